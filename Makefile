@@ -1,0 +1,83 @@
+# Every target sets up what it needs, inside .venv. Pass options with ARGS="...".
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PROGRAMS := $(BIN)/python scripts/install_programs.py
+PINS := pyproject.toml constraints.txt
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help demo run test lint format bench simulate chaos cluster check-install pins clean runtime dev
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
+
+demo: runtime ## Start the backend, play some rounds and audit one
+	@$(BIN)/craps demo $(ARGS)
+
+run: runtime ## Serve on 127.0.0.1:4222, with the data in ./craps-data
+	@exec $(BIN)/craps serve $(ARGS)
+
+test: dev ## Run the tests
+	@$(PROGRAMS) --optional chromium node promtool
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: .venv/.dev .venv/typecheck/craps ## Run ruff and strict mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: .venv/.dev ## Format the code and sort its imports
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+bench: dev .venv/.bench ## Measure commands a second and latency
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+simulate: dev .venv/.bench ## Play many rounds and compare the results with the odds
+	$(BIN)/python -m tests.simulation $(ARGS)
+
+chaos: dev ## Kill processes during play, then check the books
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+cluster: dev ## Run the Compose topology as local processes, and lose a worker and a NATS node
+	$(BIN)/python -m tests.deploy.cluster $(ARGS)
+
+check-install: runtime ## Install from a wheel and from a git URL, outside the checkout, and run each
+	sh scripts/check_install.sh
+
+pins: ## Write constraints.txt again, with the newest versions that pyproject.toml allows
+	PYTHON=$(PYTHON) sh scripts/write_pins.sh
+
+clean: ## Remove the virtual environment and caches (never ./craps-data)
+	rm -rf .venv build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -type d -prune -exec rm -rf {} +
+
+runtime: .venv/.runtime
+	@$(PROGRAMS) nats-server
+
+dev: .venv/.dev
+	@$(PROGRAMS) nats-server
+	@$(PROGRAMS) --optional postgres
+
+$(BIN)/pip:
+	@PYTHON=$(PYTHON) sh scripts/make_venv.sh
+
+.venv/.runtime: $(PINS) | $(BIN)/pip
+	@echo "Installing craps-backend into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: $(PINS) | $(BIN)/pip
+	@echo "Installing craps-backend and its development tools into .venv"
+	@$(INSTALL) --editable '.[dev,postgres,parquet]'
+	@touch $@ .venv/.runtime
+
+.venv/.bench: $(PINS) | $(BIN)/pip
+	@$(INSTALL) --editable '.[bench]'
+	@touch $@
+
+.venv/typecheck/craps: | $(BIN)/pip
+	@mkdir -p $@
+	@touch $@/__init__.py
+	@ln -s ../../../domain ../../../projections ../../../services $@
