@@ -1,0 +1,28 @@
+"""Times, as RFC 3339 text in UTC to the microsecond. The width is fixed, so text order is time order."""
+
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+Time = str
+
+
+def as_time(moment: datetime) -> Time:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+def parse_time(text: str) -> Time:
+    """Read a time with any offset, or a date, which means its start in UTC. Raises ValueError."""
+    moment = datetime.fromisoformat(text.upper())
+    try:
+        return as_time(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except OverflowError as error:
+        raise ValueError(f"{text!r} is outside the calendar") from error
+
+
+@lru_cache(maxsize=64)  # Every command in a batch asks about the same moment.
+def later(time: Time, seconds: float) -> Time:
+    return as_time(datetime.fromisoformat(time) + timedelta(seconds=seconds))
+
+
+def seconds_between(start: Time, end: Time) -> float:
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()

@@ -1,0 +1,1 @@
+"""Read models, one a file, and the worker that builds them from the events."""

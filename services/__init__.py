@@ -1,0 +1,1 @@
+"""Everything that touches the world: the store, NATS, timers, audit, command line and client."""
