@@ -7,7 +7,7 @@ PINS := pyproject.toml constraints.txt
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo run test lint format bench simulate chaos cluster check-install pins clean runtime dev
+.PHONY: help demo run test lint format bench simulate chaos cluster check-install check-deploy pins clean runtime dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -45,6 +45,9 @@ cluster: dev ## Run the Compose topology as local processes, and lose a worker a
 
 check-install: runtime ## Install from a wheel and from a git URL, outside the checkout, and run each
 	sh scripts/check_install.sh
+
+check-deploy: runtime ## Validate the Compose file, the Kustomize build and the systemd unit with their own tools
+	sh scripts/check_deploy.sh
 
 pins: ## Write constraints.txt again, with the newest versions that pyproject.toml allows
 	PYTHON=$(PYTHON) sh scripts/write_pins.sh

@@ -100,12 +100,13 @@ class PostgresServer(Server):
         }
         self.bin = Path(need("postgres")).resolve().parent
         self.data = self.directory / "data"
-        self._options = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
+        self.environment = {"PATH": os.defpath, "LC_ALL": "C"}  # For running the programs in `bin`.
+        self._options = {"cwd": "/", "env": self.environment}
         if os.geteuid() == 0:
             self._leave_root()
         if root := self._unpacked_root():
             libraries = [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*")]
-            self._options["env"]["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
+            self.environment["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
 
     def start(self):
         if not (self.data / "PG_VERSION").exists():

@@ -1,0 +1,17 @@
+# kubectl apply --kustomize deploy, once the two secrets exist (docs/deploy.md). PostgreSQL is yours to supply.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: craps
+resources:
+  - kubernetes/namespace.yaml
+  - kubernetes/nats.yaml
+  - kubernetes/workers.yaml
+  - kubernetes/network.yaml
+configMapGenerator:
+  - name: nats-config
+    files: [nats/cluster.conf, nats/accounts.conf]
+images:
+  # Set newName to where you pushed the image: no public one exists, and this placeholder pulls nothing.
+  - name: craps-backend
+    newName: registry.invalid/craps-backend
+    newTag: 1.0.0

@@ -1,0 +1,226 @@
+"""deploy/nats/accounts.conf on a real server, with a stand-in that answers whatever reaches the backend."""
+
+import asyncio
+import subprocess
+from contextlib import AsyncExitStack
+
+import nats.errors
+import pytest
+
+from tests.deploy.topology import DEPLOY, connect_as, make_secrets
+from tests.support.servers import NatsServer
+from tests.support.tools import need
+
+USERS = ("example-player", "gateway", "cashier", "operator", "dealer", "analytics", "stream-admin")
+PLAYER, GATEWAY, CASHIER, OPERATOR, DEALER, ANALYTICS, ADMIN = USERS
+
+# Who may reach the backend on each subject. Everyone else must not.
+MAY_SEND = {
+    "craps.v1.player.example-player.t1.bet": {PLAYER, GATEWAY},
+    "craps.v1.player.bob.t1.bet": {GATEWAY},
+    "craps.v1.cashier.example-player.deposit": {CASHIER},
+    "craps.v1.cashier.example-player.unfreeze": {CASHIER},
+    "craps.v1.operator.t1.adjust": {OPERATOR},
+    "craps.v1.dealer.t1.roll": {DEALER},
+    "craps.v1.query.health": set(USERS) - {ADMIN},
+    "craps.v1.query.table.t1": {PLAYER, GATEWAY, OPERATOR, DEALER, ANALYTICS},
+    "craps.v1.query.bankroll.example-player": {PLAYER, GATEWAY, CASHIER, OPERATOR},
+    "craps.v1.query.bankroll.bob": {GATEWAY, CASHIER, OPERATOR},
+    "craps.v1.query.statement.bob": {GATEWAY, CASHIER, OPERATOR},
+    "craps.v1.query.protection.bob": {GATEWAY, CASHIER, OPERATOR},
+    "craps.v1.query.rounds.bob": {GATEWAY, OPERATOR},
+    "craps.v1.query.layout.example-player.t1": {PLAYER, GATEWAY, OPERATOR, DEALER},
+    "craps.v1.query.layout.bob.t1": {GATEWAY, OPERATOR, DEALER},
+    "craps.v1.query.round.t1": {GATEWAY, OPERATOR},
+    "craps.v1.query.open_rounds.t1": {OPERATOR, DEALER},
+    "craps.v1.query.vault.t1": {OPERATOR, ANALYTICS},
+    "craps.v1.query.stats": {OPERATOR, ANALYTICS},
+    "craps.v1.query.receipt": {OPERATOR},
+    "$SRV.PING": {OPERATOR},
+    "craps.internal.anything": set(),
+}
+TABLE_EVENT = "craps.v1.event.table.t1.DiceRolled"
+ACCOUNT_EVENT = "craps.v1.event.account.bob.Deposited"
+
+
+class Bus:
+    def __init__(self, server, secrets, stack):
+        self.server, self.secrets, self.stack = server, secrets, stack
+        self.reached_backend = []
+
+    async def connect(self, user):
+        """A connection, with the server's complaints about it in `errors`."""
+        errors = []
+
+        async def note(error):
+            errors.append(str(error).lower())
+
+        connection = await connect_as(user, self.server.url, self.secrets, error_cb=note)
+        connection.errors = errors
+        self.stack.push_async_callback(connection.close)
+        return connection
+
+    async def start_backend(self):
+        self.backend = await self.connect("backend")
+
+        async def answer(message):
+            self.reached_backend.append(message.subject)
+            if message.reply:
+                await self.backend.publish(message.reply, b"answer")
+
+        roles = ("cashier", "operator", "player", "dealer", "query")
+        for subject in (*(f"craps.v1.{role}.>" for role in roles), "$SRV.>", "craps.internal.>"):
+            await self.backend.subscribe(subject, queue="workers", cb=answer)
+        await self.backend.jetstream().add_stream(name="CRAPS_EVENTS", subjects=["craps.v1.event.>"])
+
+    async def settle(self, *connections):
+        """Let all that was sent arrive. A flush can overtake what is still buffered, so it takes several."""
+        for _ in range(3):
+            await asyncio.sleep(0.01)
+            for connection in (*connections, self.backend):
+                await connection.flush()
+
+    async def stored_events(self):
+        return (await self.backend.jetstream().stream_info("CRAPS_EVENTS")).state.messages
+
+
+@pytest.fixture
+async def bus(tmp_path):
+    secrets = make_secrets(tmp_path)
+    with NatsServer(tmp_path, DEPLOY / "nats/accounts.conf", env=secrets) as server:
+        async with AsyncExitStack() as stack:
+            bus = Bus(server, secrets, stack)
+            await bus.start_backend()
+            yield bus
+
+
+def refused(connection, subject):
+    return any("permissions violation" in e and f'"{subject.lower()}"' in e for e in connection.errors)
+
+
+@pytest.mark.parametrize("user", USERS)
+async def test_a_user_reaches_the_subjects_of_its_job_and_no_others(bus, user):
+    connection = await bus.connect(user)
+    allowed = [subject for subject, users in MAY_SEND.items() if user in users]
+    forbidden = [subject for subject in MAY_SEND if subject not in allowed]
+    for subject in forbidden:
+        await connection.publish(subject, reply=connection.new_inbox())
+    for subject in allowed:
+        assert (await connection.request(subject, timeout=10)).data == b"answer"
+    await bus.settle(connection)
+    assert bus.reached_backend == allowed
+    assert [subject for subject in forbidden if not refused(connection, subject)] == []
+
+
+@pytest.mark.parametrize("user", USERS)
+async def test_only_the_backend_puts_a_message_on_the_event_stream(bus, user):
+    connection = await bus.connect(user)
+    await connection.publish(TABLE_EVENT, b"forged")
+    await bus.settle(connection)
+    assert refused(connection, TABLE_EVENT)
+    await bus.backend.jetstream().publish(TABLE_EVENT, b"real")
+    assert await bus.stored_events() == 1
+
+
+async def test_a_player_cannot_aim_the_backends_answer_at_another_subject(bus):
+    player, gateway = await bus.connect(PLAYER), await bus.connect(GATEWAY)
+    feed = await gateway.subscribe("craps.v1.event.>")
+    await bus.settle(gateway)
+    targets = (TABLE_EVENT, "craps.v1.cashier.example-player.deposit", "craps.internal.anything")
+    for target in targets:
+        await player.publish("craps.v1.query.health", reply=target)
+    await player.request("craps.v1.query.health", timeout=10)
+    await bus.settle(player, gateway)
+    assert bus.reached_backend == ["craps.v1.query.health"] * (len(targets) + 1)
+    assert (await bus.stored_events(), feed.pending_msgs) == (0, 0)
+
+
+async def test_a_player_cannot_listen_to_anothers_commands_or_replies(bus):
+    player = await bus.connect(PLAYER)
+    subjects = (">", "_INBOX.>", "_INBOX.*.>", "_INBOX.bob.>", "_R_.>", "craps.v1.player.>", ACCOUNT_EVENT)
+    for subject in subjects:
+        await player.subscribe(subject)
+    await bus.settle(player)
+    assert [subject for subject in subjects if not refused(player, subject)] == []
+
+
+@pytest.mark.parametrize(
+    ("user", "hears"),
+    [
+        (GATEWAY, [TABLE_EVENT, ACCOUNT_EVENT]),
+        (OPERATOR, [TABLE_EVENT, ACCOUNT_EVENT]),
+        (DEALER, [TABLE_EVENT]),
+        *((user, []) for user in (PLAYER, CASHIER, ANALYTICS, ADMIN)),
+    ],
+)
+async def test_a_user_overhears_its_live_events_and_nobody_elses_traffic(bus, user, hears):
+    listener, someone_else = (
+        await bus.connect(user),
+        await bus.connect(CASHIER if user != CASHIER else DEALER),
+    )
+    heard = []
+
+    async def note(message):
+        heard.append(message.subject)
+
+    for subject in (
+        "craps.v1.event.table.>",
+        "craps.v1.event.account.>",
+        "_INBOX.>",
+        "_R_.>",
+        "craps.>",
+        ">",
+    ):
+        await listener.subscribe(subject, cb=note)
+    await bus.settle(listener)
+    await someone_else.request("craps.v1.query.health", timeout=10)
+    await bus.backend.request("craps.internal.anything", timeout=10)
+    for subject in (TABLE_EVENT, ACCOUNT_EVENT):
+        await bus.backend.jetstream().publish(subject)
+    await bus.settle(listener)
+    assert sorted(heard) == sorted(hears)
+
+
+async def test_analytics_reads_and_acknowledges_through_the_consumer_made_for_it(bus):
+    admin, analytics = await bus.connect(ADMIN), await bus.connect(ANALYTICS)
+    await admin.jetstream().add_consumer("CRAPS_EVENTS", durable_name="analytics")
+    for number in range(3):
+        await bus.backend.jetstream().publish(TABLE_EVENT, b"%d" % number)
+    consumer = await analytics.jetstream(prefix="craps.js").pull_subscribe_bind("analytics", "CRAPS_EVENTS")
+    messages = await consumer.fetch(3, timeout=10)
+    for message in messages:
+        await message.ack_sync(timeout=10)
+    assert [message.data for message in messages] == [b"0", b"1", b"2"]
+    async with asyncio.timeout(10):
+        while (await consumer.consumer_info()).num_ack_pending:
+            await asyncio.sleep(0.01)
+    assert analytics.errors == []
+
+
+@pytest.mark.parametrize("user", [*(user for user in USERS if user != ADMIN), "backend"])
+async def test_only_the_stream_admin_makes_consumers_or_removes_events(bus, user):
+    connection = await bus.connect(user)
+    verbs = ("CONSUMER.CREATE", "STREAM.PURGE", "STREAM.DELETE", "STREAM.MSG.DELETE")
+    subjects = [f"$JS.API.{verb}.CRAPS_EVENTS" for verb in verbs]
+    for subject in subjects:
+        await connection.publish(subject, b"{}", reply=connection.new_inbox())
+    await bus.settle(connection)
+    assert [subject for subject in subjects if not refused(connection, subject)] == []
+
+
+@pytest.mark.parametrize("login", [{}, {"user": "backend", "password": "backend"}])
+async def test_nobody_connects_without_a_password(bus, login):
+    with pytest.raises(nats.errors.Error, match="Authorization Violation"):
+        await nats.connect(bus.server.url, allow_reconnect=False, **login)
+
+
+def test_the_server_does_not_start_with_a_password_missing(tmp_path):
+    def accepted(secrets):
+        command = [need("nats-server"), "-t", "-c", DEPLOY / "nats/single.conf"]
+        return subprocess.run(command, env=secrets, capture_output=True, check=False).returncode == 0
+
+    secrets = make_secrets(tmp_path)
+    assert accepted(secrets)
+    for user in (*USERS, "backend", "system"):
+        name = f"NATS_{user.upper().replace('-', '_')}_PASSWORD"
+        assert not accepted({other: value for other, value in secrets.items() if other != name})
