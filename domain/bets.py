@@ -62,6 +62,13 @@ class Roll(Struct, frozen=True, gc=False):
     hand: Hand
 
 
+def next_point(rules: Rules, point: int | None, total: int) -> int | None:
+    """Where a roll leaves the puck, with a line bet on the layout."""
+    if point is None:
+        return total if total in rules.points else None
+    return None if total in (7, point) else point
+
+
 def is_off(rule: BetRule, bet: Bet, point: int | None) -> bool:
     if bet.working is not None:
         return not bet.working

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from . import events as ev
 from .bets import NEW_HAND, Bet, commission, liability_of, odds_cap, rides_on
-from .commands import PlaceBets
+from .commands import MAX_AMOUNT, PlaceBets
 from .decision import Decision
 from .dice import Dice
 from .errors import Refusal
@@ -188,7 +188,7 @@ def _range(slip: _Slip, name: BetName, rule: BetRule) -> Allowed | None:
         return None
     step = rule.multiple
     least = -(-slip.table.min_bet // step)
-    top = min(cap - (bet.stake if bet else 0), slip.account.balance) // step
+    top = min(cap - (bet.stake if bet else 0), slip.account.balance, MAX_AMOUNT) // step
     most = _greatest(least, top, lambda steps: slip.accepts(name, rule, bet, cap, steps * step))
     return None if most is None else Allowed(*name, least * step, most * step, step)
 

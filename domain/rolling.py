@@ -1,7 +1,7 @@
 """Rolling: who may throw, what a throw settles, and what happens when the vault cannot pay."""
 
 from . import events as ev
-from .bets import MOVED, Bet, Roll, Verdict, is_off, judge, payment
+from .bets import MOVED, Bet, Roll, Verdict, is_off, judge, next_point, payment
 from .clock import later
 from .commands import CloseBets, OpenBets, ReportRoll, RollDice
 from .decision import Decision
@@ -159,12 +159,10 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
 
 
 def _puck_after(rules: Rules, layout: Layout, total: int, bets_left: int) -> int | None:
-    if layout.point is not None:
-        is_over = total in (7, layout.point) or (rules.point_needs_line_bet and not bets_left)
-        return None if is_over else layout.point
-    if total not in rules.points or (rules.point_needs_line_bet and not line_bettors(rules, layout)):
-        return None
-    return total
+    point = next_point(rules, layout.point, total)
+    if point and rules.point_needs_line_bet:
+        return point if (bets_left if layout.point else line_bettors(rules, layout)) else None
+    return point
 
 
 def _pay(decision: Decision, layout: Layout, settled: list[tuple[Bet, Verdict]], roll: int) -> int:
