@@ -25,7 +25,7 @@ from tests.support import tools  # noqa: E402
 @dataclass(frozen=True)
 class Program:
     debian: tuple[str, ...]  # The first of these that the release has.
-    unpacked: str  # Where the program lies in its package.
+    unpacked: str | None  # Where the program lies in its package, if it can run from another place.
     brew: str | None = None
     is_service: bool = True
     alone: bool = False  # Statically linked, so none of its package's dependencies are needed.
@@ -36,7 +36,7 @@ PROGRAMS = {
     "promtool": Program(("promtool", "prometheus"), "usr/bin/promtool", "prometheus", alone=True),
     "postgres": Program(("postgresql",), "usr/lib/postgresql/*/bin/postgres", "postgresql@17"),
     "chromium": Program(("chromium",), "usr/lib/chromium/chromium", is_service=False),
-    "node": Program(("nodejs",), "usr/bin/node", "node", is_service=False),
+    "node": Program(("nodejs",), None, "node", is_service=False),
 }
 
 
@@ -131,6 +131,8 @@ def from_apt(name: str, apt: Apt) -> None:
             package,
         )
         return
+    if program.unpacked is None:
+        raise InstallError("only root can install it")
     root = VENV / "programs" / name
     apt.unpack(package, root, alone=program.alone)
     found = next(root.glob(program.unpacked), None)
@@ -140,7 +142,7 @@ def from_apt(name: str, apt: Apt) -> None:
         return  # It is several programs, which tests.support.tools finds where they lie.
     if not program.alone:
         found = wrap(found, root)
-    run(found, *(("--eval", "0") if name == "node" else ("--version",)))
+    run(found, "--version")
     link(name, found)
 
 

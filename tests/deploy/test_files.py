@@ -76,9 +76,8 @@ def test_each_alert_is_quiet_until_its_trouble_starts(tmp_path):
 
 
 def test_the_manual_explains_each_alert():
-    assert sorted(
-        re.findall(r"^\| `(Craps\w+)`", (CHECKOUT / "docs/deploy.md").read_text(), re.MULTILINE)
-    ) == sorted(ALERTS)
+    explained = re.findall(r"^\| `(Craps\w+)`", (CHECKOUT / "docs/deploy.md").read_text(), re.MULTILINE)
+    assert explained == ALERTS
 
 
 @pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda m: f"{m['kind']}-{m['metadata']['name']}")
