@@ -18,7 +18,9 @@ _Settings = dict[str, Any]
 
 
 def _pays(key: str, value: Any) -> _Settings:
-    return text.by_number(key, value, text.price) if isinstance(value, dict) else {ANY: text.price(key, value)}
+    return (
+        text.by_number(key, value, text.price) if isinstance(value, dict) else {ANY: text.price(key, value)}
+    )
 
 
 _times: Final = text.whole(1, MAX_ODDS_MULTIPLE)
@@ -122,9 +124,13 @@ def _bets(inherited: dict[str, BetRule], written: _Settings) -> dict[str, BetRul
         if kind in _TABLE:
             raise mistake(key, "this setting above the first [heading]", kind)
         if not text.is_false(value):
-            bets[kind] = known[kind] = _bet(key, kind, _read(f"{key}.", text.section(key, value), _BET), known)
+            bets[kind] = known[kind] = _bet(
+                key, kind, _read(f"{key}.", text.section(key, value), _BET), known
+            )
         elif bets.pop(kind, None) is None:
-            raise mistake(key, f"a bet to remove: {text.one_of(inherited, kind) if inherited else 'none'}", kind)
+            raise mistake(
+                key, f"a bet to remove: {text.one_of(inherited, kind) if inherited else 'none'}", kind
+            )
     if not 1 <= len(bets) <= MAX_KINDS:
         raise mistake("bets", f"1 to {MAX_KINDS} kinds of bet", len(bets))
     return {kind: _behind_its_flat_bet(kind, rule, bets) for kind, rule in bets.items()}
@@ -147,7 +153,9 @@ def _bet(key: str, kind: str, own: _Settings, known: dict[str, BetRule]) -> BetR
     settings = (*_EVERY_BET, *_BY_RULE[model.rule].split())
     for setting in own:
         if setting not in settings:
-            raise mistake(f"{key}.{setting}", f"a {model.rule} bet's setting ({', '.join(settings)})", setting)
+            raise mistake(
+                f"{key}.{setting}", f"a {model.rule} bet's setting ({', '.join(settings)})", setting
+            )
     if "pays" in own:  # A changed bet keeps its other prices; a bet that is like another names all its own.
         own["pays"] = _overlay(f"{key}.pays", {} if like else model.pays, own["pays"])
     if "caps" in own:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from . import events as ev
 from .bets import NEW_HAND, Hand
 from .clock import Time
+from .errors import Refusal
 from .events import DiceSource, Seat, TableEvent
 from .layout import Layout
 from .rules import Rules
@@ -17,6 +18,10 @@ Status = Literal["open", "paused", "busted", "closed"]
 
 def status_of(closed: bool, busted: bool, paused: bool) -> Status:
     return "closed" if closed else "busted" if busted else "paused" if paused else "open"
+
+
+def unknown_table(table: str) -> Refusal:
+    return Refusal("unknown_table", f"there is no table {table}")
 
 
 class Table(Struct):

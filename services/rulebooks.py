@@ -76,7 +76,9 @@ class _Shelf:
     def paths(self) -> list[Path]:
         try:
             # Editors and archives leave hidden and ~ files beside the real ones.
-            found = [p for p in self._directory.iterdir() if p.suffix.lower() == ".toml" and p.name[0] not in ".~"]
+            found = [
+                p for p in self._directory.iterdir() if p.suffix.lower() == ".toml" and p.name[0] not in ".~"
+            ]
         except OSError as error:
             raise _FileError(self._directory, f"expected a folder of rulebooks: {error.strerror}") from None
         if len(found) > MAX_FILES:

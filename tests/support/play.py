@@ -1,11 +1,11 @@
 """Play the pure deciders, with no server: `Game` for a given/when/then test, `RandomPlayer` for random play.
 
-    game = Game("italian", max_bet=100)
-    ann = game.player("ann")
-    ann.bet("pass_line", 10)
-    game.throw("3-3")
-    with refused("contract_bet"):
-        ann.take_down("pass_line")
+game = Game("italian", max_bet=100)
+ann = game.player("ann")
+ann.bet("pass_line", 10)
+game.throw("3-3")
+with refused("contract_bet"):
+    ann.take_down("pass_line")
 """
 
 import random
@@ -249,6 +249,29 @@ class Game(AnyGame):
         return events
 
 
+WEIGHTS = {
+    "bet": 36,
+    "roll": 28,
+    "take_down": 7,
+    "call": 3,
+    "join": 5,
+    "leave": 1,
+    "pass_dice": 1,
+    "dealer": 1,
+    "deposit": 2,
+    "withdraw": 0.5,
+    "protect": 0.5,
+    "fund": 1.5,
+    "skim": 1,
+    "limits": 0.5,
+    "pause": 0.5,
+    "void": 0.5,
+    "adjust": 0.5,
+    "unseat": 0.3,
+    "close": 0,
+}
+
+
 class RandomPlayer:
     """Seeded moves of every verb for a Game's table: most are legal, and some are just not.
 
@@ -256,15 +279,9 @@ class RandomPlayer:
     time pass. `weights` changes how often a verb comes; closing the table is off unless it is given one.
     """
 
-    WEIGHTS = (
-        *dict(bet=36, roll=28, take_down=7, call=3, join=5, leave=1, pass_dice=1, dealer=1).items(),
-        *dict(deposit=2, withdraw=0.5, protect=0.5, fund=1.5, skim=1, limits=0.5, pause=0.5).items(),
-        *dict(void=0.5, adjust=0.5, unseat=0.3, close=0).items(),
-    )
-
     def __init__(self, game, seed, names=("ann", "bob", "cat"), **weights):
         self.game, self.names, self.random = game, names, random.Random(seed)
-        self.weights, self.seed, self.made = dict(self.WEIGHTS) | weights, seed, 0
+        self.weights, self.seed, self.made = WEIGHTS | weights, seed, 0
 
     def step(self):
         """Play one move. Gives it, with its events or its Refusal."""
@@ -327,7 +344,9 @@ class RandomPlayer:
 
     def _call(self, name):
         bet, working = self._own_bet(name), self.random.choice((True, False, None))
-        return self._make(name, cmd.SetWorking, bet.kind if bet else "place", working, bet.number if bet else 6)
+        return self._make(
+            name, cmd.SetWorking, bet.kind if bet else "place", working, bet.number if bet else 6
+        )
 
     def _join(self, name):
         return self._make(name, cmd.Join, self.random.choice((None, None, self.random.randint(1, 16))))
@@ -352,19 +371,29 @@ class RandomPlayer:
         pick = self.random
         if self.game.account(name).frozen:
             return self._make(name, cmd.Unfreeze)
-        limit = pick.choice(("deposit", "loss")), pick.choice(accounts.PERIODS), pick.choice((None, 2000, 9000))
+        limit = (
+            pick.choice(("deposit", "loss")),
+            pick.choice(accounts.PERIODS),
+            pick.choice((None, 2000, 9000)),
+        )
         exclude = cmd.Exclude, later(self.game.now, 30)
-        return self._make(name, *pick.choice([(cmd.SetPlayerLimit, *limit), exclude, (cmd.Freeze, "a check")]))
+        return self._make(
+            name, *pick.choice([(cmd.SetPlayerLimit, *limit), exclude, (cmd.Freeze, "a check")])
+        )
 
     def _fund(self, _):
         return self._make(None, cmd.Fund, self.random.randint(1, 1000))
 
     def _skim(self, _):
         table = self.game.table
-        return self._make(None, cmd.Skim, max(1, table.vault - table.liability + self.random.randint(-300, 1)))
+        return self._make(
+            None, cmd.Skim, max(1, table.vault - table.liability + self.random.randint(-300, 1))
+        )
 
     def _limits(self, _):
-        return self._make(None, cmd.SetLimits, self.random.choice((1, 1, 5, 12)), self.random.choice((50, 500)))
+        return self._make(
+            None, cmd.SetLimits, self.random.choice((1, 1, 5, 12)), self.random.choice((50, 500))
+        )
 
     def _pause(self, _):
         return self._make(None, cmd.Resume if self.game.table.paused else cmd.Pause)
