@@ -1,0 +1,75 @@
+"""What a read model is made of: rows, a fold from events to changes of them, and its queries."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ..domain.events import Event
+from ..domain.rules import Rules
+
+_T = TypeVar("_T")
+
+# A column's annotation says how a change is merged into the stored row.
+Key = Annotated[_T, "key"]
+Total = Annotated[int, "add"]  # Exact at any size.
+Latest = Annotated[_T | None, "latest"]  # None keeps what is stored.
+First = Annotated[_T | None, "first"]
+Appended = Annotated[str, "append"]
+
+
+class Row(Struct, gc=False):
+    """A row of the SQL table named `relation`, or a change to one.
+
+    A column is a str, an int or a bool. Put users' free text through `json.dumps`: PostgreSQL has no NUL.
+    """
+
+    relation: ClassVar[str]
+    indexes: ClassVar[tuple[str, ...]] = ()  # Each as it follows "CREATE INDEX name ON relation".
+
+
+class Batch(Struct, frozen=True):
+    """Whole commands' events, in the store's order."""
+
+    events: Sequence[Event]
+    rules_of: Callable[[str], Rules]  # By table.
+
+
+class Reader(Protocol):
+    def select(self, sql: str, *params: object) -> list[tuple[Any, ...]]:
+        """Run a query with `?` placeholders. Add up a `Total` with `big_sum()`."""
+
+
+class Query(Struct, frozen=True):
+    """The subject `query.<name>.<params...>`. `answer` gets a reader, the request, and each param."""
+
+    name: str
+    params: tuple[str, ...]
+    request: type[Struct]
+    reply: type[Struct]
+    answer: Callable[..., Struct]
+    also_reads: tuple[str, ...] = ()  # Other models that have to be up to date for it.
+
+
+class ReadModel(Struct, frozen=True):
+    """Any module of this package that has a `MODEL` is run. Raise `version` to have it built again."""
+
+    name: str
+    version: int
+    rows: tuple[type[Row], ...]
+    fold: Callable[[Batch], Iterable[Row]]  # At most one change for each key.
+    queries: tuple[Query, ...] = ()
+
+
+_R = TypeVar("_R", bound=Row)
+
+
+class Changes(dict[str, _R]):
+    """The changes to rows with a one-column key; asking for a key starts its change."""
+
+    def __init__(self, row: Callable[[str], _R]) -> None:
+        self._row = row
+
+    def __missing__(self, key: str) -> _R:
+        row = self[key] = self._row(key)
+        return row

@@ -1,0 +1,118 @@
+"""The rounds that each player had a stake in, by time: where a dispute starts."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ..domain import events as ev
+from ..domain.account import unknown_player
+from ..domain.clock import Time
+from ..domain.commands import Name
+from ..domain.events import EndReason
+from .asking import AskPeriod, bad_cursor, number_in, page
+from .model import Batch, First, Key, Query, Reader, ReadModel, Row, Total
+
+
+class PlayerRoundRow(Row):
+    relation = "player_rounds"
+    indexes = ("(player, joined_at, table_name, round)",)
+    # Keyed by round first, so that a batch writes to few pages.
+    table_name: Key[str]
+    round: Key[int]
+    player: Key[str]
+    joined_at: First[str]
+    wagered: Total = 0
+    paid: Total = 0
+    net: Total = 0
+    adjusted: Total = 0
+
+
+def fold(batch: Batch) -> Iterable[Row]:
+    rows: dict[tuple[str, int, str], PlayerRoundRow] = {}
+
+    def row_for(event: ev.RoundEvent, player: str) -> PlayerRoundRow:
+        key = event.table, event.round, player
+        return rows.get(key) or rows.setdefault(key, PlayerRoundRow(*key, event.at))
+
+    for event in batch.events:
+        if type(event) is ev.BetPlaced:
+            row_for(event, event.player).wagered += event.amount + event.fee
+        elif type(event) is ev.BetSettled:
+            row = row_for(event, event.player)
+            row.paid += event.payout
+            row.net += event.net
+        elif type(event) is ev.RoundStarted:
+            for bet in event.carried:
+                row_for(event, bet.player)
+        elif type(event) is ev.PayoutAdjusted:
+            row_for(event, event.player).adjusted += event.amount
+    return rows.values()
+
+
+class AskRounds(AskPeriod, frozen=True):
+    open: bool | None = None
+    table: Name | None = None
+    newest_first: bool = False
+
+
+class PlayerRound(Struct, frozen=True):
+    """`at` is when the player first had a stake in the round. The amounts are the player's own."""
+
+    table: str
+    round: int
+    at: Time
+    started_at: Time
+    ended_at: Time | None
+    reason: EndReason | None
+    rolls: int
+    wagered: int
+    paid: int
+    net: int
+    adjusted: int
+
+
+class PlayerRounds(Struct, frozen=True):
+    """The rounds that a player had a stake in."""
+
+    rounds: list[PlayerRound]
+    next: str | None
+
+
+def rounds(reader: Reader, ask: AskRounds, player: str) -> PlayerRounds:
+    conditions = ["p.player = ?", "p.joined_at >= ?", "p.joined_at < ?"]
+    params: list[object] = [player, *ask.period()]
+    if ask.after is not None:
+        if len(parts := ask.after.split("/")) != 3:
+            raise bad_cursor()
+        conditions.append(
+            f"(p.joined_at, p.table_name, p.round) {'<' if ask.newest_first else '>'} (?, ?, ?)"
+        )
+        params += [parts[0], parts[1], number_in(parts[2])]
+    if ask.table is not None:
+        conditions.append("p.table_name || '' = ?")  # Not by the key: the player has fewer rounds.
+        params.append(ask.table)
+    if ask.open is not None:
+        conditions.append("r.ended_at IS NULL" if ask.open else "r.ended_at IS NOT NULL")
+    way = "DESC" if ask.newest_first else "ASC"
+    rows = reader.select(
+        f"""SELECT p.table_name, p.round, p.joined_at, r.started_at, r.ended_at, r.reason, r.rolls,
+                   p.wagered, p.paid, p.net, p.adjusted
+            FROM player_rounds p JOIN rounds r ON r.table_name = p.table_name AND r.round = p.round
+            WHERE {" AND ".join(conditions)}
+            ORDER BY p.joined_at {way}, p.table_name {way}, p.round {way} LIMIT ?""",
+        *params,
+        ask.limit + 1,
+    )
+    if not rows and not reader.select("SELECT 1 FROM bankrolls WHERE player = ?", player):
+        raise unknown_player(player)
+    found = [PlayerRound(*row) for row in rows]
+    return PlayerRounds(*page(found, ask.limit, lambda last: f"{last.at}/{last.table}/{last.round}"))
+
+
+MODEL = ReadModel(
+    "player_rounds",
+    1,
+    (PlayerRoundRow,),
+    fold,
+    (Query("rounds", ("player",), AskRounds, PlayerRounds, rounds, also_reads=("rounds", "bankroll")),),
+)

@@ -1,0 +1,171 @@
+"""Rounds: when each ran, where its events are, and which clocks are about to run out."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from ..domain import events as ev
+from ..domain.clock import Time
+from ..domain.table import unknown_table
+from .asking import AskPage, number_in, page
+from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
+
+_CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.
+
+
+class RoundRow(Row):
+    relation = "rounds"
+    indexes = ("(table_name, deadline, round) WHERE ended_at IS NULL",)
+    table_name: Key[str]
+    round: Key[int]
+    player: First[str] = None
+    started_at: First[str] = None
+    ended_at: Latest[str] = None
+    reason: Latest[str] = None
+    rolls: Latest[int] = None
+    deadline: Latest[str] = None
+
+
+class VersionsRow(Row):
+    """A solo table's rounds are interleaved in its stream, so a range would not do."""
+
+    relation = "round_versions"
+    table_name: Key[str]
+    round: Key[int]
+    chunk: Key[int]
+    versions: Appended = ""
+
+
+class ClockRow(Row):
+    relation = "clocks"
+    table_name: Key[str]
+    open_rounds: Total = 0
+    paused: Latest[bool] = None
+    busted: Latest[bool] = None
+    closed: Latest[bool] = None
+    restarted_to: Latest[str] = None
+    stopped_at: Latest[str] = None
+
+
+def fold(batch: Batch) -> Iterable[Row]:
+    by_round: dict[tuple[str, int], list[ev.TableEvent]] = {}
+    clocks = Changes(ClockRow)
+    for event in batch.events:
+        if isinstance(event, ev.TableEvent):
+            number = ev.round_of(event)
+            if number is None:
+                _fold_clock(clocks[event.table], event)
+            else:
+                by_round.setdefault((event.table, number), []).append(event)
+                if type(event) is ev.VaultBusted:
+                    clocks[event.table].busted = True
+    for (table, number), events in by_round.items():
+        row = _round_row(table, number, events)
+        clocks[table].open_rounds += (row.started_at is not None) - (row.ended_at is not None)
+        yield row
+        chunks: dict[int, str] = {}
+        for event in events:
+            chunk = event.version >> _CHUNK_BITS
+            chunks[chunk] = f"{chunks.get(chunk, '')} {event.version}"
+        for chunk, versions in chunks.items():
+            yield VersionsRow(table, number, chunk, versions)
+    yield from clocks.values()
+
+
+def _round_row(table: str, number: int, events: list[ev.TableEvent]) -> RoundRow:
+    row = RoundRow(table, number)
+    for event in events:
+        if type(event) is ev.DiceRolled:
+            row.rolls, row.deadline = event.roll, event.deadline
+        elif type(event) is ev.RoundStarted:
+            row.player, row.started_at, row.rolls, row.deadline = event.player, event.at, 0, event.deadline
+        elif type(event) is ev.RoundEnded:
+            row.ended_at, row.reason = event.at, event.reason
+        elif type(event) is ev.DicePassed and event.deadline:
+            row.deadline = event.deadline
+    return row
+
+
+def _fold_clock(row: ClockRow, event: ev.TableEvent) -> None:
+    match event:
+        case ev.TableOpened():
+            row.paused = row.busted = row.closed = False
+            row.restarted_to = row.stopped_at = ""
+        case ev.TablePaused() | ev.TableResumed():
+            row.paused = isinstance(event, ev.TablePaused)
+        case ev.TableReopened():
+            row.busted = False
+        case ev.TableClosed():
+            row.closed = True
+        case ev.ClockRestarted():
+            row.restarted_to, row.stopped_at = event.deadline, event.stopped_at
+
+
+def versions_of(reader: Reader, table: str, round: int) -> list[int]:
+    """Where a round's events are in its table's stream; empty if there is no such round."""
+    sql = "SELECT versions FROM round_versions WHERE table_name = ? AND round = ? ORDER BY chunk"
+    return [int(version) for (chunk,) in reader.select(sql, table, round) for version in chunk.split()]
+
+
+def overdue(reader: Reader, now: Time, most: int) -> dict[str, list[int]]:
+    """For each table that needs the timer, up to `most` rounds to look at. The table has the last word."""
+    cutoff = "CASE WHEN c.restarted_to > ? THEN c.stopped_at ELSE ? END"
+    tables = reader.select(
+        f"""SELECT c.table_name, c.closed, {cutoff} FROM clocks c
+            WHERE c.open_rounds > 0 AND (c.closed OR NOT c.paused AND NOT c.busted AND (
+                SELECT min(r.deadline) FROM rounds r WHERE r.table_name = c.table_name AND r.ended_at IS NULL
+            ) <= {cutoff})""",
+        *[now] * 4,
+    )
+    sql = "SELECT round FROM rounds WHERE table_name = ? AND ended_at IS NULL{} ORDER BY deadline LIMIT ?"
+    due = {}
+    for table, closed, by in tables:
+        if closed:
+            rows = reader.select(sql.format(""), table, most)
+        else:
+            rows = reader.select(sql.format(" AND deadline <= ?"), table, by, most)
+        due[table] = [number for (number,) in rows]
+    return due
+
+
+def tables_in_play(reader: Reader) -> list[str]:
+    return [table for (table,) in reader.select("SELECT table_name FROM clocks WHERE open_rounds > 0")]
+
+
+class OpenRound(Struct, frozen=True):
+    round: int
+    player: str | None
+    started_at: Time
+    rolls: int
+    deadline: Time | None
+
+
+class OpenRounds(Struct, frozen=True):
+    """The rounds in play at a table, oldest first."""
+
+    rounds: list[OpenRound]
+    next: str | None
+
+
+def open_rounds(reader: Reader, ask: AskPage, table: str) -> OpenRounds:
+    clock = reader.select("SELECT restarted_to, stopped_at FROM clocks WHERE table_name = ?", table)
+    if not clock:
+        raise unknown_table(table)
+    restarted_to, stopped_at = clock[0]
+    # "+ 0" keeps the planner on the index of open rounds, away from the table's whole history.
+    rows = reader.select(
+        """SELECT round, player, started_at, rolls, CASE WHEN deadline > ? AND deadline < ? THEN ? ELSE deadline END
+           FROM rounds WHERE table_name = ? AND ended_at IS NULL AND round + 0 > ? ORDER BY round + 0 LIMIT ?""",
+        *(stopped_at, restarted_to, restarted_to, table, number_in(ask.after), ask.limit + 1),
+    )
+    return OpenRounds(*page([OpenRound(*row) for row in rows], ask.limit, lambda last: str(last.round)))
+
+
+MODEL = ReadModel(
+    "rounds",
+    1,
+    (RoundRow, VersionsRow, ClockRow),
+    fold,
+    (Query("open_rounds", ("table",), AskPage, OpenRounds, open_rounds),),
+)

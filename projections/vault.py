@@ -1,0 +1,106 @@
+"""Each table's status, vault and lifetime totals."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ..domain import events as ev
+from ..domain.table import Status, status_of, unknown_table
+from .asking import Ask
+from .model import Batch, Changes, Key, Latest, Query, Reader, ReadModel, Row, Total
+
+
+class VaultRow(Row):
+    relation = "vaults"
+    table_name: Key[str]
+    closed: Latest[bool] = None
+    busted: Latest[bool] = None
+    paused: Latest[bool] = None
+    balance: Total = 0
+    at_stake: Total = 0
+    liability: Total = 0
+    funded: Total = 0
+    skimmed: Total = 0
+    wagered: Total = 0
+    paid: Total = 0
+    adjusted: Total = 0
+    busts: Total = 0
+
+
+def fold(batch: Batch) -> Iterable[Row]:
+    rows = Changes(VaultRow)
+    for event in batch.events:
+        if type(event) is ev.BetPlaced:
+            row = rows[event.table]
+            row.wagered += event.amount + event.fee
+            row.at_stake += event.amount
+            row.liability += event.liability_change
+        elif type(event) is ev.BetSettled:
+            row = rows[event.table]
+            row.paid += event.payout
+            row.liability += event.liability_change
+            if not event.stays:
+                row.at_stake -= event.stake
+        elif type(event) in _RARE:
+            assert isinstance(event, ev.TableEvent)
+            _fold_rare(rows[event.table], event)
+    for row in rows.values():
+        row.balance = row.funded - row.skimmed + row.wagered - row.paid - row.adjusted
+    return rows.values()
+
+
+_RARE = frozenset(
+    {ev.VaultFunded, ev.VaultSkimmed, ev.PayoutAdjusted, ev.VaultBusted}
+    | {ev.TableReopened, ev.TablePaused, ev.TableResumed, ev.TableClosed}
+)
+
+
+def _fold_rare(row: VaultRow, event: ev.TableEvent) -> None:
+    match event:
+        case ev.VaultFunded():
+            row.funded += event.amount
+        case ev.VaultSkimmed():
+            row.skimmed += event.amount
+        case ev.PayoutAdjusted():
+            row.adjusted += event.amount
+        case ev.VaultBusted():
+            row.busted = True
+            row.busts += 1
+        case ev.TableReopened():
+            row.busted = False
+        case ev.TablePaused() | ev.TableResumed():
+            row.paused = isinstance(event, ev.TablePaused)
+        case ev.TableClosed():
+            row.closed = True
+
+
+class Vault(Struct, frozen=True):
+    """A table's status, vault and lifetime totals. `adjusted` is what corrections paid out."""
+
+    table: str
+    status: Status
+    balance: int
+    at_stake: int
+    liability: int
+    funded: int
+    skimmed: int
+    wagered: int
+    paid: int
+    adjusted: int
+    busts: int
+
+
+def vault(reader: Reader, _: Ask, table: str) -> Vault:
+    found = reader.select("SELECT * FROM vaults WHERE table_name = ?", table)
+    if not found:
+        raise unknown_table(table)
+    _name, closed, busted, paused, *totals = found[0]
+    return Vault(table, status_of(closed, busted, paused), *totals)
+
+
+def table_names(reader: Reader, after: str, limit: int) -> list[str]:
+    sql = "SELECT table_name FROM vaults WHERE table_name > ? ORDER BY table_name LIMIT ?"
+    return [name for (name,) in reader.select(sql, after, limit)]
+
+
+MODEL = ReadModel("vault", 1, (VaultRow,), fold, (Query("vault", ("table",), Ask, Vault, vault),))

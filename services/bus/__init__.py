@@ -1,0 +1,1 @@
+"""NATS: the connection, the subscribers, the other workers, JetStream and service discovery."""

@@ -1,0 +1,121 @@
+"""nats-py's client, with a reader that no message can stop and a way in and out for whole batches.
+
+This is the one module that uses the client's private parts, which is why its minor version is pinned.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Final
+
+import structlog
+from nats.aio.client import Client
+from nats.aio.subscription import Subscription
+from nats.errors import Error as NatsError
+from nats.errors import ProtocolError
+from nats.protocol.parser import PERMISSIONS_ERR, Parser
+
+Handler = Callable[[bytes, bytes, bytes, bytes], None]  # Subject, reply subject, body, header block.
+
+MAX_UNSENT_BYTES: Final = 64 * 2**20
+_MAX_LINE_BYTES: Final = 2**20
+# The server does not check a reply subject, so a caller could aim our reply at the event stream.
+_TOKEN: Final = rb"[!-)+\-/-=?-~]"  # Printable ASCII but for the dot, the comma and the wildcards.
+_INBOX: Final = re.compile(rb"(?=.{1,1024}\Z)(?:_INBOX%b*|_R_(?=\.))(?:\.%b+)*" % (_TOKEN, _TOKEN))
+is_inbox = _INBOX.fullmatch
+
+log = structlog.get_logger()
+
+
+def frame(subject: bytes, body: bytes, headers: bytes = b"", reply: bytes = b"") -> bytes:
+    """A message as it is sent. `headers` are whole lines."""
+    if not headers:
+        return b"PUB %b %b %d\r\n%b\r\n" % (subject, reply, len(body), body)
+    size = len(headers) + 12
+    return b"HPUB %b %b %d %d\r\nNATS/1.0\r\n%b\r\n%b\r\n" % (
+        subject,
+        reply,
+        size,
+        size + len(body),
+        headers,
+        body,
+    )
+
+
+class _Reader(Parser):
+    """The stock parser ends for good on a subject that is not UTF-8, or on a short header block."""
+
+    nc: "Connection"
+
+    def reset(self) -> None:
+        super().reset()
+        self._chunks: list[bytes] = []
+        self._awaited = 0
+
+    async def parse(self, data: bytes = b"") -> None:
+        self._chunks.append(data)
+        self._awaited -= len(data)
+        if self._awaited > 0:
+            return
+        data, self._chunks, self._awaited = b"".join(self._chunks), [], 0
+        chunks, handlers, at = self._chunks, self.nc.handlers, 0
+        while (end := data.find(b"\r\n", at)) >= 0:
+            if not data.startswith((b"MSG ", b"HMSG "), at):
+                await super().parse(data[at : end + 2].decode(errors="replace").encode())
+                if self._chunks is not chunks:  # That line made the client reconnect.
+                    return
+                at = end + 2
+                continue
+            words = data[at:end].split(b" ")  # Only a space separates: a subject may hold other blanks.
+            if b"" in words:
+                words = [word for word in words if word]
+            try:
+                size = int(words.pop())
+                header_size = int(words.pop()) if words[0] == b"HMSG" else 0
+                subject, sid, reply = words[1], int(words[2]), words[3] if len(words) > 3 else b""
+            except (ValueError, IndexError):
+                raise ProtocolError from None
+            start, stop = end + 2, end + 2 + size
+            if stop + 2 > len(data):
+                self._awaited = stop + 2 - len(data)
+                break
+            body, headers, at = data[start + header_size : stop], data[start : start + header_size], stop + 2
+            try:
+                if handler := handlers.get(sid):
+                    handler(subject, reply, body, headers)
+                else:
+                    await self.nc._process_msg(sid, subject, reply, body, headers)
+            except Exception:
+                log.exception("a message was dropped", subject=subject[:200].decode("ascii", "replace"))
+        if end < 0 and len(data) - at > _MAX_LINE_BYTES:
+            raise ProtocolError
+        chunks.append(data[at:])
+
+
+class Connection(Client):
+    def __init__(self) -> None:
+        super().__init__()
+        self.handlers: dict[int, Handler] = {}
+        self._ps = _Reader(self)
+
+    async def listen(self, subject: str, handler: Handler, queue: str = "") -> Subscription:
+        """The handler is called as each message is read, with no queue between. It must not block."""
+        self.handlers[self._sid + 1] = handler  # It stays, for what is on its way during an unsubscribe.
+        return await self.subscribe(subject, queue)
+
+    def send(self, frames: bytes) -> None:
+        """Dropped while NATS is away or far behind: whoever waits for it asks again."""
+        if not self.is_connected or self._pending_data_size > MAX_UNSENT_BYTES or self._flush_queue is None:
+            return
+        self._pending.append(frames)
+        self._pending_data_size += len(frames)
+        if self._flush_queue.empty():
+            self._flush_queue.put_nowait(asyncio.get_running_loop().create_future())
+
+    async def _process_err(self, err_msg: str) -> None:
+        if PERMISSIONS_ERR in err_msg or not self.is_connected:
+            await super()._process_err(err_msg)
+        else:  # The stock client would close for good.
+            error = NatsError(f"nats: {err_msg}")
+            await self._error_cb(error)
+            await self._process_op_err(error)

@@ -1,0 +1,128 @@
+"""The processes that a worker starts. They are restarted if they die, and never outlive it."""
+
+import asyncio
+import ctypes
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Final
+
+import structlog
+
+from .errors import SetupError
+from .programs import find_nats_server
+
+_START_SECONDS: Final = 60  # nats-server may first have a long stream to recover.
+_HANDOVER_SECONDS: Final = 1.5  # A server that was just killed takes a moment to let go.
+_PR_SET_PDEATHSIG: Final = 1
+# Without Linux's signal for orphans, a shell waits for our end of its input to close.
+_WATCHER: Final = 'exec 3<&0; (cat <&3 >/dev/null; kill $$) >/dev/null 2>&1 & exec "$@"'
+
+log = structlog.get_logger()
+
+
+def _die_with_parent() -> Callable[[], None]:
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def arrange() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return arrange
+
+
+class Child:
+    """Start it from the main thread. It has its own session, so Ctrl-C reaches us first and we drain."""
+
+    def __init__(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
+        self._name, self._command, self._env = name, command, env
+        self._process = self._spawn()
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        linux = sys.platform == "linux"
+        return subprocess.Popen(
+            self._command if linux else ["sh", "-c", _WATCHER, "sh", *self._command],
+            env=self._env,
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=_die_with_parent() if linux else None,  # noqa: PLW1509 - it takes no lock
+        )
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    async def supervise(self) -> None:
+        while True:
+            await asyncio.sleep(0.25)
+            if not self.running:
+                log.error(
+                    f"{self._name} stopped, and is being started again", status=self._process.returncode
+                )
+                await asyncio.sleep(0.25)
+                self._process = self._spawn()
+
+    def stop(self, patience_seconds: float) -> None:
+        self._process.terminate()
+        try:
+            self._process.wait(patience_seconds)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def _soon(attempt: Callable[[], object]) -> None:
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while True:
+        try:
+            attempt()
+            return
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def start_nats_server(data: Path, port: int, program: str | None) -> Child:
+    found = find_nats_server(program)
+    if found is None:
+        raise SetupError(
+            f"{program or 'nats-server'} was not found: install the nats-server package (apt, brew), "
+            "give its path with --nats-server, or a running server with --nats"
+        )
+    try:
+        _soon(lambda: socket.create_server(("127.0.0.1", port)).close())
+    except OSError as error:
+        raise SetupError(
+            f"port {port} is in use or not allowed ({os.strerror(error.errno or 0)}): "
+            "choose another with --port, or use the server that is there with --nats"
+        ) from None
+    folder = data / "nats"
+    folder.mkdir(exist_ok=True)
+    lock = os.open(folder, os.O_RDONLY)  # Held until this process ends.
+    try:
+        _soon(lambda: fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
+    except OSError:
+        raise SetupError(f"another `craps serve` is using {data}: stop it, or join it with --nats") from None
+    log_file = folder / "nats-server.log"
+    options = ["-a", "127.0.0.1", "-p", str(port), "-js", "-sd", str(folder), "-l", str(log_file)]
+    try:
+        child = Child("nats-server", [found, *options, "--log_size_limit", str(16 * 2**20)])
+    except OSError as error:
+        raise SetupError(f"cannot run {found}: {error.strerror}") from None
+    deadline = time.monotonic() + _START_SECONDS
+    while child.running and time.monotonic() < deadline:
+        try:
+            socket.create_connection(("127.0.0.1", port), timeout=1).close()
+            return child
+        except OSError:
+            time.sleep(0.01)
+    child.stop(1)
+    raise SetupError(f"nats-server did not start: see {log_file}")

@@ -1,0 +1,59 @@
+"""The `craps` command. Each module of this package that has `register(app)` adds its commands.
+
+Those modules import the server, and anything else that is slow, only inside the command that needs it.
+"""
+
+import importlib
+import os
+import pkgutil
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from ...domain.errors import Refusal
+from ...projections.worker import ProjectionError
+from ..errors import DamageError, SetupError
+from ..rulebooks import RulebookError
+from .common import fail
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"craps {version('craps-backend')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """An event-sourced craps service, driven over NATS. Start with `craps demo` or `craps serve`."""
+
+
+def build() -> typer.Typer:
+    # No pretty tracebacks: they print local variables, which can hold keys.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    names = sorted((found.name for found in pkgutil.iter_modules(__path__)), key=lambda name: name != "serve")
+    for name in names:
+        if not name.startswith("_"):
+            getattr(importlib.import_module(f"{__name__}.{name}"), "register", lambda app: None)(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build()(prog_name="craps")
+    except SetupError as error:
+        fail(str(error), error.status)
+    except RulebookError as error:
+        fail(str(error), 2)
+    except Refusal as refusal:
+        fail(f"{refusal.message} ({refusal.code})", 2 if refusal.status == 400 else 1)
+    except BrokenPipeError:  # As under `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (OSError, DamageError, ProjectionError) as error:
+        fail(str(error))

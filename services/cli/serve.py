@@ -1,0 +1,139 @@
+"""`craps serve` and `craps rebuild`."""
+
+import math
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..settings import DEFAULT_PORT, DEFAULT_QUEUE_LIMIT, ROLES, Role, Settings, StreamSettings
+from . import common
+from .common import DATA, Data, Db, console, fail, nats_access, setting
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class LogFormat(StrEnum):
+    AUTO = "auto"
+    JSON = "json"
+    CONSOLE = "console"
+
+
+def _roles(text: str) -> tuple[Role, ...]:
+    given = set(text.replace(",", " ").lower().split())
+    if not given or given - set(ROLES):
+        fail(f"--roles takes any of {', '.join(ROLES)}, and not {text!r}", 2)
+    return tuple(role for role in ROLES if role in given)
+
+
+def serve(
+    data: Data = DATA,
+    db: Db = None,
+    port: Annotated[
+        int, setting("port", "Of its own nats-server, without --nats.", min=1, max=65535)
+    ] = DEFAULT_PORT,
+    roles: Annotated[
+        str, setting("roles", "What this worker does. `commands` answers queries too.")
+    ] = ",".join(ROLES),
+    rulebooks: Annotated[
+        Path | None, setting("rulebooks", "A folder of your own rulebooks.", metavar="DIR")
+    ] = None,
+    queue_limit: Annotated[
+        int, setting("queue-limit", "Waiting commands, past which the answer is `busy`.", min=1)
+    ] = DEFAULT_QUEUE_LIMIT,
+    nats: common.Nats = None,
+    nats_creds: common.NatsCreds = None,
+    nats_nkey: common.NatsNkey = None,
+    nats_user: common.NatsUser = None,
+    nats_password: common.NatsPassword = None,
+    nats_ca: common.NatsCa = None,
+    nats_cert: common.NatsCert = None,
+    nats_key: common.NatsKey = None,
+    nats_inbox_prefix: common.NatsInboxPrefix = None,
+    nats_server: Annotated[
+        str | None, setting("nats-server", "The program to start.", "NATS", metavar="FILE")
+    ] = None,
+    stream_replicas: Annotated[
+        int | None, setting("stream-replicas", "Copies of it.", "Event stream", min=1, max=5)
+    ] = None,
+    stream_max_age_days: Annotated[
+        float | None,
+        setting("stream-max-age-days", "Drop older events; 0 keeps all.", "Event stream", min=0, max=36500),
+    ] = None,
+    stream_max_bytes: Annotated[
+        int | None,
+        setting(
+            "stream-max-bytes", "Drop the oldest past this; 0 keeps all.", "Event stream", min=0, max=2**62
+        ),
+    ] = None,
+    http_port: Annotated[
+        int | None,
+        setting("http-port", "Serve /metrics, /livez and /readyz.", "Monitoring", min=1, max=65535),
+    ] = None,
+    http_host: Annotated[str, setting("http-host", "The address for that.", "Monitoring")] = "127.0.0.1",
+    log_level: Annotated[
+        LogLevel, setting("log-level", "`info` logs each command.", "Monitoring", case_sensitive=False)
+    ] = LogLevel.INFO,
+    log_format: Annotated[
+        LogFormat,
+        setting("log-format", "`auto` is JSON unless on a terminal.", "Monitoring", case_sensitive=False),
+    ] = LogFormat.AUTO,
+) -> None:
+    """Run the backend. With no flags it uses SQLite and starts its own nats-server."""
+    from ..serve import serve
+
+    if stream_max_age_days is not None and math.isnan(stream_max_age_days):
+        fail("--stream-max-age-days must be a number", 2)
+    login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
+    settings = Settings(
+        data=str(data),
+        db=db,
+        nats=nats_access(nats, *login),
+        port=port,
+        nats_server=nats_server,
+        roles=_roles(roles),
+        rulebooks=str(rulebooks) if rulebooks else None,
+        seed_key=os.environ.get("CRAPS_SEED_KEY") or None,
+        stream=StreamSettings(stream_replicas, stream_max_age_days, stream_max_bytes),
+        http_host=http_host,
+        http_port=http_port,
+        queue_limit=queue_limit,
+        log_level=log_level.value,
+        log_format=log_format.value,
+    )
+    serve(settings)
+
+
+def rebuild(
+    models: Annotated[
+        list[str] | None, typer.Argument(help="The read models to build; by default, all.")
+    ] = None,
+    data: Data = DATA,
+    db: Db = None,
+) -> None:
+    """Build the read models again from the events. A running server goes on answering."""
+    from ..store import Views, opened
+
+    with opened(data, db) as (store, views):
+        known = {model.name: model for model in views.models}
+        if unknown := set(models or ()) - known.keys():
+            fail(f"there is no read model {min(unknown)}; there are {', '.join(known)}", 2)
+        chosen = [known[name] for name in dict.fromkeys(models or known)]
+        head = store.head()
+        with common.progress_bar("Rebuilding", head) as reached:
+            Views(views.database, chosen).rebuild(store, reached)
+    console.print(
+        f"Rebuilt {', '.join(model.name for model in chosen)} through position {head}.", soft_wrap=True
+    )
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Run")(serve)
+    app.command(rich_help_panel="Look after the store")(rebuild)

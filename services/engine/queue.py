@@ -1,0 +1,109 @@
+"""The bounded queue in front of the engine, and the thread that empties it one batch at a time."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import Final
+
+import structlog
+from msgspec import Struct
+
+from ...domain.errors import Refusal
+from ..requests import Reply, Request, refuse
+from .engine import Engine
+
+MAX_BATCH: Final = 512
+MAX_QUEUED_BYTES: Final = 32 * 2**20
+STALL_SECONDS: Final = 3
+_TIDY_SECONDS: Final = 0.5
+_STALLED: Final = refuse(Refusal("unavailable", "the database is not answering"))
+_BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
+
+log = structlog.get_logger()
+
+
+class Ticket(Struct, gc=False):
+    """A request on its way. `then` gets the reply, as does `reply_to` if it is set."""
+
+    request: Request
+    reply_to: bytes = b""
+    size: int = 0
+    arrived: float = 0.0
+    then: Callable[[Reply], None] | None = None
+    answered: bool = False
+
+
+Deliver = Callable[[list[tuple[Ticket, Reply]]], None]
+
+
+class EngineQueue:
+    """Used from the event loop only. There is no timer to fill a batch: it is whatever has arrived."""
+
+    def __init__(self, engine: Engine, limit: int, deliver: Deliver, on_batch: Callable[[int], None]) -> None:
+        self.engine, self.limit = engine, limit
+        self.depth = 0
+        self.stalled = False
+        self._bytes = 0
+        self._deliver, self._on_batch = deliver, on_batch
+        self._waiting: SimpleQueue[Ticket] = SimpleQueue()
+        self._running: tuple[float, list[Ticket]] | None = None
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._work, name="engine", daemon=True).start()
+
+    def submit(self, ticket: Ticket) -> None:
+        if self.stalled:
+            raise Refusal("unavailable", _STALLED.message)
+        if self.depth >= self.limit or self._bytes > MAX_QUEUED_BYTES:
+            raise Refusal("busy", "too many commands are waiting: send this one again", limit=self.limit)
+        self.depth += 1
+        self._bytes += ticket.size
+        self._waiting.put(ticket)
+
+    def check_for_stall(self) -> None:
+        """A frozen database blocks the thread without an error, and callers still need an answer."""
+        running = self._running
+        self.stalled = running is not None and time.monotonic() - running[0] > STALL_SECONDS
+        if running and self.stalled:
+            tickets = running[1] + self._take([], self.depth)
+            self._finish(tickets, [_STALLED] * len(tickets))
+
+    def _take(self, tickets: list[Ticket], most: int) -> list[Ticket]:
+        try:
+            while len(tickets) < most:
+                tickets.append(self._waiting.get_nowait())
+        except Empty:
+            pass
+        return tickets
+
+    def _work(self) -> None:
+        tidied = time.monotonic()
+        while True:
+            tickets = self._take([self._waiting.get()], MAX_BATCH)
+            self._running = time.monotonic(), tickets
+            try:
+                replies = self.engine.run([ticket.request for ticket in tickets])
+            except Exception:
+                log.exception("a batch failed")
+                replies = [_BROKEN] * len(tickets)
+            if self._loop.is_closed():
+                return
+            self._loop.call_soon_threadsafe(self._finish, tickets, replies)
+            if time.monotonic() - tidied > _TIDY_SECONDS and self.engine.trouble is None:
+                self._running = time.monotonic(), []
+                self.engine.tidy()
+                tidied = time.monotonic()
+            self._running = None
+
+    def _finish(self, tickets: list[Ticket], replies: list[Reply]) -> None:
+        done = [pair for pair in zip(tickets, replies, strict=True) if not pair[0].answered]
+        commands = 0
+        for ticket, _ in done:
+            ticket.answered = True
+            self._bytes -= ticket.size
+            commands += ticket.request.route.role not in ("query", "timer")
+        self.depth -= len(done)
+        if commands:
+            self._on_batch(commands)
+        self._deliver(done)

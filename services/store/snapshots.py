@@ -1,0 +1,66 @@
+"""Snapshots, kept with eventsourcing's event store. They only save time: any of them may be missing."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Final
+
+import msgspec
+from eventsourcing.persistence import AggregateRecorder, EventStore, JSONTranscoder, Mapper, StoredEvent
+from msgspec import Struct
+
+from ...domain.account import Account
+from ...domain.table import Table
+from .database import Database
+
+# Change a topic when its state's fields change: snapshots under any other topic are passed over.
+_TOPICS: Final[dict[type, str]] = {Table: "v1.Table", Account: "v1.Account"}
+_DECODERS: Final = {topic: msgspec.json.Decoder(tuple[str, kind]) for kind, topic in _TOPICS.items()}  # type: ignore[valid-type]
+
+
+class Snapshot(Struct):
+    originator_id: str
+    originator_version: int
+    link: bytes  # Of the event at that version, so that a snapshot of another history is not believed.
+    state: Table | Account
+
+
+class _StructMapper(Mapper[str]):
+    def to_stored_event(self, domain_event: Any) -> StoredEvent:
+        state = msgspec.json.encode((domain_event.link.decode(), domain_event.state))
+        topic = _TOPICS[type(domain_event.state)]
+        return StoredEvent(domain_event.originator_id, domain_event.originator_version, topic, state)
+
+    def to_domain_event(self, stored_event: StoredEvent) -> Any:
+        link, state = _DECODERS[stored_event.topic].decode(stored_event.state)
+        return Snapshot(
+            str(stored_event.originator_id), stored_event.originator_version, link.encode(), state
+        )
+
+
+class Snapshots:
+    def __init__(self, database: Database, recorder: AggregateRecorder) -> None:
+        self._database = database
+        self._mapper = _StructMapper(JSONTranscoder())
+        self._store = EventStore(self._mapper, recorder)
+
+    def latest(self, streams: Iterable[str]) -> dict[str, Snapshot]:
+        rows = {row[0]: row for row in self._database.select_after("snapshots", dict.fromkeys(streams, 0))}
+        found = {}
+        for stream, row in rows.items():
+            try:
+                found[stream] = self._mapper.to_domain_event(StoredEvent(*row))
+            except (KeyError, TypeError, ValueError):
+                continue  # From another release, or damaged: the events give the same state.
+        return found
+
+    def save(self, snapshots: Sequence[Snapshot]) -> None:
+        """Replace each stream's snapshot. Raises ConflictError if another worker has just saved the same."""
+        with self._database.translating():
+            self._store.put(snapshots)
+        marks = ",".join("?" * len(snapshots))
+        with self._database.writing() as session:
+            session.execute(
+                f"""DELETE FROM snapshots WHERE originator_id IN ({marks}) AND originator_version < (
+                        SELECT max(originator_version) FROM snapshots s
+                        WHERE s.originator_id = snapshots.originator_id)""",
+                *(snapshot.originator_id for snapshot in snapshots),
+            )

@@ -1,0 +1,182 @@
+"""The one place where a worker is wired together, started and drained."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any, Final
+
+import structlog
+from nats.errors import Error as NatsError
+
+from ..domain.rules import Rules
+from .bus.access import connect
+from .bus.connection import Connection
+from .bus.desk import Desk
+from .bus.discovery import advertise
+from .bus.jetstream import JetStream
+from .bus.peers import Peers
+from .children import Child
+from .engine import Engine
+from .engine.engine import Counts
+from .following import BOOKMARK, Projections, Relaying, Timing, keep_running
+from .guard import Guard, lag_seconds
+from .keys import Keyring
+from .queries import Sources
+from .relay import StreamError
+from .settings import Role, Settings, now
+from .store import Store, Views
+from .tally import Tally
+from .threads import Threads
+
+DRAIN_SECONDS: Final = 5
+FINISH_SECONDS: Final = 2
+_FIRST_CHECK_SECONDS: Final = 5  # A new NATS cluster may still be choosing its leader.
+_STUCK_SECONDS: Final = 10
+
+log = structlog.get_logger()
+
+
+class Worker:
+    """Runs `roles` in this process. `settings.roles` also has those that it left to a child."""
+
+    def __init__(self, settings: Settings, roles: tuple[Role, ...], store: Store, views: Views) -> None:
+        self._settings, self._roles, self._store, self._views = settings, roles, store, views
+        self._connection = Connection()
+        self._peers = Peers(self._connection)
+        self._peers.roles = self._serving
+        self._tally = Tally()
+        self._thread = Threads(1, "worker")
+        self._desk: Desk | None = None
+        self._guard: Guard | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._last_steps: list[Callable[[], Awaitable[None]]] = []
+        self._lag: dict[str, float] = {}
+        self._phase: str | None = "starting"
+        self._turned_at = time.monotonic()
+        self._complaint = ""
+        self._stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+
+    async def connect(self) -> None:
+        await connect(self._connection, self._settings.nats, "craps", on_error=self._nats_error)
+        await self._peers.start()
+
+    def _nats_error(self, error: Exception) -> None:
+        if repr(error) != self._complaint:
+            self._complaint = repr(error)
+            log.warning("NATS reported an error", reason=str(error)[:300] or type(error).__name__)
+
+    def _spawn(self, job: Coroutine[Any, Any, None]) -> None:
+        self._tasks.append(asyncio.create_task(job))
+
+    def _stream(self) -> JetStream:
+        settings = self._settings.stream if "relay" in self._settings.roles else None
+        return JetStream(
+            self._connection, settings, lambda: self._thread.run(lambda: self._views.bookmark(BOOKMARK))
+        )
+
+    def supervise(self, child: Child) -> None:
+        self._spawn(child.supervise())
+
+    async def take_commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> None:
+        engine = Engine(self._store, rulebooks, keyring.read, now)
+        sources = Sources(self._store, self._views)
+        desk = Desk(self._connection, self._peers, engine, sources, self._tally, self._settings.queue_limit)
+        guard = Guard(self._store, self._stream(), lambda reason: setattr(desk, "closed", reason))
+        self._desk, self._guard = desk, guard
+        deadline = time.monotonic() + _FIRST_CHECK_SECONDS
+        while not await guard.check() and time.monotonic() < deadline and not self._stop.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+        desk.on_trouble, self._peers.on_echo = guard.doubt, desk.pulse
+        await desk.start()
+        self._spawn(desk.watch())
+        self._spawn(keep_running("the check of the stream", guard.step))
+
+    async def follow(self) -> None:
+        store, views, connection, peers = self._store, self._views, self._connection, self._peers
+        if "projections" in self._roles:
+            projections = Projections(store, views, connection, peers)
+            await projections.start()
+            self._spawn(keep_running("a projection", projections.step))
+            self._last_steps.append(projections.finish)
+        if "relay" in self._roles:
+            relaying = Relaying(store, views, self._stream(), peers)
+            self._spawn(keep_running("the relay", relaying.step))
+            self._last_steps.append(relaying.finish)
+        if "timers" in self._roles:
+            self._spawn(keep_running("the timers", Timing(store, views, connection, peers).step))
+
+    async def show_itself(self) -> None:
+        """To service discovery, and on the HTTP port if there is one."""
+        await advertise(self._connection, self._peers.id, self._settings.roles, self._tally)
+        if self._settings.http_port is None:
+            return
+        from .monitoring import Vitals, serve_http  # Its imports are slow, and few need them.
+
+        if self._guard is None:
+            self._guard = Guard(self._store, self._stream(), lambda reason: None)
+            self._spawn(keep_running("the check of the stream", self._guard.step))
+        guard, desk = self._guard, self._desk
+
+        def vitals() -> Vitals:
+            live = time.monotonic() - self._turned_at < _STUCK_SECONDS
+            depth, counts = (desk.queue.depth, desk.queue.engine.counts) if desk else (0, Counts())
+            mismatch = guard.mismatch is not None
+            return Vitals(
+                live, self._not_ready(), depth, counts, self._lag, guard.relay_lag_seconds, mismatch
+            )
+
+        serve_http(self._settings.http_host, self._settings.http_port, self._tally, vitals)
+        self._spawn(keep_running("measuring lag", self._measure_lag))
+
+    async def _measure_lag(self) -> None:
+        def measure() -> dict[str, float]:
+            return {
+                name: lag_seconds(self._store, at.position) for name, at in self._views.checkpoints().items()
+            }
+
+        self._lag = await self._thread.run(measure)
+        await asyncio.sleep(1)
+
+    def _not_ready(self) -> str | None:
+        if self._phase or not self._peers.connected:
+            return self._phase or "NATS is unavailable"
+        if self._desk and not self._desk.ready:
+            return self._desk.closed or "the database is unavailable"
+        return None
+
+    def _serving(self) -> frozenset[str]:
+        self._turned_at = time.monotonic()
+        if self._phase == "draining":
+            return frozenset()
+        return frozenset(self._roles) - ({"commands"} if self._desk and not self._desk.ready else set())
+
+    async def run(self) -> None:
+        """Until a signal, then drain."""
+        self._phase = None
+        self._spawn(self._peers.run())
+        stopped = asyncio.create_task(self._stop.wait())
+        done, _ = await asyncio.wait([stopped, *self._tasks], return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()  # None of the others ends, unless by a fault that must not pass unseen.
+        if self._desk:
+            self._phase = "draining"
+            self._peers.announce()
+            with suppress(TimeoutError, NatsError):
+                await asyncio.wait_for(self._desk.drain(), DRAIN_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+        # Whatever is left undone, the next worker does.
+        with suppress(TimeoutError, OSError, StreamError):
+            async with asyncio.timeout(FINISH_SECONDS):
+                await asyncio.gather(*(step() for step in self._last_steps), return_exceptions=True)
+        self._phase = "draining"
+        self._peers.announce()
+        with suppress(TimeoutError, NatsError, OSError):
+            async with asyncio.timeout(1):
+                await self._connection.flush()
+                await self._connection.close()
