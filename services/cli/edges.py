@@ -13,7 +13,7 @@ from ...domain.commands import MAX_BET
 from ...domain.edges import Edge, edges, put_edges, rolls_per_decision, rolls_per_hand
 from ...domain.rules import Rules
 from ..rulebooks import RulebookError, load_rulebook
-from .common import console, fail, print_json
+from .common import Json, console, fail, print_json
 
 _WIDEST_FRACTION = 14
 
@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
 
 def show_edges(
     rulebook: Annotated[str, typer.Argument(help="A rulebook's name, or its file.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every fraction in full.")] = False,
+    as_json: Json = False,
     stake: Annotated[
         int | None,
         typer.Option(
@@ -81,4 +81,4 @@ def _print_lengths(rules: Rules) -> None:
     lengths = {f"a {line} decision": rolls_per_decision(rules, line)} if line else {}
     console.print()
     for what, rolls in (lengths | {"a shooter's hand": rolls_per_hand(rules)}).items():
-        console.print(f"On average {what} takes {rolls} rolls ({float(rolls):.2f}).", highlight=False)
+        console.print(f"On average {what} takes {rolls} rolls ({float(rolls):.2f}).")

@@ -1,28 +1,18 @@
 """Every scenario is played twice: on the deciders alone, and over NATS against `craps serve`."""
 
-import asyncio
 from functools import partial
 
-import nats
 import pytest
 
-from tests.scenarios.remote import RemoteGame
+from tests.scenarios.remote import RemoteGame, connected
 from tests.support.play import Game
 from tests.support.servers import Backend
 
 
 @pytest.fixture(scope="package")
 def over_nats(tmp_path_factory):
-    with Backend(tmp_path_factory.mktemp("scenarios") / "data") as backend:
-        loop = asyncio.new_event_loop()
-        connection = loop.run_until_complete(nats.connect(backend.url))
-
-        def request(subject, body):
-            return loop.run_until_complete(connection.request(subject, body, timeout=20)).data
-
+    with Backend(tmp_path_factory.mktemp("scenarios") / "data") as backend, connected(backend.url) as request:
         yield partial(RemoteGame, request)
-        loop.run_until_complete(connection.close())
-        loop.close()
 
 
 @pytest.fixture(params=["deciders", "nats"])

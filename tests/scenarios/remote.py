@@ -1,24 +1,37 @@
 """A table on a running backend, with the same face as the in-process `Game`."""
 
+import asyncio
 import json
 import time
 import uuid
+from contextlib import closing, contextmanager
 
 import msgspec
+import nats
 
 from craps.domain.errors import Refusal
 from craps.domain.events import AnyEvent
 from craps.domain.views import LayoutView
-from tests.support.play import RULEBOOKS, AnyGame, Move, opening
+from tests.support.play import AnyGame, Move, opening
+
+
+@contextmanager
+def connected(url):
+    """Gives a function that sends a subject and a body, and waits for the reply's body."""
+    with closing(asyncio.new_event_loop()) as loop:
+        run = loop.run_until_complete
+        connection = run(nats.connect(url))
+        try:
+            yield lambda subject, body: run(connection.request(subject, body, timeout=20)).data
+        finally:
+            run(connection.close())
 
 
 class RemoteGame(AnyGame):
-    """`request` sends a subject and a body, and gives the reply's body."""
-
     def __init__(self, request, rulebook, **settings):
-        super().__init__(RULEBOOKS[rulebook].shared)
-        self._request, self.name = request, f"t{uuid.uuid4().hex[:8]}"
-        self.play(Move(opening(rulebook, **settings)))
+        super().__init__(shared=False)
+        self.request, self.name = request, f"t{uuid.uuid4().hex[:8]}"
+        self.shared = self.play(Move(opening(rulebook, **settings)))[0].rules.shared
 
     def player(self, name, *args, **options):
         return super().player(f"{name}-{self.name}", *args, **options)  # Tests share the backend's accounts.
@@ -56,7 +69,7 @@ class RemoteGame(AnyGame):
         return self._ask(".".join(("craps.v1.query", *tokens)), b"")
 
     def _ask(self, subject, body):
-        reply = json.loads(self._request(subject, body))
+        reply = json.loads(self.request(subject, body))
         if not reply["ok"]:
             raise Refusal(reply["error"]["code"], reply["error"]["message"], **reply["error"]["details"])
         return reply
