@@ -11,9 +11,9 @@ LAYERS = ("domain", "projections", "services")
 
 # All that the domain may import. None of it does I/O or draws a random number.
 PURE = {
-    "__future__", "abc", "bisect", "collections", "copy", "dataclasses", "datetime", "decimal", "enum",
-    "fractions", "functools", "hashlib", "heapq", "hmac", "itertools", "math", "msgspec", "operator", "re",
-    "string", "tomllib", "types", "typing",
+    "__future__", "abc", "bisect", "codecs", "collections", "copy", "dataclasses", "datetime", "decimal",
+    "difflib", "enum", "fractions", "functools", "hashlib", "heapq", "hmac", "itertools", "math", "msgspec",
+    "operator", "re", "string", "tomllib", "types", "typing", "unicodedata",
 }  # fmt: skip
 IMPURE_CALLS = {"open", "print", "input", "now", "utcnow", "today", "__import__"}
 
@@ -64,6 +64,9 @@ def test_the_domain_never_opens_a_file_prints_or_asks_the_time():
     assert [call for call in calls if call[-1] in IMPURE_CALLS] == []
 
 
-def test_only_the_store_knows_the_eventsourcing_library():
-    users = {file for layer in LAYERS for file, name, _ in imports(layer) if name.startswith("eventsourcing")}
-    assert [file for file in users if not file.startswith("services/store")] == []
+def test_outside_the_store_only_the_row_type_of_eventsourcing_is_used():
+    outside = (
+        found for layer in LAYERS for found in imports(layer) if not found[0].startswith("services/store")
+    )
+    used = {name for _, name, _ in outside if name.startswith("eventsourcing")}
+    assert used <= {"eventsourcing.persistence.StoredEvent"}

@@ -1,0 +1,68 @@
+"""The real backend, under the settings of deploy/."""
+
+import asyncio
+import json
+import re
+from contextlib import AsyncExitStack
+
+from tests.deploy import cluster
+from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
+from tests.support.servers import Backend, NatsServer, run_craps
+
+
+def test_play_survives_the_loss_of_a_worker_and_a_nats_node(tmp_path):
+    cluster.run(tmp_path, seconds=0, both_workers=False)
+
+
+async def test_each_user_does_its_job_and_the_backend_needs_no_more_rights(tmp_path):
+    secrets = make_secrets(tmp_path)
+    login = {"CRAPS_NATS_USER": "backend", "CRAPS_NATS_PASSWORD": password_of("backend", secrets)}
+    async with AsyncExitStack() as stack:
+        server = stack.enter_context(
+            NatsServer(tmp_path / "nats", DEPLOY / "nats/accounts.conf", env=secrets)
+        )
+        backend = stack.enter_context(Backend(tmp_path / "data", server.url, env=login, http=True))
+        users = {}
+        for user in (
+            "example-player",
+            "gateway",
+            "cashier",
+            "operator",
+            "dealer",
+            "analytics",
+            "stream-admin",
+        ):
+            users[user] = await connect_as(user, server.url, secrets)
+            stack.push_async_callback(users[user].close)
+        play = cluster.Play(users)
+        bets = [{"kind": "pass_line", "amount": 10}]
+
+        await play.command(
+            "operator", "operator.t1.open", rulebook="vault", vault=10_000, dice_source="dealer"
+        )
+        await play.command("cashier", "cashier.example-player.deposit", amount=100)
+        for user in ("example-player", "gateway"):
+            await play.command(user, "player.example-player.t1.bet", bets=bets)
+            await play.command("dealer", "dealer.t1.roll", player="example-player", dice=[3, 4])
+
+        assert (await play.ask("example-player", "query.bankroll.example-player"))["balance"] == 120
+        assert (await play.ask("analytics", "query.vault.t1"))["balance"] == 9_980
+        assert json.loads((await users["operator"].request("$SRV.PING", timeout=10)).data)["name"]
+        await cluster.check_stream(play)
+        assert "Violation" not in server.log()
+
+        # An alert on a metric that is not there would never fire.
+        watched = set(re.findall(r"\bcraps_\w+", (DEPLOY / "prometheus/alerts.yaml").read_text()))
+        async with asyncio.timeout(20):
+            while absent := watched - set(
+                re.findall(r"^craps_\w+", backend.get("/metrics")[1], re.MULTILINE)
+            ):
+                print("Not yet on /metrics:", absent)
+                await asyncio.sleep(0.5)
+
+
+def test_every_variable_in_deploy_is_a_setting_of_craps_serve():
+    files = [path for path in DEPLOY.rglob("*") if path.is_file() and not path.name.startswith(".")]
+    used = {name for path in files for name in re.findall(r"\bCRAPS_([A-Z_]+)", path.read_text())}
+    flags = re.findall(r"--([a-z-]+)", run_craps("serve", "--help", env={"COLUMNS": 200}).stdout)
+    assert used - {flag.upper().replace("-", "_") for flag in flags} == {"EVENTS", "SEED_KEY"}
