@@ -36,6 +36,7 @@ class Layout(Struct, gc=False):
     held: bool = False  # Started by the dealer, so it stays open without bets.
     rolls: int = 0
     bets_closed: bool = False
+    handed_to: tuple[str | None, ...] = ()  # Whom the house has passed the dice to since the last roll.
 
     @classmethod
     def start(cls, event: RoundStarted) -> "Layout":
@@ -82,12 +83,14 @@ class Layout(Struct, gc=False):
             self.bets_closed = type(event) is BetsClosed
         elif type(event) is DicePassed and event.deadline:
             self.deadline = event.deadline
+            self.handed_to += (event.shooter,)
 
     def _rolled(self, rules: Rules, event: DiceRolled) -> None:
         self.rolls = event.roll
         self.point = event.point_after
         self.deadline = event.deadline
         self.bets_closed = self.held = False
+        self.handed_to = ()
         if rules.follows_hand:
             self.hand = self.hand.after(event.total, event.point_before)
         if rules.limit_new_money:

@@ -93,7 +93,9 @@ def _act_for_idle_shooter(decision: Decision, layout: Layout) -> None:
     table = decision.table
     if layout.point is None and table.rules.shared:
         bettors = line_bettors(table.rules, layout)
-        if table.shooter not in bettors and (heir := next_shooter(table, bettors)):
+        # One turn each: a player who always handed the dice back could otherwise stop the game.
+        willing = bettors.difference(layout.handed_to)
+        if table.shooter not in bettors and (heir := next_shooter(table, willing)):
             deadline = decision.new_deadline()
             decision.events.append(
                 ev.DicePassed(*decision.stamp(), table.shooter, heir, layout.round, deadline)

@@ -108,6 +108,15 @@ def test_an_idle_shooter_without_a_line_bet_loses_the_dice_to_the_next_who_has_o
     assert (rolled.shooter, rolled.client_seed, rolled.cause) == ("cat", "", None)
 
 
+def test_a_player_who_hands_the_dice_back_cannot_keep_the_house_from_rolling():
+    game, _, _, cat = floor(dice_source="fair")
+    cat.bet("dont_pass", 10)
+    game.wait(60)
+    cat.do(cmd.PassDice)
+    rolled = game.wait(60)[0]
+    assert (rolled.shooter, rolled.roll) == ("ann", 1)
+
+
 def test_the_house_rolls_at_a_table_that_everyone_has_left():
     game = Game("italian", dice_source="fair", take_down=False)
     ann = game.player("ann")
