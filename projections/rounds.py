@@ -155,8 +155,10 @@ def open_rounds(reader: Reader, ask: AskPage, table: str) -> OpenRounds:
     restarted_to, stopped_at = clock[0]
     # "+ 0" keeps the planner on the index of open rounds, away from the table's whole history.
     rows = reader.select(
-        """SELECT round, player, started_at, rolls, CASE WHEN deadline > ? AND deadline < ? THEN ? ELSE deadline END
-           FROM rounds WHERE table_name = ? AND ended_at IS NULL AND round + 0 > ? ORDER BY round + 0 LIMIT ?""",
+        """SELECT round, player, started_at, rolls,
+                  CASE WHEN deadline > ? AND deadline < ? THEN ? ELSE deadline END
+           FROM rounds WHERE table_name = ? AND ended_at IS NULL AND round + 0 > ?
+           ORDER BY round + 0 LIMIT ?""",
         *(stopped_at, restarted_to, restarted_to, table, number_in(ask.after), ask.limit + 1),
     )
     return OpenRounds(*page([OpenRound(*row) for row in rows], ask.limit, lambda last: str(last.round)))

@@ -89,7 +89,8 @@ def published_through(store: Store, tail: Tail) -> int:
     epoch, position = Epoch.parse(name), int(number)
     if not identity.epochs or epoch.store != identity.epoch.store:
         raise MismatchError(
-            f"the stream {STREAM} holds the events of another store: check --db and --data, or delete the stream"
+            f"the stream {STREAM} holds the events of another store: "
+            "check --db and --data, or delete the stream"
         )
     if restores := [ours.base for ours in identity.epochs if ours.began_ms > epoch.began_ms]:
         # The store was restored since. What it has from before that is published; the rest is lost history.

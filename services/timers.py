@@ -1,4 +1,4 @@
-"""Finding the tables whose clocks have run out. The engine decides what follows, so a spare tick is harmless."""
+"""Finding the clocks that have run out. The engine decides what follows, so a spare tick is harmless."""
 
 from collections.abc import Callable
 from typing import Final

@@ -37,7 +37,7 @@ Serve = Callable[[Call, Callable[[object], None] | None], None]
 
 
 class Forwarder:
-    """The owner answers the callers itself, then tells us. If it dies first, we serve them: receipts make that safe."""
+    """The owner answers the callers, then tells us. If it dies first we do, which receipts make safe."""
 
     def __init__(self, connection: Connection, peers: Peers, limit: int, serve: Serve) -> None:
         self._connection, self._peers, self._limit, self._serve = connection, peers, limit, serve

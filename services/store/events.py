@@ -108,7 +108,8 @@ class Store:
                 if last and seconds_between(last, shared) > OUTAGE_SECONDS:
                     relapse = ended and seconds_between(ended, seen) < _RELAPSE_SECONDS
                     began, ended = began if relapse else seen, now
-                sql = "UPDATE pulse SET shared_time = ?, seen = ?, outage_began = ?, outage_ended = ? WHERE shared_time = ?"
+                sql = """UPDATE pulse SET shared_time = ?, seen = ?, outage_began = ?, outage_ended = ?
+                         WHERE shared_time = ?"""
                 if session.execute(sql, shared, now, began, ended, last):
                     return Outage(began, ended)
 
@@ -150,7 +151,8 @@ class Store:
     def pick(self, stream: str, versions: Sequence[int]) -> dict[int, bytes]:
         """The JSON of those of these versions that exist."""
         found: dict[int, bytes] = {}
-        sql = "SELECT originator_version, state FROM stored_events WHERE originator_id = ? AND originator_version IN"
+        sql = """SELECT originator_version, state FROM stored_events
+                 WHERE originator_id = ? AND originator_version IN"""
         with self.database.reading() as session:
             for start in range(0, len(versions), _PAGE):
                 some = versions[start : start + _PAGE]

@@ -81,9 +81,8 @@ class Views:
             relation = self._prefix + row.relation
             columns = "".join(f"{column} {types[kind]}, " for column, kind, _ in columns_of(row))
             session.execute(f"DROP TABLE IF EXISTS {relation}")
-            session.execute(
-                f"CREATE TABLE {relation} ({columns}PRIMARY KEY ({_key_of(row)})){self.database.table_options}"
-            )
+            options = self.database.table_options
+            session.execute(f"CREATE TABLE {relation} ({columns}PRIMARY KEY ({_key_of(row)})){options}")
             for index in row.indexes:  # An index keeps its name when a rebuild renames its table.
                 session.execute(f"CREATE INDEX {row.relation}_{secrets.token_hex(4)} ON {relation} {index}")
 
