@@ -1,0 +1,169 @@
+"""Whether the dice behave like fair ones: their faces, their totals, and each roll against the one before.
+
+A fold cannot see the roll before its batch, so it keeps the totals in order on tapes, and the query pairs them.
+"""
+
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Final, Generic, Literal, TypeVar
+
+from msgspec import Struct, field
+
+from ..domain import events as ev
+from ..domain.commands import Name
+from ..domain.table import unknown_table
+from . import chi_square
+from .asking import Ask, AskPeriod, Moment
+from .days import days_of, within
+from .model import Appended, Batch, First, Key, Query, Reader, ReadModel, Row, Total
+
+SUSPECT_BELOW: Final = 0.0001
+# Fewer would leave cells so thin that the p-value could not be trusted as far out as that.
+LEAST_FACES: Final = 120
+LEAST_TOTALS: Final = 360
+LEAST_PAIRS: Final = 360
+# The serial test reads the latest tapes that hold this many rolls, so that its cost has a bound.
+SERIAL_ROLLS: Final = 250_000
+SERIAL_TAPES: Final = 20_000
+
+WAYS: Final = (1, 2, 3, 4, 5, 6, 5, 4, 3, 2, 1)  # To throw each total from 2 to 12.
+BANDS: Final = ((2, 3, 4), (5, 6), (7,), (8, 9), (10, 11, 12))
+_BAND_OF: Final = {f"{total:x}": index for index, band in enumerate(BANDS) for total in band}
+_DIGITS: Final = "0123456789abc"
+_CHUNK_BITS: Final = 11  # Bounds a tape.
+
+
+class ThrowRow(Row):
+    relation = "throws"
+    table_name: Key[str]
+    day: Key[str]
+    low: Key[int]
+    high: Key[int]
+    rolls: Total
+
+
+class TapeRow(Row):
+    """A word for each roll: its total as a hex digit, and at a solo table the player whose dice they were."""
+
+    relation = "dice_tapes"
+    indexes = ("(day, started_at)",)
+    table_name: Key[str]
+    day: Key[str]
+    chunk: Key[int]
+    started_at: First[str]
+    rolls: Total
+    tape: Appended
+
+
+def fold(batch: Batch) -> Iterable[Row]:
+    tapes: dict[tuple[str, str, int], list[ev.DiceRolled]] = {}
+    for event in batch.events:
+        if type(event) is ev.DiceRolled:
+            tapes.setdefault((event.table, event.at[:10], event.version >> _CHUNK_BITS), []).append(event)
+    throws: dict[tuple[str, str, int, int], int] = {}
+    for (table, day, chunk), rolls in tapes.items():
+        solo = not batch.rules_of(table).shared
+        words = []
+        for roll in rolls:
+            a, b = roll.dice
+            key = (table, day, a, b) if a < b else (table, day, b, a)  # A dealer may report either first.
+            throws[key] = throws.get(key, 0) + 1
+            words.append(f"{_DIGITS[a + b]}{roll.shooter if solo else ''} ")
+        yield TapeRow(table, day, chunk, rolls[0].at, len(rolls), "".join(words))
+    for key, count in throws.items():
+        yield ThrowRow(*key, count)
+
+
+class AskDice(Ask, frozen=True, kw_only=True):
+    table: Name | None = None
+    start: Moment | None = field(default=None, name="from")
+    end: Moment | None = field(default=None, name="to")
+
+
+_Counts = TypeVar("_Counts")
+Verdict = Literal["ok", "suspect", "too_little_data"]
+
+
+class DiceTest(Struct, Generic[_Counts], frozen=True):
+    """A chi-square test. `p` is null while there are fewer `samples` than it `needs`."""
+
+    counts: _Counts
+    samples: int
+    needs: int
+    chi_square: float
+    freedom: int
+    p: float | None
+    verdict: Verdict
+
+
+class DiceHealth(Struct, frozen=True):
+    """Tests of one table's dice, or of all tables' together.
+
+    `faces` counts 1 to 6 and `totals` 2 to 12. `pairs` counts each total (columns) after the one before it
+    (rows) in the bands 2-4, 5-6, 7, 8-9 and 10-12. `from` and `to` are the period, widened to whole days.
+    """
+
+    table: str | None
+    rolls: int
+    verdict: Verdict
+    faces: DiceTest[list[int]]
+    totals: DiceTest[list[int]]
+    pairs: DiceTest[list[list[int]]]
+    start: str | None = field(name="from")
+    end: str | None = field(name="to")
+
+
+def dice(reader: Reader, ask: AskDice) -> DiceHealth:
+    days = days_of(AskPeriod(start=ask.start, end=ask.end))
+    where, params = within(days, table_name=ask.table)
+    if ask.table and not reader.select("SELECT 1 FROM vaults WHERE table_name = ?", ask.table):
+        raise unknown_table(ask.table)
+    faces, totals = [0] * 6, [0] * 11
+    sql = f"SELECT low, high, big_sum(rolls) FROM throws WHERE {where} GROUP BY low, high"
+    for low, high, rolls in reader.select(sql, *params):
+        faces[low - 1] += rolls
+        faces[high - 1] += rolls
+        totals[low + high - 2] += rolls
+    pairs = _pairs(reader, where, params)
+    tests = (
+        _test(faces, sum(faces), LEAST_FACES, *chi_square.fit(faces, [1] * 6)),
+        _test(totals, sum(totals), LEAST_TOTALS, *chi_square.fit(totals, WAYS)),
+        _test(pairs, sum(map(sum, pairs)), LEAST_PAIRS, *chi_square.independence(pairs)),
+    )
+    worst_first: tuple[Verdict, ...] = ("suspect", "too_little_data", "ok")
+    verdict = min((test.verdict for test in tests), key=worst_first.index)
+    return DiceHealth(ask.table, sum(totals), verdict, *tests, *days)
+
+
+def _test(counts: _Counts, samples: int, needs: int, statistic: float, freedom: int) -> DiceTest[_Counts]:
+    p = chi_square.tail(statistic, freedom) if samples >= needs else None
+    verdict: Verdict = "too_little_data" if p is None else "suspect" if p < SUSPECT_BELOW else "ok"
+    return DiceTest(counts, samples, needs, round(statistic, 3), freedom, p, verdict)
+
+
+def _pairs(reader: Reader, where: str, params: list[object]) -> list[list[int]]:
+    latest = f"""FROM dice_tapes WHERE {where}
+                 ORDER BY day DESC, started_at DESC, table_name DESC, chunk DESC LIMIT ?"""
+    sizes = [rolls for (rolls,) in reader.select(f"SELECT rolls {latest}", *params, SERIAL_TAPES)]
+    wanted = 1 + sum(so_far < SERIAL_ROLLS for so_far in accumulate(sizes[:-1]))
+    counts = [[0] * len(BANDS) for _ in BANDS]
+    before: dict[str, dict[str, int]] = {}  # By table, then by whose dice.
+    for table, _, _, tape in sorted(
+        reader.select(f"SELECT table_name, chunk, day, tape {latest}", *params, wanted)
+    ):
+        last = before.setdefault(table, {})
+        for word in tape.split():
+            band, whose = _BAND_OF[word[0]], word[1:]
+            if whose in last:
+                counts[last[whose]][band] += 1
+            last[whose] = band
+    return counts
+
+
+MODEL = ReadModel(
+    "dice_health",
+    1,
+    (ThrowRow, TapeRow),
+    fold,
+    (Query("dice", (), AskDice, DiceHealth, dice, also_reads=("vault",)),),
+)

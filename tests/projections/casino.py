@@ -1,0 +1,113 @@
+"""Tables that share their accounts, played on the deciders and stored as a server would store them."""
+
+from eventsourcing.persistence import StoredEvent
+
+from craps.domain import events as ev
+from craps.domain.operating import open_table
+from craps.domain.table import Table, evolve
+from craps.domain.upkeep import Outage
+from craps.services.chain import NO_LINK, TOPICS, seal
+from craps.services.store.events import account_stream, table_stream
+from craps.services.store.views import columns_of
+from tests.support.play import RULEBOOKS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
+
+
+class Casino:
+    def __init__(self):
+        self.now, self.tables, self.accounts = START, {}, {}
+        self.commands = []  # The events of each.
+        self._saved, self._links = 0, {}
+
+    def open(self, name, rulebook, **settings):
+        self.tables[name] = CasinoGame(self, name, rulebook, **settings)
+        return self.tables[name]
+
+    @property
+    def events(self):
+        return [event for command in self.commands for event in command]
+
+    def rules_of(self, table):
+        return self.tables[table].table.rules
+
+    def save(self, store, commands=None):
+        """Append the commands that are not stored yet, or only so many of them."""
+        unsaved, rows = self.commands[self._saved :][:commands], []
+        for event in (event for command in unsaved for event in command):
+            at_table = isinstance(event, ev.TableEvent)
+            stream = table_stream(event.table) if at_table else account_stream(event.player)
+            state, self._links[stream] = seal(event, self._links.get(stream, NO_LINK))
+            rows.append(StoredEvent(stream, event.version, TOPICS[type(event)], state))
+        if rows:
+            store.append(rows)
+        self._saved += len(unsaved)
+        return len(unsaved)
+
+    def forget(self):
+        """Drop what is stored, for a long run."""
+        del self.commands[: self._saved]
+        self._saved = 0
+        for game in self.tables.values():
+            game.events, game.account_events = [], []
+
+    def again(self):
+        """The same history, to save to another store."""
+        copy = Casino()
+        copy.commands = list(self.commands)
+        return copy
+
+
+class CasinoGame(Game):
+    def __init__(self, casino, name, rulebook, **settings):
+        self.casino, self.seeds, self.outage = casino, SEEDS, Outage()
+        self.events = open_table(name, opening(rulebook, **settings), RULEBOOKS, self.now, None)
+        self.table = Table.opened(self.events[0])
+        evolve(self.table, self.events[1])
+        self.accounts, self.account_events = casino.accounts, []
+        casino.commands.append(list(self.events))
+        AnyGame.__init__(self, self.table.rules.shared)
+
+    @property
+    def now(self):
+        return self.casino.now
+
+    @now.setter
+    def now(self, time):
+        self.casino.now = time
+
+    def _apply(self, events):
+        self.casino.commands.append(list(events))
+        return super()._apply(events)
+
+    def _record(self, events):
+        if events and isinstance(events[0], ev.BankrollChanged):
+            self.casino.commands[-1] += events
+        else:
+            self.casino.commands.append(list(events))
+        return super()._record(events)
+
+
+def random_casino(seed=1, steps=400):
+    """Four tables, over midnight, with every kind of event: the small vault busts."""
+    casino = Casino()
+    casino.now = "2027-01-05T23:00:00.000000Z"
+    games = [
+        casino.open("solo", "vault", dice_source="fair", max_bet=500),
+        casino.open("small", "vault", vault=100, max_bet=500),
+        casino.open("floor", "italian", dice_source="fair", max_bet=500),
+        casino.open("live", "american", max_bet=500),
+    ]
+    players = [RandomPlayer(game, seed * 10 + n, protect=0) for n, game in enumerate(games)]
+    for _ in range(steps):
+        for player in players:
+            player.step()
+    return casino
+
+
+def all_rows(views):
+    """Every row of every read model, in the order of its key."""
+    found = {}
+    with views.reading() as reader:
+        for row in (row for model in views.models for row in model.rows):
+            keys = ", ".join(name for name, _, merge in columns_of(row) if merge == "key")
+            found[row.relation] = reader.select(f"SELECT * FROM {row.relation} ORDER BY {keys}")
+    return found
