@@ -1,5 +1,6 @@
 """The secret keys that seeds are derived from. They are kept outside the database, which holds their ids."""
 
+import fcntl
 import hashlib
 import os
 import re
@@ -13,6 +14,7 @@ from typing import Final
 from ..domain.clock import Time
 from .errors import SetupError
 from .store import ConflictError, Store
+from .store.holds import refuse_if_held
 from .store.identity import KeyActivated
 
 KEY_FILE: Final = "seed.key"
@@ -32,23 +34,35 @@ def parse_keys(text: str, source: str) -> dict[str, bytes]:
     return {key_id(key): key for key in map(bytes.fromhex, words)}
 
 
-def write_keys(path: Path, keys: Iterable[bytes], *, replace: bool) -> None:
-    """Durably, all at once, and for the owner alone. Without `replace`, an existing file wins."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".key-", delete=False) as draft:
-        draft.writelines(key.hex() + "\n" for key in keys)
-        draft.flush()
-        os.fsync(draft.fileno())
-    if replace:
-        Path(draft.name).replace(path)
-    else:
-        with suppress(FileExistsError):
-            path.hardlink_to(draft.name)
-        Path(draft.name).unlink()
-    folder = os.open(path.parent, os.O_RDONLY)
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def write_keys(path: Path, keys: Iterable[bytes], *, replace: bool) -> None:
+    """Durably, all at once, and for the owner alone. Without `replace`, an existing file wins."""
+    path = path.resolve()
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".key-")
+    try:
+        with os.fdopen(handle, "w") as draft:
+            if os.geteuid() == 0:  # Root may be acting for the workers' user, who must still read it.
+                like = (path if path.exists() else path.parent).stat()
+                with suppress(PermissionError):
+                    os.fchown(handle, like.st_uid, like.st_gid)
+            draft.writelines(key.hex() + "\n" for key in keys)
+            draft.flush()
+            os.fsync(handle)
+        if replace:
+            Path(name).replace(path)
+        else:
+            with suppress(FileExistsError):
+                path.hardlink_to(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    sync_folder(path.parent)
 
 
 class Keyring:
@@ -58,6 +72,13 @@ class Keyring:
         self.path = None if setting is not None else data / KEY_FILE
         self.source = str(self.path or "CRAPS_SEED_KEY")
         self._setting = setting
+
+    @classmethod
+    def at(cls, path: Path) -> "Keyring":
+        """A key file under any name."""
+        keyring = cls(path.parent, None)
+        keyring.path, keyring.source = path, str(path)
+        return keyring
 
     def read(self) -> dict[str, bytes]:
         if self.path is None:
@@ -69,8 +90,21 @@ class Keyring:
         except OSError as error:
             raise SetupError(f"cannot read {self.path}: {error.strerror}") from None
 
+    def add(self, key: bytes) -> str:
+        """Put a key in the key file, and give its id."""
+        assert self.path is not None
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)  # Two at once would each drop the other's key.
+            write_keys(self.path, [*self.read().values(), key], replace=True)
+        finally:
+            os.close(folder)
+        return key_id(key)
+
     def unlock(self, store: Store, now: Time) -> None:
         """Give a new store its first epoch and key; for any other, check that these are its keys."""
+        refuse_if_held(store.database)
         identity = store.identity()
         if not identity.version:
             if self.path and not self.read():
@@ -80,10 +114,14 @@ class Keyring:
                     identity, identity.next_epoch(now, 0), KeyActivated(2, now, next(iter(self.read())))
                 )
             identity = store.identity()
+        self.require(identity.keys)
+
+    def require(self, keys: Iterable[str]) -> None:
         held = self.read()
-        if missing := [key for key in identity.keys if key not in held]:
+        if missing := [key for key in keys if key not in held]:
             has = f"holds {', '.join(held)}" if held else "does not exist"
             raise SetupError(
                 f"wrong seed key: the store needs key {', '.join(missing)}, and {self.source} {has}. "
-                "Give every worker the same key file or CRAPS_SEED_KEY; for a lost key, see `craps keys --help`"
+                "Give every worker the same key file or CRAPS_SEED_KEY; "
+                "for a lost key, see `craps keys --help`"
             )

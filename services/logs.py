@@ -22,7 +22,7 @@ _encode = msgspec.json.Encoder(enc_hook=repr).encode
 
 
 class _Writer:
-    """Writes from its own thread, so that a slow reader of the log loses the oldest lines and stops no game."""
+    """Writes from its own thread: a slow reader of the log loses the oldest lines, and stops no game."""
 
     def __init__(self) -> None:
         self._lines: deque[bytes] = deque(maxlen=MAX_WAITING_LINES)

@@ -1,0 +1,92 @@
+"""Moving an embedded store to PostgreSQL: the same positions, epoch, receipts and pulse.
+
+The bulk is copied while workers may still be writing. Then the old store is fenced, the rest is copied, and
+only then is the new one committed. So at no moment do both take commands, and none is left behind.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Final, cast
+
+from eventsourcing.persistence import StoredEvent
+from msgspec import Struct
+
+from ..errors import SetupError
+from ..following import BOOKMARK
+from ..store import Store, Views, opened
+from ..store.holds import Hold, hold_on, lift_hold, place_hold
+from .copying import Progress, filling, no_progress, pages, read_pulse
+
+# Without a pulse, a worker that is still running also stops calling itself healthy.
+_FENCES: Final = {"moved_no_events": "INSERT ON stored_events", "moved_no_pulse": "UPDATE ON pulse"}
+
+
+class Migrated(Struct, frozen=True):
+    source: str
+    destination: str
+    head: int
+
+
+def migrate(data: Path, db: str, progress: Progress = no_progress) -> Migrated:
+    """After a crash at any point, running it again finishes the move."""
+    with opened(data, None) as (source, old_views):
+        where, hold = source.database.description, hold_on(source.database)
+        if hold and hold.state != "leaving":
+            raise SetupError(hold.explain(where))
+        if not source.identity_version():
+            raise SetupError(f"there is no store in {data}", status=2)
+        with opened(data, db, create=True) as (target, views):
+            destination = target.database.description
+            if hold and hold.destination != destination:  # It may have arrived there, and been played on.
+                raise SetupError(hold.explain(where))
+            if not (hold and _has_arrived(source, target)):
+                _move(source, target, progress)
+            _carry_bookmark(old_views, target, views)
+            _fence(source, Hold("left", destination))
+            progress("Building the read models", 0, 0)
+            views.catch_up(target)
+            return Migrated(where, destination, source.head())
+
+
+def _move(source: Store, target: Store, progress: Progress) -> None:
+    with filling(target) as filler:
+        bulk = source.head()
+        filler.write_all(pages(source, 0, bulk), bulk, progress)
+        _fence(source, Hold("leaving", target.database.description))
+        head = source.head()
+        filler.write_all(pages(source, bulk, head), head, progress)
+        filler.set_pulse(read_pulse(source))
+
+
+def _has_arrived(source: Store, target: Store) -> bool:
+    head = source.head()
+    ours, theirs = (store.entries(head - 1, 1, head, everything=True) for store in (source, target))
+    return ours == theirs
+
+
+def _carry_bookmark(old_views: Views, target: Store, views: Views) -> None:
+    """Without it, a stream that retention has emptied would be published again."""
+    views.prepare(target)
+    bookmark = old_views.bookmark(BOOKMARK) if old_views.database.has_table("bookmarks") else None
+    if bookmark and not views.bookmark(BOOKMARK):
+        views.set_bookmark(BOOKMARK, bookmark)
+
+
+def _fence(store: Store, hold: Hold) -> None:
+    """SQLite has one writer at a time: an append is committed before this, or refused after it."""
+    with store.database.changing_schema() as session:
+        place_hold(session, hold)
+        for name, change in _FENCES.items():
+            session.execute(
+                f"""CREATE TRIGGER IF NOT EXISTS {name} BEFORE {change}
+                    BEGIN SELECT RAISE(ROLLBACK, 'this store was moved to PostgreSQL'); END"""
+            )
+
+
+def unfence(store: Store, new_epoch: Callable[[], Sequence[StoredEvent]]) -> None:
+    """Only with a new epoch: the store's rounds may have been played out in PostgreSQL."""
+    with store.database.changing_schema() as session:
+        lift_hold(session)
+        for name in _FENCES:
+            session.execute(f"DROP TRIGGER IF EXISTS {name}")
+        cast("Any", session).insert(new_epoch())

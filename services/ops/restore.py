@@ -1,0 +1,108 @@
+"""Restoring. An older store reopens rounds whose seeds have since been revealed, so it needs a new epoch."""
+
+from pathlib import Path
+
+from eventsourcing.persistence import StoredEvent
+from msgspec import Struct
+
+from ..chain import seal
+from ..errors import SetupError
+from ..keys import Keyring, write_keys
+from ..serve import prepare_folder
+from ..settings import now
+from ..store import Store, Views, opened
+from ..store.events import Entry
+from ..store.holds import hold_on
+from ..store.identity import STREAM, Identity, StoreEvent
+from . import archive
+from .backup import inspect
+from .copying import Progress, filling, no_progress
+from .migration import unfence
+from .reseeding import reseed
+from .rotation import retirement
+
+
+class Restored(Struct, frozen=True):
+    store: str
+    head: int  # The last position of the old history.
+    identity: Identity
+    reseeded: int
+
+
+def restore(
+    path: Path,
+    data: Path,
+    db: str | None,
+    keyring: Keyring,
+    *,
+    key_file: Path | None = None,
+    lost_key: bool = False,
+    progress: Progress = no_progress,
+) -> Restored:
+    """The old events and the new epoch are one transaction, so the old epoch can never be served."""
+    contents = inspect(path, progress)
+    given = Keyring.at(key_file) if key_file else keyring
+    _require_keys(contents.identity, given, lost_key)
+    if not db or (keyring.path and (key_file or lost_key)):
+        prepare_folder(data)
+    with opened(data, db, create=True) as (store, views):
+        with filling(store) as filler, archive.reading(path) as reader:
+            if reader.header.head != contents.head or reader.header.taken_at != contents.taken_at:
+                raise SetupError(f"{path} was replaced while it was being read: run the restore again")
+            if key_file and keyring.path:
+                write_keys(keyring.path, (keyring.read() | given.read()).values(), replace=True)
+            filler.write_all(reader.pages(), contents.head, progress)
+            filler.write(_new_epoch(contents.identity, contents.head, keyring))
+            filler.set_pulse(reader.header.pulse)
+        return _reseed(store, views, keyring, progress)
+
+
+def restore_in_place(
+    data: Path, db: str | None, keyring: Keyring, *, lost_key: bool = False, progress: Progress = no_progress
+) -> Restored:
+    """For a store that other tools put back. It also reopens one that was migrated away."""
+    with opened(data, db) as (store, views):
+        identity = store.identity()
+        if not identity.version:
+            raise SetupError(f"there is no store in {store.database.description}", status=2)
+        _require_keys(identity, keyring, lost_key)
+        if lost_key and keyring.path:
+            prepare_folder(data)
+
+        def decide() -> list[StoredEvent]:
+            return [StoredEvent(*row[1:]) for row in _new_epoch(store.identity(), store.head(), keyring)]
+
+        if hold_on(store.database):
+            unfence(store, decide)
+        else:
+            store.append_alone(decide)
+        return _reseed(store, views, keyring, progress)
+
+
+def _require_keys(identity: Identity, keyring: Keyring, lost_key: bool) -> None:
+    held = keyring.read()
+    if not lost_key and (missing := [key for key in identity.keys if key not in held]):
+        raise SetupError(
+            f"the store needs seed key {', '.join(missing)}, which is in no backup, and {keyring.source} "
+            f"{'lacks it' if held else 'does not exist'}. Put the key there, or give --key-file or "
+            "CRAPS_SEED_KEY; if it is gone for good, --lost-key"
+        )
+
+
+def _new_epoch(identity: Identity, head: int, keyring: Keyring) -> list[Entry]:
+    at, held = now(), keyring.read()
+    events: list[StoreEvent] = [identity.next_epoch(at, head)]
+    events += retirement(
+        identity, events[0].version, keyring, at, [k for k in identity.keys if k not in held]
+    )
+    rows, link = [], identity.link
+    for position, event in enumerate(events, head + 1):
+        state, link = seal(event, link)
+        rows.append((position, STREAM, event.version, f"v1.{type(event).__name__}", state))
+    return rows
+
+
+def _reseed(store: Store, views: Views, keyring: Keyring, progress: Progress) -> Restored:
+    identity = store.identity()
+    head = identity.epoch.base
+    return Restored(store.database.description, head, identity, reseed(store, views, keyring, head, progress))
