@@ -34,7 +34,7 @@ format: .venv/.dev ## Format the code and sort its imports
 bench: dev .venv/.bench ## Measure commands a second and latency
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
-simulate: dev .venv/.bench ## Play many rounds and compare the results with the odds
+simulate: dev ## Run seeded workers under simulated faults, and check the books
 	$(BIN)/python -m tests.simulation $(ARGS)
 
 chaos: dev ## Kill processes during play, then check the books
