@@ -1,0 +1,1 @@
+"""A bank test on real processes: play, break things, then check the books."""

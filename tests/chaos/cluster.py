@@ -1,0 +1,159 @@
+"""Workers, NATS and a database on loopback ports. Only these and their children are ever signalled."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from craps.services.store import opened
+from tests.chaos.proxy import Proxy
+from tests.support.servers import Backend, NatsServer, PostgresServer, run_craps
+
+PATIENCE_SECONDS = 60
+
+
+class Broken(AssertionError):
+    """A promise was not kept."""
+
+
+def wait_for(what, condition, seconds=PATIENCE_SECONDS):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise Broken(f"waited {seconds} s for {what}")
+        time.sleep(0.02)
+    return value
+
+
+def children(pid):
+    if not Path("/proc/self/task").exists():
+        listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False)
+        return [int(word) for word in listed.stdout.split()]
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = stat.read_text().rpartition(")")[2].split()[:2]
+            if int(parent) == pid and state != "Z":
+                found.append(int(stat.parent.name))
+    return found
+
+
+def family(server):
+    """A server's process and its children, which may have left its process group."""
+    return [server.pid, *children(server.pid)] if server.running else []
+
+
+def send(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+@contextmanager
+def frozen(pids):
+    try:
+        send(pids, signal.SIGSTOP)
+        yield
+    finally:
+        send(pids, signal.SIGCONT)
+
+
+@contextmanager
+def frozen_whole(*servers):
+    """The parents first, so that they start no child that we miss."""
+    parents = [server.pid for server in servers]
+    with frozen(parents), frozen([child for pid in parents for child in children(pid)]):
+        yield
+
+
+def kill_whole(server):
+    send([server.pid], signal.SIGSTOP)
+    send(children(server.pid), signal.SIGKILL)
+    server.kill()
+
+
+def is_ready(worker):
+    try:
+        return worker.running and worker.get("/readyz")[0] == 200
+    except OSError:
+        return False
+
+
+class Cluster:
+    """`volume` is a folder for the database alone. With `proxied`, workers reach PostgreSQL by `proxy`."""
+
+    def __init__(self, folder, database, *, workers=3, volume=None, proxied=False, args=()):
+        self.folder, self.database = Path(folder), database
+        self.data = self.folder / "data"
+        self.postgres = self.proxy = self.db = None
+        self.nats = NatsServer(self.folder / "nats")
+        self.workers = []
+        self._size, self._volume, self._proxied, self._args = workers, volume, proxied, args
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            stack.enter_context(self.nats)
+            if self.database == "postgres":
+                self._start_postgres(stack)
+            elif self._volume:
+                self.data = self._volume / "data"
+            for number in range(self._size):
+                worker = Backend(self.data, self.nats.url, args=self._args, wait=False, http=True)
+                worker.log_path = self.folder / f"worker-{number}.log"
+                worker.stop_seconds = 10
+                self.workers.append(worker)
+            stack.callback(self.kill_workers)
+            self.use(self.data, self.db)
+            self.start_workers()
+            self.wait_until_ready()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def _start_postgres(self, stack):
+        self.postgres = PostgresServer(self.folder / "postgres")
+        if self._volume:
+            self.postgres.data = self._volume / "postgres"
+        self.db = stack.enter_context(self.postgres).new_database()
+        if self._proxied:
+            self.proxy = stack.enter_context(Proxy(self.postgres.port))
+
+    def use(self, data, db):
+        """The store that workers open from their next start."""
+        self.data, self.db = data, db
+        for worker in self.workers:
+            worker.data_dir = data
+            worker.db = db.replace(f":{self.postgres.port}/", f":{self.proxy.port}/") if self.proxy else db
+
+    def start_workers(self):
+        for worker in self.workers:
+            if not worker.running:
+                worker.start()
+
+    def kill_workers(self):
+        for worker in self.workers:
+            if worker.running:
+                kill_whole(worker)
+            worker.stop()
+
+    def ready_workers(self):
+        for worker in self.workers:
+            if not worker.running:
+                raise Broken(f"a worker ended by itself:\n{worker.log()[-1500:]}")
+        return [worker for worker in self.workers if is_ready(worker)]
+
+    def wait_until_ready(self):
+        wait_for("every worker to be ready", lambda: len(self.ready_workers()) == len(self.workers))
+
+    @contextmanager
+    def store(self):
+        with opened(self.data, self.db) as (store, _):
+            yield store
+
+    def craps(self, *args):
+        return run_craps(*args, "--data", self.data, *(("--db", self.db) if self.db else ()), timeout=600)
