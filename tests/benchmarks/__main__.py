@@ -1,0 +1,51 @@
+"""`make bench`. Run it on an idle Linux machine; a missed target is printed as missed."""
+
+import argparse
+import gc
+import tempfile
+
+import uvloop
+
+from tests.benchmarks import domain_alone, growth, throughput
+from tests.benchmarks.report import report
+from tests.support.servers import PostgresServer
+
+
+async def measure(options):
+    echo = None
+    if "throughput" in options.parts:
+        echo, _ = await throughput.baseline("echo", None, options.seconds)
+        report("echo", throughput.described(echo))
+
+    async def on(label, postgres):
+        if echo:
+            await throughput.run(label, postgres, options.seconds, echo)
+        if "growth" in options.parts:
+            await growth.run(label, postgres, options.seconds)
+
+    if options.db != "postgres":
+        await on("SQLite", None)
+    if options.db != "sqlite" and options.parts != ["domain"]:
+        with tempfile.TemporaryDirectory() as folder, PostgresServer(folder) as postgres:
+            await on("PostgreSQL", postgres)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", default=["throughput", "domain"], help="throughput, domain, growth"
+    )
+    parser.add_argument("--db", choices=["sqlite", "postgres", "both"], default="both")
+    parser.add_argument("--seconds", type=float, default=8, help="for each measurement")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {"throughput", "domain", "growth"}:
+        parser.error(f"there is no part {min(unknown)}")
+    if "domain" in options.parts:
+        ours, theirs = domain_alone.rolls_a_second()
+        report("the domain alone", f"{ours:,.0f} rolls/s", f"crapssim's {theirs:,.0f}", ours > theirs)
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)  # The generator's own pauses would count as the service's latency.
+    uvloop.run(measure(options))
+
+
+main()
