@@ -15,6 +15,8 @@ from .events import AccountEvent, Cause, LimitKind, Period, TableEvent
 PERIODS: Final[tuple[Period, ...]] = get_args(Period)
 LOOSENING_SECONDS: Final = 24 * 3600
 
+_MOVERS: Final = frozenset({ev.BetPlaced, ev.BetSettled, ev.PayoutAdjusted})
+
 Tally = tuple[int, int, int]  # For the day, the week and the month.
 
 
@@ -105,7 +107,7 @@ def evolve(account: Account, event: AccountEvent) -> None:
     elif type(event) is ev.SelfExcluded:
         account.excluded_until = event.until
     else:
-        account.frozen = type(event) is ev.AccountFrozen
+        account.frozen = {ev.AccountFrozen: True, ev.AccountUnfrozen: False}[type(event)]
 
 
 def _add(tally: Tally, amount: int) -> Tally:
@@ -162,11 +164,9 @@ def movements(events: Iterable[TableEvent]) -> dict[str, tuple[int, int]]:
     """For each player whose bankroll one command's table events move: the change, and the round."""
     moved: dict[str, tuple[int, int]] = {}
     for event in events:
-        if type(event) is ev.BetSettled or type(event) is ev.BetPlaced or type(event) is ev.PayoutAdjusted:
-            change = ev.bankroll_change(event)
-            if change:
-                before = moved.get(event.player)
-                moved[event.player] = (change + before[0] if before else change), event.round
+        if type(event) in _MOVERS and (change := ev.bankroll_change(event)):
+            player, round = event.player, event.round  # type: ignore[attr-defined]
+            moved[player] = (change + moved[player][0] if player in moved else change), round
     return moved
 
 

@@ -81,7 +81,7 @@ def rides_on(rule: BetRule, number: int | None, point: int | None) -> int | None
 
 
 def _race(rule: BetRule, number: int, total: int, price: Price) -> Verdict | None:
-    if total not in (number, 7):
+    if total != number and total != 7:
         return None
     return ("won", price) if (total == 7) == rule.against else LOST
 

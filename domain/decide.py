@@ -40,9 +40,10 @@ def decide(decision: Decision, command: cmd.Command) -> list[TableEvent]:
     if account is not None and not account.opened:
         raise unknown_player(account.player)
     layout = decision.table.layout_of(account.player if account else None)
-    if isinstance(command, cmd.Play) and command.expect is not None:
+    expect: cmd.Expect | None = getattr(command, "expect", None)
+    if expect is not None:
         round, rolls = (layout.round, layout.rolls) if layout else (None, 0)
-        if (command.expect.round, command.expect.rolls) != (round, rolls):
+        if (expect.round, expect.rolls) != (round, rolls):
             now = f"round {round} has had {rolls} rolls" if layout else "no round is open"
             raise Refusal("layout_changed", f"the layout has moved on: {now}", round=round, rolls=rolls)
     _DECISIONS[type(command)](decision, command, layout)

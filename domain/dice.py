@@ -59,6 +59,11 @@ class Seeds(Struct, frozen=True):
             return None
         raise Refusal("unavailable", f"this worker does not hold seed key {origin.key}")
 
+    def dice(self, origin: SeedOrigin, table: str, round: int, roll: int, client_seed: str) -> Dice:
+        seed = self.seed(origin, table, round)
+        assert seed is not None, "a round whose key is retired is reseeded before it can roll"
+        return throw(seed, table, round, roll, client_seed)
+
     def is_spent(self, origin: SeedOrigin) -> bool:
         """Whether the seed may be known outside: the store was restored, or the key retired."""
         return origin.epoch != self.fresh.epoch or origin.key in self.retired

@@ -1,7 +1,5 @@
 """The state of one open round: its puck, its bets and its clock."""
 
-from copy import copy
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -55,9 +53,7 @@ class Layout(Struct, gc=False):
         )
 
     def copy(self) -> "Layout":
-        twin = copy(self)
-        twin.bets = self.bets.copy()
-        return twin
+        return replace(self, bets=self.bets.copy())
 
     def find(self, player: str, kind: str, number: int | None, dice: Dice | None = None) -> Bet | None:
         for bet in self.bets.values():
@@ -70,11 +66,11 @@ class Layout(Struct, gc=False):
 
     def evolve(self, rules: Rules, event: TableEvent) -> None:
         if type(event) is DiceRolled:
-            self._rolled(rules, event)
+            self.rolled(rules, event)
         elif type(event) is BetSettled:
-            self._settled(event)
+            self.settled(event)
         elif type(event) is BetPlaced:
-            self._placed(rules, event)
+            self.placed(rules, event)
         elif type(event) is BetMoved:
             self.bets[event.bet_id] = replace(self.bets[event.bet_id], number=event.number)
         elif type(event) is WorkingSet:
@@ -85,7 +81,7 @@ class Layout(Struct, gc=False):
             self.deadline = event.deadline
             self.handed_to += (event.shooter,)
 
-    def _rolled(self, rules: Rules, event: DiceRolled) -> None:
+    def rolled(self, rules: Rules, event: DiceRolled) -> None:
         self.rolls = event.roll
         self.point = event.point_after
         self.deadline = event.deadline
@@ -98,25 +94,26 @@ class Layout(Struct, gc=False):
                 if bet.new_money:
                     self.bets[bet.bet_id] = replace(bet, new_money=0)
 
-    def _placed(self, rules: Rules, event: BetPlaced) -> None:
+    def placed(self, rules: Rules, event: BetPlaced) -> None:
         rule, amount = rules.bets[event.kind], event.amount
         on_number = event.number if rule.travels else self.point
         put = amount if on_number and rule.rule == "line" else 0
         new_money = amount if rules.limit_new_money else 0
         old = self.bets.get(event.bet_id)
         if old is None:
+            working, liability, fee = None, event.liability_change, event.fee
             self.bets[event.bet_id] = Bet(
                 event.player,
                 event.kind,
                 event.number,
                 event.dice,
                 event.bet_id,
-                stake=amount,
-                working=None,
-                liability=event.liability_change,
-                fee=event.fee,
-                put=put,
-                new_money=new_money,
+                amount,
+                working,
+                liability,
+                fee,
+                put,
+                new_money,
             )
         else:
             self.bets[event.bet_id] = replace(
@@ -128,7 +125,7 @@ class Layout(Struct, gc=False):
                 new_money=old.new_money + new_money,
             )
 
-    def _settled(self, event: BetSettled) -> None:
+    def settled(self, event: BetSettled) -> None:
         if event.stays:
             return
         bet = self.bets[event.bet_id]

@@ -5,7 +5,7 @@ from .bets import MOVED, Bet, Roll, Verdict, is_off, judge, next_point, payment
 from .clock import later
 from .commands import CloseBets, OpenBets, ReportRoll, RollDice
 from .decision import Decision
-from .dice import Dice, throw
+from .dice import Dice
 from .errors import Refusal
 from .layout import Layout
 from .rules import Rules
@@ -23,10 +23,8 @@ def can_roll(rules: Rules, layout: Layout) -> bool:
 
 
 def line_bettors(rules: Rules, layout: Layout) -> set[str]:
-    bets = rules.bets
-    return {
-        b.player for b in layout.bets.values() if bets[b.kind].rule == "line" and not bets[b.kind].travels
-    }
+    kinds = rules.line_kinds
+    return {bet.player for bet in layout.bets.values() if bet.kind in kinds}
 
 
 def next_shooter(table: Table, among: set[str] | None = None) -> str | None:
@@ -47,7 +45,7 @@ def check_is_shooter(decision: Decision) -> None:
 
 
 def _rollable(rules: Rules, layout: Layout | None) -> Layout:
-    if layout is None or not can_roll(rules, layout):
+    if layout is None or not (layout.point or can_roll(rules, layout)):
         raise Refusal("nothing_to_roll", "a roll needs a point on, or a bet that is not off")
     return layout
 
@@ -71,9 +69,9 @@ def roll_dice(decision: Decision, command: RollDice, layout: Layout | None) -> N
 
 def roll_fair_dice(decision: Decision, layout: Layout, client_seed: str) -> None:
     assert layout.seed_origin is not None
-    seed = decision.seeds.seed(layout.seed_origin, decision.table.name, layout.round)
-    assert seed is not None, "a round whose key is retired is reseeded before it can roll"
-    dice = throw(seed, decision.table.name, layout.round, layout.rolls + 1, client_seed)
+    dice = decision.seeds.dice(
+        layout.seed_origin, decision.table.name, layout.round, layout.rolls + 1, client_seed
+    )
     _play(decision, layout, dice, client_seed)
 
 
@@ -126,11 +124,20 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
             settled.append((bet, verdict))
             standing -= not (verdict[0] == "won" and rules.bets[bet.kind].stays)
 
-    point_after = _puck_after(rules, layout, total, standing)
+    point_after = next_point(rules, point, total)
+    if (
+        point_after
+        and rules.point_needs_line_bet
+        and not (standing if point else line_bettors(rules, layout))
+    ):
+        point_after = None
     shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(events)
     events.append(
         ev.DiceRolled(
-            *decision.stamp(),
+            table.version + first + 1,  # The stamp, spelled out on the hottest path.
+            decision.at,
+            decision.cause,
+            table.name,
             layout.round,
             number,
             dice,
@@ -156,13 +163,6 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
         decision.end_round(layout, "decided")
         if standing:
             decision.start_round(layout.player, decision.after(layout, first))
-
-
-def _puck_after(rules: Rules, layout: Layout, total: int, bets_left: int) -> int | None:
-    point = next_point(rules, layout.point, total)
-    if point and rules.point_needs_line_bet:
-        return point if (bets_left if layout.point else line_bettors(rules, layout)) else None
-    return point
 
 
 def _pay(decision: Decision, layout: Layout, settled: list[tuple[Bet, Verdict]], roll: int) -> int:

@@ -83,6 +83,11 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return {name: rule for kind, rule in self.bets.items() for name in self._names(kind, rule)}
 
     @cached_property
+    def line_kinds(self) -> frozenset[str]:
+        """The line bets that ride on the table's point."""
+        return frozenset(kind for kind, rule in self.bets.items() if rule.rule == "line" and not rule.travels)
+
+    @cached_property
     def follows_hand(self) -> bool:
         """Whether any bet depends on earlier rolls."""
         return any(rule.rule in ("collect", "fire") for rule in self.bets.values())

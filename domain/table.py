@@ -79,7 +79,8 @@ class Table(Struct):
         return self.rules.shared and self.dice_source == "dealer"
 
     def layout_of(self, player: str | None) -> Layout | None:
-        return self.layouts.get(self.playing.get("" if self.rules.shared else player or "", 0))
+        number = self.playing.get("" if self.rules.shared else player or "")
+        return self.layouts[number] if number else None
 
     def deadline(self, layout: Layout) -> Time | None:
         own = layout.deadline
@@ -103,6 +104,10 @@ def _on_layout(table: Table, event: ev.RoundEvent) -> None:
     table.layouts[event.round].evolve(table.rules, event)
 
 
+def _dice_rolled(table: Table, event: ev.DiceRolled) -> None:
+    table.layouts[event.round].rolled(table.rules, event)
+
+
 def _round_started(table: Table, event: ev.RoundStarted) -> None:
     table.rounds = event.round
     table.layouts[event.round] = Layout.start(event)
@@ -121,7 +126,7 @@ def _bet_placed(table: Table, event: ev.BetPlaced) -> None:
     table.at_stake += event.amount
     table.fees_held += event.fee
     table.liability += event.liability_change
-    table.layouts[event.round].evolve(table.rules, event)
+    table.layouts[event.round].placed(table.rules, event)
 
 
 def _bet_settled(table: Table, event: ev.BetSettled) -> None:
@@ -129,10 +134,11 @@ def _bet_settled(table: Table, event: ev.BetSettled) -> None:
     table.liability += event.liability_change
     layout = table.layouts[event.round]
     if not event.stays:
-        bet = layout.bets[event.bet_id]
         table.at_stake -= event.stake
-        table.fees_held -= bet.fee * event.stake // bet.stake
-    layout.evolve(table.rules, event)
+        if table.fees_held:
+            bet = layout.bets[event.bet_id]
+            table.fees_held -= bet.fee * event.stake // bet.stake
+    layout.settled(event)
     if table.seats:
         seat = table.seat_of(event.player)
         if seat and seat.away and not layout.bets_of(event.player):
@@ -205,7 +211,7 @@ _EVOLVE: Final[dict[type[TableEvent], Callable[[Table, Any], None]]] = {
     ev.WorkingSet: _on_layout,
     ev.BetsClosed: _on_layout,
     ev.BetsOpened: _on_layout,
-    ev.DiceRolled: _on_layout,
+    ev.DiceRolled: _dice_rolled,
     ev.BetSettled: _bet_settled,
     ev.BetMoved: _on_layout,
     ev.RoundExpired: _on_layout,

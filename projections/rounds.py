@@ -1,7 +1,7 @@
 """Rounds: when each ran, where its events are, and which clocks are about to run out."""
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, get_args
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from .asking import AskPage, number_in, page
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
 
 _CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.
+_ELSEWHERE: Final = frozenset(get_args(ev.AnyAccountEvent))
 
 
 class RoundRow(Row):
@@ -52,24 +53,24 @@ def fold(batch: Batch) -> Iterable[Row]:
     by_round: dict[tuple[str, int], list[ev.TableEvent]] = {}
     clocks = Changes(ClockRow)
     for event in batch.events:
-        if isinstance(event, ev.TableEvent):
-            number = ev.round_of(event)
-            if number is None:
-                _fold_clock(clocks[event.table], event)
-            else:
-                by_round.setdefault((event.table, number), []).append(event)
-                if type(event) is ev.VaultBusted:
-                    clocks[event.table].busted = True
+        if type(event) in _ELSEWHERE:
+            continue
+        table_event: ev.TableEvent = event  # type: ignore[assignment]
+        if number := getattr(event, "round", None):
+            by_round.setdefault((table_event.table, number), []).append(table_event)
+        if not number or type(event) is ev.VaultBusted:
+            _fold_clock(clocks[table_event.table], table_event)
     for (table, number), events in by_round.items():
         row = _round_row(table, number, events)
         clocks[table].open_rounds += (row.started_at is not None) - (row.ended_at is not None)
         yield row
-        chunks: dict[int, str] = {}
+        chunk, versions = events[0].version >> _CHUNK_BITS, ""
         for event in events:
-            chunk = event.version >> _CHUNK_BITS
-            chunks[chunk] = f"{chunks.get(chunk, '')} {event.version}"
-        for chunk, versions in chunks.items():
-            yield VersionsRow(table, number, chunk, versions)
+            if event.version >> _CHUNK_BITS != chunk:
+                yield VersionsRow(table, number, chunk, versions)
+                chunk, versions = event.version >> _CHUNK_BITS, ""
+            versions += f" {event.version}"
+        yield VersionsRow(table, number, chunk, versions)
     yield from clocks.values()
 
 
@@ -94,8 +95,8 @@ def _fold_clock(row: ClockRow, event: ev.TableEvent) -> None:
             row.restarted_to = row.stopped_at = ""
         case ev.TablePaused() | ev.TableResumed():
             row.paused = isinstance(event, ev.TablePaused)
-        case ev.TableReopened():
-            row.busted = False
+        case ev.VaultBusted() | ev.TableReopened():
+            row.busted = isinstance(event, ev.VaultBusted)
         case ev.TableClosed():
             row.closed = True
         case ev.ClockRestarted():

@@ -24,6 +24,7 @@ from .keys import Keyring
 from .rulebooks import load_rulebooks
 from .settings import Role, Settings, now
 from .store import StoreError, open_store
+from .store.holds import refuse_if_held
 from .worker import FINISH_SECONDS, Worker
 
 _HANDED_DOWN: Final = "CRAPS_CHILD_SETTINGS"  # Not on the command line, where other users could read them.
@@ -69,6 +70,7 @@ def serve(settings: Settings) -> None:
                 settings, nats=replace(settings.nats, urls=(f"nats://127.0.0.1:{settings.port}",))
             )
         store, views = open_store(data, settings.db, create=True)
+        refuse_if_held(store.database)
         if takes_commands:
             keyring.unlock(store, now())
         views.prepare(store)

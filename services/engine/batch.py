@@ -1,7 +1,6 @@
 """The requests of one append: each is decided against the state that the earlier ones leave."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from typing import Final
 
 from eventsourcing.persistence import StoredEvent
@@ -31,7 +30,7 @@ from ..requests import Reply, Request, answer, encode, refuse
 from ..store import DamageError
 from ..store.events import account_stream, table_stream
 from .cache import Stream
-from .receipts import digest_of, receipt, success
+from .receipts import digest_of, receipt, refusal_receipt, success
 
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
 
@@ -89,14 +88,13 @@ class Batch:
             reply = refuse(refusal)
             if refusal.status not in (404, 409):
                 return reply
-            self.rows.append(receipt(receipt_stream, digest, 0, 0, reply.body))
+            self.rows.append(refusal_receipt(receipt_stream, digest, reply))
         else:
-            rest = encode(standing)
-            reply = Reply(success(events, rest))
+            reply = Reply(success(events, standing))
             if len(reply.body) > MAX_REPLY_BYTES:
-                events, rest = _shorten(events, standing)
-                reply = Reply(success(events, rest))
-            self.rows.append(receipt(receipt_stream, digest, first, len(events), rest))
+                events, standing = _shorten(events, standing)
+                reply = Reply(success(events, standing))
+            self.rows.append(receipt(receipt_stream, digest, first, len(events), standing))
         self.receipts[receipt_stream] = digest, reply
         self.size += len(reply.body)
         return reply
@@ -214,7 +212,8 @@ class Batch:
         stream = self.streams[name]
         undo = self.changed.get(name)
         if undo is None:
-            undo = self.changed[name] = _Undo(Stream(copy(stream.state), stream.version, stream.link))
+            before = stream.state and replace(stream.state)
+            undo = self.changed[name] = _Undo(Stream(before, stream.version, stream.link))
         table = stream.state if type(stream.state) is Table else None
         states = []
         for event in events:
@@ -229,10 +228,10 @@ class Batch:
         return states
 
 
-def _shorten(events: list[bytes], standing: Standing) -> tuple[list[bytes], bytes]:
+def _shorten(events: list[bytes], standing: Standing) -> tuple[list[bytes], Standing]:
     """As many events as fit in a reply."""
     room = MAX_REPLY_BYTES - len(encode(standing)) - 100
     kept = 0
     while (room := room - len(events[kept]) - 1) > 0:
         kept += 1
-    return events[:kept], encode(replace(standing, more_events=len(events) - kept))
+    return events[:kept], replace(standing, more_events=len(events) - kept)

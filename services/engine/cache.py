@@ -11,7 +11,7 @@ from msgspec import Struct
 from ...domain import account as accounts
 from ...domain import table as tables
 from ...domain.account import Account
-from ...domain.events import AccountEvent, Event, TableEvent, TableOpened
+from ...domain.events import Event, TableOpened
 from ...domain.table import Table
 from ..chain import NO_LINK, decode_event, follows, link_of
 from ..store import ConflictError, Store
@@ -43,11 +43,9 @@ class Stream(Struct, gc=False):
     def evolve(self, event: Event) -> None:
         state = self.state
         if type(state) is Table:
-            assert isinstance(event, TableEvent)
-            tables.evolve(state, event)
+            tables.evolve(state, event)  # type: ignore[arg-type]  # Any other kind of event raises there.
         elif type(state) is Account:
-            assert isinstance(event, AccountEvent)
-            accounts.evolve(state, event)
+            accounts.evolve(state, event)  # type: ignore[arg-type]
         else:
             assert isinstance(event, TableOpened)
             self.state = Table.opened(event)

@@ -108,11 +108,11 @@ class Engine:
             except _FaultError as fault:
                 self._roll_back()
                 faults[fault.index] = refuse(Refusal("internal", fault.message))
-            except ConflictError:
+            except ConflictError as conflict:
                 self._roll_back()  # The next try reads the receipts again, so it does nothing twice.
                 self.counts.conflicts += 1
                 if (tries := tries + 1) == _TRIES:
-                    raise StoreError("appends conflict even with no other writer") from None
+                    raise StoreError(f"an append is refused even with no other writer: {conflict}") from None
             except BaseException:
                 self._roll_back()
                 raise

@@ -3,15 +3,17 @@
 import zlib
 from binascii import b2a_base64
 from hashlib import blake2b
-from typing import Final
+from typing import Any, Final
 
 import msgspec
 from eventsourcing.persistence import StoredEvent
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
 from ...domain.commands import Command
-from ..messages import Problem
-from ..requests import Reply, Route
+from ...domain.views import BetView, LayoutView
+from ..messages import Problem, Standing
+from ..requests import Reply, Route, encode
 from ..store import DamageError, Store
 from ..store.events import RECEIPT_TOPIC, account_stream, table_stream
 
@@ -22,6 +24,21 @@ _decode = msgspec.json.Decoder(tuple[str, int, int, Raw]).decode
 
 class _Refused(Struct):
     error: Problem
+
+
+class _Kept(Struct, omit_defaults=True, gc=False):
+    """A Standing, with its layout and each bet as a list of values: the names would be half of a receipt."""
+
+    balance: int | None = None
+    vault: int | None = None
+    layout: tuple[Any, ...] | None = None
+    more_events: int = 0
+
+    def standing(self) -> Standing:
+        layout = None
+        if self.layout is not None:
+            layout = LayoutView(*self.layout[:-1], [BetView(*bet) for bet in self.layout[-1]])  # type: ignore[call-arg]
+        return Standing(self.balance, self.vault, layout, self.more_events)
 
 
 def _hash(data: bytes, size: int) -> str:
@@ -37,19 +54,27 @@ def digest_of(command: Command) -> str:
     return _hash(_canonical(command), 12)
 
 
-def receipt(stream: str, digest: str, first: int, count: int, rest: bytes) -> StoredEvent:
-    """A success's events are stored already, so it keeps their versions and the `rest` of the reply.
+def receipt(stream: str, digest: str, first: int, count: int, standing: Standing) -> StoredEvent:
+    """The events are stored already, so it keeps their first version, their count and the rest of the reply."""
+    rows = None
+    if (layout := standing.layout) is not None:
+        rows = (*astuple(layout)[:-1], [astuple(bet) for bet in layout.bets])
+    kept = _Kept(standing.balance, standing.vault, rows, standing.more_events)
+    return _stored(stream, encode((digest, first, count, kept)))
 
-    A refusal has `first` 0, and its whole reply as `rest`.
-    """
-    state = b'["%b",%d,%d,%b]' % (digest.encode(), first, count, rest)
+
+def refusal_receipt(stream: str, digest: str, reply: Reply) -> StoredEvent:
+    return _stored(stream, encode((digest, 0, 0, Raw(reply.body))))
+
+
+def _stored(stream: str, state: bytes) -> StoredEvent:
     if len(state) >= _COMPRESS_FROM_BYTES:
         state = zlib.compress(state, 1)
     return StoredEvent(stream, 1, RECEIPT_TOPIC, state)
 
 
-def success(events: list[bytes], rest: bytes) -> bytes:
-    return b'{"ok":true,"events":[%b],%b' % (b",".join(events), rest[1:])
+def success(events: list[bytes], standing: Standing) -> bytes:
+    return b'{"ok":true,"events":[%b],%b' % (b",".join(events), encode(standing)[1:])
 
 
 def recall(store: Store, route: Route, state: bytes) -> tuple[str, Reply]:
@@ -62,4 +87,5 @@ def recall(store: Store, route: Route, state: bytes) -> tuple[str, Reply]:
     events = store.read(stream, first - 1, count) if count else []
     if len(events) != count:
         raise DamageError(f"{stream} lacks the events from version {first} that a receipt names")
-    return digest, Reply(success(events, bytes(rest)), replayed=True)
+    standing = msgspec.json.decode(rest, type=_Kept).standing()
+    return digest, Reply(success(events, standing), replayed=True)

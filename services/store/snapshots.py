@@ -1,6 +1,7 @@
 """Snapshots, kept with eventsourcing's event store. They only save time: any of them may be missing."""
 
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import Any, Final
 
 import msgspec
@@ -11,6 +12,7 @@ from ...domain.account import Account
 from ...domain.table import Table
 from .database import Database
 
+_SUM_DIGITS: Final = 32
 # Change a topic when its state's fields change: snapshots under any other topic are passed over.
 _TOPICS: Final[dict[type, str]] = {Table: "v1.Table", Account: "v1.Account"}
 _DECODERS: Final = {topic: msgspec.json.Decoder(tuple[str, kind]) for kind, topic in _TOPICS.items()}  # type: ignore[valid-type]
@@ -23,17 +25,25 @@ class Snapshot(Struct):
     state: Table | Account
 
 
+def _checksum(stream: str, version: int, body: bytes) -> bytes:
+    """A changed digit in a balance would otherwise be believed, and sealed into new events."""
+    return sha256(b"%b %d %b" % (stream.encode(), version, body)).hexdigest()[:_SUM_DIGITS].encode()
+
+
 class _StructMapper(Mapper[str]):
     def to_stored_event(self, domain_event: Any) -> StoredEvent:
         state = msgspec.json.encode((domain_event.link.decode(), domain_event.state))
         topic = _TOPICS[type(domain_event.state)]
-        return StoredEvent(domain_event.originator_id, domain_event.originator_version, topic, state)
+        stream, version = domain_event.originator_id, domain_event.originator_version
+        return StoredEvent(stream, version, topic, _checksum(stream, version, state) + state)
 
     def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        link, state = _DECODERS[stored_event.topic].decode(stored_event.state)
-        return Snapshot(
-            str(stored_event.originator_id), stored_event.originator_version, link.encode(), state
-        )
+        stream, version = str(stored_event.originator_id), stored_event.originator_version
+        checksum, body = stored_event.state[:_SUM_DIGITS], stored_event.state[_SUM_DIGITS:]
+        if checksum != _checksum(stream, version, body):
+            raise ValueError("the snapshot is damaged")
+        link, state = _DECODERS[stored_event.topic].decode(body)
+        return Snapshot(stream, version, link.encode(), state)
 
 
 class Snapshots:
