@@ -14,6 +14,8 @@ from ..domain.views import ProtectionView, TableView
 from ..projections.asking import Ask, AskPage, AskPeriod, number_in
 from ..projections.model import Query
 from ..projections.worker import all_models
+from .audit.finding import answer_round
+from .audit.results import AskRound, RoundAudit
 from .chain import decode_event
 from .engine.receipts import recall, receipt_stream
 from .messages import MAX_REPLY_BYTES, PREFIX, AskReceipt, Health, PlayerLayout, Receipt, Statement, Tables
@@ -72,6 +74,10 @@ def receipt(sources: Sources, ask: AskReceipt) -> Receipt:
     return Receipt(Raw(recall(sources.store, route, found[0])[1].body))
 
 
+def round_audit(sources: Sources, ask: AskRound, table: str) -> RoundAudit:
+    return answer_round(sources.store, sources.views, ask, table)
+
+
 _OWN: Final = (
     Endpoint("health", (), Ask, Health),
     Endpoint("layout", ("player", "table"), Ask, PlayerLayout),
@@ -79,6 +85,7 @@ _OWN: Final = (
     Endpoint("tables", (), AskPage, Tables, models=("vault",)),
     Endpoint("protection", ("player",), Ask, ProtectionView),
     Endpoint("statement", ("player",), AskPeriod, Statement, statement),
+    Endpoint("round", ("table",), AskRound, RoundAudit, round_audit, ("rounds",)),
     Endpoint("receipt", (), AskReceipt, Receipt, receipt),
 )
 

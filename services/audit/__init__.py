@@ -1,0 +1,1 @@
+"""Auditing: one round, a proof of it in a file, or the whole store."""

@@ -1,0 +1,59 @@
+"""Snapshots against events. A worker believes a snapshot, so a wrong one would move money."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Final
+
+import msgspec
+from msgspec.structs import replace
+
+from ...domain.account import Account
+from ...domain.table import Table
+from ..chain import link_of
+from ..store import Store
+
+_AT_ONCE: Final = 50
+_REMEDY: Final = "if the events are sound, delete its row from `snapshots`"
+
+
+def _digest(state: Table | Account) -> bytes:
+    if isinstance(state, Table):  # A worker that undid an append holds these in another order.
+        state = replace(
+            state, layouts=dict(sorted(state.layouts.items())), playing=dict(sorted(state.playing.items()))
+        )
+    return sha256(msgspec.json.encode(state)).digest()
+
+
+class SnapshotCheck:
+    """Make it before reading the store's head, so that no snapshot is of a later event than that."""
+
+    def __init__(self, store: Store, report: Callable[[str, str], None]) -> None:
+        self._report = report
+        self.waiting: dict[str, tuple[int, bytes]] = {}  # By stream: the version, and a hash of the state.
+        self._astray: list[tuple[str, str]] = []
+        with store.database.reading() as session:
+            streams = [name for (name,) in session.select("SELECT DISTINCT originator_id FROM snapshots")]
+        for start in range(0, len(streams), _AT_ONCE):
+            for stream, snapshot in store.snapshots.latest(streams[start : start + _AT_ONCE]).items():
+                version = snapshot.originator_version
+                state = store.pick(stream, [version]).get(version)
+                if state is not None and link_of(state) == snapshot.link:
+                    self.waiting[stream] = version, _digest(snapshot.state)
+                else:
+                    fate = "is missing" if state is None else "now has another link: history was rewritten"
+                    self._astray.append(
+                        (stream, f"version {version}: it has a snapshot, and the event {fate}")
+                    )
+
+    def reached(self, stream: str, state: Table | Account) -> None:
+        version, digest = self.waiting[stream]
+        if state.version >= version:
+            del self.waiting[stream]
+            if _digest(state) != digest:
+                self._report(
+                    stream, f"version {version}: its snapshot is not what the events give; {_REMEDY}"
+                )
+
+    def finish(self) -> None:
+        for stream, message in self._astray:
+            self._report(stream, message)

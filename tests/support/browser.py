@@ -1,0 +1,71 @@
+"""Pages in a real Chromium, the system's own, driven by Playwright.
+
+with Browser() as browser:
+    visit = browser.open(path)
+    visit.page.click("#next")
+    assert visit.requests == [] and visit.errors == []
+
+Playwright's blocking API runs an event loop of its own: close the browser before any async test runs.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from tests.support.tools import need
+
+TIMEOUT_MS = 90_000
+
+
+@dataclass
+class Visit:
+    page: Page
+    requests: list[str] = field(default_factory=list)  # All that the page asked for. None is let through.
+    errors: list[str] = field(default_factory=list)  # Exceptions, console errors and dialogs.
+
+
+class Browser:
+    def __enter__(self):
+        program = need("chromium")
+        self._playwright = sync_playwright().start()
+        try:
+            self._browser = self._playwright.chromium.launch(
+                executable_path=program, args=["--disable-gpu", "--disable-quic"], timeout=TIMEOUT_MS
+            )
+        except BaseException:
+            self._playwright.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self._browser.close()
+        finally:
+            self._playwright.stop()
+
+    def open(self, path, *, width=1280, height=800, **options):
+        """Load a file. `options` are those of Playwright's `new_context`, such as `color_scheme`."""
+        url = Path(path).resolve().as_uri()
+        context = self._browser.new_context(viewport={"width": width, "height": height}, **options)
+        context.set_default_timeout(TIMEOUT_MS)
+        visit = Visit(context.new_page())
+
+        def route(asked):
+            if asked.request.url == url:
+                asked.continue_()
+            else:
+                visit.requests.append(asked.request.url)
+                asked.abort()
+
+        def dialog(shown):
+            visit.errors.append(f"a dialog opened: {shown.message}")
+            shown.dismiss()
+
+        context.route("**/*", route)
+        visit.page.on("dialog", dialog)
+        visit.page.on("websocket", lambda socket: visit.requests.append(socket.url))
+        visit.page.on("pageerror", lambda error: visit.errors.append(str(error)))
+        visit.page.on("console", lambda said: said.type == "error" and visit.errors.append(said.text))
+        visit.page.goto(url)
+        return visit
