@@ -1,6 +1,6 @@
 """Whether the dice behave like fair ones: their faces, their totals, and each roll against the one before.
 
-A fold cannot see the roll before its batch, so it keeps the totals in order on tapes, and the query pairs them.
+A fold cannot see the roll before its batch, so it keeps the totals on tapes, and the query pairs them.
 """
 
 from collections.abc import Iterable

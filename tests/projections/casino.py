@@ -1,6 +1,7 @@
 """Tables that share their accounts, played on the deciders and stored as a server would store them."""
 
 from eventsourcing.persistence import StoredEvent
+from msgspec.structs import replace
 
 from craps.domain import events as ev
 from craps.domain.operating import open_table
@@ -57,9 +58,10 @@ class Casino:
 
 
 class CasinoGame(Game):
-    def __init__(self, casino, name, rulebook, **settings):
+    def __init__(self, casino, name, rulebook, labels=None, **settings):
         self.casino, self.seeds, self.outage = casino, SEEDS, Outage()
-        self.events = open_table(name, opening(rulebook, **settings), RULEBOOKS, self.now, None)
+        command = replace(opening(rulebook, **settings), **({"labels": labels} if labels else {}))
+        self.events = open_table(name, command, RULEBOOKS, self.now, None)
         self.table = Table.opened(self.events[0])
         evolve(self.table, self.events[1])
         self.accounts, self.account_events = casino.accounts, []

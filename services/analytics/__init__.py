@@ -1,0 +1,1 @@
+"""Analytics outside the server: the HTML report, and exports of flat tables."""

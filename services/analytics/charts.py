@@ -1,0 +1,86 @@
+"""The report's charts, as SVG to put inline. They are given numbers only, never users' text."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, Final
+
+import pygal
+from markupsafe import Markup
+from pygal.style import Style
+
+from ...projections.vault_history import VaultPoint
+
+_FIRST, _SECOND, _PALE = "#14694b", "#c2701d", "#b9c2bd"
+_TICKS: Final = 5
+_PLAIN: Final = """inline:
+    {{ id }}.guide.line, {{ id }}.major.guide.line { stroke: #e3e7e4 !important; stroke-dasharray: none !important; }
+    {{ id }}.axis.x .guide.line { display: none; }
+    {{ id }}.series .line { stroke-width: 2 !important; stroke-linejoin: round; }"""
+
+
+def _settings(colors: tuple[str, str], width: int, height: int) -> dict[str, Any]:
+    sizes = dict.fromkeys(("label_font_size", "major_label_font_size"), 13)
+    greys = dict.fromkeys(("foreground", "foreground_strong", "foreground_subtle"), "#5d6862")
+    clear = dict.fromkeys(("background", "plot_background"), "transparent")
+    style = Style(colors=colors, opacity=1, font_family="system-ui, sans-serif", **sizes, **greys, **clear)
+    return {
+        "style": style,
+        "css": ("file://style.css", "file://graph.css", _PLAIN),
+        "js": (),
+        "width": width,
+        "height": height,
+        "margin": 8,
+        "max_scale": 6,
+        "show_legend": False,
+        "truncate_label": -1,
+        "value_formatter": _short,
+    }
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.2g}"
+
+
+def _inline(chart: Any) -> Markup:
+    """Without the script, and the data for it, that pygal adds for its tooltips."""
+    root = chart.render_tree()
+    for parent in list(root.iter()):
+        for child in list(parent):
+            if child.tag in ("script", "desc", "title") or not isinstance(child.tag, str):
+                parent.remove(child)
+    return Markup(pygal.etree.etree.tostring(root, encoding="unicode"))
+
+
+def vault_chart(points: Sequence[VaultPoint]) -> Markup:
+    times = [datetime.fromisoformat(point.minute) for point in points]
+    if len(points) == 1:  # A line needs two ends.
+        points, times = [*points, *points], [times[0], times[0] + timedelta(minutes=1)]
+    minutes = [(time - times[0]) // timedelta(minutes=1) for time in times]
+    span = minutes[-1]
+    pattern = "%Y-%m-%d" if span >= _TICKS * 24 * 60 else "%d %b %H:%M"
+    chart = pygal.XY(show_dots=False, include_x_axis=True, **_settings((_FIRST, _SECOND), 1040, 250))
+    chart.config.margin_right = 48
+    chart.x_labels = [
+        {"value": tick, "label": (times[0] + timedelta(minutes=tick)).strftime(pattern)}
+        for tick in sorted({span * step // _TICKS for step in range(_TICKS + 1)})
+    ]
+    chart.add("vault", _steps(minutes, [point.balance for point in points]))
+    chart.add("liability", _steps(minutes, [point.liability for point in points]))
+    return _inline(chart)
+
+
+def _steps(minutes: list[int], values: list[int]) -> list[tuple[int, int]]:
+    """A balance holds until it changes: a slope across a quiet night would be made up."""
+    corners = [(minutes[0], values[0])]
+    for minute, value in zip(minutes[1:], values[1:], strict=True):
+        corners += [(minute, corners[-1][1]), (minute, value)]
+    return corners
+
+
+def count_chart(first: int, counts: Sequence[int], ways: Sequence[int], width: int) -> Markup:
+    """How often each face or total came, from `first` upward, beside how often fair dice give it."""
+    chart = pygal.Bar(**_settings((_FIRST, _PALE), width, 220))
+    chart.x_labels = [str(first + index) for index in range(len(counts))]
+    chart.add("thrown", counts)
+    chart.add("fair", [sum(counts) * way / sum(ways) for way in ways])
+    return _inline(chart)

@@ -1,0 +1,27 @@
+"""Figures as people read them, in the terminal and in the report."""
+
+from typing import Final
+
+# Among a thousand fair groups, one this far out turns up about once in sixteen looks.
+UNUSUAL_Z: Final = 4
+NOTHING: Final = "–"
+
+
+def amount(value: int) -> str:
+    return f"{value:,}"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:z.2%}"
+
+
+def z_score(z: float | None) -> str:
+    return NOTHING if z is None else f"{z:+z.1f}"
+
+
+def is_unusual(z: float | None) -> bool:
+    return z is not None and abs(z) >= UNUSUAL_Z
+
+
+def p_value(p: float | None) -> str:
+    return NOTHING if p is None else "<0.0001" if p < 0.0001 else f"{p:.4f}"
