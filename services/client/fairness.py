@@ -1,0 +1,77 @@
+"""Holding the house to its commitments."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from ...domain.dice import Dice, commitment_to, throw
+from ...domain.events import DiceRolled, Event, RoundEnded, RoundStarted
+from .errors import Unfair
+
+MAX_ROUNDS: Final = 50_000
+MAX_ROLLS: Final = 200  # In one round. The chance that a round has more is below 1 in 10^18.
+
+
+class _Promise(Struct):
+    commitment: str
+    rolls: dict[int, tuple[str, Dice]] = {}
+
+
+class Witness:
+    """Remembers open rounds until their seeds are revealed. Past MAX_ROUNDS it forgets the stalest."""
+
+    def __init__(self) -> None:
+        self._rounds: OrderedDict[tuple[str, int], _Promise] = OrderedDict()
+
+    def promised(self, table: str, round: int | None, commitment: str | None) -> None:
+        if round is None or commitment is None:
+            return
+        known = self._rounds.setdefault((table, round), _Promise(commitment))
+        self._rounds.move_to_end((table, round))
+        if len(self._rounds) > MAX_ROUNDS:
+            self._rounds.popitem(last=False)
+        if known.commitment != commitment:
+            self._rounds[table, round] = _Promise(commitment)
+            raise Unfair(table, round, f"the commitment was {known.commitment}, and is now {commitment}")
+
+    def saw(self, events: Iterable[Event]) -> tuple[int, ...]:
+        """The rounds that these events end and prove. Raises Unfair."""
+        verified = []
+        for event in events:
+            if isinstance(event, RoundStarted):
+                self.promised(event.table, event.round, event.commitment)
+            elif isinstance(event, DiceRolled):
+                self._rolled(event)
+            elif isinstance(event, RoundEnded):
+                promise = self._rounds.pop((event.table, event.round), None)
+                if promise and _is_proved(promise, event):
+                    verified.append(event.round)
+        return tuple(verified)
+
+    def _rolled(self, event: DiceRolled) -> None:
+        promise = self._rounds.get((event.table, event.round))
+        if promise and len(promise.rolls) < MAX_ROLLS:
+            roll = event.client_seed or "", event.dice
+            if promise.rolls.setdefault(event.roll, roll) != roll:
+                del self._rounds[event.table, event.round]
+                raise Unfair(event.table, event.round, f"roll {event.roll} was told in two different ways")
+
+
+def _is_proved(promise: _Promise, ended: RoundEnded) -> bool:
+    table, round = ended.table, ended.round
+    if ended.server_seed is None:  # Its key was lost, and a round without its key cannot be rolled out.
+        if ended.reason == "decided":
+            raise Unfair(table, round, "it was decided, and its seed was not revealed")
+        return False
+    try:
+        seed = bytes.fromhex(ended.server_seed)
+    except ValueError:
+        raise Unfair(table, round, "the revealed seed is not hex") from None
+    if commitment_to(seed) != promise.commitment:
+        raise Unfair(table, round, f"the revealed seed does not match the commitment {promise.commitment}")
+    for roll, (client_seed, dice) in promise.rolls.items():
+        if (due := throw(seed, table, round, roll, client_seed)) != dice:
+            raise Unfair(table, round, f"roll {roll} was {dice}, and the seed gives {due}")
+    return True

@@ -1,0 +1,51 @@
+"""What a command gives back, by role."""
+
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from ...domain.dice import Dice
+from ...domain.events import DiceRolled, Event
+from ...domain.views import LayoutView
+
+_E = TypeVar("_E", bound=Event)
+
+
+class Result(Struct, kw_only=True):
+    id: str = ""
+    events: list[Event]
+    more_events: int = 0  # Those that did not fit in the reply.
+    replayed: bool = False  # An earlier send had carried it out, and this is that reply.
+    verified: tuple[int, ...] = ()  # The rounds whose revealed seed and dice the client has just checked.
+    reply: dict[str, Any] = {}  # As it came, with each event's hash link.
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={getattr(self, name)!r}" for name in self.__struct_fields__ if name != "reply")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def events_of(self, kind: type[_E]) -> list[_E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def dice(self) -> Dice | None:
+        """The faces, if the command rolled."""
+        return next((event.dice for event in reversed(self.events_of(DiceRolled))), None)
+
+
+class CashierResult(Result, kw_only=True):
+    balance: int
+
+
+class OperatorResult(Result, kw_only=True):
+    vault: int
+
+
+class DealerResult(Result, kw_only=True):
+    vault: int
+    layout: LayoutView
+
+
+class PlayerResult(Result, kw_only=True):
+    balance: int
+    vault: int
+    layout: LayoutView

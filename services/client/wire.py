@@ -1,0 +1,107 @@
+"""One request and its reply: checked before it is sent, and sent again until its outcome is known."""
+
+import asyncio
+import random
+import re
+from typing import Any, Final
+
+import msgspec
+from msgspec import Struct
+from nats import errors as nats_errors
+from nats.aio.client import Client as Nats
+
+from ...domain.commands import NAME_PATTERN
+from ...domain.errors import STATUS, Refusal
+from ..requests import decode_body
+from .errors import NotAllowed, OutcomeUnknown, Unreachable
+from .refusals import refused
+
+_FIRST_PAUSE_SECONDS: Final = 0.05
+_LONGEST_PAUSE_SECONDS: Final = 1.0
+_is_name = re.compile(NAME_PATTERN).match
+
+
+def checked(what: str, name: str) -> str:
+    """A dot, a space or a wildcard in a name would make it another subject."""
+    if not (isinstance(name, str) and _is_name(name)):
+        message = f"the {what} {str(name)[:80]!a} must be 1 to 64 of A-Z, a-z, 0-9, _ and -"
+        raise refused("bad_request", message, 400)
+    return name
+
+
+def body_of(kind: type[Struct], fields: dict[str, Any]) -> bytes:
+    """Refuses what the server would refuse, in the same words."""
+    try:
+        return msgspec.json.encode(decode_body(kind, msgspec.json.encode(fields)))
+    except Refusal as refusal:
+        raise refused(refusal.code, refusal.message, refusal.status, refusal.details) from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise refused("bad_request", f"the request cannot be written as JSON: {error}", 400) from None
+
+
+class _NoOutcomeError(Exception):
+    pass
+
+
+class Wire:
+    def __init__(self, nats: Nats, timeout_seconds: float, patience_seconds: float) -> None:
+        self.nats, self.timeout_seconds, self.patience_seconds = nats, timeout_seconds, patience_seconds
+        self._denial = ""
+
+    def note(self, error: Exception) -> None:
+        """NATS reports a missing permission to the connection, and lets the request time out."""
+        if "permissions violation" in str(error).lower():
+            self._denial = str(error).lower()
+
+    def check_allowed(self, subject: str) -> None:
+        if f'"{subject.lower()}"' in self._denial:
+            self._denial = ""
+            raise NotAllowed(f"this NATS login may not use {subject}")
+
+    async def ask(self, subject: str, body: bytes, id: str | None = None) -> tuple[dict[str, Any], bool]:
+        """The reply, and whether it is a replay. `id` is a command's; a query has none."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self.patience_seconds
+        pause, timeout, first = _FIRST_PAUSE_SECONDS, self.timeout_seconds, True
+        while True:
+            try:
+                if first and (self.nats.is_closed or not self.nats.options):
+                    raise Unreachable("the client is not connected: use it inside `async with`")
+                return await self._once(subject, body, id, timeout)
+            except TimeoutError:
+                reason = "no answer" if self.nats.is_connected else "the connection to NATS is lost"
+                timeout *= 2  # A backend that is slow needs more time, and not more requests.
+            except nats_errors.NoRespondersError:
+                reason = "no backend is serving on this NATS"
+            except (_NoOutcomeError, nats_errors.Error, OSError) as error:
+                reason = str(error)
+            if first:  # Later, an earlier attempt may have gone through.
+                self.check_allowed(subject)
+            if clock() + pause >= deadline or self.nats.is_closed:
+                if id is None:
+                    raise Unreachable(f"{subject} was not answered: {reason}")
+                raise OutcomeUnknown(subject, id, body, reason)
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            pause, first = min(pause * 2, _LONGEST_PAUSE_SECONDS), False
+            timeout = min(timeout, max(deadline - clock(), self.timeout_seconds))
+
+    async def _once(
+        self, subject: str, body: bytes, id: str | None, timeout: float
+    ) -> tuple[dict[str, Any], bool]:
+        message = await self.nats.request(subject, body, timeout)
+        headers = message.headers or {}
+        replayed = headers.get("Craps-Replayed") == "true"
+        try:
+            reply = msgspec.json.decode(message.data, type=dict[str, Any])
+            if reply["ok"] is True:
+                return reply, replayed
+            error = reply["error"]
+            # With no status to go by, a new code is taken for an unknown outcome: asking again is safe.
+            status = int(headers.get("Nats-Service-Error-Code") or STATUS.get(error["code"], 500))
+            refusal = refused(error["code"], error["message"], status, error.get("details"))
+        except (ValueError, KeyError, TypeError):
+            raise _NoOutcomeError("the reply is not the backend's") from None
+        if status >= 500:
+            raise _NoOutcomeError(str(refusal))
+        refusal.id, refusal.replayed = id, replayed
+        raise refusal
