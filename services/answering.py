@@ -9,10 +9,12 @@ import msgspec
 import structlog
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
 
 from ..domain.errors import Refusal
 from ..projections.asking import Ask, AskPage
 from ..projections.vault import table_names
+from ..projections.worker import ProjectionError, Projector
 from .bus.peers import INTERNAL
 from .messages import MAX_REPLY_BYTES
 from .queries import Endpoint, Sources, endpoints
@@ -36,6 +38,8 @@ class Answerer:
         self._sources, self._client, self._ask_engine = sources, client, ask_engine
         self._checking = Threads(1, "freshness")  # Its own, so that slow answers cannot make others late.
         self._reading = Threads(4, "query")
+        self._projecting = Threads(1, "stand-in")
+        self.may_project = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._nudge: asyncio.Task[None] | None = None
         self._faults: dict[str, str] = {}
@@ -107,9 +111,18 @@ class Answerer:
         return head, all(name in checkpoints and checkpoints[name].position >= head for name in models)
 
     async def _hurry_projections(self) -> None:
-        with suppress(NatsError):
+        try:
             if (await self._client.request(NUDGE, b"", 0.25)).data:
                 return
+        except NoRespondersError:
+            # The child that has this role is still starting, or starting again.
+            if self.may_project:
+                views = self._sources.views
+                with suppress(ProjectionError):
+                    await self._projecting.run(Projector(self._sources.store, views, views.models).step)
+                    return
+        except NatsError:
+            pass
         await asyncio.sleep(0.02)
 
     async def _tables(self, ask: AskPage) -> Reply:

@@ -87,6 +87,7 @@ class Worker:
         desk = Desk(self._connection, self._peers, engine, sources, self._tally, self._settings.queue_limit)
         guard = Guard(self._store, self._stream(), lambda reason: setattr(desk, "closed", reason))
         self._desk, self._guard = desk, guard
+        desk.answerer.may_project = "projections" in self._settings.roles
         deadline = time.monotonic() + _FIRST_CHECK_SECONDS
         while not await guard.check() and time.monotonic() < deadline and not self._stop.is_set():  # noqa: ASYNC110
             await asyncio.sleep(0.2)

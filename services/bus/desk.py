@@ -67,7 +67,7 @@ class Desk:
         self.closed: str | None = None  # Why commands are refused, whatever the engine could do.
         self.on_trouble: Callable[[], None] = lambda: None
         self._forwarder = Forwarder(connection, peers, limit, self._serve)
-        self._answerer = Answerer(sources, connection, self._ask_engine)
+        self.answerer = Answerer(sources, connection, self._ask_engine)
         self._subscriptions: list[Subscription] = []
         self._log = structlog.get_logger().bind()
 
@@ -96,7 +96,7 @@ class Desk:
         for subscription in self._subscriptions:
             await subscription.unsubscribe()
         await asyncio.sleep(0.1)  # What the server sent before it heard of that is still ours.
-        while self.queue.depth or self._forwarder.held or self._answerer.busy:  # noqa: ASYNC110
+        while self.queue.depth or self._forwarder.held or self.answerer.busy:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
 
     def _receive(self, subject: bytes, reply_to: bytes, body: bytes, headers: bytes) -> None:
@@ -141,7 +141,7 @@ class Desk:
                 Request(route, body, call.traceparent), call.reply_to, len(call.body), arrived, then
             )
             if endpoint and (endpoint.answer or endpoint.models):
-                self._answerer.submit(ticket.request, lambda reply: self._deliver([(ticket, reply)]))
+                self.answerer.submit(ticket.request, lambda reply: self._deliver([(ticket, reply)]))
             else:
                 self._submit(ticket)
         except Exception as error:

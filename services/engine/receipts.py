@@ -55,7 +55,7 @@ def digest_of(command: Command) -> str:
 
 
 def receipt(stream: str, digest: str, first: int, count: int, standing: Standing) -> StoredEvent:
-    """The events are stored already, so it keeps their first version, their count and the rest of the reply."""
+    """The events are stored already, so it keeps where they are, and the rest of the reply."""
     rows = None
     if (layout := standing.layout) is not None:
         rows = (*astuple(layout)[:-1], [astuple(bet) for bet in layout.bets])

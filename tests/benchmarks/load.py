@@ -104,7 +104,7 @@ async def closed_loop(caller, solos, seconds, in_flight=256):
 
 async def open_loop(caller, solos, seconds, rate):
     """Requests are due on a schedule, and latency counts from when each was due, not from when it left."""
-    waiting, tasks = asyncio.Queue(), set()
+    waiting = asyncio.Queue()
     for solo in solos:
         waiting.put_nowait(solo)
 
