@@ -1,7 +1,8 @@
 # Every target sets up what it needs, inside .venv. Pass options with ARGS="...".
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# -W ignore: pip passes on setuptools' general caution about editable installs.
+INSTALL := $(BIN)/python -W ignore -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PROGRAMS := $(BIN)/python scripts/install_programs.py
 PINS := pyproject.toml constraints.txt
 
