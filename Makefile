@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # -W ignore: pip passes on setuptools' general caution about editable installs.
-INSTALL := $(BIN)/python -W ignore -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -W ignore -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 PROGRAMS := $(BIN)/python scripts/install_programs.py
 PINS := pyproject.toml constraints.txt
 

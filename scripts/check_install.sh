@@ -7,7 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 pip() {
-    "$checkout/.venv/bin/python" -m pip --quiet --disable-pip-version-check "$@"
+    "$checkout/.venv/bin/python" -m pip -qq --disable-pip-version-check "$@"
 }
 
 # The checkout supplies nats-server and nothing else.
