@@ -1,0 +1,143 @@
+"""The large faults, and the operator's work. Each runs on a thread of its own while the callers play."""
+
+from contextlib import suppress
+
+from craps.services.store import Store, StoreError
+from craps.services.store.identity import KeyActivated, KeyRetired
+from tests.simulation.network import data_of
+from tests.simulation.workers import Process
+
+
+def _stop_workers(world):
+    for worker in world.workers:
+        worker.held_down = True
+        worker.crash()
+    world.sleep(0.001)
+
+
+def _start_workers(world):
+    for worker in world.workers:
+        worker.held_down = False
+        worker.start()
+
+
+def _outage(world):
+    """Wait through an outage: a short one, or one long enough that the clocks have to start again."""
+    seconds = world.random.choice((0.5, 3, 13, 25))
+    if seconds > 10:
+        world.blackouts.append((world.time(), world.time(seconds)))
+    world.sleep(seconds)
+
+
+def worker_killed(world):
+    world.random.choice(world.workers).crash()
+
+
+def every_worker_down(world):
+    with world.alone():
+        _stop_workers(world)
+        _outage(world)
+        _start_workers(world)
+
+
+def database_down(world):
+    with world.alone():
+        world.disks.down = True
+        _outage(world)
+        world.disks.down = False
+
+
+def nats_down(world):
+    with world.alone():
+        world.bus.down = True
+        world.sleep(world.random.choice((0.5, 3, 15)))
+        world.bus.down = False
+
+
+def jetstream_down(world):
+    world.stream.down = True
+    world.sleep(world.random.random() * 5)
+    world.stream.down = False
+
+
+def stream_deleted(world):
+    with world.alone():
+        world.stream.messages.clear()
+
+
+def stream_lost_its_end(world):
+    with world.alone():
+        del world.stream.messages[-world.random.randint(1, 20) :]
+
+
+def clock_stepped(world):
+    world.true_clocks = False
+    step = world.random.choice((-1, 1)) * world.random.choice((0.3, 2, 15, 3600))
+    for worker in [world.random.choice(world.workers)] if world.postgres else world.workers:
+        worker.skew += step  # The workers on one SQLite file share a machine, and so a clock.
+
+
+def key_retired(world):
+    """A new key, which reaches some workers late. Then the old one is retired, and perhaps destroyed."""
+    with world.alone():
+        old, new = world.ledger.identity.keys[-1], world.new_key()
+        for worker in world.workers:
+            delay = world.random.choice((0, 0, 1))
+            world.scheduler.after(delay, lambda worker=worker: worker.keys.update({new: world.keys[new]}))
+        world.record(lambda identity: KeyActivated(identity.version + 1, world.time(), new))
+        world.sleep(world.random.random())
+        world.record(lambda identity: KeyRetired(identity.version + 1, world.time(), old))
+        if world.random.random() < 0.3:
+            for worker in world.workers:
+                worker.keys.pop(old, None)
+
+
+def backup_restored(world):
+    """Sometimes the files are only copied back, and the workers have to notice that the stream is ahead."""
+    with world.alone():
+        backup = world.disks.back_up()
+        world.sleep(world.random.random() * 3)
+        _stop_workers(world)
+        for tool in world.tools:
+            tool.crash()
+        world.sleep(0.001)
+        published = {data_of(message) for message in world.stream.messages[-1:]} - world.ledger.lost
+        world.disks.restore(backup)
+        world.ledger.start_over()
+        for worker in world.workers:
+            worker.keys = dict(world.keys)
+        if published & world.ledger.lost and world.random.random() < 0.6:
+            world.counts["backup restored with no new epoch"] += 1
+            world.stream.reliable = True
+            _start_workers(world)
+            world.sleep(3)
+        world.record(lambda identity: identity.next_epoch(world.time(), world.ledger.head))
+        world.stream.reliable = False
+        _start_workers(world)
+
+
+def read_models_rebuilt(world):
+    def rebuild():
+        with suppress(StoreError):
+            tool.open_views().rebuild(Store(tool.link()))
+            world.counts["rebuild finished"] += 1
+
+    tool = Process(world)
+    world.tools.append(tool)
+    tool.spawn(rebuild)
+
+
+DISASTERS = (
+    worker_killed,
+    every_worker_down,
+    database_down,
+    nats_down,
+    jetstream_down,
+    stream_deleted,
+    stream_lost_its_end,
+    clock_stepped,
+    key_retired,
+    backup_restored,
+    backup_restored,  # Twice as often: it has the most ways to go wrong.
+    read_models_rebuilt,
+)

@@ -1,0 +1,77 @@
+"""Which small faults a seed has, how often they strike, and the sizes that it shrinks."""
+
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from craps.domain import upkeep
+from craps.projections import worker
+from craps.services import relay, timers
+from craps.services.engine import cache, engine
+
+# The usual chance at each opportunity.
+RATES = {
+    "message dropped": 0.03,
+    "message duplicated": 0.08,
+    "message delayed": 0.04,
+    "message sent to another worker": 0.3,
+    "database call failed": 0.004,
+    "database call stalled": 0.002,
+    "worker crashed at a call": 0.001,
+    "commit failed": 0.03,
+    "commit's answer lost": 0.03,
+    "commit reported as a conflict": 0.02,
+    "commit landed after its error": 0.02,
+    "worker crashed after a commit": 0.015,
+    "positions skipped": 0.1,
+    "stream call failed": 0.04,
+    "stream dropped a message": 0.01,
+    "stream stalled in a batch": 0.01,
+    "stream's acknowledgement lost": 0.05,
+}
+
+# What a seed may use in place of each limit, so that a short game reaches the code beyond it.
+SIZES = (
+    ([cache], "MAX_TABLES", (1, 2)),
+    ([cache], "MAX_ACCOUNTS", (1, 3)),
+    ([cache], "MAX_LAYOUTS", (1,)),
+    ([cache], "TABLE_SNAPSHOT_EVENTS", (2, 15)),
+    ([cache], "ACCOUNT_SNAPSHOT_EVENTS", (2, 8)),
+    ([cache], "_SHORT_TAIL", (1, 5)),
+    ([engine], "MAX_APPEND_BYTES", (1, 2500)),
+    ([engine], "_HOPEFUL_TRIES", (1,)),
+    ([worker], "BATCH_EVENTS", (5, 20)),
+    ([relay], "BATCH_EVENTS", (5, 20)),
+    ([relay], "BATCH_BYTES", (3000,)),
+    ([upkeep, timers], "ROUNDS_PER_SWEEP", (1, 2)),
+)
+
+
+class Faults:
+    """Each seed leaves some faults out: with all of them at once, the common would hide the rare."""
+
+    def __init__(self, random):
+        self._random = random
+        self.rates = {name: rate * random.choice((0, 0, 1, 1, 3)) for name, rate in RATES.items()}
+        self.rates["message sent to another worker"] += 0.1
+        self.counts = Counter()
+
+    def strikes(self, name):
+        if self._random.random() >= self.rates[name]:
+            return False
+        self.counts[name] += 1
+        return True
+
+    def stop(self):
+        self.rates = dict.fromkeys(RATES, 0)
+
+
+@contextmanager
+def shrunk_limits(random):
+    with ExitStack() as stack:
+        for modules, name, sizes in SIZES:
+            if random.random() < 0.55:
+                size = random.choice(sizes)
+                for module in modules:
+                    stack.enter_context(patch.object(module, name, size))
+        yield

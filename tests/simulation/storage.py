@@ -1,0 +1,172 @@
+"""The real SQLite store in memory, and each thread's unreliable link to it."""
+
+import sqlite3
+from contextlib import contextmanager, suppress
+from functools import cache
+
+from eventsourcing.sqlite import SQLiteConnection
+
+from craps.services.store import ConflictError, Store, StoreError, Views, sqlite
+
+LOCK_SECONDS = 4
+
+
+class Memory(sqlite.SQLite):
+    """A database that never fails and takes no time: for the checks, and under every link."""
+
+    def __init__(self, *, durable, image=None, connection=None):
+        self.description, self.durable = "the simulated database", durable
+        self._session = sqlite._Session if durable else sqlite._ViewSession
+        self.connection: SQLiteConnection = (
+            connection or sqlite._Pool(db_name=":memory:")._create_connection()
+        )
+        self.raw = self.connection._sqlite_conn
+        if image:
+            image.raw.backup(self.raw)
+        self.datastore = sqlite._Datastore(":memory:", originator_id_type="text")
+        self.datastore.get_connection = self._connect
+
+    @contextmanager
+    def _connect(self, *, commit):
+        yield self.connection
+
+
+@cache
+def empty_images():
+    events, views = Memory(durable=True), Memory(durable=False)
+    Views(views).prepare(Store(events, create=True))
+    return events, views
+
+
+class Disks:
+    def __init__(self):
+        events, views = empty_images()
+        self.store = Store(Memory(durable=True, image=events))
+        self.views = Views(Memory(durable=False, image=views))
+        self.on_commit = None
+        self.down = False
+        self.locked_by = None
+        self.restores = 0
+
+    @property
+    def in_transaction(self):
+        return self.store.database.raw.in_transaction or self.views.database.raw.in_transaction
+
+    def commit(self, rows, author, skip=0):
+        if skip:  # As PostgreSQL's sequence does after a roll-back.
+            first = rows[0]
+            values = first.originator_id, first.originator_version, first.topic, first.state
+            position = self.store.head() + 1 + skip
+            with self.store.database.writing() as session:
+                columns = "rowid, originator_id, originator_version, topic, state"
+                session.execute(
+                    f"INSERT INTO stored_events ({columns}) VALUES (?,?,?,?,?)", position, *values
+                )
+                session.insert(rows[1:])
+        else:
+            self.store.append(rows)
+        self.on_commit(author)
+
+    def back_up(self):
+        return Memory(durable=True, image=self.store.database)
+
+    def restore(self, image):
+        self.restores += 1
+        image.raw.backup(self.store.database.raw)
+        self.store = Store(self.store.database)
+
+    def close(self):
+        self.store.database.raw.close()
+        self.views.database.raw.close()
+
+
+class Link(Memory):
+    """Other threads run before and after each call. Any call may fail, stall, or be its process's last."""
+
+    def __init__(self, world, process, target):
+        super().__init__(durable=target.durable, connection=target.connection)
+        self._world, self._process, self._disks = world, process, world.disks
+        self._strikes = world.faults.strikes
+
+    def _travel(self):
+        world = self._world
+        if self._strikes("worker crashed at a call"):
+            self._process.crash()
+        stalled = self._strikes("database call stalled")
+        world.sleep(
+            world.random.choice((0.5, 2, 7, 12)) if stalled else world.random.random() * world.latency
+        )
+        if self._disks.down or self._strikes("database call failed"):
+            raise StoreError("the connection was lost")
+
+    @contextmanager
+    def _connect(self, *, commit):
+        alone = self._disks.in_transaction  # The threads share one connection, so a transaction is one step.
+        if not alone:
+            self._travel()
+        yield self.connection
+        if not alone:
+            self._travel()
+
+    @contextmanager
+    def writing(self):
+        with super().writing() as session:
+            yield session
+            if self._strikes("commit failed"):
+                raise sqlite3.OperationalError("database or disk is full")
+
+    changing_schema = writing
+
+    def recorders(self):
+        events, snapshots = super().recorders()
+        events.insert_events = self._append
+        return events, snapshots
+
+    def append_alone(self, decide):
+        self._travel()
+        self._wait_for_lock()
+        self._disks.locked_by = self
+        self._world.counts["append with the others locked out"] += 1
+        try:
+            if rows := decide():
+                self._append(rows)
+        finally:
+            self._disks.locked_by = None
+
+    def _wait_for_lock(self):
+        give_up = self._world.now + LOCK_SECONDS
+        while self._disks.locked_by not in (None, self):
+            if self._world.now > give_up:
+                raise StoreError("database is locked")
+            self._world.sleep(0.05)
+
+    def _append(self, rows):
+        world, author, rows = self._world, self._process.author(), list(rows)
+        self._travel()
+        self._wait_for_lock()
+        if self._strikes("commit failed"):
+            raise StoreError("database or disk is full")
+        if self._strikes("commit landed after its error"):
+            self._commit_later(rows, author)
+            raise StoreError("the connection was lost")
+        self._disks.commit(rows, author, skip=3 * (world.postgres and self._strikes("positions skipped")))
+        if self._strikes("worker crashed after a commit"):
+            self._process.crash()
+        self._travel()
+        if self._strikes("commit's answer lost"):
+            raise StoreError("the connection was lost")
+        if self._strikes("commit reported as a conflict"):
+            raise ConflictError("a retry met its own rows")
+
+    def _commit_later(self, rows, author):
+        disks, restores = self._disks, self._disks.restores
+
+        def land():
+            if disks.restores == restores and not disks.locked_by and not disks.down:
+                with suppress(ConflictError):
+                    disks.commit(rows, author)
+
+        self._world.scheduler.after(self._world.random.random() * 0.3, land)
+
+    def shared_time(self, now):
+        return self._world.time() if self._world.postgres else now

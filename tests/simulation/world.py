@@ -1,0 +1,185 @@
+"""One seed's run: build the world, let faults strike while callers play, stop the faults, and judge."""
+
+import hashlib
+import traceback
+from collections import Counter
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import NamedTuple
+from unittest.mock import patch
+
+from craps.domain.clock import as_time
+from craps.services import guard
+from craps.services.engine import engine
+from craps.services.keys import key_id
+from craps.services.store.identity import Epoch, EpochStarted, KeyActivated
+from craps.services.store.snapshots import Snapshots
+from tests.simulation import verdict
+from tests.simulation.callers import PLAYERS, Caller
+from tests.simulation.disasters import DISASTERS
+from tests.simulation.faults import Faults, shrunk_limits
+from tests.simulation.ledger import Ledger
+from tests.simulation.network import Bus, Stream
+from tests.simulation.scheduler import Scheduler, Violation, require
+from tests.simulation.storage import Disks
+from tests.simulation.workers import Author, Inline, Worker
+
+START = datetime(2027, 1, 31, 23, 59, 56, tzinfo=UTC)  # A day, a week and a month are about to end.
+PLAY_SECONDS = 8
+PATIENCE_SECONDS = 60  # For anything to finish once the faults have stopped.
+
+
+class Result(NamedTuple):
+    seed: int
+    trace: str  # A hash of every commit, reply and published message, with its time.
+    counts: Counter
+    rule: str | None = None
+    failure: str | None = None
+
+
+class World:
+    def __init__(self, seed, random, show):
+        self.seed, self.random, self._show = seed, random, show
+        self.scheduler, self.faults = Scheduler(), Faults(random)
+        self.sleep, self.counts = self.scheduler.sleep, self.faults.counts
+        self.hash = hashlib.sha256()
+        self.postgres = random.random() < 0.6  # Workers on several machines, and gaps between positions.
+        self.latency = random.choice((0.002, 0.01, 0.03))
+        self.think_seconds = random.choice((0.01, 0.2, 0.5))
+        self.poll_seconds = random.choice((1, 2, 3))
+        self.batch_limit = random.choice((2, 512, 512))
+        self.calm = self.timers_stopped = self._busy = False
+        self.true_clocks = not self.postgres or random.random() < 0.6
+        self.blackouts, self.tools, self.keys, self.last_error = [], [], {}, None
+        self.disks = Disks()
+        self.bus, self.stream, self.ledger = Bus(self), Stream(self), Ledger(self)
+        self.disks.on_commit = self.ledger.read_commit
+        self.record(lambda _: EpochStarted(1, self.time(), str(Epoch("5eed", 1, 0))))
+        self.record(lambda _: KeyActivated(2, self.time(), self.new_key()))
+        self.workers = [Worker(self, f"w{n}") for n in range(random.choice((1, 2, 3, 3)))]
+        for worker in () if self.true_clocks else self.workers:
+            worker.skew = random.uniform(-1.5, 1.5)
+
+    @property
+    def now(self):
+        return self.scheduler.now
+
+    def time(self, skew=0.0):
+        return as_time(START + timedelta(seconds=self.scheduler.now + skew))
+
+    def trace(self, data):
+        self.hash.update(b"%f %b" % (self.scheduler.now, data))
+        if self._show:
+            self._show(f"{self.scheduler.now:10.4f} {repr(data)[2:-1]}")
+
+    def new_salt(self):
+        return self.random.randbytes(8).hex()
+
+    def new_key(self):
+        key = self.random.randbytes(32)
+        self.keys[key_id(key)] = key
+        return key_id(key)
+
+    def record(self, make_event):
+        """Append to the store's own stream, as an operator's command does."""
+        while self.disks.locked_by:
+            self.sleep(0.05)
+        identity = self.disks.store.identity()
+        self.disks.store.record(identity, make_event(identity))
+        self.ledger.read_commit(Author())
+
+    @contextmanager
+    def alone(self):
+        """For the disasters that would undo one another."""
+        while self._busy:
+            self.sleep(0.5)
+        self._busy = True
+        yield
+        self._busy = False
+
+    # In place of the modules' loggers.
+    def exception(self, *_, **__):
+        self.last_error = traceback.format_exc(limit=-4)
+
+    def error(self, *_, **__):
+        pass
+
+    warning = info = debug = error
+
+    def run(self):
+        random = self.random
+        for worker in self.workers:
+            worker.start()
+        tables, players = random.randint(1, 3), PLAYERS[: random.randint(2, 4)]
+        callers = [Caller(self, f"c{n}", f"t{n % tables}", players) for n in range(random.randint(3, 5))]
+        playing = [self.scheduler.spawn(lambda c=c: c.play(90 // len(callers))) for c in callers]
+        striking = [
+            self.scheduler.spawn(lambda d=d: self._strike(d), random.random() * PLAY_SECONDS * 0.7)
+            for d in random.choices(DISASTERS, k=random.randint(0, 4))
+        ]
+        self.sleep(PLAY_SECONDS)
+        while not all(thread.dead for thread in striking):
+            self.sleep(1)
+        self.sleep(0 if all(thread.dead for thread in playing) else 2)
+        self._calm_down()
+        self._until(lambda: [c.waiting_for or c for c, t in zip(callers, playing, strict=True) if not t.dead])
+        self.sleep(random.choice((0, 0, 4)))
+        cutoff = self.time()
+        self._until(lambda: verdict.overdue_rounds(self.ledger, cutoff))
+        self.timers_stopped = self.bus.down = True
+        self.stream.reliable = True
+        self._until(lambda: verdict.followers_behind(self))
+
+    def _strike(self, disaster):
+        name = disaster.__name__.replace("_", " ")
+        self.counts[name] += 1
+        self.trace(name.encode())
+        disaster(self)
+
+    def _calm_down(self):
+        self.trace(b"the faults stop")
+        self.calm = True
+        self.faults.stop()
+        for worker in self.workers:
+            worker.skew = 0.0
+
+    def _until(self, unfinished):
+        give_up = self.now + PATIENCE_SECONDS
+        while left := unfinished():
+            require(self.now < give_up, "everything finishes", f"still waiting for {left}")
+            self.sleep(0.25)
+
+
+def simulate(seed, show=None):
+    """Run one seed. `show` is given each line of its trace."""
+    random = Random(seed)
+    world = World(seed, random, show)
+    latest = Snapshots.latest
+
+    def counting(snapshots, streams):
+        found = latest(snapshots, streams)
+        world.counts["snapshot loaded"] += len(found)
+        return found
+
+    try:
+        with (
+            shrunk_limits(random),
+            patch.object(engine, "log", world),
+            patch.multiple(guard, log=world, Threads=Inline),
+            patch.object(Snapshots, "latest", counting),
+        ):
+            world.scheduler.run(world.run)
+        verdict.check_stream(world.ledger, world.stream.messages)
+        verdict.check_views(world.ledger, world.disks)
+        verdict.check_audit(world.ledger, world.disks)
+    except Violation as violation:
+        return Result(seed, world.hash.hexdigest(), world.counts, violation.rule, str(violation))
+    except Exception:
+        return Result(
+            seed, world.hash.hexdigest(), world.counts, "no crashes", traceback.format_exc(limit=-6)
+        )
+    finally:
+        world.disks.close()
+    world.counts["event"] += len(world.ledger.entries)
+    return Result(seed, world.hash.hexdigest(), world.counts)
