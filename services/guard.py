@@ -15,7 +15,6 @@ from .store.events import decode_entry
 from .threads import Threads
 
 _CHECK_SECONDS: Final = 1.0
-_DOUBT: Final = "the database is unavailable"
 
 log = structlog.get_logger()
 
@@ -37,9 +36,9 @@ class Guard:
         self.mismatch: str | None = None
         self.relay_lag_seconds = 0.0
 
-    def doubt(self) -> None:
+    def doubt(self, reason: str) -> None:
         """A database that comes back may be a standby that lacks the last commits."""
-        self._close(self.mismatch or _DOUBT)
+        self._close(self.mismatch or reason)
         self._doubted.set()
 
     async def check(self) -> bool:

@@ -10,6 +10,7 @@ from .messages import COMMANDS
 from .requests import Reply, Route
 
 ENDPOINTS: Final = (*COMMANDS, "query")
+_VERBS: Final = {verb.encode(): verb for verbs in COMMANDS.values() for verb in verbs}
 
 
 class Histogram:
@@ -38,6 +39,15 @@ class Tally:
         self.command_seconds = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
         self.batch_size = Histogram(1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
         self.dropped = 0
+
+    def count_unread_busy(self, subject: bytes) -> None:
+        """`subject` is known to start with a command's role, and no more."""
+        parts = subject.split(b".")
+        self.commands[_VERBS.get(parts[-1], "unknown"), "busy"] += 1
+        endpoint = self.endpoints[parts[2].decode()]
+        endpoint.requests += 1
+        endpoint.errors += 1
+        endpoint.last_error = "busy"
 
     def count(self, route: Route, reply: Reply, seconds: float) -> str:
         """Gives the outcome."""

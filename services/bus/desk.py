@@ -14,7 +14,7 @@ from ...domain.errors import STATUS, Refusal
 from ...projections.asking import Ask
 from ..answering import Answerer
 from ..engine import Engine
-from ..engine.queue import EngineQueue, Ticket
+from ..engine.queue import BUSY, EngineQueue, Ticket
 from ..messages import COMMANDS, MAX_BODY_BYTES, PREFIX
 from ..queries import Sources, endpoints, query_route
 from ..requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
@@ -58,14 +58,18 @@ def _headers(reply: Reply) -> bytes:
     return headers
 
 
+_COMMAND_PREFIXES: Final = tuple(f"{PREFIX}{role}.".encode() for role in COMMANDS)
+_BUSY_FRAME: Final = frame(b"", BUSY.body, _headers(BUSY)).removeprefix(b"HPUB ")
+
+
 class Desk:
     def __init__(
         self, connection: Connection, peers: Peers, engine: Engine, sources: Sources, tally: Tally, limit: int
     ) -> None:
         self._connection, self._peers, self._tally = connection, peers, tally
-        self.queue = EngineQueue(engine, limit, self._deliver, tally.batch_size.observe)
+        self.queue = EngineQueue(engine, limit, self._decided, tally.batch_size.observe)
         self.closed: str | None = None  # Why commands are refused, whatever the engine could do.
-        self.on_trouble: Callable[[], None] = lambda: None
+        self.on_trouble: Callable[[str], None] = lambda reason: None
         self._forwarder = Forwarder(connection, peers, limit, self._serve)
         self.answerer = Answerer(sources, connection, self._ask_engine)
         self._subscriptions: list[Subscription] = []
@@ -82,7 +86,7 @@ class Desk:
 
     def pulse(self) -> None:
         """NATS was just seen to work. An idle engine then shows that the database does, and says so there."""
-        if not self.queue.depth and self.closed is None and not self.queue.stalled:
+        if not (self.queue.depth or self.queue.is_full or self.queue.stalled) and self.closed is None:
             self.queue.submit(Ticket(_HEALTH))
 
     async def watch(self) -> None:
@@ -103,6 +107,11 @@ class Desk:
         if not is_inbox(reply_to):
             self._tally.dropped += 1
             self._log.warning("dropped: the reply subject is not an inbox", subject=_unknown(subject).subject)
+            return
+        if self.queue.is_full and subject.startswith(_COMMAND_PREFIXES) and not self.queue.stalled:
+            # Unread, because under a flood the cost of refusing is what the engine has to live on.
+            self._connection.send(b"HPUB " + reply_to + _BUSY_FRAME)
+            self._tally.count_unread_busy(subject)
             return
         traced = _TRACEPARENT.search(headers) if headers else None
         call = Call(subject, reply_to, body, traced[1].decode() if traced else None)
@@ -161,6 +170,11 @@ class Desk:
         self._submit(Ticket(request, then=lambda result: None if reply.done() else reply.set_result(result)))
         return reply
 
+    def _decided(self, done: list[tuple[Ticket, Reply]]) -> None:
+        self._deliver(done)
+        if self.queue.engine.trouble is not None and done and done[-1][1].code == "unavailable":
+            self.on_trouble(done[-1][1].message)
+
     def _deliver(self, done: list[tuple[Ticket, Reply]]) -> None:
         room = self._connection.max_payload - 4096
         frames = []
@@ -182,8 +196,6 @@ class Desk:
                 ticket.then(reply)
             if ticket.reply_to and ticket.request.route.role != "timer":
                 self._record(ticket.request, reply, now - ticket.arrived)
-        if self.queue.engine.trouble is not None:
-            self.on_trouble()
 
     def _record(self, request: Request, reply: Reply, seconds: float) -> None:
         route = request.route

@@ -16,7 +16,10 @@ from .engine import Engine
 
 MAX_BATCH: Final = 512
 MAX_QUEUED_BYTES: Final = 32 * 2**20
+MAX_WAIT_SECONDS: Final = 1.5
 STALL_SECONDS: Final = 3
+BUSY: Final = refuse(Refusal("busy", "too many commands are waiting: send this one again"))
+_TIMER_PLACES: Final = 1000
 _TIDY_SECONDS: Final = 0.5
 _STALLED: Final = refuse(Refusal("unavailable", "the database is not answering"))
 _BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
@@ -45,6 +48,7 @@ class EngineQueue:
         self.engine, self.limit = engine, limit
         self.depth = 0
         self.stalled = False
+        self._backlogged = False  # What joined the queue now would outwait its caller.
         self._bytes = 0
         self._deliver, self._on_batch = deliver, on_batch
         self._waiting: SimpleQueue[Ticket] = SimpleQueue()
@@ -52,11 +56,18 @@ class EngineQueue:
         self._loop = asyncio.get_running_loop()
         threading.Thread(target=self._work, name="engine", daemon=True).start()
 
+    @property
+    def is_full(self) -> bool:
+        return self.depth >= self.limit or self._bytes > MAX_QUEUED_BYTES or self._backlogged
+
     def submit(self, ticket: Ticket) -> None:
         if self.stalled:
             raise Refusal("unavailable", _STALLED.message)
-        if self.depth >= self.limit or self._bytes > MAX_QUEUED_BYTES:
-            raise Refusal("busy", "too many commands are waiting: send this one again", limit=self.limit)
+        # Timers are few, and clocks must run however busy the tables are.
+        if self.is_full and (
+            ticket.request.route.role != "timer" or self.depth >= self.limit + _TIMER_PLACES
+        ):
+            raise Refusal("busy", BUSY.message)
         self.depth += 1
         self._bytes += ticket.size
         self._waiting.put(ticket)
@@ -64,6 +75,9 @@ class EngineQueue:
     def check_for_stall(self) -> None:
         """A frozen database blocks the thread without an error, and callers still need an answer."""
         running = self._running
+        oldest = running[1][0].arrived if running and running[1] else 0
+        waited = time.perf_counter() - oldest if oldest else 0
+        self._backlogged = self.depth > 2 * MAX_BATCH and waited > MAX_WAIT_SECONDS
         self.stalled = running is not None and time.monotonic() - running[0] > STALL_SECONDS
         if running and self.stalled:
             tickets = running[1] + self._take([], self.depth)
