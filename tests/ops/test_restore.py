@@ -1,0 +1,165 @@
+import shutil
+
+import pytest
+
+from craps.services.errors import SetupError
+from craps.services.keys import Keyring
+from craps.services.ops.backup import back_up
+from craps.services.ops.restore import restore, restore_in_place
+from craps.services.settings import now
+from craps.services.store import Store
+from tests.ops.helpers import check_reseeded, craps, killed_at
+from tests.store.house import PASS_LINE, House, code_of, events_of, types_of, whole_log
+
+
+@pytest.fixture
+def backed_up(embedded, tmp_path):
+    """A backup, and the player, table and layout of its one open round."""
+    player, table = embedded.player(), embedded.table()
+    layout = embedded.set_point(player, table)
+    back_up(embedded.store, tmp_path / "backup", now())
+    return tmp_path / "backup", player, table, layout
+
+
+@pytest.mark.parametrize("into", ["sqlite", "postgres"])
+def test_a_restore_keeps_positions_and_receipts_and_reseeds_in_a_new_epoch(house, into, tmp_path, request):
+    db = request.getfixturevalue("postgres").new_database() if into == "postgres" else None
+    player, table = house.player(), house.table()
+    if house.db:
+        with house.store.database.writing() as sql:  # The gap that a failed append leaves.
+            sql.select("SELECT setval('stored_events_notification_id_seq', 5000)")
+    first = house.must(f"cashier.{player}.deposit", id="once", amount=5)
+    layout = house.set_point(player, table)
+    before, epoch = whole_log(house.store), house.store.identity().epoch
+    back_up(house.store, tmp_path / "backup", now())
+    revealed = house.finish_round(player, table)["server_seed"]
+
+    data = tmp_path / "new"
+    done = restore(tmp_path / "backup", data, db, Keyring(data, None), key_file=house.keyring.path)
+
+    with House(data, db) as new:
+        assert whole_log(new.store)[: len(before)] == before
+        assert new.store.identity().epochs == (epoch, done.identity.epoch)
+        assert (done.identity.epoch.base, done.reseeded) == (before[-1][0], 1)
+        check_reseeded(new.store, table, layout)
+        assert new.command(f"cashier.{player}.deposit", id="once", amount=5) == first
+        assert new.finish_round(player, table)["server_seed"] != revealed
+
+
+def test_many_open_rounds_are_reseeded_in_bounded_appends_paused_tables_too(embedded, monkeypatch):
+    tables = [embedded.table(), embedded.table()]
+    embedded.together([(f"cashier.p{n}.deposit", {"amount": 100}) for n in range(700)])
+    embedded.together([(f"player.p{n}.{t}.bet", {"bets": PASS_LINE}) for n in range(700) for t in tables])
+    embedded.must(f"operator.{tables[0]}.pause")
+    sizes, append = [], Store.append
+    monkeypatch.setattr(Store, "append", lambda self, rows: sizes.append(len(rows)) or append(self, rows))
+    assert restore_in_place(embedded.data, None, embedded.keyring).reseeded == 1400
+    assert sum(sizes) == 2800 and max(sizes) <= 2000
+
+
+def test_shared_tables_are_reseeded_and_a_dealers_rounds_have_no_seed_to_change(embedded):
+    player, shared, dealt = (
+        embedded.player(),
+        embedded.table(rulebook="american"),
+        embedded.table(dice_source="dealer"),
+    )
+    embedded.must(f"player.{player}.{shared}.join")
+    layout = embedded.bet(player, shared)["layout"]
+    embedded.bet(player, dealt)
+    assert restore_in_place(embedded.data, None, embedded.keyring).reseeded == 1
+    check_reseeded(embedded.store, shared, layout)
+    assert "RoundEnded" not in types_of(events_of(embedded.store, dealt))
+
+
+def test_a_restore_never_overwrites_a_store(house, tmp_path):
+    back_up(house.store, tmp_path / "backup", now())
+    house.player()
+    before = whole_log(house.store)
+    with pytest.raises(SetupError, match="already holds a store"):
+        restore(tmp_path / "backup", house.data, house.db, house.keyring)
+    assert whole_log(house.store) == before
+    with House(house.data, house.db) as restarted:
+        restarted.player()
+
+
+def test_a_restore_killed_before_its_commit_cannot_be_served_and_can_be_run_again(
+    backed_up, embedded, tmp_path, db_url
+):
+    path, _, table, layout = backed_up
+    data = tmp_path / "new"
+    command = (
+        "restore",
+        path,
+        "--key-file",
+        embedded.keyring.path,
+        "--data",
+        data,
+        *(["--db", db_url] if db_url else []),
+    )
+    killed_at("copying.Filler.finish", *command)
+    with pytest.raises(SetupError, match="has not finished"):
+        House(data, db_url)
+    assert "reseeded 1 open round." in craps(*command)
+    with House(data, db_url) as new:
+        check_reseeded(new.store, table, layout)
+
+
+def test_after_a_restore_killed_before_reseeding_no_round_rolls_with_its_old_seed(
+    backed_up, embedded, tmp_path
+):
+    path, player, table, layout = backed_up
+    killed_at(
+        "restore.reseed", "restore", path, "--key-file", embedded.keyring.path, "--data", tmp_path / "new"
+    )
+    with House(tmp_path / "new") as new:
+        rolled = new.must(f"player.{player}.{table}.roll")["events"][0]
+        assert rolled["round"] == check_reseeded(new.store, table, layout)["round"]
+
+
+def test_without_its_key_a_restore_writes_nothing_unless_told_that_the_key_is_lost(backed_up, tmp_path):
+    path, player, table, layout = backed_up
+    data = tmp_path / "new"
+    assert "needs seed key" in craps("restore", path, "--data", data, status=1)
+    assert not data.exists()
+    craps("restore", path, "--data", data, "--lost-key")
+    with House(data) as new:
+        check_reseeded(new.store, table, layout, revealed=False)
+        assert new.finish_round(player, table)["server_seed"]
+
+
+def test_a_damaged_backup_writes_nothing(backed_up, embedded, tmp_path):
+    path = backed_up[0]
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(SetupError, match="damaged"):
+        restore(path, tmp_path / "new", None, embedded.keyring)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_worker_that_saw_the_store_go_back_serves_again_after_a_restore_in_place(house):
+    player, table = house.player(), house.table()
+    layout, head = house.set_point(player, table), house.store.head()
+    house.finish_round(player, table)
+    with house.store.database.writing() as sql:  # As when a standby that was behind takes over.
+        drop = "stored_events_append_only ON stored_events" if house.db else "stored_events_no_delete"
+        sql.execute(f"DROP TRIGGER {drop}")
+        sql.execute(f"DELETE FROM stored_events WHERE {house.store.database.position} > ?", head)
+    refusal = house.command(f"player.{player}.{table}.roll")
+    assert code_of(refusal) == "unavailable"
+    assert "craps restore --in-place" in house.command(f"player.{player}.{table}.roll")["error"]["message"]
+    assert "reseeded 1 open round." in craps("restore", "--in-place", *house.where)
+    check_reseeded(house.store, table, layout)
+    house.finish_round(player, table)
+
+
+def test_bad_usage_is_one_line_and_creates_nothing(tmp_path):
+    data = tmp_path / "data"
+    shutil.copy(__file__, tmp_path / "text")
+    for args, cause in [
+        (["restore"], "either a backup FILE or --in-place"),
+        (["restore", tmp_path / "absent"], "No such file"),
+        (["restore", tmp_path / "text"], "not a file that `craps backup` wrote"),
+        (["backup", tmp_path / "backup"], "there is no store"),
+        (["migrate"], "--db"),
+    ]:
+        assert cause in craps(*args, "--data", data, status=2)
+    assert [path.name for path in tmp_path.iterdir()] == ["text"]

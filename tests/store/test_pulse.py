@@ -1,0 +1,61 @@
+"""No round expires over a stretch of more than ten seconds in which no worker was serving."""
+
+import pytest
+
+from craps.domain.clock import later
+from craps.domain.upkeep import Outage
+from craps.services.settings import now
+from tests.store.house import House, events_of, types_of
+
+
+class Clock:
+    """Skips ahead. PostgreSQL's own clock cannot, so there the last pulse is made older."""
+
+    def __init__(self):
+        self.skipped = 0
+
+    def __call__(self):
+        return later(now(), self.skipped)
+
+    def skip(self, seconds, store, db_url):
+        self.skipped += seconds
+        with store.database.writing() as sql:
+            ((shared,),) = sql.select("SELECT shared_time FROM pulse")
+            sql.execute("UPDATE pulse SET shared_time = ?", later(shared, -seconds if db_url else 0))
+
+
+def test_only_a_long_silence_is_an_outage(store, db_url):
+    clock = Clock()
+    assert store.pulse(clock()) == Outage()
+    clock.skip(5, store, db_url)
+    assert store.pulse(began := clock()) == Outage()
+    clock.skip(11, store, db_url)
+    assert store.pulse(ended := clock()) == Outage(began, ended)
+    assert store.pulse(clock()) == store.outage() == Outage(began, ended)
+
+
+def test_outages_close_together_count_as_one(store, db_url):
+    clock = Clock()
+    store.pulse(began := clock())
+    for _ in range(2):
+        clock.skip(11, store, db_url)
+        outage = store.pulse(ended := clock())
+    assert outage == Outage(began, ended)
+
+
+def test_a_worker_with_a_wrong_clock_makes_no_outage_on_postgresql(tmp_path, postgres):
+    with House(tmp_path, postgres.new_database()) as house:
+        house.store.pulse(now())
+        assert house.store.pulse(later(now(), 3600)) == Outage()
+
+
+@pytest.mark.parametrize(("silence", "follows"), [(4, "RoundExpired"), (3600, "ClockRestarted")])
+def test_a_short_silence_lets_a_clock_run_out_and_a_long_one_restarts_it(tmp_path, db_url, silence, follows):
+    clock = Clock()
+    with House(tmp_path, db_url, clock=clock) as house:
+        player, table = house.player(), house.table(rules={"idle_seconds": 3})
+        house.bet(player, table)
+        clock.skip(silence, house.store, db_url)
+        house.bet(player, table)
+        seen = set(types_of(events_of(house.store, table)))
+    assert seen & {"RoundExpired", "ClockRestarted"} == {follows}
