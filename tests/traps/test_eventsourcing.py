@@ -1,0 +1,202 @@
+"""Where the eventsourcing library, used as it comes, would lose or double something."""
+
+import json
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from threading import Barrier, BrokenBarrierError
+from unittest.mock import patch
+
+import psycopg
+import pytest
+from eventsourcing.persistence import Mapper, StoredEvent
+from eventsourcing.sqlite import SQLiteDatastore
+
+from craps.domain.account import Account
+from craps.projections.bankroll import BankrollRow
+from craps.projections.worker import Checkpoint
+from craps.services.chain import NO_LINK, decode_event
+from craps.services.engine import Engine, cache
+from craps.services.store import EVENTS_FILE, ConflictError, Store, StoreError, Views, snapshots, sqlite
+from craps.services.store import postgres as pg
+from tests.simulation.plants import split_the_append
+from tests.traps.guards import edited
+
+SNAPSHOT = snapshots.Snapshot("a:ann", 1, NO_LINK, Account("ann", 1, balance=10))
+
+
+def test_a_struct_survives_the_mapper(trap, new_bank):
+    stock = patch.object(snapshots._StructMapper, "to_stored_event", Mapper.to_stored_event)
+    with trap(stock, fails_with=(AttributeError, TypeError)):
+        store = new_bank().store
+        store.snapshots.save([SNAPSHOT])
+        assert store.snapshots.latest(["a:ann"]) == {"a:ann": SNAPSHOT}
+
+
+def test_a_stream_is_named_by_text_and_not_by_a_uuid(trap, new_bank):
+    with trap(edited(sqlite.SQLite.__init__, '_type="text"', '_type="uuid"'), fails_with=Exception):
+        bank = new_bank()
+        bank.deposit(1)
+        assert len(bank.store.read("a:ann")) == 1
+
+
+def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank):
+    bank = new_bank()
+    bank.deposit(1)
+    with (
+        closing(sqlite3.connect(bank.folder / EVENTS_FILE)) as live,
+        closing(sqlite3.connect(":memory:")) as old,
+    ):
+        live.backup(old)
+        bank.deposit(2)
+        old.backup(live)
+    with trap(edited(cache.Cache.fetch, "raise RewoundError", "RewoundError")):
+        reply = bank.deposit(3)
+        assert [decode_event(state).version for state in bank.store.read("a:ann")] == [1]
+        assert reply.code == "unavailable"
+
+
+def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
+    bank = new_bank()
+    with bank.store.database.writing() as session:
+        session.execute("DROP TABLE snapshots")
+    unguarded = patch.object(Engine, "tidy", lambda engine: engine._cache.tidy())
+    with trap(unguarded, fails_with=StoreError), patch.object(cache, "ACCOUNT_SNAPSHOT_EVENTS", 1):
+        bank.deposit(1)
+        bank.engine.tidy()
+        assert json.loads(bank.deposit(2).body)["balance"] == 20
+
+
+def test_a_conflict_is_not_taken_to_mean_that_nothing_was_written(trap, new_bank, db_url):
+    bank, append = new_bank(db_url), Store.append
+
+    def commit_and_retry(store, rows):
+        append(store, rows)
+        append(store, rows)
+
+    unguarded = edited(Engine._decide, "if name is not None and name in versions", "if False")
+    with trap(unguarded), patch.object(Store, "append", commit_and_retry):
+        assert json.loads(bank.deposit(1).body).get("balance") == 10
+        assert len(bank.store.read("a:ann")) == 1
+
+
+def test_a_receipt_and_its_events_are_stored_together_or_not_at_all(trap, new_bank):
+    bank = new_bank()
+    with bank.store.database.writing() as session:
+        session.execute(
+            """CREATE TRIGGER no_room BEFORE INSERT ON stored_events WHEN NEW.topic = 'v1.Receipt'
+               BEGIN SELECT RAISE(ABORT, 'no room'); END"""
+        )
+    head = bank.store.head()
+    with trap(split_the_append()):
+        bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":10}')
+        assert bank.store.head() == head
+
+
+def test_on_postgres_no_position_is_seen_before_an_earlier_one_commits(trap, new_bank, postgres):
+    url = postgres.new_database()
+    store = new_bank(url, patient=True).store
+    head = store.head()
+    with psycopg.connect(url, autocommit=True) as other, ThreadPoolExecutor(1) as pool:
+        if not trap.guarded:
+            other.execute("DROP TRIGGER stored_events_in_order ON stored_events")
+        with trap(), store.database.writing() as slow:
+            slow.insert([StoredEvent("a:slow", 1, "v1.Test", b"{}")])
+            quick = pool.submit(store.append, [StoredEvent("a:quick", 1, "v1.Test", b"{}")])
+            waiting = """SELECT 1 FROM pg_stat_activity
+                         WHERE datname = current_database() AND wait_event_type = 'Lock'"""
+            while not (quick.done() or other.execute(waiting).fetchone()):
+                time.sleep(0.01)
+            assert store.head() == head
+        quick.result()
+
+
+def test_on_postgres_nothing_may_block_for_minutes(trap, new_bank, postgres):
+    with trap(patch.object(pg.Postgres, "_configure", lambda *_: None)):
+        database = pg.Postgres(postgres.new_database(), durable=True)
+        with closing(database), database.reading() as session:
+            limits = dict(session.select("SELECT name, setting FROM pg_settings WHERE name LIKE '%timeout'"))
+        for name in ("lock_timeout", "statement_timeout", "idle_in_transaction_session_timeout"):
+            assert 0 < int(limits[name]) <= 30_000
+        assert database.datastore.pool.timeout <= 5
+
+
+def test_workers_that_start_together_create_the_schema_once(trap, postgres):
+    url, together, has_table = postgres.new_database(), Barrier(2), pg.Postgres.has_table
+
+    def look_then_wait_for_the_other(database, name):
+        found = has_table(database, name)
+        with suppress(BrokenBarrierError):  # With the guard, the other cannot get here.
+            together.wait(0.4 if trap.guarded else 60)
+        return found
+
+    def start(_):
+        with closing(pg.Postgres(url, durable=True, patient=True)) as database:
+            return Store(database, create=True).head()
+
+    with (
+        trap(patch.object(pg, "_SCHEMA_LOCK", "1"), fails_with=(ConflictError, StoreError)),
+        patch.object(pg.Postgres, "has_table", look_then_wait_for_the_other),
+        ThreadPoolExecutor(2) as pool,
+    ):
+        assert list(pool.map(start, range(2))) == [0, 0]
+
+
+def test_overlapping_batches_are_not_both_applied(trap, new_bank, db_url):
+    views = new_bank(db_url).views
+    with trap(edited(Views.commit, "AND position = ?", "AND position >= ?")):
+        for end in (5, 8):
+            views.commit({"bankroll": [BankrollRow("ann", 10)]}, Checkpoint(), Checkpoint(end))
+        with views.reading() as reader:
+            assert reader.select("SELECT balance FROM bankrolls") == [(10,)]
+
+
+def test_a_batch_of_events_never_ends_inside_a_command(trap, new_bank):
+    bank = new_bank()
+    bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":10}')
+    bank.deposit(1)
+    with trap(edited(Store.events_after, "while more:", "while False:")):
+        events, _ = bank.store.events_after(Checkpoint(), 1)
+        assert [type(event).__name__ for event in events] == ["TableOpened", "VaultFunded"]
+
+
+def test_sqlite_syncs_each_commit_whatever_its_build_would_do(trap, new_bank):
+    connect = sqlite3.connect
+
+    def lax_build(*args, **options):
+        connection = connect(*args, **options)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        return connection
+
+    unguarded = edited(sqlite._Pool._create_connection, "PRAGMA synchronous", "-- PRAGMA synchronous")
+    with trap(unguarded), patch.object(sqlite3, "connect", lax_build):
+        with new_bank().store.database.reading() as session:
+            found = session.select("PRAGMA synchronous")
+        assert found == [(2,)]  # FULL.
+
+
+def test_on_sqlite_a_read_and_then_a_write_is_not_refused_as_locked(trap, new_bank):
+    bank = new_bank()
+    with (
+        closing(sqlite3.connect(bank.folder / EVENTS_FILE, 0, isolation_level=None)) as other,
+        trap(edited(sqlite.SQLite.writing, "BEGIN IMMEDIATE", "BEGIN"), fails_with=StoreError),
+        bank.store.database.writing() as session,
+    ):
+        session.select("SELECT * FROM pulse")
+        with suppress(sqlite3.OperationalError):
+            other.execute("UPDATE pulse SET seen = 'theirs'")
+        assert session.execute("UPDATE pulse SET seen = 'ours'") == 1
+
+
+def test_on_sqlite_a_failed_connect_does_not_keep_the_writers_lock(trap, new_bank):
+    store = new_bank().store
+    pool = store.database.datastore.pool
+    pool.pool_timeout = 0.2
+    stock = patch.object(sqlite._Datastore, "get_connection", SQLiteDatastore.get_connection)
+    with trap(stock, fails_with=StoreError):
+        failing = patch.object(pool, "_get_connection", side_effect=sqlite3.OperationalError("cannot open"))
+        with failing, pytest.raises(StoreError, match="cannot open"):
+            store.snapshots.save([SNAPSHOT])
+        store.snapshots.save([SNAPSHOT])
+        assert store.snapshots.latest(["a:ann"])

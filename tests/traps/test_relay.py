@@ -1,0 +1,96 @@
+"""Where a plain publisher would repeat, skip or mix up events in a real JetStream stream."""
+
+import json
+from contextlib import suppress
+from unittest.mock import patch
+
+import pytest
+
+from craps.services import relay
+from craps.services.bus import jetstream
+from craps.services.bus.jetstream import JetStream
+from craps.services.messages import STREAM
+from craps.services.relay import Message, MismatchError, Relay, StreamError
+from craps.services.settings import StreamSettings
+from tests.simulation.workers import Inline
+from tests.traps.guards import edited
+from tests.traps.test_nats import connected
+
+
+class Stream(JetStream):
+    async def bodies(self):
+        manager = self._connection.jsm(timeout=60)
+        last = (await manager.stream_info(STREAM)).state.last_seq
+        return [(await manager.get_msg(STREAM, sequence)).data for sequence in range(1, last + 1)]
+
+    async def delete(self):
+        await self._connection.jsm(timeout=60).delete_stream(STREAM)
+
+
+@pytest.fixture
+async def stream(nats_server):
+    with patch.multiple(jetstream, _API_SECONDS=60, _PUBLISH_SECONDS=60):
+        async with connected(nats_server) as client:
+            stream = Stream(client, StreamSettings())
+            await stream.tail()
+            yield stream
+
+
+def message(id, body=None):
+    return Message(b"craps.v1.event.table.t.Test", id, body or id, None)
+
+
+async def offer(stream, messages, after):
+    with suppress(StreamError):
+        await stream.publish(messages, after)
+
+
+async def test_a_repeat_is_kept_out_after_the_server_has_forgotten_its_id(trap, stream):
+    unguarded = jetstream._HEADERS.replace(b"Nats-Expected-Last-Sequence", b"Ignored")
+    with trap(patch.object(jetstream, "_HEADERS", unguarded)):
+        await stream.publish([message(b"a")], 0)
+        await offer(stream, [message(b"an id that it has not seen", b"a")], 0)
+        assert await stream.bodies() == [b"a"]
+
+
+async def test_the_rest_of_a_refused_batch_is_refused_though_its_sequence_fits(trap, stream):
+    with trap(edited(JetStream.publish, "Nats-Expected-Last-Msg-Id", "Ignored")):
+        await stream.publish([message(b"theirs")], 0)
+        await offer(stream, [message(b"a"), message(b"b")], 0)
+        assert await stream.bodies() == [b"theirs"]
+
+
+async def test_a_rejection_is_an_error_and_not_a_success_or_a_wait(trap, stream):
+    unguarded = edited(JetStream.publish, 'if "error" in result or', "if False and")
+    with trap(unguarded, fails_with=pytest.fail.Exception), pytest.raises(StreamError, match="last sequence"):
+        await stream.publish([message(b"a")], 7)
+
+
+async def test_after_an_error_the_relay_goes_on_from_where_the_stream_really_ends(trap, stream, new_bank):
+    bank = new_bank()
+    copying = Relay(bank.store, stream, Inline().run)
+    with trap(edited(Relay.step, "= self._sequence, None", "= self._sequence, self._sequence")):
+        bank.deposit(1)
+        await copying.step()
+        await stream.delete()
+        await stream.tail()
+        bank.deposit(2)
+        for _ in range(3):
+            with suppress(StreamError):
+                await copying.step()
+        assert [json.loads(body)["data"]["balance"] for body in await stream.bodies()] == [10, 20]
+
+
+@pytest.mark.parametrize("whose", ["another store", "ahead of the store"])
+async def test_the_relay_stops_at_a_stream_that_is_not_of_its_history(trap, stream, new_bank, whose):
+    theirs, ours = new_bank(), new_bank()
+    if whose == "ahead of the store":
+        with theirs.store.database.reading() as source, ours.store.database.reading() as copy:
+            source.cursor.connection.backup(copy.cursor.connection)
+    theirs.deposit("theirs")
+    await Relay(theirs.store, stream, Inline().run).step()
+    ours.deposit(1)
+    ours.deposit(2)
+    trusting = patch.object(relay, "published_through", lambda _, tail: int(tail.id.rpartition(":")[2]))
+    with trap(trusting, fails_with=pytest.fail.Exception), pytest.raises(MismatchError, match=whose):
+        await Relay(ours.store, stream, Inline().run).step()
