@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -23,6 +25,9 @@ def postgres(tmp_path_factory):
     """A PostgreSQL that tests share. A test that stops or kills one starts its own."""
     with PostgresServer(tmp_path_factory.mktemp("postgres")) as server:
         yield server
+        server.stop_signal = (
+            signal.SIGQUIT
+        )  # A last checkpoint would sync every file of every test's database.
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -43,6 +43,10 @@ class _FaultError(Exception):
         self.index, self.message = index, message
 
 
+class _LateError(Exception):
+    """The last pulse is so old that an outage may lie between: pulse again before deciding."""
+
+
 class Engine:
     """Blocks, and is for one thread. Any number of engines may share a store: every append is checked."""
 
@@ -108,6 +112,9 @@ class Engine:
             except _FaultError as fault:
                 self._roll_back()
                 faults[fault.index] = refuse(Refusal("internal", fault.message))
+            except _LateError:
+                if (tries := tries + 1) == _TRIES:
+                    raise StoreError("the database is too slow") from None
             except ConflictError as conflict:
                 self._roll_back()  # The next try reads the receipts again, so it does nothing twice.
                 self.counts.conflicts += 1
@@ -156,8 +163,8 @@ class Engine:
         seeds = self._seeds(versions.get(identity.STREAM, 0))
         streams = self._fetch(names, versions)
         now = self._clock()
-        if now > later(self._next_pulse, OUTAGE_SECONDS / 2):  # This stall may be an outage: pulse first.
-            raise StoreError("the database stalled")
+        if not self._next_pulse or now > later(self._next_pulse, OUTAGE_SECONDS / 2):
+            raise _LateError
         batch = self._batch = Batch(streams, self._load, self._rulebooks, now, seeds, self._outage)
         seen = {name: 0 for name in receipts if name is not None and name in versions}
         stored = self._store.read_many(seen) if seen else {}
