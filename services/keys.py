@@ -85,7 +85,7 @@ class Keyring:
             return parse_keys(self._setting or "", self.source)
         try:
             return parse_keys(self.path.read_text("utf-8-sig", "replace"), self.source)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return {}
         except OSError as error:
             raise SetupError(f"cannot read {self.path}: {error.strerror}") from None

@@ -14,6 +14,7 @@ from ..errors import SetupError
 from ..keys import sync_folder
 from ..store import Store, identity
 from ..store.events import RECEIPT_TOPIC, Entry
+from ..store.holds import refuse_if_held
 from ..store.identity import Identity
 from . import archive
 from .copying import Progress, no_progress, pages, read_pulse
@@ -80,6 +81,7 @@ def back_up(
 
     The file gets its name only once it is on disk and has been read back.
     """
+    refuse_if_held(store.database)  # A schedule that still names the old store must not seem to work.
     if not store.identity_version():
         raise SetupError(f"there is no store in {store.database.description}", status=2)
     _check_target(path, overwrite)

@@ -75,6 +75,9 @@ def _carry_bookmark(old_views: Views, target: Store, views: Views) -> None:
 def _fence(store: Store, hold: Hold) -> None:
     """SQLite has one writer at a time: an append is committed before this, or refused after it."""
     with store.database.changing_schema() as session:
+        other = hold_on(store.database)
+        if other and other.destination != hold.destination:  # Two moves at once must not both arrive.
+            raise SetupError(other.explain(store.database.description))
         place_hold(session, hold)
         for name, change in _FENCES.items():
             session.execute(

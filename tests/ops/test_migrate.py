@@ -1,9 +1,11 @@
 import pytest
 
 from craps.services.errors import SetupError
+from craps.services.ops.backup import back_up
 from craps.services.ops.copying import read_pulse
 from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore_in_place
+from craps.services.settings import now
 from tests.ops.helpers import check_reseeded, craps, depositing, killed_at
 from tests.store.house import House, code_of, until, whole_log
 
@@ -45,6 +47,8 @@ def test_the_old_store_is_not_served_or_moved_again_without_a_new_epoch(embedded
         House(embedded.data)
     with pytest.raises(SetupError, match="was moved to PostgreSQL at"):
         migrate(embedded.data, postgres.url)
+    with pytest.raises(SetupError, match="was moved to PostgreSQL at"):
+        back_up(embedded.store, embedded.data / "backup", now())
     restore_in_place(embedded.data, None, embedded.keyring)
     with House(embedded.data) as old:
         check_reseeded(old.store, table, layout)
@@ -87,3 +91,16 @@ def test_a_killed_move_never_leaves_two_stores_and_can_be_run_again(
     migrate(embedded.data, db)
     with House(embedded.data, db) as new:
         assert new.must("cashier.ann.deposit", amount=1)["balance"] == 2 + 10 * old_serves + 100 * new_serves
+
+
+def test_of_two_moves_at_once_only_one_arrives(embedded, postgres):
+    first, second, rivals = postgres.new_database(), postgres.new_database(), []
+
+    def overtake(*_):
+        if not rivals:
+            rivals.append(migrate(embedded.data, second))
+
+    with pytest.raises(SetupError, match="was moved to"):
+        migrate(embedded.data, first, overtake)
+    with pytest.raises(SetupError, match="has not finished"):
+        House(embedded.data, first)
