@@ -12,10 +12,6 @@ from ...projections.vault_history import VaultPoint
 
 _FIRST, _SECOND, _PALE = "#14694b", "#c2701d", "#b9c2bd"
 _TICKS: Final = 5
-_PLAIN: Final = """inline:
-    {{ id }}.guide.line, {{ id }}.major.guide.line { stroke: #e3e7e4 !important; stroke-dasharray: none !important; }
-    {{ id }}.axis.x .guide.line { display: none; }
-    {{ id }}.series .line { stroke-width: 2 !important; stroke-linejoin: round; }"""
 
 
 def _settings(colors: tuple[str, str], width: int, height: int) -> dict[str, Any]:
@@ -25,7 +21,6 @@ def _settings(colors: tuple[str, str], width: int, height: int) -> dict[str, Any
     style = Style(colors=colors, opacity=1, font_family="system-ui, sans-serif", **sizes, **greys, **clear)
     return {
         "style": style,
-        "css": ("file://style.css", "file://graph.css", _PLAIN),
         "js": (),
         "width": width,
         "height": height,

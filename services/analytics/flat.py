@@ -12,18 +12,21 @@ Columns = dict[str, ColumnType]
 FlatRow = tuple[object, ...]
 
 # No name is a reserved word of SQL, as `table` and `at` are.
-_WHERE: Final[Columns] = {"position": "int", "time": "time", "table_name": "text", "round": "int"}
+_WHERE: Final = "position time table_name round"
+_NAMES: Final = {
+    "bets": "roll bet_id player kind number die1 die2 point stake put outcome due payout stays fee net "
+    "expected_net",
+    "rolls": "roll die1 die2 total point_before point_after shooter client_seed vault",
+    "movements": "player movement bankroll_change vault_change bet_id reason command_id actor",
+}
+_TEXTS: Final = "table_name player kind outcome shooter client_seed movement reason command_id actor"
+_TYPES: Final[Columns] = {"time": "time", "stays": "bool", "expected_net": "float"}
 TABLES: Final[dict[str, Columns]] = {
-    "bets": _WHERE
-    | {"roll": "int", "bet_id": "int", "player": "text", "kind": "text", "number": "int"}
-    | {"die1": "int", "die2": "int", "point": "int", "stake": "int", "put": "int", "outcome": "text"}
-    | {"due": "int", "payout": "int", "stays": "bool", "fee": "int", "net": "int", "expected_net": "float"},
-    "rolls": _WHERE
-    | {"roll": "int", "die1": "int", "die2": "int", "total": "int", "point_before": "int"}
-    | {"point_after": "int", "shooter": "text", "client_seed": "text", "vault": "int"},
-    "movements": _WHERE
-    | {"player": "text", "movement": "text", "bankroll_change": "int", "vault_change": "int"}
-    | {"bet_id": "int", "reason": "text", "command_id": "text", "actor": "text"},
+    table: {
+        name: "text" if name in _TEXTS.split() else _TYPES.get(name, "int")
+        for name in f"{_WHERE} {names}".split()
+    }
+    for table, names in _NAMES.items()
 }
 
 

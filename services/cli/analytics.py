@@ -36,9 +36,11 @@ class Format(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    commands = {"stats": show_stats, "dice": show_dice, "report": write_report, "export": export_tables}
-    for name, command in commands.items():
-        app.command(name, rich_help_panel="Audit and analyse")(command)
+    panel = "Audit and analyse"
+    app.command("stats", rich_help_panel=panel)(show_stats)
+    app.command("dice", rich_help_panel=panel)(show_dice)
+    app.command("report", rich_help_panel=panel)(write_report)
+    app.command("export", rich_help_panel=panel)(export_tables)
 
 
 def show_stats(

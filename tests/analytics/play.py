@@ -7,6 +7,8 @@ from craps.domain import commands as cmd
 from craps.domain.errors import Refusal
 from tests.projections.casino import Casino
 
+MARKUP = """</td><img src="//x.invalid" onerror=alert(1)>{{ 7*7 }}&lt;"""
+
 
 def fair(seed):
     pick = random.Random(seed)

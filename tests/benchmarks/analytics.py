@@ -31,7 +31,7 @@ STAKE = 60
 
 
 def play(rulebook, rolls, seed):
-    """Batches of events. The shooter keeps a line bet, and before one roll in four adds some of all the rest."""
+    """Batches of events. The shooter keeps a line bet, and now and then adds some of all the others."""
     game, pick = Game(rulebook, dice_source="fair", vault=10**12), random.Random(seed)
     shooter, rules = game.player("ann", 10**12), game.table.rules
     line = (cmd.Wager("pass_line", STAKE),)
@@ -39,7 +39,7 @@ def play(rulebook, rolls, seed):
         layout = next(iter(game.table.layouts.values()), None)
         if layout is None or (layout.point is None and not line_bettors(rules, layout)):
             shooter.do(cmd.PlaceBets, line)
-        if pick.random() < 0.25:
+        if pick.random() < 0.125:
             (layout,) = game.table.layouts.values()
             wagers = [
                 cmd.Wager(offer.kind, min(STAKE, offer.most), offer.number, offer.dice)
@@ -66,8 +66,8 @@ def by_number(event):
 def run(rulebook, rolls, seed=1):
     """Each bet's figures, the dice's health, and each fold's CPU microseconds an event."""
     seconds, events, at = Counter(), 0, Checkpoint()
-    with tempfile.TemporaryDirectory() as folder, opened(Path(folder), None, create=True) as (store, views):
-        views = Views(views.database, MODELS)
+    with tempfile.TemporaryDirectory() as folder, opened(Path(folder), None, create=True) as (store, every):
+        views = Views(every.database, MODELS)
         views.prepare(store)
         for played in play(rulebook, rolls, seed):
             batch, changes = replace(played, events=[*map(by_number, played.events)]), {}

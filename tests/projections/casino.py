@@ -98,6 +98,8 @@ def random_casino(seed=1, steps=400):
         casino.open("floor", "italian", dice_source="fair", max_bet=500),
         casino.open("live", "american", max_bet=500),
     ]
+    games[1].player("ann", 500).bet("field", 100)
+    games[1].throw("6-6")
     players = [RandomPlayer(game, seed * 10 + n, protect=0) for n, game in enumerate(games)]
     for _ in range(steps):
         for player in players:

@@ -1,0 +1,60 @@
+import pytest
+
+from craps.projections.stats import AskStats
+from craps.services.analytics.reading import total_of, up_to_date
+from craps.services.analytics.report import render
+from tests.analytics.play import MARKUP
+from tests.projections.casino import Casino
+from tests.support.browser import Browser
+from tests.support.play import START
+from tests.support.servers import run_craps
+
+
+def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as_text(evening_data, tmp_path):
+    done = run_craps("report", "--html", tmp_path / "report.html", "--data", evening_data)
+    assert done.returncode == 0, done.stderr
+    with up_to_date(evening_data, None) as (_, reader):
+        total = total_of(reader, AskStats())
+    with Browser() as browser:
+        visit = browser.open(tmp_path / "report.html")
+        page = visit.page
+        assert page.inner_text("#decided").split()[0] == f"{total.decided:,}"
+        assert page.inner_text("#house").split()[0] == f"{total.house:,}"
+        findings = page.inner_text("#findings")
+        assert "The dice of cellar fail on faces" in findings
+        assert "harbour" not in findings
+        assert f"district: {MARKUP}" in page.inner_text("#tables")
+        assert MARKUP in page.inner_text("#apart")
+        drawn = {"#vault .series path.line": 2, "#dice .bar rect": 2 * (6 + 11), "#hold circle": 15}
+        for shapes, number in drawn.items():
+            widths = page.locator(shapes).evaluate_all("all => all.map(s => s.getBoundingClientRect().width)")
+            assert len(widths) == number
+            assert min(widths) > 4
+        assert page.locator("#winners .bar").count() > 0
+        assert page.locator("script, img, a, iframe").count() == 0
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert (visit.requests, visit.errors) == ([], [])
+
+
+def test_a_report_on_one_table_leaves_the_others_out(evening_data):
+    with up_to_date(evening_data, None) as (store, reader):
+        page = render(store, reader, AskStats(table="terrace"), START)
+    assert "Nothing stands out" in page
+    assert "cellar" not in page
+    assert "harbour" not in page
+
+
+@pytest.mark.parametrize("opened", [False, True], ids=["no table", "no play"])
+def test_a_report_on_nothing_says_so(stored, opened):
+    store, views = stored
+    if opened:
+        casino = Casino()
+        casino.open("t", "vault")
+        casino.save(store)
+    views.catch_up(store)
+    with views.reading() as reader:
+        page = render(store, reader, AskStats(), START)
+    assert "No bet was decided" in page
+    assert "too few rolls" in page
+    assert ("No money moved" in page) != opened

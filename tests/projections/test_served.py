@@ -1,0 +1,140 @@
+"""The read models behind a running server, on each database."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+
+from craps.services.store import opened
+from tests.projections.casino import all_rows
+from tests.scenarios.remote import connected
+from tests.support.servers import Backend, run_craps
+
+PLAYERS = [f"p{n}" for n in range(5)]
+
+
+class Served:
+    def __init__(self, backend, request):
+        self.backend, self._request, self._ids = backend, request, count()
+        self.where = ["--data", backend.data_dir, *(["--db", backend.db] if backend.db else [])]
+
+    def send(self, subject, **body):
+        return json.loads(self._request(f"craps.v1.{subject}", json.dumps(body).encode()))
+
+    def do(self, subject, **body):
+        reply = self.send(subject, id=f"c{next(self._ids)}", **body)
+        assert reply["ok"], reply
+        return reply
+
+    def ask(self, query, **body):
+        for _ in range(20):  # A busy machine may take more than the two seconds that a query waits.
+            reply = self.send(f"query.{query}", **body)
+            if reply["ok"] or "behind" not in reply["error"]["message"]:
+                break
+        return reply
+
+    def pages(self, query, items, limit, **body):
+        found, after = [], None
+        while True:
+            reply = self.ask(query, limit=limit, after=after, **body)
+            assert len(reply[items]) <= limit
+            found += reply[items]
+            if (after := reply["next"]) is None:
+                return found
+
+    def lose(self, player, table):
+        self.do(f"player.{player}.{table}.bet", bets=[{"kind": "field", "amount": 10}])
+        self.do(f"dealer.{table}.roll", dice=[3, 4], player=player)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def served(request, tmp_path_factory):
+    db = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    with Backend(tmp_path_factory.mktemp("served") / "data", db=db) as backend, connected(backend.url) as ask:
+        served = Served(backend, ask)
+        for table in "abc":
+            served.do(f"operator.{table}.open", rulebook="vault", vault=10**6, dice_source="dealer")
+        for player in (*PLAYERS, "busy"):
+            served.do(f"cashier.{player}.deposit", amount=10**6)
+        for table in "abababa":
+            served.lose("p0", table)
+        for player in PLAYERS:
+            served.do(f"player.{player}.a.bet", bets=[{"kind": "pass_line", "amount": 5}])
+        yield served
+
+
+def test_pages_give_every_item_once_and_in_order(served):
+    lists = {
+        "rounds.p0": ("rounds", 8),
+        "open_rounds.a": ("rounds", 5),
+        "statement.p0": ("movements", 9),
+        "tables": ("tables", 3),
+    }
+    for query, (items, length) in lists.items():
+        whole = served.ask(query)
+        assert (len(whole[items]), whole["next"]) == (length, None)
+        for limit in (1, 2, length):
+            assert served.pages(query, items, limit) == whole[items]
+
+
+def test_a_players_rounds_can_be_filtered_and_reversed(served):
+    whole = served.ask("rounds.p0")["rounds"]
+    assert served.pages("rounds.p0", "rounds", 3, newest_first=True) == whole[::-1]
+    assert served.pages("rounds.p0", "rounds", 2, table="b") == whole[1:7:2]
+    assert served.pages("rounds.p0", "rounds", 2, open=True) == whole[7:]
+    assert served.pages("rounds.p0", "rounds", 2, open=False) == whole[:7]
+
+
+@pytest.mark.parametrize(("query", "items"), [("rounds.p0", "rounds"), ("statement.p0", "movements")])
+def test_a_period_includes_its_start_and_not_its_end(served, query, items):
+    whole = served.ask(query)[items]
+    start, end = whole[2]["at"], whole[6]["at"]
+    assert served.pages(query, items, 3, **{"from": start, "to": end}) == whole[2:6]
+    assert served.pages(query, items, 3, **{"from": end}) == whole[6:]
+    assert served.pages(query, items, 3, **{"to": "2001-01-01"}) == []
+    assert served.pages(query, items, 3, **{"from": "9000-01-01"}) == []
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "code"),
+    [
+        ("rounds.p0", {"after": "nonsense"}, "bad_request"),
+        ("rounds.p0", {"from": "Tuesday"}, "bad_request"),
+        ("open_rounds.a", {"after": "-1"}, "bad_request"),
+        ("statement.p0", {"limit": 0}, "bad_request"),
+        ("stats", {"by": ["colour"]}, "bad_request"),
+        ("stats", {"by": ["day"], "after": "/a/b"}, "bad_request"),
+        ("stats", {"player": "' OR 1=1"}, "bad_request"),
+        ("rounds.nobody", {}, "unknown_player"),
+        ("open_rounds.nowhere", {}, "unknown_table"),
+        ("dice", {"table": "nowhere"}, "unknown_table"),
+    ],
+)
+def test_a_bad_query_is_refused(served, query, body, code):
+    assert served.ask(query, **body)["error"]["code"] == code
+
+
+def test_stats_and_dice_answer_over_nats_as_on_the_command_line(served):
+    reply = served.ask("stats", by=["table"], player="p0")
+    assert [(row["table"], row["house"]) for row in reply["rows"]] == [("a", 40), ("b", 30)]
+    shown = run_craps("stats", "--by", "table", "--player", "p0", "--json", *served.where)
+    assert {"ok": True, **json.loads(shown.stdout)} == reply
+    health = served.ask("dice", table="a")
+    assert (health["faces"]["counts"], health["verdict"]) == ([0, 0, 4, 4, 0, 0], "too_little_data")
+
+
+def test_answers_stay_right_while_the_read_models_are_rebuilt(served):
+    with ThreadPoolExecutor(1) as thread:
+        rebuild, played = thread.submit(run_craps, "rebuild", *served.where), 0
+        while not rebuild.done() or played < 3:
+            served.lose("busy", "c")
+            played += 1
+            assert served.ask("bankroll.busy")["balance"] == 10**6 - 10 * played
+            assert served.ask("stats", table="c")["rows"][0]["bets"] == played
+    assert rebuild.result().returncode == 0, rebuild.result().stderr
+    with opened(served.backend.data_dir, served.backend.db) as (store, views):
+        views.catch_up(store)
+        during = all_rows(views)
+        views.rebuild(store)
+        assert all_rows(views) == during
