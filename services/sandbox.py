@@ -46,7 +46,8 @@ class Sandbox:
 
     def client(self, **options: Any) -> Client:
         """A client of this backend, for `async with`."""
-        return Client(self.url, **{"timeout_seconds": 10} | options)
+        options.setdefault("timeout_seconds", 10)  # Test machines are often busy.
+        return Client(self.url, **options)
 
     def __enter__(self) -> Self:
         self._folder = Path(tempfile.mkdtemp(prefix="craps-"))

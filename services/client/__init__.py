@@ -15,7 +15,7 @@ from .decoding import UnknownEvent
 from .errors import ClientError, NotAllowed, OutcomeUnknown, Unfair, Unreachable
 from .feed import Delivery, Feed, Watch
 from .refusals import Refused
-from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result
+from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result, Round
 from .roles import Cashier, Dealer, Operator, Player
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "PlayerResult",
     "Refused",
     "Result",
+    "Round",
     "RuleChanges",
     "Unfair",
     "UnknownEvent",

@@ -1,11 +1,12 @@
 """The connection, the queries, and the way to each role."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any, Final, Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 from nats.aio.client import Client as Nats
 from nats.errors import Error as NatsError
 
@@ -14,9 +15,12 @@ from ...domain.events import BankrollChanged, Deposited, Event, Withdrawn
 from ...domain.views import ProtectionView, TableView
 from ...projections.asking import Ask, AskPage, AskPeriod
 from ...projections.bankroll import Bankroll
+from ...projections.dice_health import AskDice, DiceHealth
 from ...projections.player_rounds import AskRounds, PlayerRound
 from ...projections.rounds import OpenRound
+from ...projections.stats import AskStats, Figures, Grouping
 from ...projections.vault import Vault
+from ..audit.results import AskRound
 from ..bus.access import connect
 from ..errors import SetupError
 from ..messages import PREFIX, AskReceipt, PlayerLayout, Problem
@@ -27,7 +31,7 @@ from .decoding import UnknownEvent, read
 from .errors import OutcomeUnknown, Unreachable
 from .feed import Feed, Watch, subject_for
 from .refusals import Refused, refused
-from .results import Result
+from .results import Result, Round
 from .roles import Cashier, Dealer, Operator, Player
 from .sending import RESULTS, Sender
 from .wire import Wire, body_of, checked
@@ -194,6 +198,43 @@ class Client:
         query, ask = ("statement", checked("player", player)), {"from": start, "to": end, "limit": page_size}
         async for item in self._pages("movements", query, AskPeriod, ask):
             yield read(Event, item)  # type: ignore[misc]
+
+    async def round(self, table: str, round: int) -> Round:
+        """A round's events and the backend's audit. Raises Unfair if they belie what the client saw."""
+        events: list[Event] = []
+        after = None
+        while True:
+            body = body_of(AskRound, {"round": round, "after": after})
+            page = read(Round, reply := await self.query("round", checked("table", table), body=body))
+            events += page.events
+            if (after := reply["next"]) is None:
+                return replace(page, events=events, checked=round in self._sender.witness.saw(events))
+
+    async def stats(
+        self,
+        by: Sequence[Grouping] = (),
+        *,
+        table: str | None = None,
+        kind: str | None = None,
+        player: str | None = None,
+        start: Moment = None,
+        end: Moment = None,
+        stale: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[Figures]:
+        """The house's result against the exact edges: one row for each group, over whole days."""
+        ask = {"by": by, "table": table, "kind": kind, "player": player, "from": start, "to": end}
+        async for item in self._pages(
+            "rows", ("stats",), AskStats, ask | {"stale": stale, "limit": page_size}
+        ):
+            yield read(Figures, item)
+
+    async def dice(
+        self, table: str | None = None, *, start: Moment = None, end: Moment = None, stale: bool = False
+    ) -> DiceHealth:
+        """Whether one table's dice, or all together, behave like fair ones."""
+        body = body_of(AskDice, {"table": table, "from": start, "to": end, "stale": stale})
+        return read(DiceHealth, await self.query("dice", body=body))
 
     async def receipt(self, subject: str, id: str) -> Result | Refused:
         """What a command was answered. A refusal is returned; UnknownReceipt is raised."""

@@ -15,7 +15,7 @@ from ...domain.events import Event
 from ..messages import PREFIX
 from .consumer import EVERY_EVENT, Consumer
 from .decoding import read
-from .errors import Unreachable
+from .errors import ClientError, Unreachable
 from .fairness import Witness
 from .refusals import refused
 from .wire import Wire, checked
@@ -102,9 +102,13 @@ class Feed:
         self._waiting: deque[Msg] = deque()
         self._current: list[Msg] = []
         self._handled: list[Msg] = []
+        self._entered = False
 
     async def __aenter__(self) -> Self:
+        if self._entered:  # It would take the event that failed for a repeat.
+            raise ClientError("a feed is used once: call `follow` again")
         await self._consumer.open()
+        self._entered = True
         return self
 
     async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:

@@ -1,4 +1,4 @@
-"""What a command gives back, by role."""
+"""What a command gives back, by role, and a round put together from its pages."""
 
 from typing import Any, TypeVar
 
@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ...domain.dice import Dice
 from ...domain.events import DiceRolled, Event
+from ...domain.replay import DiceProof, RoundVerdict
 from ...domain.views import LayoutView
 
 _E = TypeVar("_E", bound=Event)
@@ -49,3 +50,13 @@ class PlayerResult(Result, kw_only=True):
     balance: int
     vault: int
     layout: LayoutView
+
+
+class Round(Struct, frozen=True):
+    """`verdict`, `problems` and `dice` are the backend's word. `checked`: the client proved the dice."""
+
+    events: list[Event]
+    verdict: RoundVerdict
+    problems: list[str]
+    dice: DiceProof
+    checked: bool = False

@@ -1,0 +1,217 @@
+"""What the commands that talk to a running backend share: their options, their output and their failures."""
+
+import functools
+import inspect
+import math
+import sys
+import uuid
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Final, NoReturn, TypeVar
+
+import msgspec
+import typer
+
+from ..errors import SetupError
+from ..settings import DEFAULT_PORT
+from . import common
+from .common import console, fail, nats_access, print_json, printable, setting
+
+if TYPE_CHECKING:
+    from ..client import Client as Client
+    from ..client import ClientError
+    from ..client import Result as Result
+else:
+    Client = Result = (
+        Any  # typer reads every annotation, and `craps --help` should not wait for NATS's client.
+    )
+
+OPERATE: Final = "Operate tables and accounts"
+LOOK: Final = "Look things up"
+_ROWS_AT_ONCE: Final = 500
+_T = TypeVar("_T")
+
+Table = Annotated[str, typer.Argument(metavar="TABLE", help="The table's name.")]
+Player = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
+Amount = Annotated[int, typer.Argument(metavar="AMOUNT", help="A whole number.")]
+Reason = Annotated[str, typer.Option(help="Why. It is kept on the events.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="On a terminal, do not ask first.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Show at most this many.")]
+
+
+def _connection_options(
+    timeout: Annotated[
+        float, setting("timeout", "Seconds to keep trying.", "NATS", min=0.1, max=86_400, metavar="SECONDS")
+    ] = 5,
+    nats: common.Nats = f"nats://127.0.0.1:{DEFAULT_PORT}",
+    nats_creds: common.NatsCreds = None,
+    nats_nkey: common.NatsNkey = None,
+    nats_user: common.NatsUser = None,
+    nats_password: common.NatsPassword = None,
+    nats_ca: common.NatsCa = None,
+    nats_cert: common.NatsCert = None,
+    nats_key: common.NatsKey = None,
+    nats_inbox_prefix: common.NatsInboxPrefix = None,
+) -> None:
+    """The options of every remote command, with the login in the order that `nats_access` takes."""
+
+
+def _command_options(
+    id: Annotated[str | None, typer.Option(help="Repeat a command with its id, and it happens once.")] = None,
+    actor: Annotated[str | None, setting("actor", "Who is doing this. It is kept on the events.")] = None,
+    json: common.Json = False,
+) -> None:
+    """The options of every command that changes something."""
+
+
+def _parameters(function: Callable[..., object], but: Sequence[str] = ()) -> list[inspect.Parameter]:
+    found = inspect.signature(function).parameters.values()
+    return [one.replace(kind=one.KEYWORD_ONLY) for one in found if one.name not in but]
+
+
+def remote(function: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
+    """Make a command of `async def function(craps: Client, ...)`."""
+
+    @functools.wraps(function)
+    def run(**given: Any) -> None:
+        import asyncio
+
+        from ..client import Client, ClientError
+
+        timeout, *login = (given.pop(option.name) for option in _parameters(_connection_options))
+        access = nats_access(*login)
+        if math.isnan(timeout) or not access.urls:
+            fail("--timeout must be a number" if access.urls else "--nats must not be empty", 2)
+
+        async def main() -> None:
+            async with Client(access, timeout_seconds=min(timeout, 3), patience_seconds=timeout) as craps:
+                await function(craps, **given)
+
+        try:
+            asyncio.run(main())
+        except ClientError as error:
+            _explain(error, given.get("json", False))
+
+    options = [*_parameters(function, ["craps"]), *_parameters(_connection_options)]
+    return _takes(run, options)
+
+
+def changing(function: Callable[..., Coroutine[Any, Any, Result]]) -> Callable[..., None]:
+    """Make a command of `async def function(craps: Client, ..., **options) -> Result`."""
+
+    @functools.wraps(function)
+    async def send(craps: Client, id: str | None, json: bool, **given: Any) -> None:
+        import asyncio
+
+        id = uuid.uuid4().hex if id is None else id
+        try:
+            result = await function(craps, id=id, **given)
+        except asyncio.CancelledError:
+            fail(f"interrupted, so the outcome is unknown: run it again with --id {id}", 130)
+        if json:
+            print_json(result.reply | {"id": id, "replayed": result.replayed})
+        else:
+            show_result(result)
+
+    return remote(
+        _takes(send, [*_parameters(function, ["craps", "options"]), *_parameters(_command_options)])
+    )
+
+
+def _takes(function: _T, options: list[inspect.Parameter]) -> _T:
+    function.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    function.__annotations__ = {option.name: option.annotation for option in options}
+    return function
+
+
+def _explain(error: "ClientError", json: bool) -> NoReturn:
+    import shlex
+
+    from ..client import OutcomeUnknown, Refused
+
+    if isinstance(error, Refused):
+        if json:
+            print_json(refusal_json(error))
+        fail(str(error), 2 if error.status == 400 else 1)
+    if isinstance(error, OutcomeUnknown):
+        fail(f"the outcome is unknown ({error.reason}): run it again with --id {shlex.quote(error.id)}")
+    if isinstance(cause := error.__cause__, SetupError):
+        if "Connect call failed" in str(cause):
+            fail(f"{str(cause).partition(': ')[0]}: start `craps serve`, or say where it is with --nats")
+        fail(str(cause), cause.status)
+    fail(str(error))
+
+
+def refusal_json(refusal: Any) -> dict[str, Any]:
+    return {"ok": False, "error": {name: getattr(refusal, name) for name in ("code", "message", "details")}}
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Scripts are not asked."""
+    if not yes and sys.stdin.isatty():
+        import signal
+
+        # The event loop's own handler would put Ctrl-C off until the question is answered.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            typer.confirm(printable(question), abort=True, err=True)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+
+
+def say(text: str, style: str = "") -> None:
+    console.print(text, style=style or None, soft_wrap=True)
+
+
+def show_result(result: Result) -> None:
+    from ..telling import colour_of, tell
+
+    if result.replayed:
+        say("Done before, with this id. The outcome was:", "yellow")
+    for event in result.events:
+        say(tell(event), colour_of(event))
+    if result.more_events:
+        say(f"and {result.more_events:,} more events")
+    if not result.events:
+        say("nothing had to change")
+    held = [(name, getattr(result, name)) for name in ("balance", "vault") if hasattr(result, name)]
+    say(", ".join(f"{name} {amount:,}" for name, amount in held), "bold")
+
+
+def show_fields(fields: dict[str, object]) -> None:
+    from ..telling import cell
+
+    width = max(map(len, fields))
+    digits = max((len(cell(value)) for value in fields.values() if type(value) is int), default=0)
+    for name, value in fields.items():
+        text = cell(value).rjust(digits if type(value) is int else 0)
+        say(f"{name.replace('_', ' '):{width}}  {text}".rstrip())
+
+
+async def show_list(
+    items: AsyncIterator[_T],
+    headings: str,
+    row: Callable[[_T], Sequence[object]],
+    json: bool,
+    limit: int | None,
+) -> None:
+    """However long the list is, only a few hundred rows are held at a time."""
+    from ..telling import columns
+
+    rows: list[Sequence[object]] = []
+    count = 0
+    async for item in items:
+        if json:
+            print(",\n " if count else "[", msgspec.json.encode(item).decode(), sep="", end="")
+        else:
+            rows.append(row(item))
+        if len(rows) == _ROWS_AT_ONCE:
+            console.print(columns(headings.split(), rows), soft_wrap=True)
+            rows.clear()
+        if (count := count + 1) == limit:
+            break
+    if json:
+        print("]" if count else "[]")
+    elif rows:
+        console.print(columns(headings.split(), rows), soft_wrap=True)
+    elif not count:
+        say("none")

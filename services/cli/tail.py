@@ -1,0 +1,55 @@
+"""`craps tail`."""
+
+import sys
+from typing import Annotated
+
+import msgspec
+import typer
+
+from ...domain.events import Event
+from ..telling import colour_of, moment, tell
+from .common import printable
+from .remote import LOOK, Client, Limit, remote, say
+
+
+def _line(event: Event) -> str:
+    where = getattr(event, "table", None) or getattr(event, "player", "")
+    round = f"#{number}" if (number := getattr(event, "round", None)) else ""
+    actor = f" [by {event.cause.actor}]" if event.cause and event.cause.actor else ""
+    return printable(f"{moment(event.at)}  {where + round:12}  {tell(event)}{actor}")
+
+
+async def tail(
+    craps: Client,
+    table: Annotated[str | None, typer.Option(help="Only this table's events.")] = None,
+    player: Annotated[str | None, typer.Option(help="Only the events of this player's account.")] = None,
+    durable: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Miss nothing: go on from where this consumer left off, or from the start."
+        ),
+    ] = None,
+    api_prefix: Annotated[str, typer.Option(help="JetStream's API prefix, for --durable.")] = "$JS.API",
+    limit: Limit = None,
+    json: Annotated[bool, typer.Option("--json", help="One line of JSON for each event.")] = False,
+) -> None:
+    """Print events as they happen, until Ctrl-C."""
+    source = (
+        craps.watch(table=table, player=player)
+        if durable is None
+        else craps.follow(durable, table=table, player=player, api_prefix=api_prefix)
+    )
+    count = 0
+    async with source as deliveries:
+        print("Waiting for events. Ctrl-C stops.", file=sys.stderr)
+        async for delivery in deliveries:
+            if json:
+                print(msgspec.json.encode({"id": delivery.id, "data": delivery.data}).decode(), flush=True)
+            else:
+                say(_line(delivery.event), colour_of(delivery.event))
+            if (count := count + 1) == limit:
+                return
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=LOOK)(remote(tail))

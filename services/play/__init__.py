@@ -1,0 +1,1 @@
+"""`craps play`: a table in the terminal."""

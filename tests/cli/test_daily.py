@@ -1,0 +1,170 @@
+"""The daily commands, against a real backend."""
+
+import asyncio
+import json
+import re
+import sys
+
+import pytest
+import typer
+
+from craps.domain.events import EVENT_TYPES
+from craps.services.cli import build, remote
+from tests.support.servers import free_port, run_craps
+from tests.support.tools import CHECKOUT
+
+
+def bet(backend, player, table, times=1, then_roll=True):
+    async def play():
+        async with backend.client() as client:
+            for _ in range(times):
+                await client.player(player, table).bet("field", 10)
+                if then_roll:
+                    await client.dealer(table).roll((3, 4), player=player)
+
+    asyncio.run(play())
+
+
+def test_the_manuals_examples_run_and_it_names_every_command(craps, shared_craps_backend):
+    manual = (CHECKOUT / "docs/command-line.md").read_text()
+    lines = "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).splitlines()
+    assert len(lines) > 25
+
+    async def play():
+        async with shared_craps_backend.client() as client:
+            await client.player("ann", "main").bet("pass_line", 10)
+            await client.player("ann", "floor").join()
+
+    for line in lines:
+        if line.startswith(
+            "craps play"
+        ):  # It needs a terminal, so make the moves that the manual goes on from.
+            asyncio.run(play())
+        else:
+            assert craps(line.removeprefix("craps ")).out
+    commands = list(typer.main.get_command(build()).commands)
+    assert len(commands) > 30
+    assert [name for name in commands if not re.search(rf"(craps |`){name}\b", manual)] == []
+
+
+def test_a_command_repeated_with_its_id_happens_once(craps):
+    first = json.loads(craps("deposit once 70 --json").out)
+    again = json.loads(craps(f"deposit once 70 --json --id {first['id']}").out)
+    assert again == first | {"replayed": True}
+    assert json.loads(craps("bankroll once --json").out)["balance"] == 70
+    assert (
+        json.loads(craps(f"receipt cashier.once.deposit {first['id']} --json").out)["events"]
+        == first["events"]
+    )
+
+
+def test_a_dispute_is_found_corrected_and_shown_with_its_actor(craps, shared_craps_backend, monkeypatch):
+    craps("open disputed vault 1000 --dice-source dealer --no-take-down --idle-seconds 900")
+    rules = json.loads(craps("table disputed --json").out)["rules"]
+    assert (rules["take_down"], rules["idle_seconds"]) == (False, 900)
+    craps("deposit dee 100")
+    bet(shared_craps_backend, "dee", "disputed", 3)
+    bet(shared_craps_backend, "dee", "disputed", then_roll=False)
+
+    def numbers(line):
+        return [row["round"] for row in json.loads(craps(f"{line} --json").out)]
+
+    assert numbers("rounds dee --from 2020-01-01") == [1, 2, 3, 4]
+    assert numbers("rounds dee --to 2020-01-01") == []
+    assert numbers("rounds dee --ended --newest-first --limit 2") == [3, 2]
+    assert numbers("rounds dee --open") == numbers("open-rounds disputed") == [4]
+    craps("adjust disputed 2 dee -5 --reason 'paid twice' --actor sam --id fix")
+    monkeypatch.setattr(remote, "_ROWS_AT_ONCE", 4)
+    lines = craps("statement dee").out.splitlines()
+    assert len(lines) == 6 + 2
+    assert lines[-1].split()[2:] == ["adjust", "disputed", "2", "-5", "55", "sam", "fix"]
+
+
+def test_users_text_cannot_drive_the_terminal(craps):
+    evil = "[red]\x1b[2J\nx"
+    outputs = [
+        craps(f"open evil vault 5 --label 'a={evil}'") and craps("tables"),
+        craps("table evil"),
+        craps(f"deposit eve 5 --id e --actor '{evil}'") and craps("statement eve"),
+        craps("receipt cashier.eve.deposit e"),
+        craps(f"freeze eve --reason '{evil}'"),
+        craps("tail --player eve --durable evil --limit 2"),
+    ]
+    for output in outputs:
+        assert r"[red]\x1b[2J\nx" in output.out
+        assert "\x1b" not in output.out
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("bankroll nobody", 1, "unknown_player"),
+        ("fund nowhere 5", 1, "unknown_table"),
+        ("deposit a.b 5", 2, "the player 'a.b'"),
+        ("deposit ann 0", 2, "amount"),
+        ("deposit ann 5 --id ''", 2, "id"),
+        ("withdraw ann", 2, "either an amount or --all"),
+        ("open t vault 5 --label x", 2, "NAME=TEXT"),
+        ("open t poker 5", 2, "poker"),
+        ("limits t 9 1", 2, "above"),
+        ("exclude ann soon", 2, "must be a date"),
+        ("rounds ann --from tuesday", 2, "must be a date"),
+        ("receipt nonsense 1", 2, "unknown role"),
+        ("health --nats-creds /nonexistent", 2, "there is no file"),
+        ("tail --table a --player b", 2, "not both"),
+        ("play ann main", 2, "needs a terminal"),
+    ],
+)
+def test_a_failure_is_one_line_that_names_its_cause(craps, line, status, cause):
+    failed = craps(line, status)
+    assert (failed.out, failed.err.count("\n")) == ("", 1)
+    assert cause in failed.err
+
+
+def test_a_script_gets_a_refusal_as_json(craps):
+    assert json.loads(craps("withdraw nobody 1 --json", 1).out)["error"]["code"] == "unknown_player"
+
+
+def test_with_no_server_there_is_one_line_that_says_what_to_do(craps, nats_server):
+    failed = craps(f"health --timeout 0.5 --nats 127.0.0.1:{free_port()}", 1)
+    assert re.fullmatch(r"craps: cannot connect to NATS at \S+: start `craps serve`.*\n", failed.err)
+    failed = craps(f"deposit ann 5 --id mine --timeout 1 --nats {nats_server.url}", 1)
+    assert re.fullmatch(r"craps: the outcome is unknown \(.*\): run it again with --id mine\n", failed.err)
+
+
+def test_on_a_terminal_closing_a_table_asks_first(craps, monkeypatch):
+    craps("open kept vault 5")
+    sys.stdin.write("n\n")
+    sys.stdin.seek(0)
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    craps("close kept", 1)
+    assert json.loads(craps("vault kept --json").out)["status"] == "open"
+    assert "closes" in craps("close kept --yes").out
+
+
+def test_a_durable_tail_goes_on_where_it_stopped(craps):
+    for amount in (1, 2):
+        craps(f"deposit tailed {amount}")
+    lines = [craps("tail --player tailed --durable tailed --limit 1 --json").out for _ in range(2)]
+    assert [json.loads(line)["data"]["amount"] for line in lines] == [1, 2]
+
+
+def test_every_event_has_its_words():
+    source = (CHECKOUT / "services/telling.py").read_text()
+    assert [kind.__name__ for kind in EVENT_TYPES if f"ev.{kind.__name__}(" not in source] == []
+
+
+def test_the_demo_shows_a_bust_an_expiry_and_an_audit_and_leaves_nothing_behind(tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    elsewhere = {"CRAPS_DATA": tmp_path / "real", "CRAPS_NATS": f"127.0.0.1:{free_port()}"}
+    done = run_craps("demo", env={"TMPDIR": temporary, **elsewhere}, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    for shown in (
+        "the vault is bust",
+        "ends (expired)",
+        "the client checked the seed",
+        "vaults hold 114,050",
+    ):
+        assert shown in done.stdout
+    assert "verified" in done.stdout.partition("An audit")[2].lower()
+    assert list(tmp_path.rglob("*")) == [temporary]

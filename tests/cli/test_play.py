@@ -1,0 +1,138 @@
+"""`craps play`: what is typed, what is drawn, and the whole thing on a pseudo-terminal."""
+
+import asyncio
+import os
+import pty
+import select
+import subprocess
+import termios
+import time
+
+import pytest
+from rich.console import Console
+
+from craps.domain.views import BetView, LayoutView
+from craps.services.play.drawing import draw
+from craps.services.play.sitting import Sitting
+from craps.services.play.terminal import Keyboard
+from craps.services.play.typing_in import Move, TypingError, parse
+from craps.services.settings import now
+from tests.support.servers import CRAPS, craps_environment
+
+KINDS = [
+    "pass_line",
+    "dont_pass",
+    "dont_come",
+    "come",
+    "pass_odds",
+    "dont_pass_odds",
+    "place",
+    "hop",
+    "field",
+]
+BETS = [BetView("ann", "come", 6, None, 20, None), BetView("ann", "dont_pass", None, None, 5, None)]
+
+
+def typed(line):
+    return parse(line, KINDS, ["place"], LayoutView(1, 1, 1, 4, "ann", False, None, None, BETS), "ann")
+
+
+@pytest.mark.parametrize(
+    ("line", "move"),
+    [
+        ("pass 10", Move("bet", "pass_line", amount=10)),
+        ("Don't come 1,000", Move("bet", "dont_come", amount=1000)),
+        ("odds 12", Move("bet", "dont_pass_odds", amount=12)),
+        ("come 6", Move("bet", "come", amount=6)),
+        ("pl 6 12", Move("bet", "place", 6, amount=12)),
+        ("hop 2-3 5", Move("bet", "hop", dice=(2, 3), amount=5)),
+        ("take come 6", Move("take", "come", 6)),
+        ("take field 6", Move("take", "field", amount=6)),
+        ("off place 8", Move("off", "place", 8)),
+        (" R ", Move("roll")),
+    ],
+)
+def test_a_line_is_read_as_a_move(line, move):
+    assert typed(line) == move
+
+
+@pytest.mark.parametrize(
+    "line", ["10", "place 6", "p 5", "poker 5", "pass 1.5", "pass 1,5", "pass ²", "take", "pass"]
+)
+def test_a_line_that_is_unclear_bets_nothing(line):
+    with pytest.raises(TypingError):
+        typed(line)
+
+
+def test_the_line_can_be_edited_and_recalled():
+    keyboard = Keyboard()
+    keyboard.press("oops\x15pass 11\x7f0\x1b[C\r\x1b[A\r")
+    assert [keyboard.lines.get_nowait() for _ in range(2)] == ["pass 10"] * 2
+
+
+def screen(sitting, width=80, height=24):
+    return draw(sitting, "", Console(width=width, height=height), now()).plain
+
+
+@pytest.mark.parametrize("rulebook", ["vault", "italian", "american", "crapless"])
+async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_size(
+    shared_craps_backend, rulebook
+):
+    name = f"draw-{rulebook}"
+    async with shared_craps_backend.client() as craps:
+        await craps.operator(name).open(rulebook, 10**6, dice_source="dealer")
+        await craps.cashier(name).deposit(1000)
+        sitting = Sitting(craps, name, name)
+        await sitting.sit_down()
+        await sitting.do("pass 10")
+        if sitting.table.rules.shared:
+            await craps.dealer(name).close_bets()
+        await craps.dealer(name).roll((4, 5), player=None if sitting.table.rules.shared else name)
+        await sitting.do("place 6 12")
+        assert "the dice were rolled first" in screen(sitting)
+        await sitting.do("place 6 12")
+    shown = screen(sitting)
+    for expected in ("has 978", "the point is 9", "10 on pass_line, 12 on place 6", " ON "):
+        assert expected in shown
+    assert all(bet.kind in shown.partition("You may bet")[2] for bet in sitting.seen.allowed)
+    for width, height in ((80, 24), (30, 8), (200, 60), (5, 2)):
+        lines = screen(sitting, width, height).split("\n")
+        assert len(lines) == height
+        assert max(map(len, lines)) <= width
+
+
+async def test_a_player_on_a_terminal_sees_others_live_rolls_and_leaves_it_as_it_was(shared_craps_backend):
+    ours, theirs = pty.openpty()
+    before = termios.tcgetattr(theirs)
+
+    def read_until(text):
+        seen, deadline = b"", time.monotonic() + 60
+        while text.encode() not in seen:
+            assert time.monotonic() < deadline, seen[-3000:].decode(errors="replace")
+            if select.select([ours], [], [], 0.1)[0]:
+                seen += os.read(ours, 65536)
+
+    async with shared_craps_backend.client() as craps:
+        await craps.operator("pty").open("italian", 10**6)
+        for player in ("pia", "pat"):
+            await craps.cashier(player).deposit(100)
+        settings = {"CRAPS_NATS": shared_craps_backend.url, "CRAPS_TIMEOUT": 60, "TERM": "xterm"}
+        environment = craps_environment(settings | {"COLUMNS": 80, "LINES": 24, "PYTHONUTF8": 1})
+        command = [*CRAPS, "play", "pia", "pty"]
+        process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+        try:
+            await asyncio.to_thread(read_until, "you have the dice")
+            await craps.player("pat", "pty").join()
+            await craps.player("pat", "pty").bet("dont_pass", 25)
+            await asyncio.to_thread(read_until, "25 on dont_pass")
+            os.write(ours, b"pass 10\rr\r")
+            await asyncio.to_thread(read_until, "roll 1: ")
+            os.write(ours, b"q\r")
+            await asyncio.to_thread(read_until, "pia leaves pty with")
+            assert process.wait(60) == 0
+            assert termios.tcgetattr(theirs) == before
+            assert [seat.player for seat in (await craps.table("pty")).seats if not seat.away] == ["pat"]
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)

@@ -1,0 +1,122 @@
+"""Following events: in order and once, whatever happens to the reader, the stream or the store."""
+
+import asyncio
+import json
+import shutil
+
+import nats
+import pytest
+
+from craps.services.client import Client, ClientError, refusals
+from craps.services.client.feed import Repeats
+from craps.services.messages import STREAM
+from tests.support.servers import Backend, run_craps
+
+
+async def take(feed, count):
+    async with asyncio.timeout(60):
+        return [await anext(feed) for _ in range(count)]
+
+
+def versions(deliveries):
+    return [delivery.event.version for delivery in deliveries]
+
+
+async def deposit(craps, player, times):
+    await asyncio.gather(*(craps.cashier(player).deposit(1) for _ in range(times)))
+
+
+async def test_a_feed_goes_on_where_it_left_off_and_repeats_only_what_failed(craps, ann):
+    await deposit(craps, ann, 599)
+    async with craps.follow(ann, player=ann) as feed:
+        assert versions(await take(feed, 300)) == list(range(1, 301))
+    with pytest.raises(ZeroDivisionError):
+        async with craps.follow(ann, player=ann) as feed:
+            assert versions(await take(feed, 2)) == [301, 302]
+            raise ZeroDivisionError
+    with pytest.raises(ClientError, match="used once"):
+        await feed.__aenter__()
+    async with craps.follow(ann, player=ann) as feed:
+        assert versions(await take(feed, 299)) == list(range(302, 601))
+
+
+async def test_what_a_crashed_reader_held_comes_before_anything_newer(shared_craps_backend, craps, ann):
+    await deposit(craps, ann, 4)
+    async with shared_craps_backend.client() as crashing:
+        feed = await crashing.follow(ann, player=ann).__aenter__()
+        handled = await take(feed, 2)
+    await deposit(craps, ann, 3)
+    async with craps.follow(ann, player=ann, after=handled[-1].id) as feed:
+        assert versions(await take(feed, 6)) == [3, 4, 5, 6, 7, 8]
+
+
+async def test_a_consumer_is_not_taken_over_for_other_events(craps, ann):
+    async with craps.follow(ann, player=ann):
+        pass
+    with pytest.raises(ClientError, match="choose another name"):
+        await craps.follow(ann).__aenter__()
+
+
+async def test_a_consumer_that_an_administrator_made_is_used(craps, raw, ann):
+    subject = f"craps.v1.event.account.{ann}.*"
+    await raw.jetstream().add_consumer(STREAM, durable_name=ann, filter_subject=subject, max_ack_pending=2)
+    await deposit(craps, ann, 4)
+    async with craps.follow(ann, player=ann) as feed:
+        assert versions(await take(feed, 5)) == [1, 2, 3, 4, 5]
+
+
+async def test_a_watch_sees_its_table_live_and_checks_the_dice(craps, ann, new_table):
+    table, other = await new_table(), await new_table()
+    async with craps.watch(table=table) as watch:
+        await craps.operator(other).fund(1)
+        await craps.player(ann, table).bet("field", 1)
+        await craps.player(ann, table).roll()
+        seen = await take(watch, 1)
+        while not seen[-1].verified:
+            seen += await take(watch, 1)
+    assert {delivery.event.table for delivery in seen} == {table}
+    assert versions(seen)[-5:] == [3, 4, 5, 6, 7]
+
+
+async def test_a_stream_that_is_lost_and_published_again_repeats_nothing(craps_backend):
+    admin = await nats.connect(craps_backend.url)
+    async with craps_backend.client() as craps, craps.follow("reader") as feed:
+        await deposit(craps, "ann", 5)
+        assert versions(await take(feed, 3)) == [1, 2, 3]
+        await admin.jetstream().delete_stream(STREAM)
+        await deposit(craps, "ann", 2)
+        assert versions(await take(feed, 4)) == [4, 5, 6, 7]
+    await admin.close()
+
+
+async def test_a_restore_is_announced_and_its_reused_positions_are_not_dropped(tmp_path, nats_server):
+    data, copy = tmp_path / "data", tmp_path / "backup"
+    async with Client(nats_server.url, patience_seconds=60) as craps:
+        with Backend(data, nats_server.url):
+            await deposit(craps, "ann", 1)
+            assert run_craps("backup", copy, "--data", data).returncode == 0
+            await deposit(craps, "ann", 2)
+            async with craps.follow("reader") as feed:
+                before = await take(feed, 3)
+        (restored := tmp_path / "restored").mkdir()
+        shutil.copy(data / "seed.key", restored)
+        assert run_craps("restore", copy, "--data", restored).returncode == 0
+        with Backend(restored, nats_server.url):
+            await craps.cashier("ann").deposit(50)
+            async with craps.follow("reader", after=before[-1].id) as feed:
+                [new] = await take(feed, 1)
+    assert (new.event.version, new.event.balance) == (2, 51)
+    assert versions(delivery for delivery in before if delivery.position > new.restored_to) == [2, 3]
+
+
+def test_only_ids_that_rise_by_epoch_and_position_are_admitted():
+    def message(id):
+        event = {"type": "AccountUnfrozen", "version": 1, "at": "", "cause": None, "player": "ann"}
+        return json.dumps({"id": id, "data": event}).encode()
+
+    repeats = Repeats("aa-f-0:8")
+    ids = ["aa-f-0:8", "aa-f-0:10", "aa-f-0:9", "aa-10-5:6", "aa-f-0:11", "aa-10-5:6", "bb-1-0:1", "junk"]
+    assert [id for id in ids if repeats.admit(message(id))] == ["aa-f-0:10", "aa-10-5:6", "bb-1-0:1"]
+    assert [repeats.admit(body) for body in (b"", b"[]", b"\xff", b'{"id": 1}')] == [None] * 4
+    with pytest.raises(refusals.BadRequest):
+        Repeats("42")

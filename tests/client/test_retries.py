@@ -1,0 +1,179 @@
+"""Lost replies, a later release and a cheating house: a real backend behind a meddling line."""
+
+import asyncio
+import json
+import pickle
+
+import pytest
+from nats import errors
+from nats.aio.client import Client as Nats
+
+from craps.domain import events as ev
+from craps.services.client import (
+    Client,
+    NatsAccess,
+    NotAllowed,
+    OutcomeUnknown,
+    Refused,
+    Unfair,
+    UnknownEvent,
+    Unreachable,
+    fairness,
+    sending,
+)
+from tests.support.servers import NatsServer, free_port
+
+
+class Line(Nats):
+    """Passes each request on, and lets `meddle` change the reply or raise in its place."""
+
+    def __init__(self):
+        super().__init__()
+        self.sent, self.meddle = [], lambda reply, headers: None
+
+    async def request(self, subject, payload, timeout):
+        self.sent.append((subject, payload))
+        message = await super().request(subject, payload, 30)
+        reply, message.headers = json.loads(message.data), message.headers or {}
+        self.meddle(reply, message.headers)
+        message.data = json.dumps(reply).encode()
+        return message
+
+
+@pytest.fixture
+async def line(shared_craps_backend):
+    line = Line()
+    await line.connect(shared_craps_backend.url)
+    yield line
+    await line.close()
+
+
+def lose(reply, headers):
+    raise errors.TimeoutError
+
+
+def nobody(reply, headers):
+    raise errors.NoRespondersError
+
+
+def garble(reply, headers):
+    reply.clear()
+
+
+def refuse(code, status):
+    def meddle(reply, headers):
+        reply.update(ok=False, error={"code": code, "message": "no", "details": {}})
+        headers["Nats-Service-Error-Code"] = str(status)
+
+    return meddle
+
+
+async def test_every_unknown_outcome_is_sent_again_unchanged_and_happens_once(line, craps, ann, new_table):
+    player = Client(line).player(ann, await new_table())
+    await player.bet("field", 10)
+    faults = [lose, nobody, refuse("internal", 500), refuse("new_trouble", 503), garble]
+    line.sent, line.meddle = [], lambda *answer: faults and faults.pop()(*answer)
+    result = await player.roll()
+    assert (len(line.sent), len(set(line.sent)), result.replayed, result.verified) == (6, 1, True, (1,))
+    assert (await craps.bankroll(ann)).decided == 10
+
+
+async def test_giving_up_raises_the_id_and_the_command_can_be_sent_again(line, ann):
+    craps, line.meddle = Client(line, patience_seconds=0.1), lose
+    with pytest.raises(OutcomeUnknown) as caught:
+        await craps.cashier(ann).deposit(5)
+    unknown = pickle.loads(pickle.dumps(caught.value))  # As a task queue would keep it.
+    assert unknown.id == json.loads(line.sent[0][1])["id"]
+    assert unknown.id in str(unknown)
+    with pytest.raises(Unreachable):
+        await craps.bankroll(ann)
+    line.meddle = lambda *answer: None
+    for result in (await craps.resend(unknown), await craps.cashier(ann).deposit(5, id=unknown.id)):
+        assert (result.balance, result.replayed) == (1005, True)
+
+
+async def test_a_code_from_a_later_release_is_a_plain_refusal(line, ann):
+    line.meddle = refuse("moon_is_full", 409)
+    with pytest.raises(Refused) as caught:
+        await Client(line).cashier(ann).deposit(5)
+    assert (type(caught.value), caught.value.code, len(line.sent)) == (Refused, "moon_is_full", 1)
+
+
+async def test_fields_words_and_event_types_from_a_later_release_are_read(line):
+    def later(reply, headers):
+        reply |= {"mood": "fine", "status": "on_fire"}
+        for holder in (reply, *reply.get("events", ())):
+            if "rules" in holder:
+                holder["rules"] |= {"tips": True, "idle": "nap"}
+                holder["rules"]["bets"]["field"] |= {"rule": "magic", "glitter": 3}
+        if "events" in reply:
+            reply["events"].append({"type": "Tipped", "version": 3, "at": "now", "cause": None, "tip": 2})
+
+    craps, line.meddle = Client(line), later
+    opened, funded, new = (await craps.operator("later").open("vault", 10)).events
+    assert (opened.rules.idle, opened.rules.bets["field"].pays["12"], funded.amount) == ("nap", (3, 1), 10)
+    assert (type(new), new.name, new.version, new.fields["tip"]) == (UnknownEvent, "Tipped", 3, 2)
+    assert (await craps.table("later")).status == "on_fire"
+
+
+def other_dice(event):
+    return {"dice": [event["dice"][0] % 6 + 1, event["dice"][1]]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "complaint"),
+    [
+        ("DiceRolled", other_dice, "the seed gives"),
+        ("RoundEnded", lambda event: {"server_seed": "00" * 32}, "does not match the commitment"),
+        ("RoundEnded", lambda event: {"server_seed": "xyz"}, "not hex"),
+        ("RoundEnded", lambda event: {"server_seed": None}, "not revealed"),
+        ("DiceRolled", lambda event: {"round": 99}, "not the one that was asked for"),
+        ("DiceRolled", lambda event: {"client_seed": "ours"}, "client seed|the seed gives"),
+    ],
+)
+async def test_a_house_that_cheats_is_caught(line, ann, new_table, kind, change, complaint):
+    player = Client(line).player(ann, await new_table())
+    await player.bet("field", 10)
+    line.meddle = lambda reply, _: [e.update(change(e)) for e in reply["events"] if e["type"] == kind]
+    with pytest.raises(Unfair, match=complaint) as caught:
+        await player.roll()
+    assert caught.value.result.events_of(ev.BetSettled)
+
+
+async def test_a_commitment_may_not_change(line, ann, new_table):
+    player = Client(line).player(ann, await new_table())
+    await player.bet("field", 10)
+    line.meddle = lambda reply, _: reply["layout"].update(commitment="ab" * 32)
+    with pytest.raises(Unfair, match="the commitment was"):
+        await player.look()
+
+
+def test_the_client_forgets_its_stalest_rounds_and_rolls(monkeypatch):
+    monkeypatch.setattr(fairness, "MAX_ROUNDS", 2)
+    monkeypatch.setattr(sending, "MAX_REMEMBERED_ROLLS", 2)
+    sender = sending.Sender(None, None)
+    for number in (1, 2, 3):
+        sender.witness.promised("t", number, "aa")
+        sender.chosen_for("player.ann.t", str(number))["client_seed"] = "seed"
+    with pytest.raises(Unfair):
+        sender.witness.promised("t", 3, "bb")
+    sender.witness.promised("t", 1, "bb")
+    assert [sender.chosen_for("player.ann.t", id) for id in "31"] == [{"client_seed": "seed"}, {}]
+
+
+async def test_no_nats_is_unreachable_and_the_password_is_not_shown():
+    with pytest.raises(Unreachable, match="cannot connect") as caught:
+        await Client(f"nats://me:secret@127.0.0.1:{free_port()}", timeout_seconds=0.1).connect()
+    assert "secret" not in str(caught.value)
+
+
+async def test_a_subject_that_the_login_may_not_use_is_named(tmp_path):
+    config = (
+        'authorization {users: [{user: u, password: p, permissions: {publish: "x", subscribe: "_INBOX.>"}}]}'
+    )
+    with NatsServer(tmp_path, config) as server:
+        async with Client(NatsAccess((server.url,), user="u", password="p"), timeout_seconds=1) as craps:
+            with pytest.raises(NotAllowed, match=r"cashier\.Ann\.deposit"):
+                await asyncio.wait_for(craps.cashier("Ann").deposit(1), 60)
+            with pytest.raises(NotAllowed, match="event"):
+                await craps.watch().__aenter__()
