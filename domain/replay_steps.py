@@ -20,7 +20,6 @@ from .dice import ALL_THROWS, Dice, SeedOrigin, Seeds
 from .errors import Refusal
 from .events import AccountEvent, Cause, Event, TableEvent
 from .operating import open_table, restart_clocks
-from .rolling import _play
 from .table import Table
 from .upkeep import Outage, upkeep
 
@@ -207,10 +206,7 @@ def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], A
         if not decision.events:
             raise UnexplainedError("it has no command behind it, and no timer was due")
     events = decision.events
-    if events and type(rolled := events[0]) is ev.DiceRolled and rolled.dice != seeds.thrown:
-        events.clear()
-        _play(decision, table.layouts[rolled.round], seeds.thrown, rolled.client_seed)
-    if events:
+    if events and seeds is not _UNUSED:
         adopt_commitment(events, step, 0)
         adopt_commitment(events, step, -1)
     return events

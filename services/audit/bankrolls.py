@@ -47,7 +47,8 @@ def bankrolls(store: Store | None, events: Sequence[ev.TableEvent]) -> list[Bank
 
 
 def _position(store: Store, stream: str, version: int) -> int:
-    sql = f"SELECT {store.database.position} FROM stored_events WHERE originator_id = ? AND originator_version = ?"
+    sql = f"""SELECT {store.database.position} FROM stored_events
+              WHERE originator_id = ? AND originator_version = ?"""
     with store.database.reading() as session:
         return int(session.select(sql, stream, version)[0][0])
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from ...domain import account as accounts
 from ...domain import events as ev
 from ...domain.account import Account
+from ...domain.dice import SeedOrigin
 from ...domain.events import AccountEvent, Event, TableEvent
 from ...domain.replay import check_dice
 from ...domain.replay_steps import (
@@ -134,11 +135,14 @@ class Ledger:
                 findings.append(
                     Finding(ended.version, "its seed is withheld, though its key was not retired")
                 )
-        elif ended.reason == "reseeded" and origin.key not in identity.retired:
-            if origin.epoch in map(str, identity.epochs[-1:]):
-                findings.append(Finding(ended.version, "it was reseeded with no restore and no retired key"))
+        elif ended.reason == "reseeded" and not self._may_be_known(origin):
+            findings.append(Finding(ended.version, "it was reseeded with no restore and no retired key"))
         for finding in findings:
             self._found(ended, finding)
+
+    def _may_be_known(self, origin: SeedOrigin) -> bool:
+        identity = self._identity
+        return origin.key in identity.retired or origin.epoch not in map(str, identity.epochs[-1:])
 
     def account_event(self, stream: str, event: AccountEvent) -> None:
         account = self.accounts.get(event.player)

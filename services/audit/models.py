@@ -120,7 +120,8 @@ def _fold(store: Store, scratch: Views, targets: dict[str, Checkpoint], found: M
     for model in scratch.models:
         if model.name in targets:
             groups.setdefault((built[model.name].position, targets[model.name].position), []).append(model)
-    for (position, target), models in groups.items():
+    for (start, target), models in groups.items():
+        position = start
         try:
             for events, reached in _batches(store, position, target):
                 batch = Batch(events, store.rules_of)

@@ -120,7 +120,7 @@ def _say(event: ev.TableEvent) -> str:
             call = {True: "on", False: "off", None: "back to the table's default"}[event.working]
             return f"{event.player} calls {bet_name(event)} {call}"
         case ev.VaultBusted():
-            return f"The vault busts: it owes {event.due:,}, pays {event.paid:,} and is {event.shortfall:,} short"
+            return f"The vault busts: it owes {event.due:,} and can pay only {event.paid:,}"
         case ev.RoundExpired():
             return f"The clock runs out, and {event.forfeited:,} is forfeited"
         case ev.RoundEnded():

@@ -48,7 +48,7 @@ def audit_store(
 
 
 def audit_at(data: Path, db: str | None, progress: Callable[[int, int], None]) -> Report:
-    """The same for the store at this place, on two cores if it is large. `progress` gets position and head."""
+    """The same for the store here, on two cores if it is large. `progress` gets position and head."""
     with opened(data, db) as (store, views):
         head = store.head()
         if head < _WORTH_A_PROCESS:

@@ -1,0 +1,35 @@
+"use strict";
+const felts = [...document.querySelectorAll(".felt")];
+const list = document.getElementById("steps");
+const steps = [...list.children];
+const [previous, next, slider, count] = ["previous", "next", "slider", "count"].map((id) =>
+  document.getElementById(id),
+);
+let shown = steps.length - 1;
+
+function show(wanted) {
+  felts[shown].hidden = true;
+  steps[shown].removeAttribute("aria-current");
+  shown = Math.max(0, Math.min(steps.length - 1, wanted));
+  felts[shown].hidden = false;
+  steps[shown].setAttribute("aria-current", "step");
+  previous.disabled = shown === 0;
+  next.disabled = shown === steps.length - 1;
+  slider.value = shown + 1;
+  count.textContent = `${shown + 1} of ${steps.length}`;
+  // Not scrollIntoView, which would move the whole page.
+  list.scrollTop = steps[shown].offsetTop - Math.max(0, list.clientHeight - steps[shown].clientHeight) / 2;
+}
+
+if (steps.length) {
+  document.querySelector("nav").hidden = false;
+  previous.addEventListener("click", () => show(shown - 1));
+  next.addEventListener("click", () => show(shown + 1));
+  slider.addEventListener("input", () => show(slider.valueAsNumber - 1));
+  steps.forEach((step, index) => step.addEventListener("click", () => show(index)));
+  document.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (move && event.target !== slider && !event.altKey && !event.metaKey) show(shown + move);
+  });
+  show(steps.findIndex((step) => step.querySelector(".wrong")));
+}
