@@ -162,7 +162,7 @@ def _times_to_take_over(cluster, callers, funded, has_expired):
         return time.monotonic() - died
 
     def projected():  # A query that is not stale would make any worker project.
-        return callers.ask("vault.vault", stale=True)["funded"] > funded
+        return callers.ask("vault.vault", stale=True, resend_seconds=0.2)["funded"] > funded
 
     with ThreadPoolExecutor() as pool:
         jobs = {

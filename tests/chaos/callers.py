@@ -94,8 +94,8 @@ class Callers:
             raise Broken(f"{subject} was refused: {reply['error']}")
         return reply
 
-    def ask(self, subject, **body):
-        return self.run(self._ask(subject, body), f"the query {subject}")
+    def ask(self, subject, *, resend_seconds=5, **body):
+        return self.run(self._ask(subject, body, resend_seconds), f"the query {subject}")
 
     def open_the_house(self):
         for table, settings in TABLES.items():
@@ -181,10 +181,11 @@ class Callers:
                     await self.nats.publish(command.subject, payload, f"_INBOX.bank.{number}")
             await asyncio.wait([answered], timeout=resend_seconds if self.nats.is_connected else 0.05)
 
-    async def _ask(self, subject, body):
+    async def _ask(self, subject, body, resend_seconds):
+        subject, payload = f"{PREFIX}query.{subject}", json.dumps(body).encode()
         while True:
             with suppress(NatsError):
-                reply = await self.nats.request(f"{PREFIX}query.{subject}", json.dumps(body).encode(), 5)
+                reply = await self.nats.request(subject, payload, resend_seconds)
                 if (reply.headers or {}).get("Nats-Service-Error-Code") != "503":
                     return json.loads(reply.data)
             await asyncio.sleep(0.1)
