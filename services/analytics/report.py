@@ -103,6 +103,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {
         "amount": wording.amount,
+        "counted": wording.counted,
         "percent": wording.percent,
         "z": wording.z_score,
         "p": wording.p_value,

@@ -11,6 +11,10 @@ def amount(value: int) -> str:
     return f"{value:,}"
 
 
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
 def percent(share: float | None) -> str:
     return NOTHING if share is None else f"{share:z.2%}"
 

@@ -58,3 +58,15 @@ def test_a_report_on_nothing_says_so(stored, opened):
     assert "No bet was decided" in page
     assert "too few rolls" in page
     assert ("No money moved" in page) != opened
+
+
+def test_a_bust_is_worth_a_look(stored):
+    store, views = stored
+    casino = Casino()
+    game = casino.open("t", "vault", vault=10)
+    game.player("ann").bet("field", 100)
+    game.throw("6-6")
+    casino.save(store)
+    views.catch_up(store)
+    with views.reading() as reader:
+        assert "Busts left <b>290</b>" in render(store, reader, AskStats(), START)

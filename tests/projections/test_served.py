@@ -92,7 +92,7 @@ def test_a_period_includes_its_start_and_not_its_end(served, query, items):
     start, end = whole[2]["at"], whole[6]["at"]
     assert served.pages(query, items, 3, **{"from": start, "to": end}) == whole[2:6]
     assert served.pages(query, items, 3, **{"from": end}) == whole[6:]
-    assert served.pages(query, items, 3, **{"to": "2001-01-01"}) == []
+    assert served.pages(query, items, 3, to="2001-01-01") == []
     assert served.pages(query, items, 3, **{"from": "9000-01-01"}) == []
 
 
