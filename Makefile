@@ -8,7 +8,7 @@ PINS := pyproject.toml constraints.txt
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo run test lint format bench simulate chaos cluster check-install check-deploy pins clean runtime dev
+.PHONY: help demo run test lint format bench simulate chaos cluster check-install check-deploy api pins clean runtime dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -50,11 +50,14 @@ check-install: runtime ## Install from a wheel and from a git URL, outside the c
 check-deploy: runtime ## Validate the Compose file, the Kustomize build and the systemd unit with their own tools
 	sh scripts/check_deploy.sh
 
+api: runtime ## Write docs/api again from the Structs
+	$(BIN)/craps api --write docs/api
+
 pins: ## Write constraints.txt again, with the newest versions that pyproject.toml allows
 	PYTHON=$(PYTHON) sh scripts/write_pins.sh
 
 clean: ## Remove the virtual environment and caches (never ./craps-data)
-	rm -rf .venv build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache tests/node/node_modules
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
 runtime: .venv/.runtime

@@ -151,7 +151,9 @@ class Timing:
         try:
             events = 0
             for tick in ticks:
-                reply = await self._connection.request(TICKS + table, msgspec.json.encode(tick), 2)
+                # By name: a queue group would go on offering it to a frozen worker.
+                subject = f"{TICKS}{self._peers.owner('commands', table)}.{table}"
+                reply = await self._connection.request(subject, msgspec.json.encode(tick), 2)
                 events += msgspec.json.decode(reply.data)["events"]
             if not events:
                 self._timers.rest(table, ticks)

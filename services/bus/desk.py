@@ -36,7 +36,7 @@ _FAILED: Final = Refusal("internal", "the request failed; the log has the cause"
 def _route(subject: bytes) -> Route:
     text = subject.decode("latin-1")
     if text.startswith(TICKS):
-        return Route("", "timer", "tick", **check_names(("table",), [text.removeprefix(TICKS)], ""))
+        return Route("", "timer", "tick", **check_names(("table",), [text.rpartition(".")[2]], ""))
     return query_route(text) if text.startswith(f"{PREFIX}query.") else command_route(text)
 
 
@@ -81,7 +81,7 @@ class Desk:
 
     async def start(self) -> None:
         await self._forwarder.start()
-        for subject in (*(f"{PREFIX}{name}.>" for name in ENDPOINTS), f"{TICKS}*"):
+        for subject in (*(f"{PREFIX}{name}.>" for name in ENDPOINTS), f"{TICKS}{self._peers.id}.*"):
             self._subscriptions.append(await self._connection.listen(subject, self._receive, QUEUE_GROUP))
 
     def pulse(self) -> None:

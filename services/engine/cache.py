@@ -55,6 +55,8 @@ class Stream(Struct, gc=False):
     def wants_snapshot(self) -> bool:
         # In step with the table's size, so that a snapshot costs the same for each event.
         if type(self.state) is Table:
+            if self.state.closed and self.state.layouts:
+                return False  # They are about to go.
             return self.version - self.saved >= max(TABLE_SNAPSHOT_EVENTS, 2 * len(self.state.layouts))
         return self.version - self.saved >= ACCOUNT_SNAPSHOT_EVENTS
 

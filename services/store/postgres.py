@@ -115,7 +115,7 @@ class Postgres:
     def __init__(self, url: str, *, durable: bool, patient: bool = False) -> None:
         try:
             given: dict[str, Any] = conninfo_to_dict(url)
-        except psycopg.Error:  # Its message would quote the URL, password and all.
+        except (psycopg.Error, UnicodeError):  # Its message would quote the URL, password and all.
             raise SetupError("--db is not a valid postgresql:// URL", status=2) from None
         where = f"{given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self.description = f"PostgreSQL at {where.rpartition('@')[2]}"
