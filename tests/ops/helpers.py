@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 from subprocess import run
 
+from craps.services.audit.whole import audit_store
 from tests.store.house import House, code_of, events_of
 from tests.support.servers import craps_environment, run_craps
 
@@ -64,3 +65,8 @@ def check_reseeded(store, table, layout, *, revealed=True):
     assert started["point"] == layout["point"]
     assert [bet["stake"] for bet in started["carried"]] == [bet["stake"] for bet in layout["bets"]]
     return started
+
+
+def check_the_books(house):
+    house.views.catch_up(house.store)
+    assert audit_store(house.store, house.views).problems == []

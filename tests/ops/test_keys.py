@@ -6,7 +6,7 @@ from craps.services.errors import SetupError
 from craps.services.keys import Keyring, key_id
 from craps.services.ops.rotation import retire, rotate
 from craps.services.settings import now
-from tests.ops.helpers import check_reseeded, craps
+from tests.ops.helpers import check_reseeded, check_the_books, craps
 from tests.store.house import House, code_of, events_of
 
 OLD, NEW = "11" * 32, "22" * 32
@@ -40,6 +40,7 @@ def test_a_key_file_is_rotated_and_retired_under_a_running_worker(embedded):
     embedded.keyring.path.write_text(embedded.keyring.read()[new].hex())
     with House(embedded.data) as restarted:
         restarted.finish_round(bob, table)
+        check_the_books(restarted)
     assert json.loads(craps("keys", *embedded.where, "list", "--json")) == [
         {"id": old, "state": "retired", "held": False},
         {"id": new, "state": "active", "held": True},
@@ -81,6 +82,7 @@ def test_a_lost_key_costs_the_proof_of_its_open_rounds_and_no_money(house):
     with House(house.data, house.db) as restarted:
         check_reseeded(restarted.store, table, layout, revealed=False)
         assert restarted.finish_round(player, table)["server_seed"]
+        check_the_books(restarted)
 
 
 def test_a_slip_changes_no_key(tmp_path):

@@ -6,7 +6,7 @@ from craps.services.ops.copying import read_pulse
 from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore_in_place
 from craps.services.settings import now
-from tests.ops.helpers import check_reseeded, craps, depositing, killed_at
+from tests.ops.helpers import check_reseeded, check_the_books, craps, depositing, killed_at
 from tests.store.house import House, code_of, until, whole_log
 
 
@@ -25,6 +25,7 @@ def test_a_store_moves_whole_and_its_open_rounds_go_on(embedded, postgres):
         assert {at.position for at in new.views.checkpoints().values()} == {new.store.head()}
         assert new.command(f"cashier.{player}.deposit", id="once", amount=5) == first
         assert new.finish_round(player, table)["round"] == layout["round"]
+        check_the_books(new)
 
 
 def test_a_move_under_load_loses_no_acknowledged_command(embedded, postgres):
@@ -53,6 +54,7 @@ def test_the_old_store_is_not_served_or_moved_again_without_a_new_epoch(embedded
     with House(embedded.data) as old:
         check_reseeded(old.store, table, layout)
         old.finish_round(player, table)
+        check_the_books(old)
 
 
 def test_a_move_to_a_database_in_use_changes_neither_store(embedded, postgres, tmp_path):

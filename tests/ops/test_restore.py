@@ -8,7 +8,7 @@ from craps.services.ops.backup import back_up
 from craps.services.ops.restore import restore, restore_in_place
 from craps.services.settings import now
 from craps.services.store import Store
-from tests.ops.helpers import check_reseeded, craps, killed_at
+from tests.ops.helpers import check_reseeded, check_the_books, craps, killed_at
 from tests.store.house import PASS_LINE, House, code_of, events_of, types_of, whole_log
 
 
@@ -44,6 +44,7 @@ def test_a_restore_keeps_positions_and_receipts_and_reseeds_in_a_new_epoch(house
         check_reseeded(new.store, table, layout)
         assert new.command(f"cashier.{player}.deposit", id="once", amount=5) == first
         assert new.finish_round(player, table)["server_seed"] != revealed
+        check_the_books(new)
 
 
 def test_many_open_rounds_are_reseeded_in_bounded_appends_paused_tables_too(embedded, monkeypatch):
@@ -55,6 +56,7 @@ def test_many_open_rounds_are_reseeded_in_bounded_appends_paused_tables_too(embe
     monkeypatch.setattr(Store, "append", lambda self, rows: sizes.append(len(rows)) or append(self, rows))
     assert restore_in_place(embedded.data, None, embedded.keyring).reseeded == 1400
     assert sum(sizes) == 2800 and max(sizes) <= 2000
+    check_the_books(embedded)
 
 
 def test_shared_tables_are_reseeded_and_a_dealers_rounds_have_no_seed_to_change(embedded):
@@ -68,6 +70,7 @@ def test_shared_tables_are_reseeded_and_a_dealers_rounds_have_no_seed_to_change(
     embedded.bet(player, dealt)
     assert restore_in_place(embedded.data, None, embedded.keyring).reseeded == 1
     check_reseeded(embedded.store, shared, layout)
+    check_the_books(embedded)
     assert "RoundEnded" not in types_of(events_of(embedded.store, dealt))
 
 
@@ -125,6 +128,7 @@ def test_without_its_key_a_restore_writes_nothing_unless_told_that_the_key_is_lo
     with House(data) as new:
         check_reseeded(new.store, table, layout, revealed=False)
         assert new.finish_round(player, table)["server_seed"]
+        check_the_books(new)
 
 
 def test_a_damaged_backup_writes_nothing(backed_up, embedded, tmp_path):
