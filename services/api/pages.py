@@ -1,0 +1,150 @@
+"""The reference's tables, as Markdown."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Final
+
+from ...domain.commands import NAME_PATTERN
+from .schemas import DEFINITIONS, HASH, TIME, Schema
+from .wire import TOLD, Subject, Wire
+
+_NOTE: Final = (
+    "Written by `craps api --write docs/api`. [The reference](../reference.md) has the rules that hold for "
+    "every message. A field marked `?` may be absent."
+)
+_ELSEWHERE: Final = {"Event": "events.md", "CommandReply": "commands.md#replies"}
+_STAMP: Final = ("type", "version", "at", "cause", "link")
+_WORDS: Final = {"string": "text", "boolean": "boolean", "number": "number", "null": "null"}
+
+
+def _number(value: int) -> str:
+    if re.fullmatch("-?10{9,}", str(value)):
+        return f"{'-' if value < 0 else ''}10^{str(value).count('0')}"
+    return f"{value:,}"
+
+
+def _span(low: int | None, high: int | None) -> str:
+    if high is None:
+        return "" if low is None else f"from {_number(low)}"
+    if low is None:
+        return f"up to {_number(high)}"
+    return _number(high) if low == high else f"{_number(low)} to {_number(high)}"
+
+
+def _text(schema: Schema) -> str:
+    pattern = schema.get("pattern", "-")
+    if NAME_PATTERN.startswith(pattern):
+        return "name"
+    size = _span(schema.get("minLength"), schema.get("maxLength"))
+    known = {TIME["pattern"]: "time", HASH["pattern"]: "64 hex digits"}
+    return known.get(pattern) or (f"text, {size} characters" if size else "text")
+
+
+def _kind(schema: Schema) -> str:
+    if "$ref" in schema:
+        name = schema["$ref"].removeprefix(DEFINITIONS)
+        return f"[{name}]({_ELSEWHERE.get(name, f'objects.md#{name.lower()}')})"
+    if members := schema.get("anyOf") or schema.get("allOf"):
+        return " or ".join(map(_kind, members))
+    if "const" in schema or "enum" in schema:
+        return ", ".join(f"`{json.dumps(value)}`" for value in schema.get("enum") or [schema["const"]])
+    match schema.get("type"):
+        case "string":
+            return _text(schema)
+        case "integer":
+            high = schema["exclusiveMaximum"] - 1 if "exclusiveMaximum" in schema else schema.get("maximum")
+            return f"integer {_span(schema.get('minimum'), high)}".strip()
+        case "array":
+            size = _span(schema.get("minItems"), schema.get("maxItems"))
+            return f"list of {size + ' × ' if size else ''}({_kind(schema['items'])})"
+        case "object":
+            values = schema.get("additionalProperties")
+            return f"map to ({_kind(values)})" if values else "object"
+    return _WORDS[schema["type"]]
+
+
+def _rows(schema: Schema, skip: Collection[str], prefix: str = "") -> Iterator[str]:
+    for name, field in schema["properties"].items():
+        if name in skip:
+            continue
+        mark = "" if name in schema["required"] else "?"
+        default = "" if field.get("default") is None else f" Default `{json.dumps(field['default'])}`."
+        yield f"| `{prefix}{name}`{mark} | {_kind(field)} | {field.get('description', '')}{default} |"
+        if "properties" in field:
+            yield from _rows(field, (), f"{name}.")
+
+
+def _table(schema: Schema, heading: str = "field", skip: Collection[str] = ()) -> list[str]:
+    rows = list(_rows(schema, skip))
+    return ["\n".join([f"| {heading} | type | meaning |", "|---|---|---|", *rows])] if rows else []
+
+
+def _only(schema: Schema, names: Collection[str]) -> Schema:
+    return schema | {"properties": {name: schema["properties"][name] for name in names}}
+
+
+def _intro(subject: Subject, heading: str) -> list[str]:
+    address = subject.address.replace("{", "<").replace("}", ">")
+    return [heading, f"`{address}`", subject.summary]
+
+
+def _commands(wire: Wire) -> Iterator[str]:
+    common = ("id", "actor", "expect")
+    yield "## Every command"
+    yield from _table(_only(wire.schemas["PlayerLeaveRequest"], common))
+    for role in TOLD:
+        yield f"## {role.title()}"
+        for subject in (subject for subject in wire.subjects if subject.group == role):
+            yield from _intro(subject, f"### {role} {subject.name}")
+            yield from _table(wire.schemas[subject.body], skip=common)
+    yield "## Replies"
+    told = (f"{role}: {', '.join(f'`{name}`' for name in names)}" for role, names in TOLD.items())
+    yield f"Besides `ok` and `events`, each role is told these. {'; '.join(told).capitalize()}."
+    yield from _table(wire.schemas["PlayerReply"])
+    yield wire.schemas["Refusal"]["description"]
+    yield from _table(wire.schemas["Refusal"])
+
+
+def _queries(wire: Wire) -> Iterator[str]:
+    yield "## Every query"
+    yield from _table(wire.schemas["QueryHealthRequest"], "request")
+    yield from _table(wire.schemas["QueryHealthReply"], "reply")
+    for subject in wire.subjects:
+        if subject.group == "query" and subject.reply:
+            yield from _intro(subject, f"## {subject.name}")
+            yield from _table(wire.schemas[subject.body], "request", skip=("stale",))
+            yield from _table(wire.schemas[subject.reply], "reply", skip=("ok",))
+
+
+def _events(wire: Wire) -> Iterator[str]:
+    yield "## The envelope"
+    yield from _table(wire.schemas["CloudEvent"])
+    yield "## Every event"
+    yield from _table(wire.schemas["LaterEvent"])
+    for subject in wire.subjects:
+        if subject.group == "event":
+            yield from _intro(subject, f"## {subject.name}")
+            yield from _table(wire.schemas[subject.name], skip=_STAMP)
+
+
+def _objects(wire: Wire) -> Iterator[str]:
+    nested = set(re.findall(f'{DEFINITIONS}(\\w+)"', json.dumps(wire.schemas)))
+    shown = {"LaterEvent", "Refusal", *_ELSEWHERE, *(n for s in wire.subjects for n in (s.name, s.reply))}
+    for name in [*sorted(nested - shown), *(name for name in wire.schemas if name.endswith("Headers"))]:
+        yield f"## {name}"
+        yield wire.schemas[name].get("description", "")
+        yield from _table(wire.schemas[name])
+
+
+def write(wire: Wire) -> dict[str, str]:
+    pages = {
+        "commands.md": ("Commands", _commands),
+        "queries.md": ("Queries", _queries),
+        "events.md": ("Events", _events),
+        "objects.md": ("Objects and headers", _objects),
+    }
+    return {
+        name: "\n\n".join(filter(None, [f"# {title}", _NOTE, *blocks(wire)])) + "\n"
+        for name, (title, blocks) in pages.items()
+    }

@@ -1,0 +1,148 @@
+"""Record the store, the wire contract and the public names that later releases are held to.
+
+    python -m tests.compatibility.record [--overwrite] [FOLDER]
+
+What a release has recorded is never recorded again: a later release records into a new folder.
+"""
+
+import argparse
+import asyncio
+import json
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from craps.domain.account import Account
+from craps.services.chain import decode_event, link_of
+from craps.services.engine.cache import Stream
+from craps.services.rulebooks import BUILT_IN
+from craps.services.store import opened
+from craps.services.store.snapshots import Snapshot
+from tests.api.tour import NO_HURRY, Script, connected, published, send, tour, wager
+from tests.compatibility import rows
+from tests.compatibility.names import public_names
+from tests.compatibility.recorded import RECORDED
+from tests.support.servers import Backend, PostgresServer, run_craps
+
+LONG_STREAMS = ("a:sam", "t:vegas")  # Long enough for a worker to look for their snapshots.
+
+
+def write_lines(path, lines):
+    path.write_text(
+        "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines), "utf-8"
+    )
+
+
+def craps(*args):
+    done = run_craps(*args)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+async def record_the_wire(connection, folder):
+    steps = await tour().play(connection)
+    write_lines(folder / "wire.jsonl", steps)
+    firsts = {}
+    for event in await published(connection, steps[-1]):
+        event["headers"] = {name: text for name, text in event["headers"].items() if "-Expected-" not in name}
+        firsts.setdefault(event["body"]["type"], event)
+    write_lines(folder / "published.jsonl", firsts.values())
+
+
+async def roll_to_a_point(connection, rulebook, name):
+    """Leaves a round open at a fair table."""
+    steps, player = [], f"craps.v1.player.eve.fair-{rulebook}"
+    while not steps or not steps[-1]["reply"]["layout"]["point"]:
+        id = f"{name}-{len(steps)}"
+        for verb, request in (("bet", {"bets": [wager("pass_line", 10)]}), ("roll", {"client_seed": id})):
+            steps.append(
+                await send(connection, {"subject": f"{player}.{verb}", "request": {"id": id} | request})
+            )
+    return steps
+
+
+async def open_fair_rounds(connection, name, rulebooks):
+    script = Script(name)
+    for rulebook in rulebooks:
+        script.do(f"operator.fair-{rulebook}.open", rulebook=rulebook, vault=10**6, rules=NO_HURRY)
+        if rulebook != "vault":
+            script.do(f"player.eve.fair-{rulebook}.join")
+    steps = await script.play(connection)
+    for rulebook in rulebooks:
+        steps += await roll_to_a_point(connection, rulebook, name)
+    return steps
+
+
+async def play(data, folder):
+    """The tour; then fair rounds that are carried over a restore and a change of keys, and some that follow."""
+    with Backend(data) as backend:
+        async with connected(backend.url) as connection:
+            await record_the_wire(connection, folder)
+            steps = await open_fair_rounds(connection, "before", BUILT_IN[:2])
+            saver = Script("saving")
+            for _ in range(100):
+                saver.do("cashier.sam.deposit", amount=1)
+            await saver.play(connection)
+    with opened(data, None) as (store, _):
+        (first_key,) = store.identity().keys
+    craps("restore", "--in-place", "--data", data)
+    craps("keys", "rotate", "--data", data)
+    craps("keys", "retire", first_key, "--data", data)
+    save_snapshots(data)
+    last = Script("last")
+    last.do("cashier.sam.withdraw", amount=30)
+    last.bet("ann.vegas", wager("field", 5))
+    for name in ("bankroll.ann", "bankroll.eve", "bankroll.sam", "vault.vegas", "stats"):
+        last.ask(f"query.{name}")
+    for name in ("table.vegas", "layout.bob.solo", *(f"layout.eve.fair-{rulebook}" for rulebook in BUILT_IN)):
+        last.ask(f"query.{name}")
+    with Backend(data) as backend:
+        async with connected(backend.url) as connection:
+            steps += await open_fair_rounds(connection, "after", BUILT_IN[2:])
+            steps += await last.play(connection)
+    write_lines(folder / "afterwards.jsonl", steps)
+
+
+def save_snapshots(data):
+    """A worker waits for 1,000 events before it saves a table, which is more than a fixture should hold."""
+    with opened(data, None) as (store, _):
+        for name in LONG_STREAMS:
+            stream, states = Stream(Account(name[2:]) if name[0] == "a" else None), [*store.stream(name)]
+            for state in states:
+                stream.evolve(decode_event(state))
+            if name not in store.snapshots.latest([name]):
+                store.snapshots.save([Snapshot(name, stream.version, link_of(states[-1]), stream.state)])
+
+
+def postgres_schema(scratch):
+    from craps.services.store.postgres import Postgres
+
+    with (
+        PostgresServer(scratch) as server,
+        closing(Postgres(server.new_database(), durable=True)) as database,
+    ):
+        return database.event_schema()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path, default=RECORDED)
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a recording that was never released"
+    )
+    options = parser.parse_args()
+    if options.folder.exists() and not options.overwrite:
+        parser.error(f"{options.folder} exists. If no release has shipped with it, give --overwrite")
+    with tempfile.TemporaryDirectory() as scratch:
+        data, draft = Path(scratch, "data"), Path(scratch, "draft")
+        draft.mkdir()
+        asyncio.run(play(data, draft))
+        craps("audit", "--all", "--data", data)
+        rows.dump(data, postgres_schema(Path(scratch, "postgres")), draft)
+        (draft / "names.txt").write_text("\n".join(public_names()) + "\n")
+        shutil.copytree(draft, options.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    print(f"Recorded in {options.folder}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,152 @@
+"""Today's code against what release 1.0 stored, answered and named. If one fails, change the code."""
+
+import json
+import subprocess
+import sys
+from hashlib import sha256
+from itertools import count
+
+import pytest
+
+from craps.services.store import opened
+from tests.api.tour import connected, published, send
+from tests.compatibility import recorded, rows
+from tests.compatibility.names import public_names
+from tests.compatibility.recorded import RECORDED, differences, read_lines
+from tests.support.servers import Backend, run_craps
+from tests.support.tools import CHECKOUT
+
+
+def request_of(step):
+    return {name: value for name, value in step.items() if not name.startswith("reply")}
+
+
+def is_remembered(step):
+    error = step["reply"].get("error", {})
+    return ".query." not in step["subject"] and error.get("code") not in (
+        "bad_request",
+        "too_large",
+        "id_reused",
+    )
+
+
+def test_no_public_name_is_dropped():
+    assert sorted(set((RECORDED / "names.txt").read_text().splitlines()) - set(public_names())) == []
+
+
+async def test_the_recorded_requests_get_the_recorded_replies_and_events(tmp_path):
+    with Backend(tmp_path / "data") as backend:
+        async with connected(backend.url) as connection:
+            for old in read_lines("wire.jsonl"):
+                new = await send(connection, request_of(old))
+                same = recorded.but_for_the_dice if "by_chance" in old else recorded.but_for_times_and_hashes
+                assert differences(old, new, same) == [], request_of(old)
+            events = {
+                (e["subject"], e["body"]["data"]["version"]): e for e in await published(connection, new)
+            }
+    for old in read_lines("published.jsonl"):
+        new = events[old["subject"], old["body"]["data"]["version"]]
+        assert differences(old, new, recorded.but_for_times_and_hashes) == [], old["subject"]
+
+
+async def test_a_store_in_format_1_is_audited_remembers_its_replies_and_plays_on(tmp_path, db_url):
+    data = tmp_path / "data"
+    rows.load(data, db_url)
+    audit(data, db_url)
+    with opened(data, db_url) as (store, _):
+        assert set(store.snapshots.latest(["a:sam", "t:vegas"])) == {"a:sam", "t:vegas"}
+    afterwards = read_lines("afterwards.jsonl")
+    with Backend(data, db=db_url) as backend:
+        async with connected(backend.url) as connection:
+            for old in filter(is_remembered, [*read_lines("wire.jsonl"), *afterwards]):
+                new = await send(connection, request_of(old))
+                assert differences(old["reply"], new["reply"], recorded.exactly) == [], request_of(old)
+                assert new["reply_headers"]["Craps-Replayed"] == "true"
+            standing = {step["subject"]: step for step in afterwards if ".query." in step["subject"]}
+            for old in standing.values():
+                new = await send(connection, request_of(old))
+                assert differences(old, new, but_for_restarted_clocks) == [], request_of(old)
+            await play_on(connection, standing)
+    audit(data, db_url)
+
+
+def but_for_restarted_clocks(field, old, new):
+    """The store has been down since it was recorded."""
+    return field in ("version", "deadline") or recorded.exactly(field, old, new)
+
+
+def audit(data, db_url):
+    done = run_craps("audit", "--all", "--data", data, *(("--db", db_url) if db_url else ()))
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+async def play_on(connection, standing):
+    ids = count()
+
+    async def do(subject, **request):
+        step = {"subject": f"craps.v1.{subject}", "request": {"id": f"today-{next(ids)}"} | request}
+        step = await send(connection, step)
+        assert step["reply"]["ok"], step
+        return step
+
+    won = (await do("dealer.solo.roll", dice=[2, 4], player="bob"))["reply"]["events"]
+    assert {e["kind"]: e["payout"] for e in won if "payout" in e} == {"pass_line": 20, "pass_odds": 44}
+    await do("dealer.vegas.close_bets")
+    await do("dealer.vegas.roll", dice=[3, 4])
+    for rulebook in ("vault", "italian", "american", "crapless"):
+        promised, seeds = standing[f"craps.v1.query.layout.eve.fair-{rulebook}"]["reply"]["layout"], []
+        while not seeds:
+            events = (await do(f"player.eve.fair-{rulebook}.roll", client_seed="today"))["reply"]["events"]
+            seeds = [event["server_seed"] for event in events if event["type"] == "RoundEnded"]
+        assert sha256(bytes.fromhex(seeds[0])).hexdigest() == promised["commitment"]
+    last = await do("cashier.sam.deposit", amount=5)
+    assert last["reply"]["balance"] == 75
+    sent = {event["body"]["data"]["link"] for event in await published(connection, last)}
+    kept = [row for row in rows.read_rows("events.jsonl") if row.stream[:2] in ("t:", "a:")]
+    assert {json.loads(bytes(row.state))["link"] for row in kept} < sent
+
+
+def test_the_recorded_store_holds_one_of_everything():
+    names, stored = (RECORDED / "names.txt").read_text().splitlines(), rows.read_rows("events.jsonl")
+    types = {name.rpartition(".")[2] for name in names if name.startswith("subject craps.v1.event.")}
+    types |= {"Receipt", "EpochStarted", "KeyActivated", "KeyRetired"}
+    assert {row.topic for row in stored} == {f"v1.{name}" for name in types}
+
+    def values(topic, field):
+        return {json.loads(bytes(row.state))[field] for row in stored if row.topic == f"v1.{topic}"}
+
+    assert values("TableOpened", "rulebook") == {"vault", "italian", "american", "crapless"}
+    assert values("RoundEnded", "reason") == {"decided", "cleared", "expired", "voided", "reseeded"}
+    assert values("BetSettled", "outcome") == {"won", "lost", "pushed", "returned", "forfeited"}
+    receipts = [row for row in stored if row.topic == "v1.Receipt"]
+    assert any(row.zlib for row in receipts)
+    assert any(b'"ok":false' in bytes(row.state) for row in receipts)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"stake": 11},
+        {"stake": 10.0},
+        {"ok": 1},
+        {"at": "2030-01-31T10:00:00Z"},
+        {"link": None},
+        {"id": "another"},
+        {"bets": []},
+        {"bets": [{}]},
+    ],
+)
+def test_a_reply_may_gain_a_field_and_may_not_change_or_lose_one(change):
+    old = {"ok": True, "id": "a", "stake": 10, "at": "2030-01-31T10:00:00.000000Z", "link": "0" * 64}
+    old["bets"] = [{"number": None}]
+    new = old | {"later": 1, "at": "2031-01-31T10:00:00.000001Z", "link": "f" * 64}
+    assert differences(old, new, recorded.but_for_times_and_hashes) == []
+    assert len(differences(old, new | change, recorded.but_for_times_and_hashes)) == 1
+
+
+def test_a_recording_is_not_overwritten_unasked(tmp_path):
+    (tmp_path / "wire.jsonl").write_text("kept")
+    command = [sys.executable, "-m", "tests.compatibility.record", tmp_path]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
+    assert (done.returncode, "--overwrite" in done.stderr) == (2, True)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
