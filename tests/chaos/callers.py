@@ -247,7 +247,10 @@ class Callers:
                 case 4:
                     await self.command("operator.poor.fund", amount=chance.randint(1, 100))
                 case 5:
-                    await self.command("operator.poor.skim", amount=chance.randint(1, 400))
+                    vault = await self._ask("vault.poor", {}, _RESEND_SECONDS * 5)
+                    await self.command(
+                        "operator.poor.skim", amount=max(1, vault["balance"] - vault["liability"])
+                    )
 
     def _last_round(self, at):
         table = at.rpartition(".")[2]

@@ -82,6 +82,18 @@ def is_ready(worker):
         return False
 
 
+class Worker(Backend):
+    def start(self, wait=None):
+        self._log_began = self.log_path.stat().st_size if self.log_path.exists() else 0
+        return super().start(wait)
+
+    @property
+    def could_not_start(self):
+        """It said why and ended, as it does if NATS or the database is away just then."""
+        said = self.log_path.read_bytes()[self._log_began :]
+        return self.process.poll() == 1 and b"craps: " in said and b'"serving"' not in said
+
+
 class Cluster:
     """`volume` is a folder for the database alone. With `proxied`, workers reach PostgreSQL by `proxy`."""
 
@@ -101,7 +113,7 @@ class Cluster:
             elif self._volume:
                 self.data = self._volume / "data"
             for number in range(self._size):
-                worker = Backend(self.data, self.nats.url, args=self._args, wait=False, http=True)
+                worker = Worker(self.data, self.nats.url, args=self._args, wait=False, http=True)
                 worker.log_path = self.folder / f"worker-{number}.log"
                 worker.stop_seconds = 10
                 self.workers.append(worker)
@@ -120,6 +132,7 @@ class Cluster:
         if self._volume:
             self.postgres.data = self._volume / "postgres"
         self.db = stack.enter_context(self.postgres).new_database()
+        self.postgres.stop_signal = signal.SIGQUIT  # Its data is thrown away, so it needs no checkpoint.
         if self._proxied:
             self.proxy = stack.enter_context(Proxy(self.postgres.port))
 
@@ -143,8 +156,11 @@ class Cluster:
 
     def ready_workers(self):
         for worker in self.workers:
-            if not worker.running:
+            if worker.running:
+                continue
+            if not worker.could_not_start:
                 raise Broken(f"a worker ended by itself:\n{worker.log()[-1500:]}")
+            worker.start()  # As its service manager would.
         return [worker for worker in self.workers if is_ready(worker)]
 
     def wait_until_ready(self):
