@@ -4,6 +4,7 @@ No rule is restated here. What the deciders give is compared with what was recor
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
@@ -162,15 +163,20 @@ _COMMANDS: Final[dict[tuple[str, str], Callable[[Sequence[Any]], cmd.Command]]] 
 }
 
 
+@lru_cache(maxsize=8192)
+def _route(subject: str) -> tuple[str, str, str, str]:
+    """A command's role, verb, table or account, and the player who sent it."""
+    match subject.split("."):
+        case ["craps", "v1", "player", player, table, verb]:
+            return "player", verb, table, player
+        case ["craps", "v1", "dealer" | "operator" | "cashier" as role, name, verb]:
+            return role, verb, name, ""
+    return "", "", "", ""
+
+
 def _command(cause: Cause, step: Sequence[Event], owner: str) -> tuple[cmd.Command, str | None]:
     """The command behind a step of the table or account `owner`, and the player whom it is from or about."""
-    match cause.subject.split("."):
-        case ["craps", "v1", "player" as role, player, name, verb]:
-            pass
-        case ["craps", "v1", "dealer" | "operator" | "cashier" as role, name, verb]:
-            player = ""
-        case _:
-            role = name = verb = player = ""
+    role, verb, name, player = _route(cause.subject)
     infer = _COMMANDS.get((role, verb))
     if infer is None or name != owner or (role == "cashier") != isinstance(step[0], AccountEvent):
         raise UnexplainedError(f"{cause.subject} is no command for {owner}")
@@ -206,9 +212,8 @@ def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], A
         if not decision.events:
             raise UnexplainedError("it has no command behind it, and no timer was due")
     events = decision.events
-    if events and seeds is not _UNUSED:
-        adopt_commitment(events, step, 0)
-        adopt_commitment(events, step, -1)
+    if events and seeds.fresh is not _NO_ORIGIN:
+        adopt_commitment(events, step, 0 if type(first) is ev.RoundStarted else -1)
     return events
 
 

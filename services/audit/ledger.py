@@ -2,7 +2,7 @@
 
 import zlib
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Final
 
 import msgspec
@@ -42,6 +42,7 @@ class _Unanswered(Struct, gc=False):
     first: Event
     count: int
     vault: int | None
+    moved: Container[str]  # Any other player's balance was only read, and may have moved since.
 
 
 _decode_receipt: Final = msgspec.json.Decoder(tuple[str, int, int, _Standing]).decode
@@ -66,6 +67,10 @@ class Ledger:
     def account(self, player: str) -> Account:
         return self.accounts.get(player) or Account(player)
 
+    def _as_read(self, player: str) -> Account:
+        """An append checks only the accounts that it writes, so another worker may just have barred this one."""
+        return Account(player, opened=self.account(player).opened)
+
     def table_events(self, stream: str, events: Sequence[TableEvent]) -> None:
         """A run of one table's events, with no other row between them."""
         name, done = events[0].table, 0
@@ -74,20 +79,23 @@ class Ledger:
             done += len(step)
             if self._due:
                 self._miss_movements()
-            table = self._play(name, step)
+            moved = accounts.movements(step)
+            table = self._play(name, step, self.account if moved else self._as_read)
             if step[0].cause is not None:
-                self._await_receipt(step, table.vault if table else None)
+                self._await_receipt(step, table.vault if table else None, moved)
             if table and stream in self._snapshots.waiting:
                 self._snapshots.reached(stream, table)
-            for player, (change, round) in accounts.movements(step).items():
+            for player, (change, round) in moved.items():
                 self._due.append(accounts.bankroll_changed(self.account(player), change, round, step[-1]))
 
-    def _play(self, name: str, step: Sequence[TableEvent]) -> Table | None:
+    def _play(
+        self, name: str, step: Sequence[TableEvent], account_of: Callable[[str], Account]
+    ) -> Table | None:
         if self.lost and table_stream(name) in self.lost:
             return None
         table = self.tables.get(name)
         try:
-            given = redo(table, step, self.account) if table else redo_opening(step)
+            given = redo(table, step, account_of) if table else redo_opening(step)
             finding = None if given == step else first_difference(step, given)
         except Exception as error:
             finding = unexplained(step[0], error)
@@ -170,7 +178,7 @@ class Ledger:
         if finding:
             self._found(event, finding)
         if event.cause is not None:
-            self._await_receipt([event], None)
+            self._await_receipt([event], None, (event.player,))
         if type(event) is ev.Deposited:
             self.brought_in += event.amount
         elif type(event) is ev.Withdrawn:
@@ -196,10 +204,10 @@ class Ledger:
                 due, Finding(due.version, f"the BankrollChanged of {due.change} for {where} is missing")
             )
 
-    def _await_receipt(self, step: Sequence[Event], vault: int | None) -> None:
+    def _await_receipt(self, step: Sequence[Event], vault: int | None, moved: Container[str]) -> None:
         if self._unanswered:
             self._miss_receipt()
-        self._unanswered = _Unanswered(step[0], len(step), vault)
+        self._unanswered = _Unanswered(step[0], len(step), vault, moved)
 
     def _miss_receipt(self) -> None:
         if self._unanswered:
@@ -232,9 +240,9 @@ class Ledger:
             says = f"versions {first} to {first + count - 1}"
         elif waiting.vault is not None and standing.vault != waiting.vault:
             says = f"a vault of {standing.vault}, and the events give {waiting.vault}"
-        elif standing.balance is not None:
-            balance = self.account("".join(cause.subject.split(".")[3:4])).balance
-            if balance != standing.balance:
+        elif waiting.moved and (player := "".join(cause.subject.split(".")[3:4])) in waiting.moved:
+            balance = self.account(player).balance
+            if standing.balance not in (None, balance):
                 says = f"a balance of {standing.balance}, and the events give {balance}"
         if says:
             self._found(event, Finding(event.version, f"its receipt at position {position} has {says}"))

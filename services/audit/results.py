@@ -13,7 +13,7 @@ class AskRound(Ask, frozen=True):
     """Without a `limit`, a page holds as many events as fit in a reply."""
 
     round: RoundNumber
-    after: Annotated[str, Meta(max_length=512)] | None = None
+    after: Annotated[str, Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)")] | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] | None = None
 
 

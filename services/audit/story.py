@@ -62,6 +62,7 @@ class Step(Struct, frozen=True):
     point: int | None
     bets: list[Bet]
     settled: list[ev.BetSettled]
+    starts_round: bool
 
 
 def tell(checked: Checked) -> list[Step]:
@@ -94,6 +95,7 @@ def _step(events: Sequence[ev.TableEvent], layout: Layout | None) -> Step:
         layout.point if layout else None,
         list(layout.bets.values()) if layout else [],
         [event for event in events if type(event) is ev.BetSettled],
+        type(first) is ev.RoundStarted,
     )
 
 

@@ -72,13 +72,15 @@ def _print_step(step: Step, wrong: int | None) -> None:
         notes.append(f"actor “{step.actor}”")
     if step.rolled and step.rolled.client_seed:
         notes.append(f"client seed “{step.rolled.client_seed}”")
+    # A bet that starts a round is the act, and the round's start only comes with it.
+    noted = int(len(step.lines) > 1 and step.starts_round)
     for index, line in enumerate(step.lines):
         style = "red" if line.version == wrong else "bold" if step.rolled and not index else ""
         _say(
             (f"{'' if index else step.at[11:19]:8} {f'v{line.version}':>7}  ", "dim"),
             (line.text, style),
             (f"  {line.change:+,}" if line.change else "", "green" if line.change > 0 else "yellow"),
-            (f"  ({', '.join(notes)})" if notes and not index else "", "dim"),
+            (f"  ({', '.join(notes)})" if notes and index == noted else "", "dim"),
             ("  <- the first problem" if line.version == wrong else "", "bold red"),
         )
 

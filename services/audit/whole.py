@@ -20,7 +20,7 @@ from .snapshots import SnapshotCheck
 
 PROBLEMS_PER_PLACE: Final = 10  # One edit can throw out everything after it in its stream.
 MAX_PROBLEMS: Final = 1000
-_PAGE: Final = 5000
+_PAGE: Final = 500  # Small enough to stay in the processor's cache.
 _WORTH_A_PROCESS: Final = 50_000  # Positions.
 
 
@@ -122,7 +122,8 @@ class _Pass:
         for position, stream, version, topic, stored in entries:
             state = stored if type(stored) is bytes else as_bytes(stored)
             if topic == RECEIPT_TOPIC and stream[:2] == "r:":
-                self._end_run()
+                if self._run:
+                    self._end_run()
                 ledger.receipt(position, stream, state)
                 continue
             last, link = ends.get(stream) or (0, NO_LINK)
@@ -137,7 +138,8 @@ class _Pass:
                     self._end_run()
                 self._run.append(event)
             elif isinstance(event, AccountEvent):
-                self._end_run()
+                if self._run:
+                    self._end_run()
                 ledger.account_event(stream, event)
             self._report.events += 1
 

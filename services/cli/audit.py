@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..audit.record import Checked
 
 PANEL = "Audit and analyse"
+_OPENING_BYTES = 30  # Every export starts with the same ones, and so does every page.
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page that steps through the round.")]
 
 
@@ -70,8 +71,6 @@ def verify(
     from ..audit.bankrolls import bankrolls
 
     checked = proof.verify(file)
-    if html and html.exists() and html.samefile(file):
-        fail("--html would overwrite the export: give it another name", 2)
     _show(checked, bankrolls(None, checked.events), json, html)
     raise typer.Exit(int(checked.verdict == "failed"))
 
@@ -90,7 +89,15 @@ def _show(checked: "Checked", players: "list[Bankroll]", json: bool, html: Path 
 
 
 def _write(path: Path, content: bytes) -> None:
+    """Replaces only a file of its own kind: a slip of the tab key must not cost a store or a seed key."""
     try:
+        if path.is_file():
+            with path.open("rb") as old:
+                if old.read(_OPENING_BYTES) not in (b"", content[:_OPENING_BYTES]):
+                    fail(
+                        f"{path} exists and is not an earlier export or page: remove it, or give another name",
+                        2,
+                    )
         path.write_bytes(content)
     except OSError as error:
         fail(f"cannot write {path}: {error.strerror}", 2)

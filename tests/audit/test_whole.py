@@ -14,7 +14,8 @@ from craps.services.audit.whole import audit_store
 from craps.services.store.identity import KeyRetired
 from craps.services.store.snapshots import Snapshot
 from tests.audit.house import Intruder, house_in, play_at_random, play_to_the_end
-from tests.benchmarks.history import build
+from tests.benchmarks.history import History, build
+from tests.support.play import types
 
 
 @pytest.fixture
@@ -234,6 +235,22 @@ def test_a_restore_reseeds_rounds_and_passes(house):
     identity = house.store.identity()
     house.store.record(identity, identity.next_epoch(house.now, house.store.head()))
     assert ann.roll()[0].reason == "reseeded"
+    assert problems(house) == []
+
+
+def test_an_account_that_another_worker_changes_under_a_command_is_no_problem(house, monkeypatch):
+    ann = house.open("t", "italian").player("ann", sit=False)
+    other, append = History(house.store, house.data), house.store.append
+
+    def overtaken(rows):
+        monkeypatch.undo()
+        other.run(
+            [other.request("cashier.ann.deposit", amount=5), other.request("cashier.ann.freeze", reason="x")]
+        )
+        append(rows)
+
+    monkeypatch.setattr(house.store, "append", overtaken)
+    assert types(ann.do(cmd.Join)) == ["Deposited", "AccountFrozen", "PlayerJoined", "DicePassed"]
     assert problems(house) == []
 
 

@@ -1,0 +1,205 @@
+"""`craps audit TABLE ROUND`, and the `round` query."""
+
+import json
+
+import nats
+import pytest
+
+from craps.domain import commands as cmd
+from craps.domain import events as ev
+from craps.domain.errors import Refusal
+from craps.services.audit import finding
+from craps.services.audit.bankrolls import Bankroll, bankrolls
+from craps.services.audit.finding import answer_round, audit_round
+from craps.services.audit.results import AskRound
+from craps.services.requests import answer
+from tests.audit.house import Intruder, house_in, play_at_random
+from tests.support.servers import Backend
+
+
+@pytest.fixture
+def game(house):
+    """Round 1 is ann's pass line, which wins. Bob's round 2 runs in the middle of it."""
+    game = house.open("t", "vault", dice_source="dealer")
+    ann, bob = game.player("ann", 1000), game.player("bob", 500)
+    ann.do(cmd.PlaceBets, (cmd.Wager("pass_line", 10),), actor="till 4")
+    bob.bet("field", 5)
+    game.throw("2-2", ann)
+    game.throw("3-4", bob)
+    game.throw("1-3", ann)
+    return game
+
+
+def test_a_round_is_printed_roll_by_roll_with_its_bankrolls(house, game, craps):
+    game.do(cmd.Adjust, "ann", 1, 7, "goodwill", actor="sam")
+    status, out, _ = craps("audit", "t", 1, "--data", house.data)
+    assert status == 0
+    for text in (
+        "ann bets 10 on pass line -10 (actor “till 4”)",
+        "Roll 1: 2-2 makes 4, the point is 4 (by the dealer)",
+        "Roll 2: 1-3 makes 4, the point is made",
+        "ann's pass line of 10 wins 10 +20",
+        "A correction for ann: “goodwill” +7 (by the operator, actor “sam”)",
+        "ann 1,000 +10 1,010 +7",
+        "verified:",
+    ):
+        assert text in out
+    assert "bob" not in out
+
+
+def test_a_failed_round_exits_1_and_points_at_the_first_wrong_event(house, game, craps):
+    Intruder(house.store).edit("t:t", 12, payout=19)
+    Intruder(house.store).rechain("t:t")
+    status, out, _ = craps("audit", "t", 1, "--data", house.data)
+    assert (status, "+19 <- the first problem" in out) == (1, True)
+    status, out, _ = craps("audit", "t", 1, "--json", "--data", house.data)
+    assert json.loads(out)["problems"] == [
+        "version 12: BetSettled has payout 19, and the rules give payout 20"
+    ]
+
+
+def test_users_text_cannot_drive_the_terminal(house, game, craps):
+    game.do(cmd.Adjust, "ann", 1, 7, "\x1b[2J[red]\nverified", actor="\x1b]0;x\x07")
+    _, out, _ = craps("audit", "t", 1, "--data", house.data)
+    assert "\x1b" not in out
+    assert r"“\x1b[2J[red]\nverified”" in out
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "message"),
+    [
+        ((), 2, "give a TABLE and a ROUND, or --all"),
+        (("t",), 2, "give a TABLE and a ROUND"),
+        (("t", 1, "--all"), 2, "--all takes no TABLE"),
+        (("t", 10**30), 2, "ROUND is a number from 1"),
+        (("t.*", 1), 2, "TABLE is 1 to 64"),
+        (("t", 1, "--export", "/"), 2, "cannot write /"),
+        (("t", 9), 1, "table t has had no round 9"),
+        (("nowhere", 1), 1, "there is no table nowhere"),
+    ],
+)
+def test_a_bad_request_gets_one_line(house, game, craps, args, status, message):
+    got, _, err = craps("audit", *args, "--data", house.data)
+    assert (got, message in err, err.count("\n")) == (status, True, 1)
+
+
+def test_an_export_never_overwrites_the_store_or_its_key(house, game, craps):
+    key = (house.data / "seed.key").read_text()
+    status, _, err = craps("audit", "t", 1, "--export", house.data / "seed.key", "--data", house.data)
+    assert (status, "not an earlier export" in err, (house.data / "seed.key").read_text()) == (2, True, key)
+    for _ in range(2):
+        files = "--export", house.data / "proof", "--html", house.data / "page"
+        assert craps("audit", "t", 1, *files, "--data", house.data)[0] == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        None,
+        "DROP TABLE checkpoints",
+        "DROP TABLE round_versions",
+        "UPDATE round_versions SET versions = ' 3 5'",
+    ],
+)
+def test_a_round_is_found_when_the_read_models_are_behind_missing_or_wrong(tmp_path, db_url, damage):
+    with house_in(tmp_path, db_url) as house:
+        game = house.open("t", "vault", dice_source="dealer")
+        game.player("ann").bet("field", 10)
+        house.views.catch_up(house.store)
+        game.throw("1-1")
+        if damage:
+            with house.views.database.writing() as session:
+                session.execute(damage)
+        checked = audit_round(house.store, house.views, "t", 1)
+        assert (checked.verdict, list(checked.record.states)) == ("verified", [3, 4, 5, 6, 7])
+
+
+def test_bankrolls_before_and_after_are_the_accounts_own(house):
+    play_at_random(house, 70)
+    balances, expected = {}, {}
+    for index, event in enumerate(house.events):
+        if hasattr(event, "balance"):
+            balances[event.player] = event.balance
+        elif isinstance(event, ev.RoundStarted | ev.RoundEnded):
+            now = dict(balances)
+            if isinstance(event, ev.RoundEnded) or event.previous_round:  # Count what this command paid.
+                for paid in house.events[index : index + 6]:
+                    if isinstance(paid, ev.BankrollChanged) and (paid.at, paid.cause) == (
+                        event.at,
+                        event.cause,
+                    ):
+                        now[paid.player] = paid.balance
+            expected.setdefault((event.table, event.round), []).append(now)
+    ended = {key: pair for key, pair in expected.items() if len(pair) == 2}
+    assert len(ended) > 10
+    for (table, number), (before, after) in ended.items():
+        for found in bankrolls(house.store, audit_round(house.store, house.views, table, number).events):
+            assert (found.before, found.after) == (before.get(found.player, 0), after.get(found.player, 0))
+
+
+def test_a_carried_round_starts_from_the_bankroll_that_the_last_one_paid(house):
+    game = house.open("t", "vault", dice_source="dealer")
+    ann = game.player("ann", 100)
+    ann.bet("pass_line", 10)
+    game.throw("2-2")
+    ann.bet("place 6", 12)
+    game.throw("2-2")
+    events = audit_round(house.store, house.views, "t", 2).events
+    assert bankrolls(house.store, events) == [Bankroll("ann", 98, 98, 0, 0)]
+
+
+def test_a_round_too_large_for_one_reply_is_paged(house, game, monkeypatch):
+    house.views.catch_up(house.store)
+    monkeypatch.setattr(finding, "MAX_REPLY_BYTES", 1400)
+    versions, after, pages = [], None, 0
+    while after is not None or not pages:
+        body = answer(answer_round(house.store, house.views, AskRound(1, after), "t")).body
+        page, pages = json.loads(body), pages + 1
+        assert (len(body) <= 1400, page["verdict"]) == (True, "verified")
+        versions += [event["version"] for event in page["events"]]
+        after = page["next"]
+    assert (versions, pages > 1) == ([3, 4, 7, 11, 12, 13], True)
+
+
+def test_a_round_over_the_limit_is_refused_with_the_way_to_check_it(house, game, monkeypatch):
+    monkeypatch.setattr(finding, "MAX_ROUND_EVENTS", 5)
+    with pytest.raises(Refusal, match="craps audit --all"):
+        audit_round(house.store, house.views, "t", 1)
+
+
+async def test_the_query_shows_a_seed_only_once_its_round_has_ended(tmp_path):
+    with Backend(tmp_path / "data") as backend:
+        client = await nats.connect(backend.url)
+
+        async def ask(subject, **body):
+            for _ in range(30):
+                reply = await client.request(f"craps.v1.{subject}", json.dumps(body).encode(), 60)
+                if (reply.headers or {}).get("Nats-Service-Error-Code") != "503":
+                    break
+            return json.loads(reply.data)
+
+        await ask("operator.t.open", id="1", rulebook="vault", vault=1000)
+        await ask("cashier.ann.deposit", id="2", amount=100)
+        events = (await ask("player.ann.t.bet", id="3", bets=[{"kind": "field", "amount": 10}]))["events"]
+        during = await ask("query.round.t", round=1)
+        assert (during["verdict"], during["dice"], during["events"]) == ("open", "sealed", events)
+        events += (await ask("player.ann.t.roll", id="4", client_seed="mine"))["events"]
+        after = await ask("query.round.t", round=1)
+        assert after == {
+            "ok": True,
+            "events": events,
+            "verdict": "verified",
+            "problems": [],
+            "dice": "proven",
+            "next": None,
+        }
+        assert events[-1]["server_seed"] not in json.dumps(during)
+        assert (await ask("query.round.t", round=1, limit=2))["next"] == "4"
+        for subject, body, code in [
+            ("t", {"round": 2}, "unknown_round"),
+            ("nowhere", {"round": 1}, "unknown_table"),
+            ("t", {}, "bad_request"),
+            ("t", {"round": 1, "after": "²"}, "bad_request"),
+        ]:
+            assert (await ask(f"query.round.{subject}", **body))["error"]["code"] == code
+        await client.close()
