@@ -35,7 +35,7 @@ class Wire:
         self._socket = socket.create_connection(("127.0.0.1", port), timeout=seconds)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._incoming, self._serial, self._answers = self._socket.makefile("rb"), count(), {}
-        self.send(b'CONNECT {"verbose":false,"headers":true}\r\nSUB %b.> 1\r\n' % INBOX)
+        self.send(b'CONNECT {"verbose":false,"pedantic":false,"headers":true}\r\nSUB %b.> 1\r\n' % INBOX)
 
     def __enter__(self):
         return self

@@ -95,25 +95,50 @@ def key_retired(world):
 def backup_restored(world):
     """Sometimes the files are only copied back, and the workers have to notice that the stream is ahead."""
     with world.alone():
-        backup = world.disks.back_up()
+        backup, _ = world.disks.back_up()
         world.sleep(world.random.random() * 3)
         _stop_workers(world)
         for tool in world.tools:
             tool.crash()
         world.sleep(0.001)
-        published = {data_of(message) for message in world.stream.messages[-1:]} - world.ledger.lost
+        noticeable = _stream_is_past(world, backup)
         world.disks.restore(backup)
         world.ledger.start_over()
-        for worker in world.workers:
-            worker.keys = dict(world.keys)
-        if published & world.ledger.lost and world.random.random() < 0.6:
-            world.counts["backup restored with no new epoch"] += 1
+        if noticeable and world.random.random() < 0.6:
+            world.note("backup restored with no new epoch")
             world.stream.reliable = True
             _start_workers(world)
             world.sleep(3)
-        world.record(lambda identity: identity.next_epoch(world.time(), world.ledger.head))
-        world.stream.reliable = False
+        _start_epoch(world)
         _start_workers(world)
+
+
+def standby_took_over(world):
+    """A standby that lacks the last commits is promoted under running workers, who must refuse to go on."""
+    with world.alone():
+        events, views = world.disks.back_up()
+        world.sleep(1 + world.random.random() * 2)
+        world.disks.down = world.stream.reliable = True
+        world.sleep(2)
+        if _stream_is_past(world, events):  # Otherwise nothing could tell the workers.
+            world.note("commits lost under running workers")
+            world.disks.restore(events, views)
+            world.ledger.start_over()
+            world.disks.down = False
+            world.sleep(3)
+            _start_epoch(world)
+        world.disks.down = world.stream.reliable = False
+
+
+def _stream_is_past(world, backup):
+    head = Store(backup).head()
+    newer = {state for position, _, _, _, state in world.ledger.entries if position > head}
+    return any(data_of(message) in newer for message in world.stream.messages[-1:])
+
+
+def _start_epoch(world):
+    world.record(lambda identity: identity.next_epoch(world.time(), world.ledger.head))
+    world.stream.reliable = False
 
 
 def read_models_rebuilt(world):
@@ -138,6 +163,6 @@ DISASTERS = (
     clock_stepped,
     key_retired,
     backup_restored,
-    backup_restored,  # Twice as often: it has the most ways to go wrong.
+    standby_took_over,
     read_models_rebuilt,
 )

@@ -13,19 +13,21 @@ from craps.services.engine import batch, cache, engine
 from craps.services.relay import Relay
 from craps.services.store import Store, StoreError, Views
 from craps.services.timers import Timers
+from tests.simulation.disasters import backup_restored, every_worker_down
 
 
 class Plant(NamedTuple):
     patch: Callable
     rules: tuple[str, ...]  # The checks that are meant to catch it.
+    needs: Callable | None  # The disaster without which it does no harm.
 
 
 PLANTS = {}
 
 
-def plant(*rules):
+def plant(*rules, needs=None):
     def register(function):
-        PLANTS[function.__name__.replace("_", "-")] = Plant(function, rules)
+        PLANTS[function.__name__.replace("_", "-")] = Plant(function, rules, needs)
         return function
 
     return register
@@ -120,17 +122,17 @@ def relay_without_expected_sequence():
     return patch.object(Relay, "__init__", init)
 
 
-@plant("secret seeds")
+@plant("secret seeds", needs=backup_restored)
 def roll_on_after_a_restore():
     return patch.object(Seeds, "is_spent", lambda seeds, origin: origin.key in seeds.retired)
 
 
-@plant("secret seeds", "stream")
+@plant("secret seeds", "stream", needs=backup_restored)
 def serve_behind_the_stream():
     return patch.object(guard, "published_through", lambda store, tail: 0)
 
 
-@plant("fair clocks")
+@plant("fair clocks", needs=every_worker_down)
 def forget_outages():
     return patch.object(Store, "pulse", lambda store, now: Outage())
 

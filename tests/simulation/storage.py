@@ -9,6 +9,7 @@ from eventsourcing.sqlite import SQLiteConnection
 from craps.services.store import ConflictError, Store, StoreError, Views, sqlite
 
 LOCK_SECONDS = 4
+CONNECT_SECONDS = 2
 
 
 class Memory(sqlite.SQLite):
@@ -68,11 +69,15 @@ class Disks:
         self.on_commit(author)
 
     def back_up(self):
-        return Memory(durable=True, image=self.store.database)
+        return Memory(durable=True, image=self.store.database), Memory(
+            durable=False, image=self.views.database
+        )
 
-    def restore(self, image):
+    def restore(self, events, views=None):
         self.restores += 1
-        image.raw.backup(self.store.database.raw)
+        events.raw.backup(self.store.database.raw)
+        if views:
+            views.raw.backup(self.views.database.raw)
         self.store = Store(self.store.database)
 
     def close(self):
@@ -89,14 +94,17 @@ class Link(Memory):
         self._strikes = world.faults.strikes
 
     def _travel(self):
-        world = self._world
+        world, restores = self._world, self._disks.restores
         if self._strikes("worker crashed at a call"):
             self._process.crash()
         stalled = self._strikes("database call stalled")
         world.sleep(
             world.random.choice((0.5, 2, 7, 12)) if stalled else world.random.random() * world.latency
         )
-        if self._disks.down or self._strikes("database call failed"):
+        if self._disks.down and world.random.random() < 0.4:
+            world.sleep(CONNECT_SECONDS)  # A database that is down need not say so at once.
+            raise StoreError("the connection timed out")
+        if self._disks.down or self._disks.restores != restores or self._strikes("database call failed"):
             raise StoreError("the connection was lost")
 
     @contextmanager
@@ -136,7 +144,7 @@ class Link(Memory):
     def _wait_for_lock(self):
         give_up = self._world.now + LOCK_SECONDS
         while self._disks.locked_by not in (None, self):
-            if self._world.now > give_up:
+            if self._world.now > give_up or self._disks.down:
                 raise StoreError("database is locked")
             self._world.sleep(0.05)
 

@@ -21,6 +21,7 @@ RARE_PATHS = (
     "batch refused by the stream",
     "batch torn",
     "ClockRestarted: outage",
+    "commits lost under running workers",
     "rebuild finished",
     "refusal checked",
     "reply: id_reused",
@@ -73,10 +74,13 @@ def test_a_trace_is_the_same_in_another_process_with_other_string_hashes():
 
 
 @pytest.mark.parametrize("name", PLANTS)
-def test_a_planted_fault_is_caught_by_the_check_that_is_meant_for_it(name):
+def test_a_planted_fault_is_caught_by_the_check_that_is_meant_for_it(name, monkeypatch):
+    plant = PLANTS[name]
+    if plant.needs:  # Only to find it in fewer seeds.
+        monkeypatch.setattr("tests.simulation.world.DISASTERS", [plant.needs])
     for seed in range(300):
-        with PLANTS[name].patch():
-            caught = simulate(seed).rule in PLANTS[name].rules
+        with plant.patch():
+            caught = simulate(seed).rule in plant.rules
         if caught:
             assert not simulate(seed).failure, "the seed fails with nothing planted"
             return

@@ -44,7 +44,7 @@ def check_stream(ledger, messages):
     ]
     published = [(message.id, data_of(message)) for message in messages]
     kept = [pair for pair in published if pair[1] not in ledger.lost]
-    odd = next((pair for pair in zip(kept, expected, strict=False) if pair[0] != pair[1]), None)
+    odd = next(((got[0], due[0]) for got, due in zip(kept, expected, strict=False) if got != due), None)
     require(
         kept == expected, "stream", f"it has {len(kept)} events of {len(expected)}; first to differ: {odd}"
     )

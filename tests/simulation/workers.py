@@ -11,6 +11,7 @@ import msgspec
 from craps.projections.asking import Ask
 from craps.projections.worker import Projector
 from craps.services.engine import Engine
+from craps.services.engine.queue import STALL_SECONDS
 from craps.services.guard import Guard
 from craps.services.relay import MismatchError, Relay, StreamError
 from craps.services.requests import Request, Route, tick_request
@@ -21,6 +22,7 @@ from tests.simulation.storage import Link
 from tests.support.play import RULEBOOKS
 
 HEALTH = Request(Route("", "query", "health"), Ask())
+RECHECK_SECONDS = 1
 BROKEN = "broken"  # Opening a table with this rulebook raises, as a bug in one command would.
 
 
@@ -93,6 +95,7 @@ class Worker(Process):
     def _boot(self):
         world = self.world
         self._queue, self._closed = Mailbox(world.scheduler), None
+        self._doubts, self._prepared_at = Mailbox(world.scheduler), world.now
         try:
             self._store, self._views = Store(self.link()), self.open_views()
             self._views.prepare(self._store)
@@ -106,7 +109,8 @@ class Worker(Process):
         self._timers = Timers(self._store, self._views, self.clock)
         self.listening = True
         self.spawn(self._serve)
-        for step in (self._watch, self._project, self._publish, self._tick):
+        self.spawn(self._watch)
+        for step in (self._project, self._publish, self._tick):
             self.spawn(lambda step=step: self._repeat(step))
 
     def _repeat(self, step):
@@ -132,7 +136,12 @@ class Worker(Process):
                 continue  # An idle worker shows that it is serving only while it is.
             self._batch = tuple(request for request, _ in tickets) or (HEALTH,)
             self._began, conflicts = world.ledger.head, engine.counts.conflicts
+            started, restores = world.now, world.disks.restores
             replies = engine.run(self._batch)
+            if world.disks.restores != restores:
+                tickets = []  # Its first append went down with the old database: there is nothing to check.
+            if engine.trouble is not None or world.now - started > STALL_SECONDS:
+                self._queue.items.clear()  # The real queue answers these with `unavailable`.
             world.counts["batch of several"] += len(tickets) > 1
             world.counts["append conflict"] += engine.counts.conflicts - conflicts
             for (request, respond), reply in zip(tickets, replies, strict=bool(tickets)):
@@ -140,22 +149,23 @@ class Worker(Process):
                 world.ledger.check_reply(request, reply, self._began)
                 respond(reply)
             if engine.trouble is not None:
-                self._guard.doubt()
-                self.spawn(self._recheck, 0.1)
+                self._guard.doubt(engine.trouble)
+                self._doubts.put(None)
             elif world.random.random() < 0.3:
                 engine.tidy()
 
-    def _recheck(self):
-        with suppress(StoreError):
-            finish(self._guard.check())
-
     def _watch(self):
-        self.world.sleep(1)
-        finish(self._guard.check())
-        self._views.prepare(self._store)
-        self.world.counts["stream found ahead of the store"] += self._guard.mismatch is not None
+        while True:
+            self._doubts.take(1000, timeout=1 if self._closed else 2)
+            with suppress(StoreError):
+                finish(self._guard.check())
+            self.world.counts["stream found ahead of the store"] += self._guard.mismatch is not None
+            self.world.sleep(0.1)
 
     def _project(self):
+        if self.world.now - self._prepared_at > RECHECK_SECONDS:
+            self._views.prepare(self._store)
+            self._prepared_at = self.world.now
         applied = self._projector.step()
         if applied:
             self.world.ledger.check_views_add_up(self.world.disks.views)

@@ -73,6 +73,10 @@ class World:
         if self._show:
             self._show(f"{self.scheduler.now:10.4f} {repr(data)[2:-1]}")
 
+    def note(self, happening):
+        self.counts[happening] += 1
+        self.trace(happening.encode())
+
     def new_salt(self):
         return self.random.randbytes(8).hex()
 
@@ -119,8 +123,7 @@ class World:
             for d in random.choices(DISASTERS, k=random.randint(0, 4))
         ]
         self.sleep(PLAY_SECONDS)
-        while not all(thread.dead for thread in striking):
-            self.sleep(1)
+        self._until(lambda: [thread for thread in striking if not thread.dead], 5 * PATIENCE_SECONDS)
         self.sleep(0 if all(thread.dead for thread in playing) else 2)
         self._calm_down()
         self._until(lambda: [c.waiting_for or c for c, t in zip(callers, playing, strict=True) if not t.dead])
@@ -132,9 +135,7 @@ class World:
         self._until(lambda: verdict.followers_behind(self))
 
     def _strike(self, disaster):
-        name = disaster.__name__.replace("_", " ")
-        self.counts[name] += 1
-        self.trace(name.encode())
+        self.note(disaster.__name__.replace("_", " "))
         disaster(self)
 
     def _calm_down(self):
@@ -144,8 +145,8 @@ class World:
         for worker in self.workers:
             worker.skew = 0.0
 
-    def _until(self, unfinished):
-        give_up = self.now + PATIENCE_SECONDS
+    def _until(self, unfinished, seconds=PATIENCE_SECONDS):
+        give_up = self.now + seconds
         while left := unfinished():
             require(self.now < give_up, "everything finishes", f"still waiting for {left}")
             self.sleep(0.25)
