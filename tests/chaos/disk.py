@@ -5,10 +5,10 @@ import resource
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from tests.chaos.cluster import family
+from tests.chaos.cluster import Broken, family
 
 _SIZE = "192m"
 
@@ -61,8 +61,14 @@ class Disk:
 def _with_small_files(servers):
     def limit(limits):
         for pid in (pid for server in servers for pid in family(server)):
-            with suppress(ProcessLookupError):
+            try:
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+            except ProcessLookupError:
+                continue
+            except PermissionError:
+                raise Broken(
+                    "full-disk needs the right to mount a tmpfs, or to limit PostgreSQL's files"
+                ) from None
 
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
