@@ -58,12 +58,14 @@ class Tour:
             "Fair dice", "The house commits to a seed before the first roll, and reveals it at the end."
         )
         ann = self._craps.player("ann", "main")
-        result = await ann.bet("pass_line", 10)
-        self._did(result)
-        while result.layout.round:
-            if result.layout.point and len(result.layout.bets) == 1:
-                self._did(await ann.bet("pass_odds", 30))
-            self._did(result := await ann.roll())
+        had_point = False
+        while not had_point:  # A round that the come-out decides shows little.
+            self._did(result := await ann.bet("pass_line", 10))
+            while result.layout.round:
+                if result.layout.point and not had_point:
+                    had_point = True
+                    self._did(await ann.bet("pass_odds", 30))
+                self._did(result := await ann.roll())
         [round] = result.verified
         self._say("the client checked the seed against the commitment, and the dice against it", "green")
         return round

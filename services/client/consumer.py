@@ -15,7 +15,7 @@ from nats.errors import Error as NatsError
 
 from ..messages import PREFIX, STREAM
 from .errors import ClientError, Unreachable
-from .wire import Wire
+from .wire import Wire, cancellable
 
 EVERY_EVENT: Final = f"{PREFIX}event.>"
 BATCH: Final = 256
@@ -44,7 +44,8 @@ class Consumer:
         """None if there is no such consumer."""
         payload = b"" if body is None else msgspec.json.encode(body)
         try:
-            reply = await self._wire.nats.request(self._api(call), payload, self._wire.timeout_seconds)
+            with cancellable():
+                reply = await self._wire.nats.request(self._api(call), payload, self._wire.timeout_seconds)
         except NatsError as error:
             self._wire.check_allowed(self._api(call))
             raise _NotYetError(f"JetStream does not answer this login ({error})") from None
@@ -115,18 +116,19 @@ class Consumer:
         request = msgspec.json.encode({"batch": count, "expires": _PULL_SECONDS * 10**9})
         await self._wire.nats.publish(self._api("MSG.NEXT"), request, reply)
         while count:
-            message = await inbox.next_msg(_PULL_SECONDS + 1)
-            if message.reply:
-                self._held[message.metadata.sequence.stream] = message
-                count -= 1
-            elif message.subject == reply:  # A status: this pull is over.
+            with cancellable():
+                message = await inbox.next_msg(_PULL_SECONDS + 1)
+                if message.reply:
+                    self._held[message.metadata.sequence.stream] = message
+                    count -= 1
+            if message.subject == reply:  # A status: this pull is over.
                 if (message.headers or {}).get("Status") != "408":
                     await asyncio.sleep(_RETRY_SECONDS)
                 return
 
     async def acknowledge(self, messages: list[Msg]) -> None:
         """If it fails, they come again."""
-        with suppress(NatsError):
+        with suppress(NatsError), cancellable():
             for message in messages[:-1]:
                 await self._wire.nats.publish(message.reply, b"+ACK")
             if messages:

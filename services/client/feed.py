@@ -1,5 +1,6 @@
 """Events as they are published: every one through a durable consumer, or live ones through a subscription."""
 
+import asyncio
 import re
 from collections import deque
 from contextlib import suppress
@@ -18,9 +19,10 @@ from .decoding import read
 from .errors import ClientError, Unreachable
 from .fairness import Witness
 from .refusals import refused
-from .wire import Wire, checked
+from .wire import Wire, cancellable, checked
 
 MAX_WATCH_BACKLOG: Final = 10_000
+_CLOSED_CHECK_SECONDS: Final = 1
 _ID: Final = re.compile(r"([0-9a-f]+)-([0-9a-f]+)-([0-9]+):([0-9]{1,19})")
 
 
@@ -139,13 +141,20 @@ class Watch:
     def __init__(self, wire: Wire, subject: str) -> None:
         self._wire, self._subject, self._repeats = wire, subject, Repeats()
         self._subscription: Subscription | None = None
+        # nats-py's own `next_msg` can lose a message when it is cancelled.
+        self._backlog: asyncio.Queue[Msg] = asyncio.Queue(MAX_WATCH_BACKLOG)
+
+    async def _arrived(self, message: Msg) -> None:
+        with suppress(asyncio.QueueFull):
+            self._backlog.put_nowait(message)
 
     async def __aenter__(self) -> Self:
         nats = self._wire.nats
         try:
-            self._subscription = await nats.subscribe(self._subject, pending_msgs_limit=MAX_WATCH_BACKLOG)
+            self._subscription = await nats.subscribe(self._subject, cb=self._arrived)
             for _ in range(2):  # The first ping can overtake the subscription.
-                await nats.flush()
+                with cancellable():
+                    await nats.flush()
         except NatsError as error:
             raise Unreachable(f"cannot watch {self._subject}: {error}") from None
         self._wire.check_allowed(self._subject)
@@ -162,7 +171,9 @@ class Watch:
 
     async def __anext__(self) -> Delivery:
         while self._subscription and not self._wire.nats.is_closed:
-            with suppress(NatsError):
-                if delivery := self._repeats.admit((await self._subscription.next_msg(1)).data):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CLOSED_CHECK_SECONDS):
+                    message = await self._backlog.get()
+                if delivery := self._repeats.admit(message.data):
                     return delivery
         raise Unreachable("the watch is not connected: use it inside `async with`")

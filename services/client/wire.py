@@ -3,6 +3,8 @@
 import asyncio
 import random
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Final
 
 import msgspec
@@ -37,6 +39,18 @@ def body_of(kind: type[Struct], fields: dict[str, Any]) -> bytes:
         raise refused(refusal.code, refusal.message, refusal.status, refusal.details) from None
     except (TypeError, ValueError, OverflowError) as error:
         raise refused("bad_request", f"the request cannot be written as JSON: {error}", 400) from None
+
+
+@contextmanager
+def cancellable() -> Iterator[None]:
+    """nats-py waits with `wait_for`, which in Python 3.11 drops a cancellation that comes with the result."""
+    task = asyncio.current_task()
+    before = task.cancelling() if task else 0
+    try:
+        yield
+    finally:
+        if task and task.cancelling() > before:
+            raise asyncio.CancelledError
 
 
 class _NoOutcomeError(Exception):
@@ -88,7 +102,8 @@ class Wire:
     async def _once(
         self, subject: str, body: bytes, id: str | None, timeout: float
     ) -> tuple[dict[str, Any], bool]:
-        message = await self.nats.request(subject, body, timeout)
+        with cancellable():
+            message = await self.nats.request(subject, body, timeout)
         headers = message.headers or {}
         replayed = headers.get("Craps-Replayed") == "true"
         try:

@@ -8,7 +8,7 @@ from typing import Final
 
 from ...domain import events as ev
 from ...domain.views import TableView
-from ..client import Client, ClientError, OutcomeUnknown, PlayerResult, Unfair
+from ..client import Client, ClientError, OutcomeUnknown, PlayerResult, Unfair, Unreachable
 from ..client.refusals import LayoutChanged
 from ..messages import PlayerLayout
 from ..telling import colour_of, tell
@@ -49,9 +49,14 @@ class Sitting:
             await self.look()
 
     async def get_up(self) -> None:
-        if self.seated and self.table.status != "closed":
-            await self._hands.leave()
-        await self.look()
+        """Sets `offline` if the backend does not answer."""
+        try:
+            if self.seated and self.table.status != "closed":
+                await self._hands.leave()
+        except (OutcomeUnknown, Unreachable):
+            self.offline = True
+        else:
+            await self._look_or_say_why()
 
     async def look(self) -> None:
         async with self._looking:

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.live import Live
 
 from ..client import Client
+from ..errors import SetupError
 from ..settings import now
 from .drawing import draw
 from .sitting import Sitting
@@ -119,6 +120,12 @@ async def play(craps: Client, player: str, table: str, seat: int | None, console
         await _at_the_table(sitting, console)
     finally:  # Even with the terminal gone, the others should not have to wait for this player.
         await sitting.get_up()
+    if sitting.alarm:
+        console.print(sitting.alarm, style="bold red")
+    if sitting.offline:
+        raise SetupError(
+            f"the backend is not answering, so {player} may still have a seat or bets at {table}"
+        )
     console.print(f"{player} leaves {table} with {sitting.balance:,}.")
     if staked := sum(bet.stake for bet in sitting.seen.layout.bets if bet.player == player):
         rules, deadline = sitting.table.rules, sitting.seen.layout.deadline
@@ -127,5 +134,3 @@ async def play(craps: Client, player: str, table: str, seat: int | None, console
             f"is forfeited unless you roll by {deadline[11:19]} UTC" if deadline and forfeits else "plays on"
         )
         console.print(f"{staked:,} is still on the layout, and {fate}.")
-    if sitting.alarm:
-        console.print(sitting.alarm, style="bold red")

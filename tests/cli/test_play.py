@@ -4,6 +4,7 @@ import asyncio
 import os
 import pty
 import select
+import signal
 import subprocess
 import termios
 import time
@@ -101,7 +102,7 @@ async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_si
         assert max(map(len, lines)) <= width
 
 
-async def test_a_player_on_a_terminal_sees_others_live_rolls_and_leaves_it_as_it_was(shared_craps_backend):
+async def test_a_player_on_a_terminal_sees_others_live_rolls_and_is_unseated_by_ctrl_c(shared_craps_backend):
     ours, theirs = pty.openpty()
     before = termios.tcgetattr(theirs)
 
@@ -127,7 +128,7 @@ async def test_a_player_on_a_terminal_sees_others_live_rolls_and_leaves_it_as_it
             await asyncio.to_thread(read_until, "25 on dont_pass")
             os.write(ours, b"pass 10\rr\r")
             await asyncio.to_thread(read_until, "roll 1: ")
-            os.write(ours, b"q\r")
+            process.send_signal(signal.SIGINT)
             await asyncio.to_thread(read_until, "pia leaves pty with")
             assert process.wait(60) == 0
             assert termios.tcgetattr(theirs) == before

@@ -7,10 +7,11 @@ import shutil
 import nats
 import pytest
 
-from craps.services.client import Client, ClientError, refusals
+from craps.services.client import Client, ClientError, NatsAccess, refusals
 from craps.services.client.feed import Repeats
 from craps.services.messages import STREAM
-from tests.support.servers import Backend, run_craps
+from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
+from tests.support.servers import Backend, NatsServer, run_craps
 
 
 async def take(feed, count):
@@ -78,6 +79,31 @@ async def test_a_watch_sees_its_table_live_and_checks_the_dice(craps, ann, new_t
     assert versions(seen)[-5:] == [3, 4, 5, 6, 7]
 
 
+async def test_a_watch_that_is_cancelled_just_as_an_event_arrives_stops_and_loses_nothing(craps, raw, ann):
+    seen, readers = [], []
+
+    async def read_for_ever():
+        async for delivery in watch:
+            seen.append(delivery.event.version)
+
+    async def cancel(message):
+        if (version := json.loads(message.data)["data"]["version"]) > 1:
+            for _ in range(version - 2):  # One turn of the loop later each time.
+                await asyncio.sleep(0)
+            readers[-1].cancel()
+
+    await raw.subscribe(f"craps.v1.event.account.{ann}.*", cb=cancel)
+    async with Client(raw).watch(player=ann) as watch:
+        for _ in range(8):
+            readers.append(asyncio.create_task(read_for_ever()))
+            await deposit(craps, ann, 1)
+            await asyncio.wait(readers, timeout=20)
+            assert readers[-1].cancelled()
+        while 9 not in seen:
+            seen += versions(await take(watch, 1))
+    assert [version for version in seen if version > 1] == list(range(2, 10))
+
+
 async def test_a_stream_that_is_lost_and_published_again_repeats_nothing(craps_backend):
     admin = await nats.connect(craps_backend.url)
     async with craps_backend.client() as craps, craps.follow("reader") as feed:
@@ -107,6 +133,33 @@ async def test_a_restore_is_announced_and_its_reused_positions_are_not_dropped(t
                 [new] = await take(feed, 1)
     assert (new.event.version, new.event.balance) == (2, 51)
     assert versions(delivery for delivery in before if delivery.position > new.restored_to) == [2, 3]
+
+
+async def test_the_shipped_analytics_login_follows_the_stream_through_a_restart_of_nats(tmp_path):
+    secrets = make_secrets(tmp_path)
+    shutil.copy(DEPLOY / "nats/accounts.conf", tmp_path)
+    with NatsServer(tmp_path, "include accounts.conf", env=secrets) as server:
+
+        def client(user):
+            login = NatsAccess((server.url,), user=user, password=password_of(user, secrets))
+            return Client(login, patience_seconds=60)
+
+        url = server.url.replace("//", f"//backend:{password_of('backend', secrets)}@")
+        with Backend(tmp_path / "data", url, wait=False):
+            async with client("cashier") as cashier, client("analytics") as analytics:
+                await deposit(cashier, "ann", 3)
+                admin = await connect_as("stream-admin", server.url, secrets)
+                async with asyncio.timeout(60):
+                    while not await admin.jetstream().streams_info():
+                        await asyncio.sleep(0.05)
+                await admin.jetstream().add_consumer(STREAM, durable_name="analytics", ack_wait=1)
+                await admin.close()
+                async with analytics.follow("analytics", api_prefix="craps.js") as feed:
+                    assert versions(await take(feed, 2)) == [1, 2]
+                    server.stop()
+                    server.start()
+                    await deposit(cashier, "ann", 3)
+                    assert versions(await take(feed, 4)) == [3, 4, 5, 6]
 
 
 def test_only_ids_that_rise_by_epoch_and_position_are_admitted():

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+from contextlib import suppress
 
 import pytest
 from nats import errors
@@ -90,6 +91,19 @@ async def test_giving_up_raises_the_id_and_the_command_can_be_sent_again(line, a
     line.meddle = lambda *answer: None
     for result in (await craps.resend(unknown), await craps.cashier(ann).deposit(5, id=unknown.id)):
         assert (result.balance, result.replayed) == (1005, True)
+
+
+async def test_a_cancellation_that_comes_with_the_reply_is_not_lost(line, ann):
+    async def as_wait_for_does(*request):
+        reply = await Line.request(line, *request)
+        asyncio.current_task().cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(0)
+        return reply
+
+    line.request = as_wait_for_does
+    [task], _ = await asyncio.wait([asyncio.create_task(Client(line).bankroll(ann))])
+    assert task.cancelled()
 
 
 async def test_a_code_from_a_later_release_is_a_plain_refusal(line, ann):
