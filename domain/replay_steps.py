@@ -68,8 +68,8 @@ _UNUSED: Final = RecordedSeeds(_NO_KEYS, _NO_ORIGIN)
 
 def step_at(events: Sequence[TableEvent], start: int) -> Sequence[TableEvent]:
     """The events from `start` that one command, or one act of the house, left."""
-    first, end = events[start], start + 1
-    while end < len(events):
+    first, end, count = events[start], start + 1, len(events)
+    while end < count:
         event = events[end]
         if event.at != first.at or event.cause != first.cause:
             break
@@ -123,6 +123,10 @@ def _bets(step: Sequence[TableEvent]) -> cmd.Command:
     return cmd.PlaceBets(tuple(wagers), id="-")
 
 
+def _roll(step: Sequence[Any]) -> cmd.Command:
+    return cmd.RollDice(step[0].client_seed or "", id="-")
+
+
 def _void(step: Sequence[Any]) -> cmd.Command:
     refund = getattr(step[0], "outcome", None) != "forfeited"
     return _valid(cmd.Void(step[0].round, getattr(step[-1], "note", None) or "-", refund, id="-"))
@@ -136,7 +140,7 @@ def _from_first(kind: type[cmd.Command], *fields: str) -> Callable[[Sequence[Any
 
 _COMMANDS: Final[dict[tuple[str, str], Callable[[Sequence[Any]], cmd.Command]]] = {
     ("player", "bet"): _bets,
-    ("player", "roll"): lambda step: cmd.RollDice(step[0].client_seed or "", id="-"),
+    ("player", "roll"): _roll,
     ("player", "take_down"): _from_first(cmd.TakeDown, "kind", "number", "dice", "stake"),
     ("player", "set_working"): _from_first(cmd.SetWorking, "kind", "working", "number"),
     ("player", "join"): _from_first(cmd.Join, "seat"),

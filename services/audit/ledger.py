@@ -68,7 +68,7 @@ class Ledger:
         return self.accounts.get(player) or Account(player)
 
     def _as_read(self, player: str) -> Account:
-        """An append checks only the accounts that it writes, so another worker may just have barred this one."""
+        """An append checks only the accounts that it writes: another worker may just have barred this."""
         return Account(player, opened=self.account(player).opened)
 
     def table_events(self, stream: str, events: Sequence[TableEvent]) -> None:

@@ -1,22 +1,17 @@
 """Read models against events: each is built again in a scratch database, and compared row by row."""
 
-import multiprocessing
-import signal
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from multiprocessing.connection import Connection
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Any, Final
 
 from msgspec import Struct
 
 from ...domain.events import Event
 from ...projections.model import Batch, Reader, ReadModel, Row
 from ...projections.worker import Checkpoint
-from ..errors import SetupError
-from ..store import Store, StoreError, Views, opened
+from ..store import Store, StoreError, Views
 from ..store.events import decode_entry
 from ..store.sqlite import SQLite
 from ..store.views import columns_of
@@ -32,47 +27,6 @@ _Values = tuple[Any, ...]
 class ModelCheck(Struct):
     problems: list[str] = []
     notes: list[str] = []
-
-
-class ModelsAside:
-    """`check_models` in a process of its own, which ends with the `with` block."""
-
-    def __init__(self, data: Path, db: str | None) -> None:
-        context = multiprocessing.get_context("spawn")  # A fork would share open database connections.
-        self._pipe, theirs = context.Pipe(duplex=False)
-        self._process = context.Process(target=_check_and_send, args=(data, db, theirs), daemon=True)
-        self._process.start()
-        theirs.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._process.terminate()
-        self._process.join()
-
-    def result(self) -> ModelCheck:
-        try:
-            found = self._pipe.recv()
-        except EOFError:
-            found = "its process ended early"
-        if isinstance(found, ModelCheck):
-            self._process.join()
-            return found
-        raise StoreError(f"the read models could not be checked: {found}")
-
-
-def _check_and_send(data: Path, db: str | None, pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent sees to Ctrl-C.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the scratch database is removed.
-    found: ModelCheck | str
-    try:
-        with opened(data, db) as (store, views):
-            found = check_models(store, views)
-    except (OSError, SetupError) as error:
-        found = str(error)
-    with suppress(BrokenPipeError):
-        pipe.send(found)
 
 
 def check_models(store: Store, views: Views) -> ModelCheck:

@@ -105,6 +105,8 @@ def _record(proof: _Proof) -> Record:
         version = event.get("version")
         if type(version) is not int:
             raise ValueError(f"event {index + 1} has no whole number as its `version`")
+        if "type" in event and next(iter(event)) != "type":
+            raise ValueError("its fields were put in another order, which the hash links cannot survive")
         states[version] = msgspec.json.encode(event)
     links = {version: link.encode() for version, link in proof.links.items()}
     return Record(proof.table, proof.round, msgspec.json.encode(proof.opened), states, links)

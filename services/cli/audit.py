@@ -95,7 +95,7 @@ def _write(path: Path, content: bytes) -> None:
             with path.open("rb") as old:
                 if old.read(_OPENING_BYTES) not in (b"", content[:_OPENING_BYTES]):
                     fail(
-                        f"{path} exists and is not an earlier export or page: remove it, or give another name",
+                        f"{path} exists and is not an earlier export or page: give another name",
                         2,
                     )
         path.write_bytes(content)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from craps.domain import commands as cmd
 from craps.domain import events as ev
-from craps.services.audit import whole
+from craps.services.audit import chains, whole
 from craps.services.audit.finding import audit_round
 from craps.services.audit.whole import audit_store
 from craps.services.store.identity import KeyRetired
@@ -282,7 +282,7 @@ def test_a_store_passes_while_it_is_written_and_projected(tmp_path, db_url):
 
 def test_the_command_checks_a_large_store_in_two_processes(house, craps, monkeypatch):
     monkeypatch.setattr(whole, "_WORTH_A_PROCESS", 0)
-    monkeypatch.setattr(whole, "_PAGE", 7)  # Pages end in the middle of commands.
+    monkeypatch.setattr(chains, "_PAGE", 7)  # Pages end in the middle of commands.
     events = build(house.store, house.data, 3000, players=10)
     house.views.catch_up(house.store)
     status, out, _ = craps("audit", "--all", "--data", house.data)
