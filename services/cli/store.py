@@ -165,8 +165,9 @@ def keys(context: typer.Context, data: Data = DATA, db: Db = None, json: Json = 
     """
     if context.invoked_subcommand is None:
         list_keys(data, db, json)
-    else:  # So that these may come before the subcommand too.
-        context.default_map = {context.invoked_subcommand: {"data": data, "db": db, "json": json}}
+    else:  # Flags may come before the subcommand too, and must still win over the variables.
+        os.environ.update(CRAPS_DATA=str(data), CRAPS_DB=db or "")
+        context.default_map = {"list": {"json": json}}
 
 
 def new_key() -> None:

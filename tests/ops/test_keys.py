@@ -41,7 +41,8 @@ def test_a_key_file_is_rotated_and_retired_under_a_running_worker(embedded):
     with House(embedded.data) as restarted:
         restarted.finish_round(bob, table)
         check_the_books(restarted)
-    assert json.loads(craps("keys", *embedded.where, "list", "--json")) == [
+    elsewhere = {"CRAPS_DATA": embedded.data / "other"}
+    assert json.loads(craps("keys", *embedded.where, "list", "--json", env=elsewhere)) == [
         {"id": old, "state": "retired", "held": False},
         {"id": new, "state": "active", "held": True},
     ]

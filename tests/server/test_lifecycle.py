@@ -55,7 +55,8 @@ def test_a_full_queue_answers_busy_and_a_signal_drains_what_was_taken(tmp_path, 
         with store.database.writing():  # While this holds the lock, nothing leaves the queue.
             deposits = [caller.request("cashier.ann.deposit", {"id": f"{n}", "amount": 1}) for n in range(20)]
             jobs = [caller.begin(deposit) for deposit in deposits]
-            until(lambda: sum(job.done() for job in jobs) >= 15)
+            last, headers = caller.send("cashier.ann.deposit", {"id": "last", "amount": 1})
+            assert (code_of(last), headers["Nats-Service-Error-Code"]) == ("busy", "503")
             waiting = [job for job in jobs if not job.done()]
             backend.process.send_signal(stop)
             until(lambda: backend.get("/readyz") == (503, "draining\n"))

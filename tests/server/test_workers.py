@@ -4,9 +4,12 @@ import json
 from collections import Counter
 from contextlib import ExitStack
 
+from craps.services.keys import Keyring, key_id
+from craps.services.ops.rotation import rotate
+from craps.services.settings import now
 from craps.services.store import opened
 from tests.server.caller import Caller, Depositors, log_lines, metrics_of
-from tests.store.house import PASS_LINE, code_of
+from tests.store.house import PASS_LINE, code_of, until
 from tests.support.servers import Backend
 
 SEED_KEY = "5a" * 32
@@ -42,6 +45,16 @@ def check_the_survivor_takes_over(caller, victim):
     load.check_each_counted_once()
 
 
+def check_a_worker_without_the_active_key_steps_back(worker, db):
+    old, both = key_id(bytes.fromhex(SEED_KEY)), Keyring(worker.data_dir, f"{SEED_KEY},{'6b' * 32}")
+    with opened(worker.data_dir, db) as (store, _):
+        rotate(store, both, now(), None, may_generate=False)
+        until(lambda: worker.get("/readyz")[0] == 503)
+        assert "seed key" in worker.get("/readyz")[1]
+        rotate(store, both, now(), old, may_generate=False)
+    worker.wait_until_ready()
+
+
 def test_workers_share_the_work_and_take_over_from_each_other(tmp_path, nats_server, postgres):
     db, env = postgres.new_database(), {"CRAPS_SEED_KEY": SEED_KEY}
     workers = [Backend(tmp_path / name, nats_server.url, db, env=env, wait=False, http=True) for name in "ab"]
@@ -57,6 +70,7 @@ def test_workers_share_the_work_and_take_over_from_each_other(tmp_path, nats_ser
         check_the_survivor_takes_over(caller, workers[0])
         workers[0].start(wait=True)
         check_the_survivor_takes_over(caller, workers[1])
+        check_a_worker_without_the_active_key_steps_back(workers[0], db)
         clouds = caller.published_through(caller.must("cashier.ann.deposit", amount=1)["events"][0])
     with opened(tmp_path, db) as (store, _):
         stored = [json.loads(entry[4]) for entry in store.entries(0, len(clouds))]
