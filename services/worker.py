@@ -146,7 +146,7 @@ class Worker:
         if self._phase or not self._peers.connected:
             return self._phase or "NATS is unavailable"
         if self._desk and not self._desk.ready:
-            return self._desk.closed or "the database is unavailable"
+            return self._desk.why_not_ready or "the database is unavailable"
         return None
 
     def _serving(self) -> frozenset[str]:
@@ -164,13 +164,13 @@ class Worker:
         for task in done:
             task.result()  # None of the others ends, unless by a fault that must not pass unseen.
         if self._desk:
-            self._phase = "draining"
+            self._phase, self._peers.on_echo = "draining", lambda: None
             self._peers.announce()
             with suppress(TimeoutError, NatsError):
                 await asyncio.wait_for(self._desk.drain(), DRAIN_SECONDS)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.wait(self._tasks)
+        # Again and again: on Python 3.11, wait_for() can swallow a cancellation.
+        while running := [task for task in self._tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=0.05)
         # Whatever is left undone, the next worker does.
         with suppress(TimeoutError, OSError, StreamError):
             async with asyncio.timeout(FINISH_SECONDS):

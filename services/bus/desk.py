@@ -67,7 +67,9 @@ class Desk:
         self, connection: Connection, peers: Peers, engine: Engine, sources: Sources, tally: Tally, limit: int
     ) -> None:
         self._connection, self._peers, self._tally = connection, peers, tally
-        self.queue = EngineQueue(engine, limit, self._decided, tally.batch_size.observe)
+        self.queue = EngineQueue(engine, limit, self._deliver, tally.batch_size.observe)
+        self.queue.on_trouble = self._troubled
+        self._trouble = ""
         self.closed: str | None = None  # Why commands are refused, whatever the engine could do.
         self.on_trouble: Callable[[str], None] = lambda reason: None
         self._forwarder = Forwarder(connection, peers, limit, self._serve)
@@ -78,6 +80,14 @@ class Desk:
     @property
     def ready(self) -> bool:
         return self.closed is None and self.queue.engine.trouble is None and not self.queue.stalled
+
+    @property
+    def why_not_ready(self) -> str:
+        return self.closed or ("the database is not answering" if self.queue.stalled else self._trouble)
+
+    def _troubled(self, reason: str) -> None:
+        self._trouble = reason
+        self.on_trouble(reason)
 
     async def start(self) -> None:
         await self._forwarder.start()
@@ -169,11 +179,6 @@ class Desk:
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._submit(Ticket(request, then=lambda result: None if reply.done() else reply.set_result(result)))
         return reply
-
-    def _decided(self, done: list[tuple[Ticket, Reply]]) -> None:
-        self._deliver(done)
-        if self.queue.engine.trouble is not None and done and done[-1][1].code == "unavailable":
-            self.on_trouble(done[-1][1].message)
 
     def _deliver(self, done: list[tuple[Ticket, Reply]]) -> None:
         room = self._connection.max_payload - 4096

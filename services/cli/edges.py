@@ -19,7 +19,7 @@ _WIDEST_FRACTION = 14
 
 
 def register(app: typer.Typer) -> None:
-    app.command("edges")(show_edges)
+    app.command("edges", rich_help_panel="Audit and analyse")(show_edges)
 
 
 def show_edges(

@@ -1,6 +1,7 @@
 """The requests of one append: each is decided against the state that the earlier ones leave."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Final
 
 from eventsourcing.persistence import StoredEvent
@@ -134,7 +135,8 @@ class Batch:
         if route.role == "operator":
             standing = Standing(vault=table.vault)
             if type(command) is cmd.CloseTable:  # Most tables then need no timer to finish closing.
-                self._keep_up(table, upkeep.sweep(table))
+                with suppress(Refusal):  # It is closed all the same, if this worker lacks an old key.
+                    self._keep_up(table, upkeep.sweep(table))
             return first, states, standing
         balance = account.balance if account and route.player else None
         return first, states, Standing(balance, table.vault, layout_view(table, player))

@@ -65,6 +65,7 @@ class Engine:
         self._epoch = ""
         self._keys: Mapping[str, bytes] = {}
         self._rewound: str | None = None
+        self._last_written: dict[str, int] = {}  # A failover to a standby that lags loses this first.
         self._outage = Outage()
         self._pulsed_at = self._next_pulse = ""
         self._batch: Batch | None = None
@@ -85,6 +86,7 @@ class Engine:
                 log.error("commands are unavailable", reason=str(error))
             self.trouble = str(error)
             message = "the database is unavailable" if isinstance(error, StoreError) else str(error)
+            message = self._rewound or message
             return replies + [refuse(Refusal("unavailable", message))] * (len(requests) - len(replies))
         self.trouble = None
         return replies
@@ -133,7 +135,10 @@ class Engine:
 
     def _keep(self) -> None:
         assert self._batch is not None
-        self.counts.appends += bool(self._batch.rows)
+        if self._batch.rows:
+            last = self._batch.rows[-1]
+            self._last_written = {str(last.originator_id): last.originator_version}
+            self.counts.appends += 1
         self.counts.busts += self._batch.busts
         for name in self._batch.changed:
             self._cache.keep(name, self._batch.streams[name])
@@ -159,8 +164,12 @@ class Engine:
                 receipt_stream(route.subject, request.body.id) if route.role in COMMANDS else None
             )
         # One read, made after the requests arrived: so even a refusal, which no version checks, is current.
-        versions = self._store.versions([identity.STREAM, *names, *filter(None, receipts)])
+        versions = self._store.versions(
+            [identity.STREAM, *self._last_written, *names, *filter(None, receipts)]
+        )
         seeds = self._seeds(versions.get(identity.STREAM, 0))
+        if any(versions.get(name, 0) < version for name, version in self._last_written.items()):
+            raise self._rewind("this worker's last commit is gone")
         streams = self._fetch(names, versions)
         now = self._clock()
         if not self._next_pulse or now > later(self._next_pulse, OUTAGE_SECONDS / 2):
@@ -195,8 +204,12 @@ class Engine:
         try:
             return self._cache.fetch(sorted(names), versions)
         except RewoundError as error:
-            self._rewound = f"the store has lost committed events ({error}): run `craps restore --in-place`"
-            raise StoreError(self._rewound) from None
+            raise self._rewind(str(error)) from None
+
+    def _rewind(self, sign: str) -> StoreError:
+        """Not a Refusal, which would be one command's answer: the whole batch has to be dropped."""
+        self._rewound = f"the store has lost committed events ({sign}): run `craps restore --in-place`"
+        return StoreError(self._rewound)
 
     def _seeds(self, version: int) -> Seeds:
         known = self._identity
@@ -208,6 +221,7 @@ class Engine:
                 raise Refusal("unavailable", str(error)) from None
             if str(known.epoch) != self._epoch:
                 self._cache.clear()
+                self._last_written = {}
                 self._rewound, self._epoch = None, str(known.epoch)
             self._identity = known
         if self._rewound:  # Seeds that it has revealed belong to rounds that are open again.

@@ -48,7 +48,7 @@ class EngineQueue:
         self.engine, self.limit = engine, limit
         self.depth = 0
         self.stalled = False
-        self._backlogged = False  # What joined the queue now would outwait its caller.
+        self.on_trouble: Callable[[str], None] = lambda reason: None
         self._bytes = 0
         self._deliver, self._on_batch = deliver, on_batch
         self._waiting: SimpleQueue[Ticket] = SimpleQueue()
@@ -58,7 +58,7 @@ class EngineQueue:
 
     @property
     def is_full(self) -> bool:
-        return self.depth >= self.limit or self._bytes > MAX_QUEUED_BYTES or self._backlogged
+        return self.depth >= self.limit or self._bytes > MAX_QUEUED_BYTES
 
     def submit(self, ticket: Ticket) -> None:
         if self.stalled:
@@ -73,15 +73,30 @@ class EngineQueue:
         self._waiting.put(ticket)
 
     def check_for_stall(self) -> None:
-        """A frozen database blocks the thread without an error, and callers still need an answer."""
+        """A frozen or slow database holds the thread up without an error, and callers need an answer."""
         running = self._running
-        oldest = running[1][0].arrived if running and running[1] else 0
-        waited = time.perf_counter() - oldest if oldest else 0
-        self._backlogged = self.depth > 2 * MAX_BATCH and waited > MAX_WAIT_SECONDS
         self.stalled = running is not None and time.monotonic() - running[0] > STALL_SECONDS
         if running and self.stalled:
-            tickets = running[1] + self._take([], self.depth)
-            self._finish(tickets, [_STALLED] * len(tickets))
+            self._finish(running[1], [_STALLED] * len(running[1]))
+            self._turn_away(_STALLED)
+        elif running and running[1] and self.depth > 2 * MAX_BATCH:
+            arrived = running[1][0].arrived
+            if arrived and time.perf_counter() - arrived > MAX_WAIT_SECONDS:
+                self._turn_away(BUSY)  # The backlog would outwait its callers.
+
+    def _turn_away(self, reply: Reply) -> None:
+        """Answer everything that is still undecided."""
+        tickets = self._take([], self.depth)
+        self._finish(tickets, [reply] * len(tickets))
+
+    def _fail(self, tickets: list[Ticket], replies: list[Reply], seen: threading.Event) -> None:
+        """What is waiting must not reach a database that may have changed before that has been checked."""
+        try:
+            self.on_trouble(replies[-1].message)
+            self._finish(tickets, replies)
+            self._turn_away(replies[-1])
+        finally:
+            seen.set()
 
     def _take(self, tickets: list[Ticket], most: int) -> list[Ticket]:
         try:
@@ -103,7 +118,11 @@ class EngineQueue:
                 replies = [_BROKEN] * len(tickets)
             if self._loop.is_closed():
                 return
-            self._loop.call_soon_threadsafe(self._finish, tickets, replies)
+            if self.engine.trouble is not None:
+                self._loop.call_soon_threadsafe(self._fail, tickets, replies, seen := threading.Event())
+                seen.wait()
+            else:
+                self._loop.call_soon_threadsafe(self._finish, tickets, replies)
             if time.monotonic() - tidied > _TIDY_SECONDS and self.engine.trouble is None:
                 self._running = time.monotonic(), []
                 self.engine.tidy()
@@ -118,6 +137,6 @@ class EngineQueue:
             self._bytes -= ticket.size
             commands += ticket.request.route.role not in ("query", "timer")
         self.depth -= len(done)
-        if commands:
+        if commands and replies[-1].code not in ("busy", "unavailable"):
             self._on_batch(commands)
         self._deliver(done)

@@ -62,6 +62,7 @@ class Store:
         self._recorder, snapshots = database.recorders()
         self.snapshots = Snapshots(database, snapshots)
         self._cached_rules = lru_cache(maxsize=2000)(self._read_rules)
+        self._rules_as_of = 0
 
     def _create(self) -> None:
         statements = self.database.event_schema()
@@ -193,6 +194,9 @@ class Store:
         if head <= checkpoint.position:
             return [], checkpoint
         entries = self.entries(checkpoint.position, limit, head)
+        if (version := self.identity_version()) != self._rules_as_of:
+            self._cached_rules.cache_clear()  # After a restore, a table's name can be opened anew.
+            self._rules_as_of = version
         events = [decode_entry(entry) for entry in entries]
         more = entries[-1:] if len(entries) == limit else []
         while more:  # Read on to the end of the last command: its events share a time and a cause.
