@@ -2,7 +2,7 @@
 
 import json
 
-from . import asyncapi, pages
+from . import asyncapi, flags, pages
 from .wire import Wire
 
 
@@ -13,4 +13,4 @@ def files() -> dict[str, str]:
     texts = {
         name: json.dumps(found, indent=2, ensure_ascii=False) + "\n" for name, found in documents.items()
     }
-    return texts | pages.write(wire)
+    return texts | pages.write(wire) | {"flags.md": flags.page()}

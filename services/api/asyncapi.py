@@ -10,8 +10,8 @@ from .wire import Subject, Wire
 
 _NAME: Final = "1 to 64 of A-Z, a-z, 0-9, _ and -. Case matters."
 _ABOUT: Final = (
-    "Commands and queries are NATS requests with JSON bodies. One command `id` on one subject has one outcome, "
-    f"so send it again until it is answered. Events are CloudEvents in the JetStream stream {STREAM}. "
+    "Commands and queries are NATS requests with JSON bodies. One command `id` on one subject has one "
+    f"outcome, so send it again until it is answered. Events are CloudEvents in the stream {STREAM}. "
     "Later releases may add subjects, fields, event types and error codes: pass over those you do not know."
 )
 

@@ -81,7 +81,7 @@ class Wire:
         return {
             "$schema": "http://json-schema.org/draft-07/schema#",
             "title": "craps.v1",
-            "description": "Every request, reply and event. asyncapi.json says which goes over which subject.",
+            "description": "Every request, reply and event. asyncapi.json gives their subjects.",
             "definitions": dict(sorted(self.schemas.items())),
         }
 

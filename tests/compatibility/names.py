@@ -4,27 +4,23 @@ import importlib
 import inspect
 import json
 import re
+from typing import get_args, get_origin
 
-import typer.main
 from msgspec import Struct
+from msgspec.structs import fields
 
 from craps.domain.errors import STATUS
+from craps.domain.events import AnyEvent
 from craps.services.api import files
-from craps.services.cli import build
+from craps.services.api.flags import commands
+from craps.services.queries import endpoints
 
 PUBLIC_MODULES = ("craps.services.client", "craps.services.client.refusals", "craps.services.testing")
 
 
-def commands(command=None, path="craps"):
-    """Each command's path, such as "craps keys rotate", with its parameters."""
-    command = command or typer.main.get_command(build())
-    yield path, command.params
-    for name, child in getattr(command, "commands", {}).items():
-        yield from commands(child, f"{path} {name}")
-
-
 def _command_line():
-    for path, params in commands():
+    for path, command in commands():
+        params = command.params
         yield f"command {path}"
         arguments = [param for param in params if param.param_type_name == "argument"]
         yield from (f"argument {path} {n} {param.name}" for n, param in enumerate(arguments, 1))
@@ -69,10 +65,20 @@ def _python():
                 yield f"python {full}"
                 if inspect.isclass(found) and name in getattr(module, "__all__", ()):
                     yield from _members(full, found)
-    events = importlib.import_module("craps.domain.events")
-    for name, found in vars(events).items():
-        if inspect.isclass(found) and issubclass(found, Struct) and found.__module__ == events.__name__:
-            yield f"python craps.domain.events.{name}"
+    # The client hands these to callers, who import them from where they are.
+    for kind in {*_structs_in(AnyEvent), *(k for e in endpoints().values() for k in _structs_in(e.reply))}:
+        yield f"python {kind.__module__}.{kind.__name__}"
+
+
+def _structs_in(hint):
+    kind = get_origin(hint) or hint
+    if inspect.isclass(kind) and issubclass(kind, Struct):
+        yield from (base for base in kind.__mro__ if base.__module__.startswith("craps."))
+        inner = [field.type for field in fields(hint)]
+    else:
+        inner = get_args(hint)
+    for each in inner:
+        yield from _structs_in(each)
 
 
 def _wire():

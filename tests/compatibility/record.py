@@ -74,7 +74,7 @@ async def open_fair_rounds(connection, name, rulebooks):
 
 
 async def play(data, folder):
-    """The tour; then fair rounds that are carried over a restore and a change of keys, and some that follow."""
+    """The tour; then fair rounds carried over a restore and a change of keys, and some that follow."""
     with Backend(data) as backend:
         async with connected(backend.url) as connection:
             await record_the_wire(connection, folder)

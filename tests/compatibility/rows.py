@@ -16,7 +16,7 @@ _SUM_DIGITS = 32
 
 
 class Row(Struct, omit_defaults=True):
-    """`state` is the stored JSON, byte for byte. `zlib` is the base 64 of a state that is stored compressed."""
+    """`state` is the stored JSON, byte for byte. `zlib` is the base 64 of a compressed one."""
 
     stream: str
     version: int
@@ -47,7 +47,7 @@ def _snapshot_row(stream, version, topic, state):
 
 
 def dump(data, postgres_schema, folder):
-    """Write out the SQLite store in `data`. `postgres_schema` is the DDL of its events and snapshots there."""
+    """Write out the SQLite store in `data`. `postgres_schema` is the DDL of events and snapshots."""
     encode = msgspec.json.Encoder().encode_lines
     with closing(sqlite3.connect(data / "events.sqlite3")) as db:
         events = db.execute("SELECT rowid, * FROM stored_events ORDER BY rowid")

@@ -2,7 +2,7 @@ CREATE TABLE IF NOT EXISTS "public"."stored_events" (originator_id text COLLATE 
 
 CREATE TYPE "public"."stored_event_text" AS (originator_id "text", originator_version bigint, topic text, state bytea);
 
-CREATE UNIQUE INDEX IF NOT EXISTS "stored_events_notification_id_idx" ON "public"."stored_events" (notification_id ASC);;
+CREATE UNIQUE INDEX IF NOT EXISTS "stored_events_notification_id_idx" ON "public"."stored_events" (notification_id ASC);
 
 CREATE TABLE IF NOT EXISTS "public"."snapshots" (originator_id text COLLATE "C" NOT NULL, originator_version bigint NOT NULL, topic text, state bytea, PRIMARY KEY (originator_id, originator_version)) WITH (    autovacuum_enabled = true,    autovacuum_vacuum_threshold = 100000000,    autovacuum_vacuum_scale_factor = 0.5,    autovacuum_analyze_threshold = 1000,    autovacuum_analyze_scale_factor = 0.01);
 
@@ -22,6 +22,6 @@ CREATE TABLE store_format (version integer NOT NULL);
 
 CREATE TABLE pulse (shared_time text, seen text, outage_began text, outage_ended text);
 
-INSERT INTO "pulse" VALUES('2026-12-25T10:57:16.644904Z','2026-12-25T10:57:16.644904Z','','');
+INSERT INTO "pulse" VALUES('2026-12-25T11:07:51.996616Z','2026-12-25T11:07:51.996616Z','','');
 
 INSERT INTO "store_format" VALUES(1);
