@@ -27,7 +27,7 @@ TABLES = {
     "live": {"rulebook": "american", "vault": 10**7, "dice_source": "dealer"},
     "sleepy": {"rulebook": "vault", "vault": 10**7, "rules": {"idle_seconds": 9}},  # Kept for the outage.
 }
-_PLAYED = [table for table in TABLES if table != "sleepy"]
+_PLAYED = [table for table in TABLES if table not in ("poor", "sleepy")]
 _BETS = {
     "vault": ["pass_line", "dont_pass", "field", "come", "pass_odds", "place:6"],
     "italian": ["pass_line", "dont_pass", "come", "pass_odds", "place:8", "buy:4", "lay:10", "any_craps"],
@@ -106,7 +106,7 @@ class Callers:
     def play(self):
         self._playing = True
         # Two callers for some players, so that one bankroll is spent at two tables at once.
-        jobs = [*map(self._player, PLAYERS + PLAYERS[:4]), self._operator(), self._dealer()]
+        jobs = [*map(self._player, PLAYERS + PLAYERS[:4]), self._operator(), self._dealer(), self._buster()]
         self._players = [asyncio.run_coroutine_threadsafe(job, self._loop) for job in jobs]
 
     def rest(self):
@@ -231,7 +231,7 @@ class Callers:
         chance = self._random
         while await self._goes_on():
             at, round = f"operator.{chance.choice(_PLAYED)}", chance.randint(1, 5)
-            match chance.randrange(6):
+            match chance.randrange(5):
                 case 0:
                     await self.command(f"{at}.pause")
                     await self.command(f"{at}.resume")
@@ -244,13 +244,16 @@ class Callers:
                     )
                 case 3:
                     await self.command(f"{at}.void", round=self._last_round(at), reason="test")
-                case 4:
-                    await self.command("operator.poor.fund", amount=chance.randint(1, 100))
-                case 5:
-                    vault = await self._ask("vault.poor", {}, _RESEND_SECONDS * 5)
-                    await self.command(
-                        "operator.poor.skim", amount=max(1, vault["balance"] - vault["liability"])
-                    )
+
+    async def _buster(self):
+        """With nothing in the vault but the stake, any win busts it."""
+        while await self._goes_on():
+            await self.command("player.p9.poor.bet", bets=[{"kind": "field", "amount": 20}])
+            reply = await self.command("player.p9.poor.roll")
+            if reply.get("vault"):
+                await self.command("operator.poor.skim", amount=reply["vault"])
+            else:
+                await self.command("operator.poor.fund", amount=1)
 
     def _last_round(self, at):
         table = at.rpartition(".")[2]
