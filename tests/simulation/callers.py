@@ -92,7 +92,7 @@ class Caller:
         return self._sent[-1]
 
     def _play(self):
-        for _ in range(4):  # Mostly moves that were legal a moment ago: the races make enough refusals.
+        for _ in range(3):  # Mostly moves that were legal a moment ago: the races make enough refusals.
             move = self._player.move()
             if self._is_legal(move):
                 break

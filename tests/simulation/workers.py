@@ -22,7 +22,6 @@ from tests.simulation.storage import Link
 from tests.support.play import RULEBOOKS
 
 HEALTH = Request(Route("", "query", "health"), Ask())
-RECHECK_SECONDS = 1
 BROKEN = "broken"  # Opening a table with this rulebook raises, as a bug in one command would.
 
 
@@ -95,7 +94,7 @@ class Worker(Process):
     def _boot(self):
         world = self.world
         self._queue, self._closed = Mailbox(world.scheduler), None
-        self._doubts, self._prepared_at = Mailbox(world.scheduler), world.now
+        self._doubts, self._prepared = Mailbox(world.scheduler), (world.now, world.disks.restores)
         try:
             self._store, self._views = Store(self.link()), self.open_views()
             self._views.prepare(self._store)
@@ -163,9 +162,11 @@ class Worker(Process):
             self.world.sleep(0.1)
 
     def _project(self):
-        if self.world.now - self._prepared_at > RECHECK_SECONDS:
+        now, restores = self.world.now, self.world.disks.restores
+        # The real loop checks every second. That takes many calls, and finds something only after a restore.
+        if now - self._prepared[0] > (1 if restores != self._prepared[1] else 15):
             self._views.prepare(self._store)
-            self._prepared_at = self.world.now
+            self._prepared = now, restores
         applied = self._projector.step()
         if applied:
             self.world.ledger.check_views_add_up(self.world.disks.views)

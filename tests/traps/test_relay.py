@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from craps.services import relay
 from craps.services.bus import jetstream
 from craps.services.bus.jetstream import JetStream
+from craps.services.client.consumer import ClientError, Consumer
 from craps.services.messages import STREAM
 from craps.services.relay import Message, MismatchError, Relay, StreamError
 from craps.services.settings import StreamSettings
@@ -94,3 +96,15 @@ async def test_the_relay_stops_at_a_stream_that_is_not_of_its_history(trap, stre
     trusting = patch.object(relay, "published_through", lambda _, tail: int(tail.id.rpartition(":")[2]))
     with trap(trusting, fails_with=pytest.fail.Exception), pytest.raises(MismatchError, match=whose):
         await Relay(ours.store, stream, Inline().run).step()
+
+
+async def test_a_consumers_filter_is_one_that_the_oldest_server_obeys(trap, stream):
+    """From 2.10 the server obeys both forms, so there the guard is taken away by sending no filter."""
+    await stream.publish([message(b"a"), Message(b"craps.v1.event.account.ann.Test", b"b", b"b", None)], 0)
+    client = stream._connection
+    old = client.connected_server_version.minor < 10
+    wire = SimpleNamespace(nats=client, timeout_seconds=60)
+    unguarded = '"filter_subjects": [self._subject]' if old else '"description": ""'
+    with trap(edited(Consumer._info, '"filter_subject": self._subject', unguarded), fails_with=ClientError):
+        info = await Consumer(wire, "ann", "craps.v1.event.account.ann.>", "$JS.API")._info()
+        assert info["num_pending"] == 1
