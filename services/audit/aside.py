@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -44,9 +45,16 @@ class Aside(Generic[_T]):
         return result
 
 
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+
 def _work_and_send(work: Callable[[], object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent sees to Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that scratch files are removed.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     result = failure = None
     try:
         result = work()
