@@ -212,11 +212,12 @@ def bystander(callers):
 
 
 def _undisturbed(what, answers):
-    failed, times = sum(outcome != "ok" for outcome, _ in answers), [took * 1000 for _, took in answers]
+    failed = Counter(outcome for outcome, _ in answers if outcome != "ok")
+    times = [took * 1000 for _, took in answers]
     return (
         not failed and max(times) < BYSTANDER_SECONDS * 1000,
         f"{what}; another table answered in {median(times):.0f} ms, {max(times):.0f} ms at worst, "
-        f"{failed} of {len(times)} failed",
+        f"{failed.total()} of {len(times)} failed {dict(failed) or ''}".rstrip(),
     )
 
 
