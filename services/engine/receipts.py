@@ -2,13 +2,14 @@
 
 import zlib
 from binascii import b2a_base64
+from functools import cache
 from hashlib import blake2b
 from typing import Any, Final
 
 import msgspec
 from eventsourcing.persistence import StoredEvent
 from msgspec import Raw, Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, fields, replace
 
 from ...domain.commands import Command
 from ...domain.views import BetView, LayoutView
@@ -51,7 +52,15 @@ def receipt_stream(subject: str, id: str) -> str:
 
 def digest_of(command: Command) -> str:
     """Of the decoded request, so spacing, the order of fields and spelled-out defaults do not matter."""
+    for name, default in _defaults(type(command)):
+        if getattr(command, name) == default:  # msgspec leaves out only the very object that is the default.
+            command = replace(command, **{name: default})
     return _hash(_canonical(command), 12)
+
+
+@cache
+def _defaults(kind: type[Command]) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in fields(kind) if type(field.default) in (int, str)]
 
 
 def receipt(stream: str, digest: str, first: int, count: int, standing: Standing) -> StoredEvent:
