@@ -37,6 +37,7 @@ PROGRAMS = {
     "postgres": Program(("postgresql",), "usr/lib/postgresql/*/bin/postgres", "postgresql@17"),
     "chromium": Program(("chromium",), "usr/lib/chromium/chromium", is_service=False),
     "node": Program(("nodejs",), None, "node", is_service=False),
+    "npm": Program(("npm",), None, "node", is_service=False),
 }
 
 

@@ -12,6 +12,7 @@ HOW_TO_GET = {
     "chromium": "`apt-get install chromium`, or set CHROMIUM to a Chromium or Chrome program",
     "nats-server": "`apt-get install nats-server`, `brew install nats-server`, or put a NATS release on PATH",
     "node": "`apt-get install nodejs` or `brew install node`",
+    "npm": "`apt-get install npm` or `brew install node`",
     "postgres": "`apt-get install postgresql` or `brew install postgresql@17`, or set POSTGRES to the server",
     "promtool": "`apt-get install prometheus` or `brew install prometheus`",
 }
