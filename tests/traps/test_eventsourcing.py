@@ -51,7 +51,8 @@ def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank)
         live.backup(old)
         bank.deposit(2)
         old.backup(live)
-    with trap(edited(cache.Cache.fetch, "raise RewoundError", "RewoundError")):
+    forgetful = patch.object(bank.engine, "_last_written", {})
+    with trap(edited(cache.Cache.fetch, "raise RewoundError", "RewoundError"), forgetful):
         reply = bank.deposit(3)
         assert [decode_event(state).version for state in bank.store.read("a:ann")] == [1]
         assert reply.code == "unavailable"

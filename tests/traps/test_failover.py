@@ -11,7 +11,9 @@ from craps.services.store import Store, StoreError
 from tests.traps.test_nats import ask, serving, until
 
 
-async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_guard(nats_server, new_bank):
+async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_guard(
+    trap, nats_server, new_bank
+):
     bank, hanging, failed_over, queued = new_bank(), Event(), Event(), []
     append, submit = Store.append, EngineQueue.submit
 
@@ -31,7 +33,11 @@ async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_gu
         submit(queue, ticket)
         queued.append(ticket.request.route.player)
 
-    with patch.object(guard, "published_through", compare), patch.object(EngineQueue, "submit", note):
+    with (
+        trap(patch.object(EngineQueue, "_turn_away")),
+        patch.object(guard, "published_through", compare),
+        patch.object(EngineQueue, "submit", note),
+    ):
         async with serving(nats_server, bank) as caller:
             with patch.object(Store, "append", hang_once):
                 first = asyncio.create_task(ask(caller, "cashier.ann.deposit", b'{"id":"1","amount":1}'))
@@ -40,5 +46,5 @@ async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_gu
                 await until(lambda: "bob" in queued or second.done())
                 failed_over.set()
                 replies = await asyncio.gather(first, second)
-    assert [reply.get("error", {}).get("code") for reply in replies] == ["unavailable"] * 2
-    assert bank.store.read("a:bob") == []
+        assert [reply.get("error", {}).get("code") for reply in replies] == ["unavailable"] * 2
+        assert bank.store.read("a:bob") == []
