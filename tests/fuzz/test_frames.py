@@ -82,7 +82,7 @@ def test_a_handler_that_raises_costs_only_its_own_message(first, second, cuts):
     ),
     CUTS,
 )
-@example(b"MSG a.b 1 _INBOX.x -93\r\nabc\r\n", [1])
+@example(b"MSG a.b 1 _INBOX.x -93\r\nabc\r\nPING\r\nHMSG a 1 12 14\r\nNATS/1.0\r\n\r\nhi\r\n", [1])
 def test_a_broken_frame_is_read_on_from_or_is_a_protocol_error_and_never_loops(data, cuts):
     listener = Listener()
 
