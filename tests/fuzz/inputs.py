@@ -18,7 +18,8 @@ def fuzz(examples):
         max_examples=LONG_RUN or examples,
         derandomize=not LONG_RUN,
         print_blob=True,
-        phases=tuple(Phase) if LONG_RUN else (Phase.generate,),  # Shrinking can take minutes.
+        # Shrinking can take minutes.
+        phases=tuple(Phase) if LONG_RUN else (Phase.explicit, Phase.generate),
         suppress_health_check=list(HealthCheck),
     )
 
