@@ -75,6 +75,8 @@ class _Reader(Parser):
                 subject, sid, reply = words[1], int(words[2]), words[3] if len(words) > 3 else b""
             except (ValueError, IndexError):
                 raise ProtocolError from None
+            if not 0 <= header_size <= size:
+                raise ProtocolError
             start, stop = end + 2, end + 2 + size
             if stop + 2 > len(data):
                 self._awaited = stop + 2 - len(data)

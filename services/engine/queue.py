@@ -75,7 +75,10 @@ class EngineQueue:
     def check_for_stall(self) -> None:
         """A frozen or slow database holds the thread up without an error, and callers need an answer."""
         running = self._running
-        self.stalled = running is not None and time.monotonic() - running[0] > STALL_SECONDS
+        stalled = running is not None and time.monotonic() - running[0] > STALL_SECONDS
+        if stalled and not self.stalled:
+            log.error("commands are unavailable", reason=_STALLED.message)
+        self.stalled = stalled
         if running and self.stalled:
             self._finish(running[1], [_STALLED] * len(running[1]))
             self._turn_away(_STALLED)
