@@ -46,8 +46,10 @@ def open_table(
 def restart_clocks(
     decision: Decision, stopped_at: Time, reason: Literal["resumed", "reopened", "outage"]
 ) -> None:
-    deadline = decision.new_deadline()
-    if deadline and decision.table.layouts:
+    table, deadline = decision.table, decision.new_deadline()
+    if table.restarted_to > stopped_at:  # The last restart was still keeping the older clocks alive.
+        stopped_at = table.lapsed_by
+    if deadline and table.layouts:
         decision.events.append(ev.ClockRestarted(*decision.stamp(), deadline, stopped_at, reason))
 
 
@@ -139,3 +141,5 @@ def close(decision: Decision, command: cmd.CloseTable, _: Layout | None) -> None
         if command.refund:
             decision.check_vault_covers(_refundable(decision))
         decision.events.append(ev.TableClosed(*decision.stamp(), command.refund))
+    elif command.refund != decision.table.refund_on_close:
+        decision.check_not_closed()  # It is not already so: the stakes went the other way.

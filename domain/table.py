@@ -187,9 +187,7 @@ def _status_changed(table: Table, event: TableEvent) -> None:
 
 
 def _clock_restarted(table: Table, event: ev.ClockRestarted) -> None:
-    if table.restarted_to <= event.stopped_at:  # Otherwise the last restart was still keeping them alive.
-        table.lapsed_by = event.stopped_at
-    table.restarted_to = event.deadline
+    table.lapsed_by, table.restarted_to = event.stopped_at, event.deadline
 
 
 _EVOLVE: Final[dict[type[TableEvent], Callable[[Table, Any], None]]] = {

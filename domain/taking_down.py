@@ -34,7 +34,9 @@ def take_down(decision: Decision, command: TakeDown, layout: Layout | None) -> N
     name, rule = look_up(table.rules, command.kind, command.number, command.dice)
     layout, bet = _own_bet(decision, layout, name)
     # A barred player cannot place the bet that would let them roll, and must not lose a stake by that.
-    stranded = decision.account.is_barred(decision.at) and not can_roll(table.rules, layout)
+    stranded = decision.account.is_barred(table.deadline(layout) or decision.at) and not can_roll(
+        table.rules, layout
+    )
     if not stranded and not table.rules.take_down:
         raise Refusal("contract_bet", "bets cannot be taken down at this table")
     if not stranded and is_contract(table.rules, layout, bet):

@@ -23,8 +23,11 @@ from .store import Store, Views
 from .threads import Threads
 
 BOOKMARK: Final = "relay"
-_PROJECT_SECONDS: Final = 0.04  # Longer means fewer and cheaper commits. A waiting query cuts it short.
-_RELAY_SECONDS: Final = 0.02
+# Changes to one row within a batch are one write, so while commands are queueing a longer wait
+# leaves them more of the machine. A query that is waiting cuts it short.
+_PROJECT_SECONDS: Final = 0.04
+_STRAINED_PROJECT_SECONDS: Final = 0.25
+_RELAY_SECONDS: Final = 0.03
 _RETRY_SECONDS: Final = 0.25
 _RECHECK_SECONDS: Final = 1.0
 _COMPLAIN_SECONDS: Final = 30
@@ -71,6 +74,7 @@ class Projections:
     async def step(self) -> None:
         started, waiting, self._waiting = time.monotonic(), self._waiting, []
         self._nudged.clear()
+        interval = _STRAINED_PROJECT_SECONDS if self._peers.strained else _PROJECT_SECONDS
         if waiting or self._peers.leads("projections"):
             outcome = b""
             try:
@@ -82,7 +86,7 @@ class Projections:
             if applied >= BATCH_EVENTS:
                 return
         with suppress(TimeoutError):
-            async with asyncio.timeout(max(0.001, _PROJECT_SECONDS - (time.monotonic() - started))):
+            async with asyncio.timeout(max(0.001, interval - (time.monotonic() - started))):
                 await self._nudged.wait()
 
     def _project(self) -> int:

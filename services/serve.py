@@ -73,6 +73,7 @@ def serve(settings: Settings) -> None:
         refuse_if_held(store.database)
         if takes_commands:
             keyring.unlock(store, now())
+            store.database.fold_log_in_background()
         views.prepare(store)
 
         async def main() -> None:

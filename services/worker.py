@@ -92,6 +92,7 @@ class Worker:
         while not await guard.check() and time.monotonic() < deadline and not self._stop.is_set():  # noqa: ASYNC110
             await asyncio.sleep(0.2)
         desk.on_trouble, self._peers.on_echo = guard.doubt, desk.pulse
+        self._peers.is_strained = desk.queue.is_strained
         await desk.start()
         self._spawn(desk.watch())
         self._spawn(keep_running("the check of the stream", guard.step))

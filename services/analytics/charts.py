@@ -1,5 +1,6 @@
 """The report's charts, as SVG to put inline. They are given numbers only, never users' text."""
 
+import sys
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Final
@@ -9,6 +10,9 @@ from markupsafe import Markup
 from pygal.style import Style
 
 from ...projections.vault_history import VaultPoint
+
+# Importing pygal adds a finder for its map plug-ins, of a kind that breaks other users of sys.meta_path.
+sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__module__ != "pygal"]
 
 _FIRST, _SECOND, _PALE = "#14694b", "#c2701d", "#b9c2bd"
 _TICKS: Final = 5

@@ -53,7 +53,7 @@ async def connect(
     async def note(error: Exception) -> None:
         if connected:
             on_error(error)
-        else:
+        elif not errors or not isinstance(error, ConnectionResetError):  # A reset hides a refused login.
             errors[:] = [error]
 
     try:

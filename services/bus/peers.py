@@ -26,6 +26,7 @@ log = structlog.get_logger()
 class _Hello(Struct):
     id: str
     roles: frozenset[str]  # Those that it can serve just now.
+    strained: bool = False  # Commands are queueing there.
 
 
 class Peers:
@@ -34,10 +35,12 @@ class Peers:
     def __init__(self, connection: Connection) -> None:
         self.id = secrets.token_hex(8)
         self.roles: Callable[[], frozenset[str]] = frozenset
+        self.is_strained: Callable[[], bool] = lambda: False
         self.on_echo: Callable[[], None] = lambda: None
         self.alone = True  # No other worker takes commands.
         self._connection = connection
         self._beats = 0  # Time is counted in beats, so a worker that was frozen does not bury the others.
+        self._strained_until = -1
         self._echoed: int | None = None
         self._heard: dict[str, tuple[frozenset[str], int]] = {}
         self._owners: dict[tuple[str, str], str] = {}
@@ -46,6 +49,11 @@ class Peers:
     def connected(self) -> bool:
         heard = self._echoed is not None and self._beats - self._echoed <= _BEATS_TO_LIVE
         return heard and self._connection.is_connected
+
+    @property
+    def strained(self) -> bool:
+        """Whether any worker has just said so."""
+        return self._beats <= self._strained_until
 
     async def start(self) -> None:
         await self._connection.listen(_HELLO, self._hear)
@@ -64,7 +72,8 @@ class Peers:
                 await self._connection.force_reconnect()
 
     def announce(self) -> None:
-        self._connection.send(frame(_HELLO.encode(), msgspec.json.encode(_Hello(self.id, self.roles()))))
+        hello = _Hello(self.id, self.roles(), self.is_strained())
+        self._connection.send(frame(_HELLO.encode(), msgspec.json.encode(hello)))
 
     def _hear(self, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
         hello = msgspec.json.decode(body, type=_Hello)
@@ -72,6 +81,8 @@ class Peers:
         if not hello.id.isalnum() or (known is None and len(self._heard) >= _MAX_PEERS):
             return
         self._heard[hello.id] = hello.roles, self._beats
+        if hello.strained:
+            self._strained_until = self._beats + 1
         if known is None or known[0] != hello.roles:
             self._changed()
         if hello.id == self.id:

@@ -47,6 +47,11 @@ class _LateError(Exception):
     """The last pulse is so old that an outage may lie between: pulse again before deciding."""
 
 
+def _damage_for(request: Request, damaged: Mapping[str, str]) -> str | None:
+    table, player = request.route.table or "", player_of(request) or ""
+    return damaged.get(table_stream(table)) or damaged.get(account_stream(player))
+
+
 class Engine:
     """Blocks, and is for one thread. Any number of engines may share a store: every append is checked."""
 
@@ -148,6 +153,7 @@ class Engine:
         """Before any decision, so that no clock runs out over an outage that is not yet known."""
         now = self._clock()
         if self._rewound is None and not self._pulsed_at <= now < self._next_pulse:
+            self._seeds(self._store.identity_version())  # A worker that lacks the key is not serving.
             self._outage = self._store.pulse(now)
             self._pulsed_at, self._next_pulse = now, later(now, PULSE_SECONDS)
 
@@ -177,6 +183,9 @@ class Engine:
         batch = self._batch = Batch(streams, self._load, self._rulebooks, now, seeds, self._outage)
         seen = {name: 0 for name in receipts if name is not None and name in versions}
         stored = self._store.read_many(seen) if seen else {}
+        damaged = {name: stream.damage for name, stream in streams.items() if stream.damage}
+        for reason in damaged.values():
+            log.error("a stream is damaged, and its requests are refused", reason=reason)
         replies = self._replies = []
         for index, (request, receipt) in enumerate(zip(requests, receipts, strict=True)):
             if batch.size > MAX_APPEND_BYTES:
@@ -188,6 +197,9 @@ class Engine:
                 if receipt in stored:
                     batch.receipts[receipt] = recall(self._store, request.route, stored[receipt][0])
                     batch.size += len(batch.receipts[receipt][1].body)
+                elif damaged and (damage := _damage_for(request, damaged)):  # No need to undo the batch.
+                    replies.append(refuse(Refusal("internal", f"{damage}: run `craps audit --all`")))
+                    continue
                 replies.append(batch.handle(request, receipt))
             except StoreError:
                 raise

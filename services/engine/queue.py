@@ -17,11 +17,14 @@ from .engine import Engine
 MAX_BATCH: Final = 512
 MAX_QUEUED_BYTES: Final = 32 * 2**20
 MAX_WAIT_SECONDS: Final = 1.5
+QUERY_SECONDS: Final = 2
 STALL_SECONDS: Final = 3
 BUSY: Final = refuse(Refusal("busy", "too many commands are waiting: send this one again"))
+_STRAINED_BATCH: Final = 48
 _TIMER_PLACES: Final = 1000
 _TIDY_SECONDS: Final = 0.5
 _STALLED: Final = refuse(Refusal("unavailable", "the database is not answering"))
+_LATE: Final = refuse(Refusal("unavailable", f"the database did not answer within {QUERY_SECONDS} seconds"))
 _BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
 
 log = structlog.get_logger()
@@ -50,6 +53,7 @@ class EngineQueue:
         self.stalled = False
         self.on_trouble: Callable[[str], None] = lambda reason: None
         self._bytes = 0
+        self._usual_batch = 0.0
         self._deliver, self._on_batch = deliver, on_batch
         self._waiting: SimpleQueue[Ticket] = SimpleQueue()
         self._running: tuple[float, list[Ticket]] | None = None
@@ -59,6 +63,10 @@ class EngineQueue:
     @property
     def is_full(self) -> bool:
         return self.depth >= self.limit or self._bytes > MAX_QUEUED_BYTES
+
+    def is_strained(self) -> bool:
+        """Batches grow only when commands arrive faster than they can be committed one by one."""
+        return self.depth > 0 and self._usual_batch > _STRAINED_BATCH
 
     def submit(self, ticket: Ticket) -> None:
         if self.stalled:
@@ -71,6 +79,8 @@ class EngineQueue:
         self.depth += 1
         self._bytes += ticket.size
         self._waiting.put(ticket)
+        if ticket.request.route.role == "query":
+            self._loop.call_later(QUERY_SECONDS, self._finish, [ticket], [_LATE])
 
     def check_for_stall(self) -> None:
         """A frozen or slow database holds the thread up without an error, and callers need an answer."""
@@ -89,7 +99,7 @@ class EngineQueue:
 
     def _turn_away(self, reply: Reply) -> None:
         """Answer everything that is still undecided."""
-        tickets = self._take([], self.depth)
+        tickets = self._take([], self._waiting.qsize())
         self._finish(tickets, [reply] * len(tickets))
 
     def _fail(self, tickets: list[Ticket], replies: list[Reply], seen: threading.Event) -> None:
@@ -142,4 +152,6 @@ class EngineQueue:
         self.depth -= len(done)
         if commands and replies[-1].code not in ("busy", "unavailable"):
             self._on_batch(commands)
+        if done:
+            self._usual_batch += (commands - self._usual_batch) / 8
         self._deliver(done)

@@ -58,18 +58,24 @@ class Database(Protocol):
     def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
         """Keep every other writer out from before `decide` reads until its events are committed."""
 
+    def check_appendable(self) -> None:
+        """Raise StoreError if a lock or a missing right would stop an append, though not other writes."""
+
     def versions(self, streams: list[str]) -> dict[str, int]:
         """The last version of each of these streams that exists, all as of one moment."""
 
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         """Stream, version, topic and state of the rows after these versions, in order within a stream."""
 
-    def upsert(self, relation: str, columns: int, conflict: str) -> str: ...
+    def upsert(self, relation: str, conflict: str) -> str: ...
 
     def add(self, stored: str, change: str) -> str:
         """The SQL for a sum of two totals, exact at any size."""
 
     def shared_time(self, now: Time) -> Time:
         """The time by a clock that every worker on this database shares. `now` is by this worker's."""
+
+    def fold_log_in_background(self) -> None:
+        """For a worker that appends all the time."""
 
     def close(self) -> None: ...

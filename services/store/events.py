@@ -102,6 +102,7 @@ class Store:
 
     def pulse(self, now: Time) -> Outage:
         """Note that a worker is serving, and learn of the last long stretch in which none was."""
+        self.database.check_appendable()
         shared = self.database.shared_time(now)
         while True:
             with self.database.reading() as session:

@@ -79,12 +79,11 @@ class _Session:
         self.execute(upsert, msgspec.json.encode(rows).decode())
 
     def insert(self, events: Sequence[StoredEvent]) -> None:
-        if events:
-            streams = " ".join([str(event.originator_id) for event in events])
-            versions = "{" + ",".join([str(event.originator_version) for event in events]) + "}"
-            topics = " ".join([event.topic for event in events])
-            states = _Blobs([event.state for event in events])
-            self.cursor.execute(_INSERT, (streams, versions, topics, states), prepare=True)
+        streams = " ".join([str(event.originator_id) for event in events])
+        versions = "{" + ",".join([str(event.originator_version) for event in events]) + "}"
+        topics = " ".join([event.topic for event in events])
+        states = _Blobs([event.state for event in events])
+        self.cursor.execute(_INSERT, (streams, versions, topics, states), prepare=True)
 
 
 # The stock methods try ten times. A retried commit hides whether it was written, and callers wait too long.
@@ -224,6 +223,10 @@ class Postgres:
             session.execute(f"SELECT {_APPEND_LOCK}")
             session.insert(decide())
 
+    def check_appendable(self) -> None:
+        with self.reading() as session:
+            session.insert([])
+
     def versions(self, streams: list[str]) -> dict[str, int]:
         sql = """SELECT s, v FROM unnest(string_to_array(?, ' ')) s, LATERAL (
                      SELECT originator_version v FROM stored_events WHERE originator_id = s
@@ -240,7 +243,7 @@ class Postgres:
         with self.reading() as session:
             return session.select(sql, msgspec.json.encode(after).decode())
 
-    def upsert(self, relation: str, columns: int, conflict: str) -> str:
+    def upsert(self, relation: str, conflict: str) -> str:
         rows = f"json_populate_recordset(NULL::{relation}, ?::json)"
         return f"INSERT INTO {relation} AS old SELECT * FROM {rows} {conflict}"
 
@@ -250,6 +253,9 @@ class Postgres:
     def shared_time(self, now: Time) -> Time:
         with self.reading() as session:
             return as_time(session.select("SELECT clock_timestamp()")[0][0])
+
+    def fold_log_in_background(self) -> None:
+        """The server does."""
 
     def close(self) -> None:
         self.datastore.close()

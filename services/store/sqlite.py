@@ -3,10 +3,13 @@
 import fcntl
 import os
 import sqlite3
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from operator import length_hint
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final
 
@@ -28,7 +31,10 @@ from .database import ConflictError, StoreError
 
 _LOCK_SECONDS: Final = 4
 _PATIENT_LOCK_SECONDS: Final = 60
-_ROWS_PER_INSERT: Final = 1024
+_ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each stays prepared.
+_columns = attrgetter("originator_id", "originator_version", "topic", "state")
+_FOLD: Final = "PRAGMA wal_checkpoint(PASSIVE)"
+_FOLD_SECONDS: Final = 0.4
 _VERSIONS = msgspec.json.Decoder(dict[str, int | None])
 _REFUSE: Final = "BEGIN SELECT RAISE(ABORT, 'stored_events is append-only'); END"
 
@@ -55,14 +61,18 @@ class _Pool(SQLiteConnectionPool):
 
     def _create_connection(self) -> SQLiteConnection:
         raw = sqlite3.connect(
-            self.db_name, self.lock_timeout or 0, isolation_level=None, check_same_thread=False
+            self.db_name,
+            self.lock_timeout or 0,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=256,
         )
         raw.row_factory = sqlite3.Row
         raw.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'NORMAL'}")
         raw.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
         raw.execute("PRAGMA cache_size = -16000")
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
-        raw.execute("PRAGMA wal_autocheckpoint = 4000")
+        raw.execute(f"PRAGMA wal_autocheckpoint = {16_000 if self.durable else 2000}")
         raw.execute("PRAGMA journal_size_limit = 67108864")
         raw.create_function("big_add", 2, lambda a, b: _widen(int(a) + int(b)), deterministic=True)
         raw.create_aggregate("big_sum", 1, _BigSum)
@@ -92,27 +102,29 @@ class _Session:
         return self.cursor.execute(sql, params).rowcount
 
     def merge(self, upsert: str, rows: Sequence[Row]) -> None:
-        remaining = iter(rows)
-        try:
-            self.cursor.executemany(upsert, map(astuple, remaining))
-        except OverflowError:  # Raised before the row that is too wide is written: go on from that one.
-            rest = rows[-length_hint(remaining) - 1 :]
-            self.cursor.executemany(upsert, ([*map(_widen, astuple(row))] for row in rest))
+        self._insert_all(upsert, len(rows), list(chain.from_iterable(map(astuple, rows))))
 
     def insert(self, events: Sequence[StoredEvent]) -> None:
-        """Few statements: each one gives up the interpreter's lock, and waits to get it back."""
-        values = [v for e in events for v in (e.originator_id, e.originator_version, e.topic, e.state)]
-        done = 0
-        while left := len(events) - done:
-            size = left if left <= 8 else min(_ROWS_PER_INSERT, 1 << (left.bit_length() - 1))  # Few shapes.
-            self.cursor.execute(_insert_statement(size), values[4 * done : 4 * (done + size)])
+        values = list(chain.from_iterable(map(_columns, events)))
+        # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
+        self._insert_all("INSERT OR ROLLBACK INTO stored_events VALUES {}", len(events), values)
+
+    def _insert_all(self, statement: str, rows: int, values: list[Any]) -> None:
+        """In few statements: each one gives up the interpreter's lock, and waits to get it back."""
+        width, done = len(values) // max(1, rows), 0
+        while left := rows - done:
+            size = next(size for size in _ROWS_PER_INSERT if size <= left)
+            sql, some = _for_rows(statement, size, width), values[done * width : (done + size) * width]
+            try:
+                self.cursor.execute(sql, some)
+            except OverflowError:  # Raised before anything is written.
+                self.cursor.execute(sql, [*map(_widen, some)])
             done += size
 
 
 @cache
-def _insert_statement(rows: int) -> str:
-    # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
-    return "INSERT OR ROLLBACK INTO stored_events VALUES " + ",".join(["(?,?,?,?)"] * rows)
+def _for_rows(statement: str, rows: int, width: int) -> str:
+    return statement.replace("{}", ",".join([f"({','.join('?' * width)})"] * rows))
 
 
 class _ViewSession(_Session):
@@ -135,6 +147,7 @@ class SQLite:
     position = "rowid"
     column_types: Mapping[str, str] = {"str": "TEXT", "int": "INTEGER", "bool": "INTEGER", "total": "INTEGER"}
     table_options = " WITHOUT ROWID"
+    _nearly_folded = False
 
     def __init__(self, path: Path, *, durable: bool, patient: bool = False) -> None:
         self.description = str(path)
@@ -178,6 +191,23 @@ class SQLite:
             except BaseException:
                 raw.rollback()
                 raise
+            if self._nearly_folded:  # The log starts over only if a writer finds all of it folded in.
+                self._nearly_folded = False
+                with suppress(sqlite3.Error):
+                    session.select(_FOLD)
+
+    def fold_log_in_background(self) -> None:
+        """Left to SQLite, one commit in twenty would wait while the log is copied into the file."""
+
+        def fold() -> None:
+            while not self.datastore.pool.closed:
+                with suppress(StoreError), self.reading() as session:
+                    session.select(_FOLD)
+                    session.select(_FOLD)  # What was committed meanwhile.
+                    self._nearly_folded = True
+                time.sleep(_FOLD_SECONDS)
+
+        threading.Thread(target=fold, name="checkpoint", daemon=True).start()
 
     changing_schema = writing
 
@@ -207,6 +237,9 @@ class SQLite:
         with self.writing() as session:
             session.insert(decide())
 
+    def check_appendable(self) -> None:
+        """One lock covers the whole file, so any write shows it."""
+
     def versions(self, streams: list[str]) -> dict[str, int]:
         sql = """SELECT json_group_object(value, (
                      SELECT max(originator_version) FROM stored_events WHERE originator_id = value
@@ -222,13 +255,13 @@ class SQLite:
         with self.reading() as session:
             return session.select(sql, msgspec.json.encode(after).decode())
 
-    def upsert(self, relation: str, columns: int, conflict: str) -> str:
-        return f"INSERT INTO {relation} AS old VALUES ({','.join('?' * columns)}) {conflict}"
+    def upsert(self, relation: str, conflict: str) -> str:
+        return f"INSERT OR ROLLBACK INTO {relation} AS old VALUES {{}} {conflict}"
 
     def add(self, stored: str, change: str) -> str:
         # A sum that overflows, or that reads a blob of such digits, comes out as a real.
         exact = f"typeof({stored} + {change}) = 'integer'"
-        return f"CASE WHEN {exact} THEN {stored} + {change} ELSE big_add({stored}, {change}) END"
+        return f"CASE WHEN {change} = 0 THEN {stored} WHEN {exact} THEN {stored} + {change} ELSE big_add({stored}, {change}) END"
 
     def shared_time(self, now: Time) -> Time:
         return now  # All the workers on one file are on one machine.

@@ -99,7 +99,7 @@ class Views:
             if merge != "key"
         )
         conflict = f"ON CONFLICT ({_key_of(row)}) DO " + (f"UPDATE SET {changes}" if changes else "NOTHING")
-        return self.database.upsert(self._prefix + row.relation, len(columns_of(row)), conflict)
+        return self.database.upsert(self._prefix + row.relation, conflict)
 
     def checkpoints(self) -> dict[str, Checkpoint]:
         with self.database.reading() as session:

@@ -12,16 +12,11 @@ from tests.support.servers import PostgresServer
 
 
 async def measure(options):
-    echo = None
-    if "throughput" in options.parts:
-        echo, _ = await throughput.baseline("echo", None, options.seconds)
-        report("echo", throughput.described(echo))
-
     async def on(label, postgres):
-        if echo:
-            await throughput.run(label, postgres, options.seconds, echo)
+        if "throughput" in options.parts:
+            await throughput.run(label, postgres, options.seconds, options.turns)
         if "growth" in options.parts:
-            await growth.run(label, postgres, options.seconds)
+            await growth.run(label, postgres, options.seconds, options.turns)
 
     if options.db != "postgres":
         await on("SQLite", None)
@@ -36,7 +31,8 @@ def main():
         "parts", nargs="*", default=["throughput", "domain"], help="throughput, domain, growth"
     )
     parser.add_argument("--db", choices=["sqlite", "postgres", "both"], default="both")
-    parser.add_argument("--seconds", type=float, default=8, help="for each measurement")
+    parser.add_argument("--seconds", type=float, default=4, help="for each measurement")
+    parser.add_argument("--turns", type=int, default=3, help="that each service takes")
     options = parser.parse_args()
     if unknown := set(options.parts) - {"throughput", "domain", "growth"}:
         parser.error(f"there is no part {min(unknown)}")

@@ -1,8 +1,9 @@
 """The same load against ten times the history, the players, or the open rounds at one table."""
 
 import asyncio
+import random
 import time
-from itertools import count
+from statistics import median
 
 import nats
 
@@ -29,12 +30,12 @@ def play_directly(rig, solos, commands):
         (command_route(f"craps.v1.{s.subject}.bet"), command_route(f"craps.v1.{s.subject}.roll"))
         for s in solos
     ]
-    wagers, ids = (cmd.Wager("pass_line", 10),), count(time.time_ns())
+    wagers = (cmd.Wager("pass_line", 10),)
     for turn in range(commands // len(solos)):
         requests = [
-            Request(bet, cmd.PlaceBets(wagers, id=f"{next(ids):032x}"))
+            Request(bet, cmd.PlaceBets(wagers, id=f"{random.getrandbits(128):032x}"))
             if solo.idle
-            else Request(roll, cmd.RollDice("0" * 16, id=f"{next(ids):032x}"))
+            else Request(roll, cmd.RollDice("0" * 16, id=f"{random.getrandbits(128):032x}"))
             for solo, (bet, roll) in zip(solos, routes, strict=True)
         ]
         for solo, reply in zip(solos, engine.run(requests), strict=True):
@@ -64,48 +65,62 @@ async def restart_seconds(rig, solo):
             await asyncio.sleep(0.01)
 
 
-async def history(rig, size, state):
-    if not state:
-        await rig.caller.open(TABLES, players := names("p", 0, 256))
-        state += seated(TABLES, players)
-    await asyncio.to_thread(play_directly, rig, state, int((size - events_in(rig)) / 2.02))
-    return state
+async def history(rig, size):
+    await rig.caller.open(TABLES, active := names("p", 0, 256))
+    solos = seated(TABLES, active)
+    while (missing := size - events_in(rig)) > 0:
+        await asyncio.to_thread(play_directly, rig, solos, missing // 2 + len(solos))
+    return solos
 
 
-async def players(rig, size, state):
-    await rig.caller.open([] if state else TABLES, new := names("p", len(state), size))
-    state += seated(TABLES, new)
-    await rig.caller.send_all((f"{solo.subject}.bet", PASS_LINE) for solo in state[-len(new) :])
-    for solo in state[-len(new) :]:
+async def players(rig, size):
+    """All of them play, in turn."""
+    await rig.caller.open(TABLES, everyone := names("p", 0, size))
+    solos = seated(TABLES, everyone)
+    chance = random.Random(1)
+    # As in steady play, where most players are in a round; otherwise a turn would be all bets or all rolls.
+    betting = [solo for solo in solos if chance.random() < 0.77]
+    await rig.caller.send_all((f"{solo.subject}.bet", PASS_LINE) for solo in betting)
+    for solo in betting:
         solo.idle = False
-    return state
+    return solos
 
 
-async def open_rounds(rig, size, state):
-    if not state:
-        await rig.caller.open(TABLES[:1], active := names("p", 0, 256))
-        state += seated(TABLES[:1], active)
-    await rig.caller.open(
-        [], idlers := names(f"idle{size}-", 0, size if size < 10_000 else size - size // 10)
-    )
+async def open_rounds(rig, size):
+    active, idlers = names("p", 0, 256), names("idle", 0, size)
+    await rig.caller.open(TABLES[:1], active + idlers)
     await rig.caller.send_all((f"player.{player}.{TABLES[0]}.bet", PASS_LINE) for player in idlers)
-    return state
+    return seated(TABLES[:1], active)
 
 
 GROWTH = {"events": (history, 5_000_000), "players": (players, 100_000), "open rounds": (open_rounds, 50_000)}
 
 
-async def run(label, postgres, seconds):
+async def run(label, postgres, seconds, turns):
+    """The small and the large take turns, because a shared machine's speed drifts."""
     for what, (grow, size) in GROWTH.items():
-        async with running("craps", postgres) as rig:
-            state, rates = [], []
-            for step in (size // 10, size):
-                solos = await grow(rig, step, state)
+        async with running("craps", postgres) as small, running("craps", postgres) as large:
+            loads = [(small, await grow(small, size // 10), []), (large, await grow(large, size), [])]
+            memory = []
+            for rig, _, _ in loads:
                 await rig.caught_up()
-                await rig.measure(closed_loop(rig.caller, solos, 1))
-                rates.append((await rig.measure(closed_loop(rig.caller, solos, seconds))).rate)
-            peak, restart = rig.megabytes("VmHWM"), await restart_seconds(rig, solos[0])
-        name, ratio = f"{label}: {size:,} {what}", rates[1] / rates[0]
-        report(name, f"{rates[1]:,.0f}/s, {ratio:.0%} of {rates[0]:,.0f}/s at a tenth", "80%", ratio >= 0.8)
+            for _ in range(2 * turns):
+                for rig, solos, rates in loads:
+                    rates.append((await rig.measure(closed_loop(rig.caller, solos, seconds / 2))).rate)
+                memory.append(large.megabytes())
+            peak, restart = large.megabytes("VmHWM"), await restart_seconds(large, loads[1][1][0])
+        tenth, full = (median(rates) for _, _, rates in loads)
+        name = f"{label}: {size:,} {what}"
+        report(
+            name,
+            f"{full:,.0f}/s, {full / tenth:.0%} of {tenth:,.0f}/s at a tenth",
+            "80%",
+            full >= 0.8 * tenth,
+        )
         report(f"{name}, restart", f"{restart:.2f} s", "3 s", restart < 3)
-        report(f"{name}, peak memory", f"{peak:.0f} MB", "400 MB", peak < 400)
+        report(
+            f"{name}, memory",
+            f"{memory[0]:.0f} to {memory[-1]:.0f} MB, peak {peak:.0f}",
+            "400 MB",
+            peak < 400,
+        )

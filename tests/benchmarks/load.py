@@ -2,8 +2,8 @@
 
 import asyncio
 import json
+import random
 import time
-import uuid
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -45,7 +45,7 @@ class Caller:
         return cls(await nats.connect(url))
 
     async def send(self, subject, fields="", since=None):
-        body = f'{{"id":"{uuid.uuid4().hex}"{"," if fields else ""}{fields}}}'.encode()
+        body = f'{{"id":"{random.getrandbits(128):032x}"{"," if fields else ""}{fields}}}'.encode()
         since = since or time.perf_counter()
         reply = (await self.connection.request(f"craps.v1.{subject}", body, timeout=30)).data
         if reply.startswith(b'{"ok":false'):
@@ -62,6 +62,10 @@ class Caller:
                 await self.send(subject, fields)
 
         await asyncio.gather(*(drain() for _ in range(256)))
+
+    async def shooter(self, table):
+        reply = await self.connection.request(f"craps.v1.query.table.{table}", b"", timeout=30)
+        return json.loads(reply.data)["layout"]["shooter"]
 
     async def open(self, tables, players, rulebook="vault"):
         opening = f'"rulebook":"{rulebook}","vault":{10**12},"rules":{{"idle_seconds":86400}}'
@@ -100,6 +104,7 @@ async def closed_loop(caller, solos, seconds, in_flight=256):
             waiting.append(solo)
 
     await asyncio.gather(*(play() for _ in range(min(in_flight, len(solos)))))
+    solos[:] = waiting  # The next run goes on with whoever is next.
 
 
 async def open_loop(caller, solos, seconds, rate):
@@ -138,10 +143,10 @@ class _Reply(msgspec.Struct):
     layout: _Layout
 
 
-async def full_table(caller, table, players, seconds):
+async def full_table(caller, table, players, shooter, seconds):
     """Sixteen players top their bets up to ten each, all at once, and then the shooter rolls."""
     end = time.perf_counter() + seconds
-    layout = _Layout(None, players[0], [])
+    layout = _Layout(None, shooter, [])
     while time.perf_counter() < end:
         standing = {(bet.player, bet.kind, bet.number) for bet in layout.bets}
         slips = []

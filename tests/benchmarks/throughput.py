@@ -1,7 +1,12 @@
-"""Commands a second and latency through NATS: the backend beside a bare echo and the library's tutorial."""
+"""Commands a second and latency through NATS: the backend beside a bare echo and the library's tutorial.
+
+A shared machine's speed drifts, so the services take several short turns, and each figure is a median.
+"""
 
 import asyncio
+from collections import defaultdict
 from contextlib import suppress
+from statistics import median
 
 import msgspec
 
@@ -15,59 +20,59 @@ from tests.benchmarks.rig import running
 PLAYERS = names("p", 0, 256)
 
 
-def described(result):
-    return f"{result.rate:,.0f}/s, p50 {result.ms(0.5):.2f} ms, p99 {result.ms(0.99):.1f} ms"
+class Figures:
+    def __init__(self, postgres, seconds):
+        self.postgres, self.seconds = postgres, seconds
+        self.samples = defaultdict(list)
+
+    def note(self, name, value):
+        self.samples[name].append(value)
+
+    def note_result(self, name, result):
+        self.note(name, result.rate)
+        self.note(f"{name} p50", result.ms(0.5))
+        self.note(f"{name} p99", result.ms(0.99))
+
+    def __getitem__(self, name):
+        return median(self.samples[name])
+
+    def described(self, name):
+        spread = f"{min(self.samples[name]):,.0f} to {max(self.samples[name]):,.0f}"
+        return f"{self[name]:,.0f}/s ({spread}), p50 {self[f'{name} p50']:.1f} ms, p99 {self[f'{name} p99']:.1f} ms"
+
+    async def peak(self, name, rig, solos, share=1.0):
+        await rig.measure(closed_loop(rig.caller, solos, 0.5))
+        result = await rig.measure(closed_loop(rig.caller, solos, self.seconds * share))
+        self.note_result(name, result)
+        return result
 
 
-async def peak(rig, solos, seconds):
-    await rig.measure(closed_loop(rig.caller, solos, 1))
-    return await rig.measure(closed_loop(rig.caller, solos, seconds))
+async def baselines(figures):
+    async with running("echo") as rig:
+        await figures.peak("echo", rig, seated(TABLES, PLAYERS), 0.5)
+    async with running("library", figures.postgres) as rig:
+        await figures.peak("library", rig, seated(TABLES, PLAYERS), 0.5)
+        await figures.peak("library alone", rig, seated(TABLES, PLAYERS[:1]), 0.25)
 
 
-async def baseline(service, postgres, seconds):
-    """At full load, and for one caller alone."""
-    async with running(service, postgres) as rig:
-        solos = seated(TABLES, PLAYERS)
-        return await peak(rig, solos, seconds), await peak(rig, solos[:1], seconds / 2)
-
-
-async def run(label, postgres, seconds, echo):
-    library, library_alone = await baseline("library", postgres, seconds)
-    report(f"{label}: library", described(library))
-    async with running("craps", postgres) as rig:
+async def sixteen_tables(figures):
+    async with running("craps", figures.postgres) as rig:
         await rig.caller.open(TABLES, PLAYERS)
         solos = seated(TABLES, PLAYERS)
-        await rig.measure(closed_loop(rig.caller, solos, 2))
-        sizes, cpu, memory = rig.stored_bytes(), rig.cpu(), rig.megabytes()
-        ours = await rig.measure(closed_loop(rig.caller, solos, seconds))
-        spent = ", ".join(
-            f"{name} {(used - cpu[name]) / ours.commands * 1e6:.0f}" for name, used in rig.cpu().items()
-        )
-        events, views = (
-            (after - before) / ours.commands for after, before in zip(rig.stored_bytes(), sizes, strict=True)
-        )
-        times, least = ours.rate / library.rate, 8 if postgres else 5
-        report(f"{label}: craps", described(ours))
-        report(f"{label}: craps / library", f"{times:.1f} ×", f"{least} ×", times >= least)
-        share = ours.rate / echo.rate
-        report(f"{label}: craps / echo", f"{share:.0%}", None if postgres else "(a goal) 50%", share >= 0.5)
-        report(f"{label}: CPU µs a command", spent)
-        report(f"{label}: bytes a command", f"{events:,.0f} in the store, {views:,.0f} in read models")
-        await one_caller(label, rig, solos[:1], seconds / 2, library_alone)
-        await half_load(label, rig, solos, seconds, ours.rate / 2)
-        report(f"{label}: memory", f"{memory:.0f} MB at first, {rig.megabytes():.0f} MB at last")
-    await hot_table(label, postgres, seconds, ours)
-    await italian(label, postgres, seconds)
-    if postgres:
-        await two_workers(postgres, seconds, ours)
+        await rig.measure(closed_loop(rig.caller, solos, 1))
+        sizes, cpu = rig.stored_bytes(), rig.cpu()
+        result = await rig.measure(closed_loop(rig.caller, solos, figures.seconds))
+        figures.note_result("craps", result)
+        for name, used in rig.cpu().items():
+            figures.note(f"cpu {name}", (used - cpu[name]) / result.commands * 1e6)
+        for name, after, before in zip(("store", "read models"), rig.stored_bytes(), sizes, strict=True):
+            figures.note(f"bytes {name}", (after - before) / result.commands)
+        await figures.peak("alone", rig, solos[:1], 0.25)
+        await half_load(figures, rig, solos, result.rate / 2)
+        figures.note("memory", rig.megabytes("VmHWM"))
 
 
-async def one_caller(label, rig, solos, seconds, library):
-    ours, theirs = (await peak(rig, solos, seconds)).ms(0.5), library.ms(0.5)
-    report(f"{label}: one caller, median", f"{ours:.2f} ms", f"the library's {theirs:.2f} ms", ours <= theirs)
-
-
-async def half_load(label, rig, solos, seconds, rate):
+async def half_load(figures, rig, solos, rate):
     relayed, projected = [], []
 
     async def published(message):
@@ -81,46 +86,90 @@ async def half_load(label, rig, solos, seconds, rate):
     # One table's endings are sample enough, and the whole stream would load the generator.
     feed = await rig.caller.connection.subscribe(f"craps.v1.event.table.{TABLES[0]}.RoundEnded", cb=published)
     watcher = asyncio.create_task(watch_projections())
-    result = await rig.measure(open_loop(rig.caller, solos, seconds, rate))
+    figures.note_result("half", await rig.measure(open_loop(rig.caller, solos, figures.seconds, rate)))
     watcher.cancel()
     with suppress(asyncio.CancelledError):
         await watcher
     await feed.unsubscribe()
-    report(f"{label}: at half of the peak", described(result), "p99 25 ms", result.ms(0.99) < 25)
-    for name, lags in (("read models", projected), ("relay", relayed)):
-        lag = 1000 * percentile(lags, 0.99)
-        report(f"{label}: there, {name} behind, p99", f"{lag:.0f} ms", "100 ms", lag < 100)
+    figures.note("read models", 1000 * percentile(projected, 0.99))
+    figures.note("relay", 1000 * percentile(relayed, 0.99))
 
 
-async def hot_table(label, postgres, seconds, spread):
-    async with running("craps", postgres) as rig:
+async def hot_table(figures):
+    async with running("craps", figures.postgres) as rig:
         await rig.caller.open(TABLES[:1], PLAYERS)
-        result = await peak(rig, seated(TABLES[:1], PLAYERS), seconds)
-    share = result.rate / spread.rate
-    report(f"{label}: one hot table", f"{result.rate:,.0f}/s, {share:.0%} of 16 tables", "80%", share >= 0.8)
+        await figures.peak("hot", rig, seated(TABLES[:1], PLAYERS))
 
 
-async def italian(label, postgres, seconds):
-    async with running("craps", postgres) as rig:
+async def two_workers(figures):
+    async with running("craps", figures.postgres, workers=2) as rig:
+        await rig.caller.open(TABLES, PLAYERS)
+        await figures.peak("two", rig, seated(TABLES, PLAYERS))
+        figures.note("conflicts", rig.metric("craps_conflicts_total") / rig.metric("craps_appends_total"))
+
+
+async def italian(figures):
+    async with running("craps", figures.postgres) as rig:
         await rig.caller.open(TABLES, PLAYERS, "italian")
         seats = {table: PLAYERS[index::16] for index, table in enumerate(TABLES)}
-        for table, players in seats.items():
-            for player in players:
-                await rig.caller.send(f"player.{player}.{table}.join")
+        await rig.caller.send_all((f"player.{p}.{table}.join", "") for table in seats for p in seats[table])
+        shooters = {table: await rig.caller.shooter(table) for table in seats}
         before = rig.store.head()
-        result = await rig.measure(
-            asyncio.gather(*(full_table(rig.caller, *at, seconds) for at in seats.items()))
+        tables = (full_table(rig.caller, t, seats[t], shooters[t], figures.seconds) for t in seats)
+        result = await rig.measure(asyncio.gather(*tables))
+        figures.note_result("italian", result)
+        figures.note("italian events", (rig.store.head() - before - result.commands) / result.seconds)
+        figures.note("memory", rig.megabytes("VmHWM"))
+
+
+async def run(label, postgres, seconds, turns):
+    figures = Figures(postgres, seconds)
+    for _ in range(turns):
+        for measure in (baselines, sixteen_tables, *([two_workers] if postgres else []), hot_table):
+            await measure(figures)
+    await italian(figures)
+    show(label, figures)
+
+
+def show(label, figures):
+    def line(name, *verdict):
+        report(f"{label}: {name}", *verdict)
+
+    for service in ("echo", "library", "craps"):
+        line(service, figures.described(service))
+    ours, least = figures["craps"], 8 if figures.postgres else 5
+    line(
+        "craps / library",
+        f"{ours / figures['library']:.1f} ×",
+        f"{least} ×",
+        ours >= least * figures["library"],
+    )
+    goal = None if figures.postgres else "(a goal) 50%"
+    line("craps / echo", f"{ours / figures['echo']:.0%}", goal, ours >= figures["echo"] / 2)
+    alone, theirs = figures["alone p50"], figures["library alone p50"]
+    line("one caller, median", f"{alone:.2f} ms", f"the library's {theirs:.2f} ms", alone <= theirs)
+    line("at half of the peak", figures.described("half"), "p99 25 ms", figures["half p99"] < 25)
+    for name in ("read models", "relay"):
+        line(f"there, {name} behind, p99", f"{figures[name]:.0f} ms", "100 ms", figures[name] < 100)
+    line(
+        "one hot table",
+        f"{figures['hot']:,.0f}/s, {figures['hot'] / ours:.0%}",
+        "80%",
+        figures["hot"] >= 0.8 * ours,
+    )
+    if figures.postgres:
+        line(
+            "two workers",
+            f"{figures['two']:,.0f}/s, {figures['two'] / ours:.0%}",
+            "100%",
+            figures["two"] >= ours,
         )
-        events = (rig.store.head() - before - result.commands) / result.seconds
-        figure = f"{described(result)}; {events:,.0f} events/s; peak {rig.megabytes('VmHWM'):.0f} MB"
-    report(f"{label}: 16 full italian tables", figure)
-
-
-async def two_workers(postgres, seconds, one):
-    async with running("craps", postgres, workers=2) as rig:
-        await rig.caller.open(TABLES, PLAYERS)
-        result = await peak(rig, seated(TABLES, PLAYERS), seconds)
-        conflicts = rig.metric("craps_conflicts_total") / rig.metric("craps_appends_total")
-    share = result.rate / one.rate
-    report("PostgreSQL: two workers", f"{result.rate:,.0f}/s, {share:.0%} of one", "100%", share >= 1)
-    report("PostgreSQL: two workers, appends in conflict", f"{conflicts:.2%}", "1%", conflicts < 0.01)
+        line("their appends in conflict", f"{figures['conflicts']:.2%}", "1%", figures["conflicts"] < 0.01)
+    line(
+        "16 full italian tables", f"{figures.described('italian')}; {figures['italian events']:,.0f} events/s"
+    )
+    for title, unit in (("cpu", "CPU µs a command"), ("bytes", "bytes a command")):
+        parts = [name for name in figures.samples if name.startswith(title)]
+        line(unit, ", ".join(f"{name.removeprefix(title + ' ')} {figures[name]:,.0f}" for name in parts))
+    memory = max(figures.samples["memory"])
+    line("peak memory", f"{memory:.0f} MB", "400 MB", memory < 400)
