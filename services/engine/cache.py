@@ -52,13 +52,17 @@ class Stream(Struct, gc=False):
             self.state.rules = shared_rules(event.rules)
         self.version = event.version
 
-    def wants_snapshot(self) -> bool:
+    def snapshot_interval(self) -> int:
         # In step with the table's size, so that a snapshot costs the same for each event.
         if type(self.state) is Table:
-            if self.state.closed and self.state.layouts:
-                return False  # They are about to go.
-            return self.version - self.saved >= max(TABLE_SNAPSHOT_EVENTS, 2 * len(self.state.layouts))
-        return self.version - self.saved >= ACCOUNT_SNAPSHOT_EVENTS
+            return max(TABLE_SNAPSHOT_EVENTS, 2 * len(self.state.layouts))
+        return ACCOUNT_SNAPSHOT_EVENTS
+
+    def wants_snapshot(self) -> bool:
+        if self.version - self.saved < self.snapshot_interval():
+            return False
+        closing = type(self.state) is Table and self.state.closed and self.state.layouts
+        return not closing  # Its layouts are about to go.
 
 
 def _empty(name: str) -> Stream:
@@ -85,7 +89,7 @@ class Cache:
         for name in names:
             kept, version = self._kept[name[0]], versions.get(name, 0)
             stream = kept.get(name)
-            if stream is None or version - stream.version > 10 * TABLE_SNAPSHOT_EVENTS:
+            if stream is None or version - stream.version > 2 * stream.snapshot_interval():
                 found[name] = _empty(name)
                 if version:
                     cold.append(name)

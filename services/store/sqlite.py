@@ -261,7 +261,8 @@ class SQLite:
     def add(self, stored: str, change: str) -> str:
         # A sum that overflows, or that reads a blob of such digits, comes out as a real.
         exact = f"typeof({stored} + {change}) = 'integer'"
-        return f"CASE WHEN {change} = 0 THEN {stored} WHEN {exact} THEN {stored} + {change} ELSE big_add({stored}, {change}) END"
+        return f"""CASE WHEN {change} = 0 THEN {stored} WHEN {exact} THEN {stored} + {change}
+                   ELSE big_add({stored}, {change}) END"""
 
     def shared_time(self, now: Time) -> Time:
         return now  # All the workers on one file are on one machine.

@@ -10,13 +10,16 @@ from tests.benchmarks import domain_alone, growth, throughput
 from tests.benchmarks.report import report
 from tests.support.servers import PostgresServer
 
+PARTS = ("throughput", "domain", "growth", *growth.GROWTH)  # "growth" stands for the last three.
+
 
 async def measure(options):
     async def on(label, postgres):
         if "throughput" in options.parts:
             await throughput.run(label, postgres, options.seconds, options.turns)
-        if "growth" in options.parts:
-            await growth.run(label, postgres, options.seconds, options.turns)
+        for what in growth.GROWTH:
+            if {"growth", what} & set(options.parts):
+                await growth.run(label, postgres, options.seconds, options.turns, what)
 
     if options.db != "postgres":
         await on("SQLite", None)
@@ -27,14 +30,12 @@ async def measure(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", default=["throughput", "domain"], help="throughput, domain, growth"
-    )
+    parser.add_argument("parts", nargs="*", default=["throughput", "domain"], help=f"any of {PARTS}")
     parser.add_argument("--db", choices=["sqlite", "postgres", "both"], default="both")
     parser.add_argument("--seconds", type=float, default=4, help="for each measurement")
     parser.add_argument("--turns", type=int, default=3, help="that each service takes")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {"throughput", "domain", "growth"}:
+    if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
     if "domain" in options.parts:
         ours, theirs = domain_alone.rolls_a_second()

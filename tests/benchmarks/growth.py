@@ -65,6 +65,15 @@ async def restart_seconds(rig, solo):
             await asyncio.sleep(0.01)
 
 
+async def warm_up(rig, solos):
+    """The worker did not see this history being made, and may have to read it from a cold disk."""
+    for solo in solos[:256]:
+        await rig.caller.connection.request(
+            f"craps.v1.query.{solo.subject.replace('player', 'layout', 1)}", b"", 30
+        )
+    await rig.measure(closed_loop(rig.caller, solos, 1))
+
+
 async def history(rig, size):
     await rig.caller.open(TABLES, active := names("p", 0, 256))
     solos = seated(TABLES, active)
@@ -93,34 +102,36 @@ async def open_rounds(rig, size):
     return seated(TABLES[:1], active)
 
 
-GROWTH = {"events": (history, 5_000_000), "players": (players, 100_000), "open rounds": (open_rounds, 50_000)}
+GROWTH = {"events": (history, 5_000_000), "players": (players, 100_000), "rounds": (open_rounds, 50_000)}
 
 
-async def run(label, postgres, seconds, turns):
+async def run(label, postgres, seconds, turns, what):
     """The small and the large take turns, because a shared machine's speed drifts."""
-    for what, (grow, size) in GROWTH.items():
-        async with running("craps", postgres) as small, running("craps", postgres) as large:
-            loads = [(small, await grow(small, size // 10), []), (large, await grow(large, size), [])]
-            memory = []
-            for rig, _, _ in loads:
-                await rig.caught_up()
-            for _ in range(2 * turns):
-                for rig, solos, rates in loads:
-                    rates.append((await rig.measure(closed_loop(rig.caller, solos, seconds / 2))).rate)
-                memory.append(large.megabytes())
-            peak, restart = large.megabytes("VmHWM"), await restart_seconds(large, loads[1][1][0])
-        tenth, full = (median(rates) for _, _, rates in loads)
-        name = f"{label}: {size:,} {what}"
-        report(
-            name,
-            f"{full:,.0f}/s, {full / tenth:.0%} of {tenth:,.0f}/s at a tenth",
-            "80%",
-            full >= 0.8 * tenth,
-        )
-        report(f"{name}, restart", f"{restart:.2f} s", "3 s", restart < 3)
-        report(
-            f"{name}, memory",
-            f"{memory[0]:.0f} to {memory[-1]:.0f} MB, peak {peak:.0f}",
-            "400 MB",
-            peak < 400,
-        )
+    grow, size = GROWTH[what]
+    async with running("craps", postgres) as small, running("craps", postgres) as large:
+        loads = [(small, await grow(small, size // 10), []), (large, await grow(large, size), [])]
+        memory = []
+        for rig, _, _ in loads:
+            await rig.caught_up()
+        for rig, solos, _ in loads:
+            await warm_up(rig, solos)
+        for _ in range(2 * turns):
+            for rig, solos, rates in loads:
+                rates.append((await rig.measure(closed_loop(rig.caller, solos, seconds / 2))).rate)
+            memory.append(large.megabytes())
+        peak, restart = large.megabytes("VmHWM"), await restart_seconds(large, loads[1][1][0])
+    tenth, full = (median(rates) for _, _, rates in loads)
+    name = f"{label}: {size:,} {what}"
+    report(
+        name,
+        f"{full:,.0f}/s, {full / tenth:.0%} of {tenth:,.0f}/s at a tenth",
+        "80%",
+        full >= 0.8 * tenth,
+    )
+    report(f"{name}, restart", f"{restart:.2f} s", "3 s", restart < 3)
+    report(
+        f"{name}, memory",
+        f"{memory[0]:.0f} to {memory[-1]:.0f} MB, peak {peak:.0f}",
+        "400 MB",
+        peak < 400,
+    )

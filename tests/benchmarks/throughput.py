@@ -38,7 +38,8 @@ class Figures:
 
     def described(self, name):
         spread = f"{min(self.samples[name]):,.0f} to {max(self.samples[name]):,.0f}"
-        return f"{self[name]:,.0f}/s ({spread}), p50 {self[f'{name} p50']:.1f} ms, p99 {self[f'{name} p99']:.1f} ms"
+        p50, p99 = self[f"{name} p50"], self[f"{name} p99"]
+        return f"{self[name]:,.0f}/s ({spread}), p50 {p50:.1f} ms, p99 {p99:.1f} ms"
 
     async def peak(self, name, rig, solos, share=1.0):
         await rig.measure(closed_loop(rig.caller, solos, 0.5))
