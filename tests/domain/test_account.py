@@ -147,6 +147,16 @@ def test_an_excluded_player_gets_back_a_bet_that_only_a_new_bet_could_finish(gam
     assert ann.gain == 10
 
 
+def test_an_exclusion_that_ends_before_the_deadline_frees_no_contract_bet(game, ann):
+    ann.bet("pass_line", 10)
+    game.throw("2-2")
+    ann.bet("come", 10)
+    game.throw("3-3 2-2")
+    ann.do(cmd.Exclude, later(game.now, 1))
+    with refused("contract_bet"):
+        ann.take_down("come 6")
+
+
 def test_an_excluded_player_cannot_sit_down():
     ann = Game("italian").player("ann", sit=False)
     ann.do(cmd.Exclude, "2028-01-01")

@@ -96,7 +96,8 @@ def test_a_second_pause_keeps_alive_the_clocks_that_the_first_restarted():
         game.wait(500)
         game.do(cmd.Pause)
         game.wait(1000)
-        game.do(cmd.Resume)
+        _, restarted = game.do(cmd.Resume)
+        assert restarted.stopped_at == later(START, 500)
     assert ann.layout.deadline == later(game.now, 600)
 
 
@@ -161,6 +162,14 @@ def test_voiding_and_closing_return_or_forfeit_stakes_and_commission(closing, re
     assert (ann.gain, ann.layout.point, game.events[-1].reason) == (gain, None, "voided")
     with refused("unknown_round"):
         game.do(cmd.Void, 1, "again")
+
+
+def test_closing_again_is_refused_if_it_asks_for_the_stakes_to_go_the_other_way():
+    game, _ = betting()
+    game.do(cmd.CloseTable, False)
+    assert game.do(cmd.CloseTable, False) == []
+    with refused("table_closed"):
+        game.do(cmd.CloseTable, True)
 
 
 def test_a_closed_table_takes_no_bets_or_funds_and_can_be_skimmed_empty():

@@ -4,8 +4,10 @@ import pytest
 
 from craps.domain.clock import later
 from craps.domain.upkeep import Outage
+from craps.services.engine import Engine
 from craps.services.settings import now
-from tests.store.house import House, events_of, types_of
+from craps.services.store import StoreError
+from tests.store.house import House, code_of, events_of, types_of
 
 
 class Clock:
@@ -59,3 +61,29 @@ def test_a_short_silence_lets_a_clock_run_out_and_a_long_one_restarts_it(tmp_pat
         house.bet(player, table)
         seen = set(types_of(events_of(house.store, table)))
     assert seen & {"RoundExpired", "ClockRestarted"} == {follows}
+
+
+def test_a_worker_that_lacks_the_key_does_not_count_as_serving(tmp_path):
+    clock = Clock()
+    with House(tmp_path, clock=clock) as house:
+        player, table = house.player(), house.table(rules={"idle_seconds": 12})
+        house.bet(player, table)
+        key = house.keyring.path.rename(tmp_path / "elsewhere")
+        house.engine = Engine(house.store, {}, house.keyring.read, clock)
+        for _ in range(4):
+            clock.skip(4, house.store, None)
+            assert code_of(house.command(f"player.{player}.{table}.roll")) == "unavailable"
+        key.rename(house.keyring.path)
+        house.bet(player, table)
+        assert types_of(events_of(house.store, table))[-2:] == ["ClockRestarted", "BetPlaced"]
+
+
+def test_a_worker_that_may_not_append_does_not_count_as_serving(tmp_path, postgres):
+    with House(tmp_path, postgres.new_database()) as house:
+        with house.store.database.writing() as sql:
+            sql.execute(
+                """CREATE TRIGGER stop BEFORE INSERT ON stored_events
+                   FOR EACH STATEMENT EXECUTE FUNCTION craps_refuse_change()"""
+            )
+        with pytest.raises(StoreError):
+            house.store.pulse(now())
