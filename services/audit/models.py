@@ -15,6 +15,7 @@ from ..store import Store, StoreError, Views
 from ..store.events import decode_entry
 from ..store.sqlite import SQLite
 from ..store.views import columns_of
+from ..store.views_file import DamagedViewsError
 
 _BATCH_EVENTS: Final = 20_000
 _PAGE_ROWS: Final = 5000
@@ -31,6 +32,13 @@ class ModelCheck(Struct):
 
 def check_models(store: Store, views: Views) -> ModelCheck:
     """Each model is held to the events up to its own checkpoint, so one that is behind is not wrong."""
+    try:
+        return _check_models(store, views)
+    except DamagedViewsError as error:
+        return ModelCheck([f"read models: {error}"])
+
+
+def _check_models(store: Store, views: Views) -> ModelCheck:
     found = ModelCheck()
     if not views.database.has_table("checkpoints"):
         found.notes.append("the read models are not built, so they were not compared")

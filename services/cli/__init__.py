@@ -16,7 +16,8 @@ from ...domain.errors import Refusal
 from ...projections.worker import ProjectionError
 from ..errors import DamageError, SetupError
 from ..rulebooks import RulebookError
-from .common import fail
+from .common import fail, print_json
+from .remote import refusal_json
 
 
 def _show_version(asked: bool) -> None:
@@ -52,6 +53,8 @@ def main() -> None:
     except RulebookError as error:
         fail(str(error), 2)
     except Refusal as refusal:
+        if "--json" in sys.argv:
+            print_json(refusal_json(refusal))
         fail(f"{refusal.message} ({refusal.code})", 2 if refusal.status == 400 else 1)
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -47,7 +47,6 @@ def audit(
         fail("TABLE is 1 to 64 letters, digits, _ and -", 2)
     if not 1 <= round <= MAX_AMOUNT:
         fail(f"ROUND is a number from 1 to {MAX_AMOUNT}", 2)
-    from ..audit import proof
     from ..audit.bankrolls import bankrolls
     from ..audit.finding import audit_round
     from ..store import opened
@@ -55,9 +54,7 @@ def audit(
     with opened(data, db) as (store, views):
         checked = audit_round(store, views, table, round)
         players = bankrolls(store, checked.events)
-    _show(checked, players, json, html)
-    if export:
-        _write(export, proof.export(checked.record))
+    _show(checked, players, json, html, export)
     raise typer.Exit(int(checked.verdict == "failed"))
 
 
@@ -75,17 +72,23 @@ def verify(
     raise typer.Exit(int(checked.verdict == "failed"))
 
 
-def _show(checked: "Checked", players: "list[Bankroll]", json: bool, html: Path | None) -> None:
-    from ..audit import terminal
+def _show(
+    checked: "Checked", players: "list[Bankroll]", json: bool, html: Path | None, export: Path | None = None
+) -> None:
+    from ..audit import proof, terminal
 
-    if json:
-        print_json(terminal.as_json(checked, players))
-    else:
-        terminal.print_round(checked, players)
-    if html:
-        from ..audit.page import render
+    try:
+        if json:
+            print_json(terminal.as_json(checked, players))
+        else:
+            terminal.print_round(checked, players)
+    finally:  # Also when `| head` has closed the pipe. The export first: a page can be refused as too long.
+        if export:
+            _write(export, proof.export(checked.record))
+        if html:
+            from ..audit.page import render
 
-        _write(html, render(checked).encode())
+            _write(html, render(checked).encode())
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -119,6 +119,20 @@ def rebuild(
     db: Db = None,
 ) -> None:
     """Build the read models again from the events. A running server goes on answering."""
+    from ..store import VIEWS_FILE
+    from ..store.views_file import DamagedViewsError, discard
+
+    try:
+        _rebuild(models, data, db)
+    except DamagedViewsError:
+        discard(data / VIEWS_FILE)
+        console.print(
+            f"Deleted the damaged {VIEWS_FILE}. Restart any server that is running.", soft_wrap=True
+        )
+        _rebuild(None, data, db)
+
+
+def _rebuild(models: list[str] | None, data: Data, db: Db) -> None:
     from ..store import Views, opened
 
     with opened(data, db) as (store, views):

@@ -34,12 +34,13 @@ def open_store(
         )
     else:
         from .sqlite import SQLite
+        from .views_file import ViewsFile
 
         if not create and not (data / EVENTS_FILE).exists():
             raise SetupError(f"there is no store in {data}: give its folder with --data, or --db", status=2)
         # SQLite has one writer for each file, and commands should not wait for read models.
         events = SQLite(data / EVENTS_FILE, durable=True, patient=patient)
-        views = SQLite(data / VIEWS_FILE, durable=False, patient=patient)
+        views = ViewsFile(data / VIEWS_FILE, patient=patient)
     try:
         return Store(events, create=create), Views(views)
     except BaseException:
