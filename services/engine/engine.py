@@ -90,6 +90,7 @@ class Engine:
             if str(error) != self.trouble:
                 log.error("commands are unavailable", reason=str(error))
             self.trouble = str(error)
+            self._pulsed_at = self._next_pulse = ""  # A health query alone must not clear the trouble.
             message = "the database is unavailable" if isinstance(error, StoreError) else str(error)
             message = self._rewound or message
             return replies + [refuse(Refusal("unavailable", message))] * (len(requests) - len(replies))

@@ -28,6 +28,7 @@ from msgspec.structs import astuple
 from ...domain.clock import Time
 from ...projections.model import Row
 from .database import ConflictError, StoreError
+from .holds import hold_on
 
 _LOCK_SECONDS: Final = 4
 _PATIENT_LOCK_SECONDS: Final = 60
@@ -238,7 +239,9 @@ class SQLite:
             session.insert(decide())
 
     def check_appendable(self) -> None:
-        """One lock covers the whole file, so any write shows it."""
+        """Any write would meet the file's one lock, but only an append meets a migration's trigger."""
+        if hold := hold_on(self):
+            raise StoreError(hold.explain(self.description))
 
     def versions(self, streams: list[str]) -> dict[str, int]:
         sql = """SELECT json_group_object(value, (

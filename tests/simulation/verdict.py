@@ -35,7 +35,14 @@ def followers_behind(world):
     return behind
 
 
-def check_stream(ledger, messages):
+def check_stream(ledger, messages, *, regrown=False):
+    """`regrown`: the stream lost messages and the store was restored, in one run.
+
+    The stream can then grow back to the length that a second relay saw, with other events in it, and take
+    that relay's batch too. Only such exact repeats, which consumers drop by id, are let through.
+    """
+    if regrown:
+        messages = list(dict.fromkeys(messages))
     twice = [id for id, times in Counter(message.id for message in messages).items() if times > 1]
     require(not twice, "stream", f"published twice: {twice[:5]}")
     expected = [

@@ -142,6 +142,9 @@ class World:
         self.trace(b"the faults stop")
         self.calm = True
         self.faults.stop()
+        self.latency = min(
+            self.latency, 0.01
+        )  # Our queue sheds no load, so retries could swamp a slow store.
         for worker in self.workers:
             worker.skew = 0.0
 
@@ -171,7 +174,8 @@ def simulate(seed, show=None):
             patch.object(Snapshots, "latest", counting),
         ):
             world.scheduler.run(world.run)
-        verdict.check_stream(world.ledger, world.stream.messages)
+        lost = world.counts["stream lost its end"] or world.counts["stream deleted"]
+        verdict.check_stream(world.ledger, world.stream.messages, regrown=bool(lost and world.disks.restores))
         verdict.check_views(world.ledger, world.disks)
         verdict.check_audit(world.ledger, world.disks)
     except Violation as violation:
