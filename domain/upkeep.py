@@ -69,7 +69,8 @@ def sweep(table: Table) -> list[int]:
 
 def _is_overdue(table: Table, layout: Layout, now: Time) -> bool:
     deadline = table.deadline(layout)
-    return deadline is not None and deadline <= (table.stopped_at or now)
+    # Both, because another worker's clock may have been ahead of ours when it stopped the table.
+    return deadline is not None and deadline <= now and deadline <= (table.stopped_at or now)
 
 
 def _keep(decision: Decision, layout: Layout) -> None:

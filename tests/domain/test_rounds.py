@@ -90,6 +90,13 @@ def test_a_pause_stops_play_and_gives_every_clock_its_full_time_again():
     assert "RoundExpired" in types(game.wait(1))
 
 
+def test_no_round_expires_before_its_deadline_by_the_clock_that_stamps_the_event():
+    game, ann = betting()
+    game.table.stopped_at = later(START, 3600)
+    assert game.wait(1) == []
+    assert ann.layout.round == 1
+
+
 def test_a_second_pause_keeps_alive_the_clocks_that_the_first_restarted():
     game, ann = betting()
     for _ in range(3):
