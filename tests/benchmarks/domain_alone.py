@@ -2,6 +2,7 @@
 
 import random
 import time
+from statistics import median
 
 from craps.domain import account as accounts
 from craps.domain import commands as cmd
@@ -50,11 +51,11 @@ def crapssim(throws):
     return time.process_time() - started, player.bankroll + player.total_bet_amount
 
 
-def rolls_a_second(rolls=200_000, turns=3):
-    """Ours and crapssim's, each the best of a few turns."""
+def rolls_a_second(rolls=20_000, turns=61):
+    """Ours and crapssim's, as medians of many short turns: they are closer than the machine's drift."""
     chance = random.Random(1)
     throws = [(chance.randint(1, 6), chance.randint(1, 6)) for _ in range(rolls)]
     runs = [(ours(throws), crapssim(throws)) for _ in range(turns)]
     if len({money for pair in runs for _, money in pair}) != 1:
         raise RuntimeError(f"the two played different games: {runs}")
-    return tuple(rolls / min(seconds for seconds, _ in side) for side in zip(*runs, strict=True))
+    return tuple(rolls / median(seconds for seconds, _ in side) for side in zip(*runs, strict=True))
