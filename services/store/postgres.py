@@ -25,7 +25,7 @@ _APPEND_LOCK: Final = "pg_advisory_xact_lock(1668440432, 1)"  # The first number
 _SCHEMA_LOCK: Final = "pg_advisory_xact_lock(1668440432, 2)"
 _CONNECTIONS: Final = 6
 _INSERT: Final = """
-    INSERT INTO stored_events (originator_id, originator_version, topic, state)
+    INSERT INTO {} (originator_id, originator_version, topic, state)
     SELECT * FROM unnest(string_to_array(%s, ' '), %s::text::bigint[], string_to_array(%s, ' '), %b)"""
 # A peer that vanishes is noticed in seconds; by default it takes a quarter of an hour.
 _TCP: Final = {
@@ -78,17 +78,20 @@ class _Session:
     def merge(self, upsert: str, rows: Sequence[Row]) -> None:
         self.execute(upsert, msgspec.json.encode(rows).decode())
 
-    def insert(self, events: Sequence[StoredEvent]) -> None:
+    def insert(self, events: Sequence[StoredEvent], relation: str = "stored_events") -> None:
         streams = " ".join([str(event.originator_id) for event in events])
         versions = "{" + ",".join([str(event.originator_version) for event in events]) + "}"
         topics = " ".join([event.topic for event in events])
         states = _Blobs([event.state for event in events])
-        self.cursor.execute(_INSERT, (streams, versions, topics, states), prepare=True)
+        self.cursor.execute(_INSERT.format(relation), (streams, versions, topics, states), prepare=True)
 
 
 # The stock methods try ten times. A retried commit hides whether it was written, and callers wait too long.
 class _Snapshots(PostgresAggregateRecorder):
-    insert_events = PostgresAggregateRecorder.insert_events.__wrapped__
+    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
+        """In binary: quoting a crowded table as text would hold every other table up for a second."""
+        with self.datastore.get_connection() as connection:
+            _Session(connection).insert(stored_events, "snapshots")
 
 
 class _Recorder(PostgresApplicationRecorder):
@@ -207,6 +210,8 @@ class Postgres:
                 for sql in dict.fromkeys(made)
                 if "FUNCTION" not in sql
             ),
+            # Commands wait while a snapshot is saved, and compressing it would take most of that time.
+            "ALTER TABLE snapshots ALTER state SET STORAGE EXTERNAL",
             # Writers take turns until they commit, so positions follow commit order and readers miss none.
             f"""CREATE OR REPLACE FUNCTION craps_take_turns() RETURNS trigger LANGUAGE plpgsql AS $$
                 BEGIN PERFORM {_APPEND_LOCK}; RETURN NULL; END $$""",
