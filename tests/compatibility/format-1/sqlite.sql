@@ -16,6 +16,6 @@ CREATE TABLE store_format (version integer NOT NULL);
 
 CREATE TABLE pulse (shared_time text, seen text, outage_began text, outage_ended text);
 
-INSERT INTO "pulse" VALUES('2026-12-25T11:07:51.996616Z','2026-12-25T11:07:51.996616Z','','');
+INSERT INTO "pulse" VALUES('2026-12-25T16:18:03.328322Z','2026-12-25T16:18:03.328322Z','','');
 
 INSERT INTO "store_format" VALUES(1);
