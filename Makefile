@@ -23,10 +23,11 @@ test: dev ## Run the tests
 	@$(PROGRAMS) --optional chromium node npm promtool
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-lint: .venv/.dev .venv/typecheck/craps ## Run ruff and strict mypy
+lint: .venv/.dev .venv/typecheck/craps/compat ## Run ruff, strict mypy and the check of the layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=.venv/typecheck $(BIN)/lint-imports --no-cache --no-logo
 
 format: .venv/.dev ## Format the code and sort its imports
 	$(BIN)/ruff check --select I --fix .
@@ -84,7 +85,7 @@ $(BIN)/pip:
 	@$(INSTALL) --editable '.[bench]'
 	@touch $@
 
-.venv/typecheck/craps: | $(BIN)/pip
-	@mkdir -p $@
-	@touch $@/__init__.py
-	@ln -s ../../../domain ../../../projections ../../../services $@
+.venv/typecheck/craps/compat: | $(BIN)/pip
+	@mkdir -p $(@D)
+	@touch $(@D)/__init__.py
+	@ln -sf ../../../compat ../../../domain ../../../projections ../../../services $(@D)

@@ -2,6 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY compat compat
 COPY domain domain
 COPY projections projections
 COPY services services

@@ -7,10 +7,10 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from .bets import NEW_HAND, Bet, Hand, Outcome
+from .bets.bet import NEW_HAND, Bet, Hand, Outcome
 from .clock import Time
 from .dice import Dice, SeedOrigin
-from .rules import Rules
+from .rulebooks.rules import Rules
 
 DiceSource = Literal["fair", "dealer"]
 EndReason = Literal["decided", "cleared", "expired", "voided", "reseeded"]

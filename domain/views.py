@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from .account import PERIODS, Account
+from .account.state import PERIODS, Account
 from .clock import Time
 from .dice import Dice
 from .events import DiceSource, LimitKind, Period, Seat
-from .rules import Rules
-from .table import Status, Table
+from .rulebooks.rules import Rules
+from .table.state import Status, Table
 
 
 class BetView(Struct, frozen=True, gc=False):

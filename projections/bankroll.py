@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ..domain import events as ev
-from ..domain.account import unknown_player
+from ..domain.account.state import unknown_player
 from .asking import Ask
 from .model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
 

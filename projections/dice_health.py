@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from ..domain import events as ev
 from ..domain.commands import Name
-from ..domain.table import unknown_table
+from ..domain.table.state import unknown_table
 from . import chi_square
 from .asking import Ask, AskPeriod, Moment
 from .days import days_of, within

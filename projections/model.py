@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Protocol, TypeVar
 from msgspec import Struct
 
 from ..domain.events import Event
-from ..domain.rules import Rules
+from ..domain.rulebooks.rules import Rules
 
 _T = TypeVar("_T")
 

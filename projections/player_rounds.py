@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ..domain import events as ev
-from ..domain.account import unknown_player
+from ..domain.account.state import unknown_player
 from ..domain.clock import Time
 from ..domain.commands import Name
 from ..domain.events import EndReason

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ..domain import events as ev
 from ..domain.clock import Time
-from ..domain.table import unknown_table
+from ..domain.table.state import unknown_table
 from .asking import AskPage, number_in, page
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
 

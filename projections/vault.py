@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ..domain import events as ev
-from ..domain.table import Status, status_of, unknown_table
+from ..domain.table.state import Status, status_of, unknown_table
 from .asking import Ask
 from .model import Batch, Changes, Key, Latest, Query, Reader, ReadModel, Row, Total
 

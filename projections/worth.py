@@ -5,11 +5,11 @@ from functools import lru_cache
 from math import isqrt
 from typing import Final
 
-from ..domain.bets import commission
+from ..domain.bets.bet import commission
+from ..domain.bets.edges import expectation
 from ..domain.dice import Dice
-from ..domain.edges import expectation
 from ..domain.events import BetSettled
-from ..domain.rules import Rules
+from ..domain.rulebooks.rules import Rules
 
 DEVIATION_SCALE: Final = 1000
 SCALE: Final = DEVIATION_SCALE**2  # Of means and variances.

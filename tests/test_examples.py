@@ -11,7 +11,7 @@ import nats
 import pytest
 
 from craps.services.client import Cashier, refusals
-from craps.services.messages import STREAM
+from craps.services.messages.subjects import STREAM
 from craps.services.testing import Sandbox
 from tests.support.servers import craps_environment
 from tests.support.tools import CHECKOUT

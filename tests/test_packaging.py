@@ -10,10 +10,10 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from craps.services.programs import find_nats_server
+from craps.services.runtime.programs import find_nats_server
 from tests.support.tools import CHECKOUT
 
-LAYERS = ("domain", "projections", "services")
+LAYERS = ("compat", "domain", "projections", "services")
 
 
 def test_the_wheel_holds_every_source_and_data_file_and_nothing_else(tmp_path):

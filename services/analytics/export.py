@@ -14,11 +14,11 @@ from typing import Annotated, BinaryIO, Final
 import msgspec
 from msgspec import Meta, Struct
 
-from ..chain import link_of
-from ..errors import SetupError
-from ..store import Store
-from ..store.events import decode_entry
-from .flat import TABLES, FlatRow, rows_of
+from ..runtime.errors import SetupError
+from ..store import EventStore
+from ..store.event_store import decode_entry
+from ..store.hash_chain import link_of
+from .flat_tables import TABLES, FlatRow, rows_of
 from .formats import writer_for
 
 PART_EVENTS: Final = 100_000  # A part's rows are all that is ever in memory.
@@ -46,7 +46,7 @@ class Exported(Struct, frozen=True):
 
 
 def export(
-    store: Store,
+    store: EventStore,
     folder: Path,
     format: str | None = None,
     after: int | None = None,
@@ -73,7 +73,7 @@ def export(
             progress(mark.position)
 
 
-def _starting_point(store: Store, folder: Path, format: str | None, after: int | None) -> Bookmark:
+def _starting_point(store: EventStore, folder: Path, format: str | None, after: int | None) -> Bookmark:
     path = folder / BOOKMARK
     if not path.exists():
         if any(not found.name.startswith(".") for found in folder.iterdir()):
@@ -98,7 +98,7 @@ def _starting_point(store: Store, folder: Path, format: str | None, after: int |
 
 
 def _read_part(
-    store: Store, mark: Bookmark, head: int, most: int
+    store: EventStore, mark: Bookmark, head: int, most: int
 ) -> tuple[dict[str, list[FlatRow]], Bookmark]:
     tables: dict[str, list[FlatRow]] = {name: [] for name in TABLES}
     while most and (entries := store.entries(mark.position, min(most, _READ_EVENTS), head)):

@@ -7,8 +7,8 @@ from typing import BinaryIO, Final
 
 import msgspec
 
-from ..errors import SetupError
-from .flat import Columns, FlatRow
+from ..runtime.errors import SetupError
+from .flat_tables import Columns, FlatRow
 
 Writer = Callable[[BinaryIO, Columns, Sequence[FlatRow]], None]
 

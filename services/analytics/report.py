@@ -17,11 +17,12 @@ from ...projections.model import Reader
 from ...projections.stats import AskStats, Figures
 from ...projections.vault import Vault, vault
 from ...projections.vault_history import history, latest_adjustments
-from ..chain import decode_event
-from ..store import Store
-from ..store.events import table_stream
-from . import charts, wording
-from .reading import dice_by_table, every_group, total_of
+from ..store import EventStore
+from ..store.event_store import table_stream
+from ..store.hash_chain import decode_event
+from . import charts
+from . import figures as wording
+from .direct_queries import dice_by_table, every_group, total_of
 
 MOST_KINDS: Final = 50
 MOST_TABLES: Final = 25
@@ -37,7 +38,7 @@ class TableLine(Struct, frozen=True):
     dice: DiceHealth
 
 
-def render(store: Store, reader: Reader, ask: AskStats, now: Time) -> str:
+def render(store: EventStore, reader: Reader, ask: AskStats, now: Time) -> str:
     """`ask` gives the period, and the table if the report is about one."""
     days = days_of(ask)
     about_dice = AskDice(table=ask.table, start=ask.start, end=ask.end)
@@ -75,7 +76,7 @@ def _busiest(groups: list[Figures], most: int) -> list[Figures]:
     return nlargest(most, groups, key=lambda group: group.decided)
 
 
-def _line(store: Store, reader: Reader, ask: AskDice, figures: Figures) -> TableLine:
+def _line(store: EventStore, reader: Reader, ask: AskDice, figures: Figures) -> TableLine:
     assert figures.table is not None
     opened = decode_event(store.read(table_stream(figures.table), limit=1)[0])
     assert isinstance(opened, TableOpened)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ...domain import events as ev
-from ..chain import decode_event
-from ..store import Store
-from ..store.events import account_stream, table_stream
-from .record import UNREADABLE
+from ..store import EventStore
+from ..store.event_store import account_stream, table_stream
+from ..store.hash_chain import decode_event
+from .round_record import UNREADABLE
 
 
 class Bankroll(Struct, frozen=True):
@@ -25,7 +25,7 @@ class Bankroll(Struct, frozen=True):
     adjusted: int
 
 
-def bankrolls(store: Store | None, events: Sequence[ev.TableEvent]) -> list[Bankroll]:
+def bankrolls(store: EventStore | None, events: Sequence[ev.TableEvent]) -> list[Bankroll]:
     """Without a store, only what the round's own events show."""
     sums: dict[str, list[int]] = {}
     for event in events:
@@ -46,14 +46,14 @@ def bankrolls(store: Store | None, events: Sequence[ev.TableEvent]) -> list[Bank
     return found
 
 
-def _position(store: Store, stream: str, version: int) -> int:
+def _position(store: EventStore, stream: str, version: int) -> int:
     sql = f"""SELECT {store.database.position} FROM stored_events
               WHERE originator_id = ? AND originator_version = ?"""
     with store.database.reading() as session:
         return int(session.select(sql, stream, version)[0][0])
 
 
-def _balance(store: Store, player: str, event: ev.TableEvent, *, finished: bool) -> int | None:
+def _balance(store: EventStore, player: str, event: ev.TableEvent, *, finished: bool) -> int | None:
     """The balance at a round's first or last event. Positions order the two streams; clocks might not."""
     stream = account_stream(player)
     try:

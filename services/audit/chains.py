@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Final
 
-from ..chain import NO_LINK, follows, link_of
-from ..store import Store
-from ..store.events import RECEIPT_TOPIC, Entry
-from .finding import as_bytes
+from ..store import EventStore
+from ..store.event_store import RECEIPT_TOPIC, Entry
+from ..store.hash_chain import NO_LINK, follows, link_of
 from .problems import Problems
+from .round_query import as_bytes
 
 _PAGE: Final = 500  # Small enough to stay in the processor's cache.
 
 
-def pages(store: Store, head: int) -> Iterator[list[Entry]]:
+def pages(store: EventStore, head: int) -> Iterator[list[Entry]]:
     """All rows through `head`, even one that was slipped in before the first."""
     position = -(2**63)
     while entries := store.entries(position, _PAGE, head, everything=True):
@@ -20,7 +20,7 @@ def pages(store: Store, head: int) -> Iterator[list[Entry]]:
         position = entries[-1][0]
 
 
-def check_chains(store: Store, head: int) -> Problems:
+def check_chains(store: EventStore, head: int) -> Problems:
     problems = Problems()
     ends: dict[str, tuple[int, bytes]] = {}  # Each stream's last version and link so far.
     for entries in pages(store, head):

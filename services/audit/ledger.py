@@ -8,13 +8,12 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from ...domain import account as accounts
 from ...domain import events as ev
-from ...domain.account import Account
+from ...domain.account import state as accounts
+from ...domain.account.state import Account
 from ...domain.dice import SeedOrigin
 from ...domain.events import AccountEvent, Event, TableEvent
-from ...domain.replay import check_dice
-from ...domain.replay_steps import (
+from ...domain.replay.inference import (
     Finding,
     first_difference,
     redo,
@@ -23,11 +22,12 @@ from ...domain.replay_steps import (
     step_at,
     unexplained,
 )
-from ...domain.table import Table, evolve
+from ...domain.replay.round import check_dice
+from ...domain.table.state import Table, evolve
 from ..engine.receipts import receipt_stream
-from ..store.events import account_stream, shared_rules, table_stream
+from ..store.event_store import account_stream, shared_rules, table_stream
 from ..store.identity import Identity
-from .record import UNREADABLE
+from .round_record import UNREADABLE
 from .snapshots import SnapshotCheck
 
 

@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from ...domain import events as ev
 from ...domain.dice import throw
-from ...domain.rules import Rules
-from ..errors import SetupError
+from ...domain.rulebooks.rules import Rules
+from ..runtime.errors import SetupError
 from .bankrolls import bankrolls
-from .record import Checked
+from .round_record import Checked
 from .story import DICE_PROOFS, VERDICTS, Step, bet_name, tell
 
 MAX_STEPS: Final = 5000

@@ -9,8 +9,8 @@ from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
 from ...domain.commands import Name, RoundNumber
-from ..errors import DamageError, SetupError
-from .record import MAX_ROUND_EVENTS, UNREADABLE, Checked, Record, check
+from ..runtime.errors import DamageError, SetupError
+from .round_record import MAX_ROUND_EVENTS, UNREADABLE, Checked, Record, check
 
 FORMAT: Final = "craps.v1.round"
 MAX_FILE_BYTES: Final = 128 * 2**20

@@ -7,10 +7,10 @@ from typing import Final
 import msgspec
 from msgspec.structs import replace
 
-from ...domain.account import Account
-from ...domain.table import Table
-from ..chain import link_of
-from ..store import Store
+from ...domain.account.state import Account
+from ...domain.table.state import Table
+from ..store import EventStore
+from ..store.hash_chain import link_of
 
 _AT_ONCE: Final = 50
 _REMEDY: Final = "if the events are sound, delete its row from `snapshots`"
@@ -27,7 +27,7 @@ def _digest(state: Table | Account) -> bytes:
 class SnapshotCheck:
     """Make it before reading the store's head, so that no snapshot is of a later event than that."""
 
-    def __init__(self, store: Store, report: Callable[[str, str], None]) -> None:
+    def __init__(self, store: EventStore, report: Callable[[str, str], None]) -> None:
         self._report = report
         self.waiting: dict[str, tuple[int, bytes]] = {}  # By stream: the version, and a hash of the state.
         self._astray: list[tuple[str, str]] = []

@@ -7,12 +7,12 @@ from typing import Final
 from msgspec import Struct
 
 from ...domain import events as ev
-from ...domain.bets import Bet
-from ...domain.betting import describe
-from ...domain.layout import Layout
-from ...domain.replay import DiceProof
-from ...domain.replay_steps import step_at
-from .record import Checked
+from ...domain.bets.bet import Bet
+from ...domain.replay.inference import step_at
+from ...domain.replay.round import DiceProof
+from ...domain.table.betting import describe
+from ...domain.table.layout import Layout
+from .round_record import Checked
 
 DICE_PROOFS: Final[dict[DiceProof, str]] = {
     "proven": "The revealed seed matches the commitment, and gives every roll.",

@@ -8,17 +8,17 @@ from typing import Final
 from msgspec import Struct
 
 from ...domain.events import AccountEvent, TableEvent
-from ..chain import TOPICS, decode_event
-from ..store import Store, Views, identity, opened
-from ..store.events import RECEIPT_TOPIC, Entry, account_stream, table_stream
+from ..store import EventStore, ReadModelStore, identity, opened
+from ..store.event_store import RECEIPT_TOPIC, Entry, account_stream, table_stream
+from ..store.hash_chain import TOPICS, decode_event
 from ..store.identity import Identity
-from .aside import Aside
 from .chains import check_chains, pages
-from .finding import as_bytes
 from .ledger import Ledger
-from .models import ModelCheck, check_models
 from .problems import Problems, place_name
-from .record import UNREADABLE
+from .read_models import ModelCheck, check_models
+from .round_query import as_bytes
+from .round_record import UNREADABLE
+from .second_process import Aside
 from .snapshots import SnapshotCheck
 
 _WORTH_A_PROCESS: Final = 50_000  # Positions.
@@ -42,7 +42,9 @@ class Report(Struct):
     in_vaults: int = 0
 
 
-def audit_store(store: Store, views: Views, progress: Progress = lambda position, head: None) -> Report:
+def audit_store(
+    store: EventStore, views: ReadModelStore, progress: Progress = lambda position, head: None
+) -> Report:
     """Check everything up to the store's head as it is now. A server may go on writing."""
     again = _Replaying(store)
     again.run(progress)
@@ -60,7 +62,7 @@ def audit_at(data: Path, db: str | None, progress: Progress) -> Report:
             return again.report(*aside.result())
 
 
-def _chains_and_models(store: Store, views: Views, head: int) -> tuple[Problems, ModelCheck]:
+def _chains_and_models(store: EventStore, views: ReadModelStore, head: int) -> tuple[Problems, ModelCheck]:
     return check_chains(store, head), check_models(store, views)
 
 
@@ -72,7 +74,7 @@ def _chains_and_models_at(data: Path, db: str | None, head: int) -> tuple[Proble
 class _Replaying:
     """Feeds the store's rows to a Ledger."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: EventStore) -> None:
         self._store, self._problems = store, Problems()
         self._snapshots = SnapshotCheck(store, self._problems.add)
         self.head = store.head()

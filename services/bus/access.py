@@ -10,8 +10,8 @@ from typing import Any
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 
-from ..errors import SetupError
-from ..settings import NatsAccess
+from ..runtime.errors import SetupError
+from ..runtime.settings import NatsAccess
 
 
 def _options(access: NatsAccess) -> dict[str, Any]:

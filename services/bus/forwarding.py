@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from .connection import Connection, frame, is_inbox
-from .peers import INTERNAL, Peers
+from .membership import INTERNAL, Membership
 
 _PARCEL_BYTES: Final = 256 * 1024
 _MAX_HELD_BYTES: Final = 32 * 2**20
@@ -39,7 +39,7 @@ Serve = Callable[[Call, Callable[[object], None] | None], None]
 class Forwarder:
     """The owner answers the callers, then tells us. If it dies first we do, which receipts make safe."""
 
-    def __init__(self, connection: Connection, peers: Peers, limit: int, serve: Serve) -> None:
+    def __init__(self, connection: Connection, peers: Membership, limit: int, serve: Serve) -> None:
         self._connection, self._peers, self._limit, self._serve = connection, peers, limit, serve
         self._packing: dict[str, _Parcel] = {}
         self._sent: dict[bytes, _Parcel] = {}

@@ -13,9 +13,9 @@ from typing import Annotated
 import typer
 
 from ...domain.errors import Refusal
-from ...projections.worker import ProjectionError
-from ..errors import DamageError, SetupError
-from ..rulebooks import RulebookError
+from ...projections.projector import ProjectionError
+from ..runtime.errors import DamageError, SetupError
+from ..runtime.rulebook_files import RulebookError
 from .common import fail, print_json
 from .remote import refusal_json
 

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ...domain.clock import as_time, parse_time
-from ..analytics import wording
+from ..analytics import figures as wording
 from .common import DATA, Data, Db, Json, console, fail, print_json, progress_bar
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def show_stats(
 ) -> None:
     """Show the house's result and hold, beside what the exact edges predict."""
     from ...projections.stats import AskStats, stats
-    from ..analytics.reading import total_of, up_to_date
+    from ..analytics.direct_queries import total_of, up_to_date
 
     groups = list(dict.fromkeys(" ".join(by or ()).replace(",", " ").split()))
     if unknown := [name for name in groups if name not in _GROUPINGS]:
@@ -113,7 +113,7 @@ def show_dice(
 ) -> None:
     """Test the dice of each table, and of all together. Exits with 1 if any are suspect."""
     from ...projections.dice_health import SUSPECT_BELOW, AskDice, dice
-    from ..analytics.reading import dice_by_table, up_to_date
+    from ..analytics.direct_queries import dice_by_table, up_to_date
 
     ask = _ask(AskDice, start, end, table=table)
     with up_to_date(data, db, table) as (_, reader):
@@ -142,7 +142,7 @@ def write_report(
 ) -> None:
     """Write one self-contained page: the vault, hold, the dice and the largest winners."""
     from ...projections.stats import AskStats
-    from ..analytics.reading import up_to_date
+    from ..analytics.direct_queries import up_to_date
     from ..analytics.report import render
 
     ask = _ask(AskStats, start, end, table=table)

@@ -12,6 +12,14 @@ def register(app: typer.Typer) -> None:
     app.command("api", rich_help_panel="Run")(describe_api)
 
 
+def files() -> dict[str, str]:
+    """The text of every generated file, by name: the API's description, and the page of flags."""
+    from .. import apidoc
+    from .output import flags
+
+    return apidoc.files() | {"flags.md": flags.page()}
+
+
 def describe_api(
     schemas: Annotated[bool, typer.Option("--schemas", help="Print the JSON Schemas alone.")] = False,
     write: Annotated[
@@ -20,8 +28,6 @@ def describe_api(
     ] = None,
 ) -> None:
     """Print this release's AsyncAPI document, for code generators and validators."""
-    from ..api import files
-
     if write is None:
         print(files()["schemas.json" if schemas else "asyncapi.json"], end="")
         return

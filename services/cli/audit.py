@@ -11,7 +11,7 @@ from .common import DATA, Data, Db, Json, fail, print_json, printable, progress_
 
 if TYPE_CHECKING:
     from ..audit.bankrolls import Bankroll
-    from ..audit.record import Checked
+    from ..audit.round_record import Checked
 
 PANEL = "Audit and analyse"
 _OPENING_BYTES = 30  # Every export starts with the same ones, and so does every page.
@@ -48,7 +48,7 @@ def audit(
     if not 1 <= round <= MAX_AMOUNT:
         fail(f"ROUND is a number from 1 to {MAX_AMOUNT}", 2)
     from ..audit.bankrolls import bankrolls
-    from ..audit.finding import audit_round
+    from ..audit.round_query import audit_round
     from ..store import opened
 
     with opened(data, db) as (store, views):
@@ -75,7 +75,8 @@ def verify(
 def _show(
     checked: "Checked", players: "list[Bankroll]", json: bool, html: Path | None, export: Path | None = None
 ) -> None:
-    from ..audit import proof, terminal
+    from ..audit import proof
+    from .output import audit as terminal
 
     try:
         if json:
@@ -110,8 +111,8 @@ def _write(path: Path, content: bytes) -> None:
 def _audit_all(data: Path, db: str | None, json: bool) -> None:
     from msgspec.structs import asdict
 
-    from ..audit.terminal import print_report
     from ..audit.whole import audit_at
+    from .output.audit import print_report
 
     with progress_bar("Auditing", 1000) as show:
         report = audit_at(data, db, lambda position, head: show(1000 * position // max(head, 1)))

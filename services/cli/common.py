@@ -10,7 +10,7 @@ import msgspec
 import typer
 from rich.console import Console
 
-from ..settings import DEFAULT_DATA, NatsAccess
+from ..runtime.settings import DEFAULT_DATA, NatsAccess
 
 # No markup: users' text is printed as it is.
 console = Console(markup=False, highlight=False, emoji=False)

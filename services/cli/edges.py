@@ -8,11 +8,11 @@ import typer
 from rich import box
 from rich.table import Table
 
-from ...domain.betting import describe
+from ...domain.bets.edges import Edge, edges, put_edges, rolls_per_decision, rolls_per_hand
 from ...domain.commands import MAX_BET
-from ...domain.edges import Edge, edges, put_edges, rolls_per_decision, rolls_per_hand
-from ...domain.rules import Rules
-from ..rulebooks import RulebookError, load_rulebook
+from ...domain.rulebooks.rules import Rules
+from ...domain.table.betting import describe
+from ..runtime.rulebook_files import RulebookError, load_rulebook
 from .common import Json, console, fail, print_json
 
 _WIDEST_FRACTION = 14

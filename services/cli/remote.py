@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, NoReturn, TypeVar
 import msgspec
 import typer
 
-from ..errors import SetupError
-from ..settings import DEFAULT_PORT
+from ..runtime.errors import SetupError
+from ..runtime.settings import DEFAULT_PORT
 from . import common
 from .common import console, fail, nats_access, print_json, printable, setting
 
@@ -163,7 +163,7 @@ def say(text: str, style: str = "") -> None:
 
 
 def show_result(result: Result) -> None:
-    from ..telling import colour_of, tell
+    from .output.events import colour_of, tell
 
     if result.replayed:
         say("Done before, with this id. The outcome was:", "yellow")
@@ -178,7 +178,7 @@ def show_result(result: Result) -> None:
 
 
 def show_fields(fields: dict[str, object]) -> None:
-    from ..telling import cell
+    from .output.grids import cell
 
     width = max(map(len, fields))
     digits = max((len(cell(value)) for value in fields.values() if type(value) is int), default=0)
@@ -195,7 +195,7 @@ async def show_list(
     limit: int | None,
 ) -> None:
     """However long the list is, only a few hundred rows are held at a time."""
-    from ..telling import columns
+    from .output.grids import columns
 
     rows: list[Sequence[object]] = []
     count = 0

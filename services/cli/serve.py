@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..settings import DEFAULT_PORT, DEFAULT_QUEUE_LIMIT, ROLES, Role, Settings, StreamSettings
+from ..runtime.settings import DEFAULT_PORT, DEFAULT_QUEUE_LIMIT, ROLES, Role, Settings, StreamSettings
 from . import common
 from .common import DATA, Data, Db, console, fail, nats_access, setting
 
@@ -87,7 +87,7 @@ def serve(
     ] = LogFormat.AUTO,
 ) -> None:
     """Run the backend. With no flags it uses SQLite and starts its own nats-server."""
-    from ..serve import serve
+    from ..worker.bootstrap import serve
 
     if stream_max_age_days is not None and math.isnan(stream_max_age_days):
         fail("--stream-max-age-days must be a number", 2)
@@ -120,11 +120,11 @@ def rebuild(
 ) -> None:
     """Build the read models again from the events. A running server goes on answering."""
     from ..store import VIEWS_FILE
-    from ..store.views_file import DamagedViewsError, discard
+    from ..store.read_models_file import DamagedReadModelsError, discard
 
     try:
         _rebuild(models, data, db)
-    except DamagedViewsError:
+    except DamagedReadModelsError:
         discard(data / VIEWS_FILE)
         console.print(
             f"Deleted the damaged {VIEWS_FILE}. Restart any server that is running.", soft_wrap=True
@@ -133,7 +133,7 @@ def rebuild(
 
 
 def _rebuild(models: list[str] | None, data: Data, db: Db) -> None:
-    from ..store import Views, opened
+    from ..store import ReadModelStore, opened
 
     with opened(data, db) as (store, views):
         known = {model.name: model for model in views.models}
@@ -142,7 +142,7 @@ def _rebuild(models: list[str] | None, data: Data, db: Db) -> None:
         chosen = [known[name] for name in dict.fromkeys(models or known)]
         head = store.head()
         with common.progress_bar("Rebuilding", head) as reached:
-            Views(views.database, chosen).rebuild(store, reached)
+            ReadModelStore(views.database, chosen).rebuild(store, reached)
     console.print(
         f"Rebuilt {', '.join(model.name for model in chosen)} through position {head}.", soft_wrap=True
     )

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..settings import now
+from ..runtime.clock import now
 from .common import DATA, Data, Db, Json, fail, print_json, printable
 
 if TYPE_CHECKING:
-    from ..keys import Keyring
+    from ..store.keyring import Keyring
 
 _PANEL = "Look after the store"
 
@@ -28,7 +28,7 @@ def _rounds(count: int) -> str:
 
 
 def _keyring(data: Path) -> "Keyring":
-    from ..keys import Keyring
+    from ..store.keyring import Keyring
 
     return Keyring(data, os.environ.get("CRAPS_SEED_KEY") or None)
 
@@ -39,7 +39,7 @@ def _working() -> Iterator[Callable[[str, int, int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from .. import logs
+    from ..runtime import logs
 
     logs.configure("critical", "console")
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
@@ -87,7 +87,7 @@ def restore(
 ) -> None:
     """Fill an empty store from a backup, start a new epoch, and give every open round a new seed."""
     from ..ops import restore as restoring
-    from ..ops.rotation import unused
+    from ..ops.key_rotation import unused
 
     if in_place == (file is not None):
         fail("give either a backup FILE or --in-place", 2)
@@ -144,7 +144,7 @@ def migrate(data: Data = DATA, db: Db = None) -> None:
 
 def list_keys(data: Data = DATA, db: Db = None, json: Json = False) -> None:
     """Show each key's id and state, and whether it is held here. Never a key itself."""
-    from ..ops.rotation import identity_of, statuses
+    from ..ops.key_rotation import identity_of, statuses
     from ..store import opened
 
     keyring = _keyring(data)
@@ -172,7 +172,7 @@ def keys(context: typer.Context, data: Data = DATA, db: Db = None, json: Json = 
 
 def new_key() -> None:
     """Print a new key, to add to CRAPS_SEED_KEY or seed.key. The store is not touched."""
-    from ..keys import key_id
+    from ..store.keyring import key_id
 
     key = secrets.token_bytes(32)
     print(key.hex())
@@ -185,7 +185,7 @@ def rotate_key(
     db: Db = None,
 ) -> None:
     """Give new rounds their seeds from another key. With SQLite and a key file, it makes that key."""
-    from ..ops.rotation import rotate
+    from ..ops.key_rotation import rotate
     from ..store import opened
 
     keyring = _keyring(data)
@@ -209,8 +209,8 @@ def retire_keys(
     ] = False,
 ) -> None:
     """Stop using keys for good. Their open rounds are reseeded, and keep their bets and point."""
-    from ..ops.reseeding import reseed
-    from ..ops.rotation import retire
+    from ..ops.key_rotation import retire
+    from ..ops.reseed import reseed
     from ..store import opened
 
     keyring = _keyring(data)

@@ -7,8 +7,9 @@ import msgspec
 import typer
 
 from ...domain.events import Event
-from ..telling import colour_of, moment, tell
 from .common import printable
+from .output.events import colour_of, tell
+from .output.grids import moment
 from .remote import LOOK, Client, Limit, remote, say
 
 

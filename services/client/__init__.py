@@ -8,7 +8,7 @@ async with Client("nats://127.0.0.1:4222") as craps:
 """
 
 from ...domain.commands import Expect, RuleChanges, Wager
-from ..settings import NatsAccess
+from ..runtime.settings import NatsAccess
 from . import refusals
 from .client import Client
 from .decoding import UnknownEvent

@@ -20,12 +20,13 @@ from ...projections.player_rounds import AskRounds, PlayerRound
 from ...projections.rounds import OpenRound
 from ...projections.stats import AskStats, Figures, Grouping
 from ...projections.vault import Vault
-from ..audit.results import AskRound
 from ..bus.access import connect
-from ..errors import SetupError
-from ..messages import PREFIX, AskReceipt, PlayerLayout, Problem
-from ..requests import command_route
-from ..settings import DEFAULT_PORT, NatsAccess
+from ..messages.replies import AskReceipt, PlayerLayout, Problem
+from ..messages.requests import command_route
+from ..messages.round_audit import AskRound
+from ..messages.subjects import PREFIX
+from ..runtime.errors import SetupError
+from ..runtime.settings import DEFAULT_PORT, NatsAccess
 from .consumer import Consumer
 from .decoding import UnknownEvent, read
 from .errors import OutcomeUnknown, Unreachable

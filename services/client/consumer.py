@@ -13,7 +13,7 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
-from ..messages import PREFIX, STREAM
+from ..messages.subjects import PREFIX, STREAM
 from .errors import ClientError, Unreachable
 from .wire import Wire, cancellable
 

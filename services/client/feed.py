@@ -13,7 +13,7 @@ from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
 from ...domain.events import Event
-from ..messages import PREFIX
+from ..messages.subjects import PREFIX
 from .consumer import EVERY_EVENT, Consumer
 from .decoding import read
 from .errors import ClientError, Unreachable

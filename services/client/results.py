@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ...domain.dice import Dice
 from ...domain.events import DiceRolled, Event
-from ...domain.replay import DiceProof, RoundVerdict
+from ...domain.replay.round import DiceProof, RoundVerdict
 from ...domain.views import LayoutView
 
 _E = TypeVar("_E", bound=Event)

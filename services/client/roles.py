@@ -9,7 +9,8 @@ from ...domain.commands import Expect, RuleChanges, Wager
 from ...domain.dice import Dice
 from ...domain.events import DiceSource, LimitKind, Period
 from ...domain.views import LayoutView
-from ..messages import PREFIX, PlayerLayout
+from ..messages.replies import PlayerLayout
+from ..messages.subjects import PREFIX
 from .decoding import read
 from .refusals import LayoutChanged
 from .results import CashierResult, DealerResult, OperatorResult, PlayerResult

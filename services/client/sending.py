@@ -8,7 +8,7 @@ import msgspec
 
 from ...domain.commands import RollDice
 from ...domain.events import DiceRolled
-from ..messages import COMMANDS, PREFIX
+from ..messages.subjects import COMMANDS, PREFIX
 from .decoding import read
 from .errors import Unfair
 from .fairness import Witness

@@ -14,7 +14,7 @@ from nats.aio.client import Client as Nats
 
 from ...domain.commands import NAME_PATTERN
 from ...domain.errors import STATUS, Refusal
-from ..requests import decode_body
+from ..messages.requests import decode_body
 from .errors import NotAllowed, OutcomeUnknown, Unreachable
 from .refusals import refused
 

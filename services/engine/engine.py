@@ -11,17 +11,17 @@ from msgspec import Struct
 from ...domain.clock import Time, later
 from ...domain.dice import SeedOrigin, Seeds
 from ...domain.errors import Refusal
-from ...domain.rules import Rules
-from ...domain.upkeep import Outage
-from ..errors import SetupError
-from ..messages import COMMANDS
-from ..requests import Reply, Request, refuse
-from ..store import ConflictError, DamageError, Store, StoreError, identity
-from ..store.events import OUTAGE_SECONDS, account_stream, table_stream
+from ...domain.rulebooks.rules import Rules
+from ...domain.table.upkeep import Outage
+from ..messages.requests import Reply, Request, refuse
+from ..messages.subjects import COMMANDS
+from ..runtime.errors import SetupError
+from ..store import ConflictError, DamageError, EventStore, StoreError, identity
+from ..store.event_store import OUTAGE_SECONDS, account_stream, table_stream
 from ..store.identity import Identity
-from .batch import MAX_APPEND_BYTES, Batch, player_of
-from .cache import Cache, RewoundError, Stream
 from .receipts import recall, receipt_stream
+from .repository import Repository, RewoundError, Stream
+from .unit_of_work import MAX_APPEND_BYTES, UnitOfWork, player_of
 
 PULSE_SECONDS: Final = 0.4
 _HOPEFUL_TRIES: Final = 2  # After these, keep the other writers out, so that no batch can starve.
@@ -57,7 +57,7 @@ class Engine:
 
     def __init__(
         self,
-        store: Store,
+        store: EventStore,
         rulebooks: Mapping[str, Rules],
         read_keys: Callable[[], Mapping[str, bytes]],
         clock: Callable[[], Time],
@@ -65,7 +65,7 @@ class Engine:
     ) -> None:
         self._store, self._rulebooks, self._read_keys = store, rulebooks, read_keys
         self._clock, self._new_salt = clock, new_salt
-        self._cache = Cache(store)
+        self._cache = Repository(store)
         self._identity = Identity()
         self._epoch = ""
         self._keys: Mapping[str, bytes] = {}
@@ -73,7 +73,7 @@ class Engine:
         self._last_written: dict[str, int] = {}  # A failover to a standby that lags loses this first.
         self._outage = Outage()
         self._pulsed_at = self._next_pulse = ""
-        self._batch: Batch | None = None
+        self._batch: UnitOfWork | None = None
         self._replies: list[Reply] = []
         self.counts = Counts()
         self.trouble: str | None = None  # Why the last batch could not be served.
@@ -181,7 +181,7 @@ class Engine:
         now = self._clock()
         if not self._next_pulse or now > later(self._next_pulse, OUTAGE_SECONDS / 2):
             raise _LateError
-        batch = self._batch = Batch(streams, self._load, self._rulebooks, now, seeds, self._outage)
+        batch = self._batch = UnitOfWork(streams, self._load, self._rulebooks, now, seeds, self._outage)
         seen = {name: 0 for name in receipts if name is not None and name in versions}
         stored = self._store.read_many(seen) if seen else {}
         damaged = {name: stream.damage for name, stream in streams.items() if stream.damage}

@@ -11,7 +11,7 @@ import structlog
 from msgspec import Struct
 
 from ...domain.errors import Refusal
-from ..requests import Reply, Request, refuse
+from ..messages.requests import Reply, Request, refuse
 from .engine import Engine
 
 MAX_BATCH: Final = 512
@@ -30,7 +30,7 @@ _BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the
 log = structlog.get_logger()
 
 
-class Ticket(Struct, gc=False):
+class QueuedRequest(Struct, gc=False):
     """A request on its way. `then` gets the reply, as does `reply_to` if it is set."""
 
     request: Request
@@ -41,7 +41,7 @@ class Ticket(Struct, gc=False):
     answered: bool = False
 
 
-Deliver = Callable[[list[tuple[Ticket, Reply]]], None]
+Deliver = Callable[[list[tuple[QueuedRequest, Reply]]], None]
 
 
 class EngineQueue:
@@ -55,8 +55,8 @@ class EngineQueue:
         self._bytes = 0
         self._usual_batch = 0.0
         self._deliver, self._on_batch = deliver, on_batch
-        self._waiting: SimpleQueue[Ticket] = SimpleQueue()
-        self._running: tuple[float, list[Ticket]] | None = None
+        self._waiting: SimpleQueue[QueuedRequest] = SimpleQueue()
+        self._running: tuple[float, list[QueuedRequest]] | None = None
         self._loop = asyncio.get_running_loop()
         threading.Thread(target=self._work, name="engine", daemon=True).start()
 
@@ -68,7 +68,7 @@ class EngineQueue:
         """Batches grow only when commands arrive faster than they can be committed one by one."""
         return self.depth > 0 and self._usual_batch > _STRAINED_BATCH
 
-    def submit(self, ticket: Ticket) -> None:
+    def submit(self, ticket: QueuedRequest) -> None:
         if self.stalled:
             raise Refusal("unavailable", _STALLED.message)
         # Timers are few, and clocks must run however busy the tables are.
@@ -102,7 +102,7 @@ class EngineQueue:
         tickets = self._take([], self._waiting.qsize())
         self._finish(tickets, [reply] * len(tickets))
 
-    def _fail(self, tickets: list[Ticket], replies: list[Reply], seen: threading.Event) -> None:
+    def _fail(self, tickets: list[QueuedRequest], replies: list[Reply], seen: threading.Event) -> None:
         """What is waiting must not reach a database that may have changed before that has been checked."""
         try:
             self.on_trouble(replies[-1].message)
@@ -111,7 +111,7 @@ class EngineQueue:
         finally:
             seen.set()
 
-    def _take(self, tickets: list[Ticket], most: int) -> list[Ticket]:
+    def _take(self, tickets: list[QueuedRequest], most: int) -> list[QueuedRequest]:
         try:
             while len(tickets) < most:
                 tickets.append(self._waiting.get_nowait())
@@ -142,7 +142,7 @@ class EngineQueue:
                 tidied = time.monotonic()
             self._running = None
 
-    def _finish(self, tickets: list[Ticket], replies: list[Reply]) -> None:
+    def _finish(self, tickets: list[QueuedRequest], replies: list[Reply]) -> None:
         done = [pair for pair in zip(tickets, replies, strict=True) if not pair[0].answered]
         commands = 0
         for ticket, _ in done:

@@ -13,10 +13,10 @@ from msgspec.structs import astuple, fields, replace
 
 from ...domain.commands import Command
 from ...domain.views import BetView, LayoutView
-from ..messages import Problem, Standing
-from ..requests import Reply, Route, encode
-from ..store import DamageError, Store
-from ..store.events import RECEIPT_TOPIC, account_stream, table_stream
+from ..messages.replies import Problem, Standing
+from ..messages.requests import Reply, Route, encode
+from ..store import DamageError, EventStore
+from ..store.event_store import RECEIPT_TOPIC, account_stream, table_stream
 
 _COMPRESS_FROM_BYTES: Final = 1024  # A shared table's layout repeats itself.
 _canonical = msgspec.json.Encoder(order="deterministic").encode
@@ -86,7 +86,7 @@ def success(events: list[bytes], standing: Standing) -> bytes:
     return b'{"ok":true,"events":[%b],%b' % (b",".join(events), encode(standing)[1:])
 
 
-def recall(store: Store, route: Route, state: bytes) -> tuple[str, Reply]:
+def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:
     """The digest in a stored receipt, and the reply that its command was given."""
     digest, first, count, rest = _decode(state if state.startswith(b"[") else zlib.decompress(state))
     if not first:

@@ -15,9 +15,9 @@ import msgspec
 from msgspec import Struct
 
 from ...domain.clock import Time
-from ..errors import SetupError
-from ..store.events import FORMAT, Entry
-from .copying import Digest, Pulse
+from ..runtime.errors import SetupError
+from ..store.event_store import FORMAT, Entry
+from .log_copy import Digest, Pulse
 
 MAX_FRAME_BYTES: Final = 64 * 2**20
 _MAGIC: Final = b"craps backup, format "

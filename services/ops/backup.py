@@ -9,15 +9,15 @@ from typing import IO, Final
 from msgspec import Struct
 
 from ...domain.clock import Time
-from ..chain import NO_LINK, follows, link_of
-from ..errors import SetupError
-from ..keys import sync_folder
-from ..store import Store, identity
-from ..store.events import RECEIPT_TOPIC, Entry
+from ..runtime.errors import SetupError
+from ..runtime.files import sync_folder
+from ..store import EventStore, identity
+from ..store.event_store import RECEIPT_TOPIC, Entry
+from ..store.hash_chain import NO_LINK, follows, link_of
 from ..store.holds import refuse_if_held
 from ..store.identity import Identity
 from . import archive
-from .copying import Progress, no_progress, pages, read_pulse
+from .log_copy import Progress, no_progress, pages, read_pulse
 
 _MAX_LINKS: Final = 200_000
 _MAX_BREAKS: Final = 20
@@ -35,7 +35,7 @@ class Contents(Struct, frozen=True):
 class _Chains:
     """Follows every stream's hash chain through the log, and notes the first few breaks."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: EventStore) -> None:
         self._store = store
         self._links: OrderedDict[str, bytes] = OrderedDict()
         self.breaks: list[str] = []
@@ -75,7 +75,7 @@ def inspect(path: Path, progress: Progress = no_progress) -> Contents:
 
 
 def back_up(
-    store: Store, path: Path, now: Time, *, overwrite: bool = False, progress: Progress = no_progress
+    store: EventStore, path: Path, now: Time, *, overwrite: bool = False, progress: Progress = no_progress
 ) -> tuple[Contents, list[str]]:
     """Gives the contents, and where hash chains break: a damaged store is still worth a faithful copy.
 
@@ -104,7 +104,7 @@ def back_up(
     return contents, breaks
 
 
-def _write(store: Store, file: IO[bytes], now: Time, progress: Progress) -> list[str]:
+def _write(store: EventStore, file: IO[bytes], now: Time, progress: Progress) -> list[str]:
     head = store.head()
     writer, chains = archive.Writer(file, archive.Header(now, head, read_pulse(store))), _Chains(store)
     for page in pages(store, 0, head):

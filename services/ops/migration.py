@@ -11,11 +11,11 @@ from typing import Any, Final, cast
 from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
-from ..errors import SetupError
-from ..following import BOOKMARK
-from ..store import Store, Views, opened
+from ..relay.runner import BOOKMARK
+from ..runtime.errors import SetupError
+from ..store import EventStore, ReadModelStore, opened
 from ..store.holds import Hold, hold_on, lift_hold, place_hold
-from .copying import Progress, filling, no_progress, pages, read_pulse
+from .log_copy import Progress, filling, no_progress, pages, read_pulse
 
 # Without a pulse, a worker that is still running also stops calling itself healthy.
 _FENCES: Final = {"moved_no_events": "INSERT ON stored_events", "moved_no_pulse": "UPDATE ON pulse"}
@@ -48,7 +48,7 @@ def migrate(data: Path, db: str, progress: Progress = no_progress) -> Migrated:
             return Migrated(where, destination, source.head())
 
 
-def _move(source: Store, target: Store, progress: Progress) -> None:
+def _move(source: EventStore, target: EventStore, progress: Progress) -> None:
     with filling(target) as filler:
         bulk = source.head()
         filler.write_all(pages(source, 0, bulk), bulk, progress)
@@ -58,13 +58,13 @@ def _move(source: Store, target: Store, progress: Progress) -> None:
         filler.set_pulse(read_pulse(source))
 
 
-def _has_arrived(source: Store, target: Store) -> bool:
+def _has_arrived(source: EventStore, target: EventStore) -> bool:
     head = source.head()
     ours, theirs = (store.entries(head - 1, 1, head, everything=True) for store in (source, target))
     return ours == theirs
 
 
-def _carry_bookmark(old_views: Views, target: Store, views: Views) -> None:
+def _carry_bookmark(old_views: ReadModelStore, target: EventStore, views: ReadModelStore) -> None:
     """Without it, a stream that retention has emptied would be published again."""
     views.prepare(target)
     bookmark = old_views.bookmark(BOOKMARK) if old_views.database.has_table("bookmarks") else None
@@ -72,7 +72,7 @@ def _carry_bookmark(old_views: Views, target: Store, views: Views) -> None:
         views.set_bookmark(BOOKMARK, bookmark)
 
 
-def _fence(store: Store, hold: Hold) -> None:
+def _fence(store: EventStore, hold: Hold) -> None:
     """SQLite has one writer at a time: an append is committed before this, or refused after it."""
     with store.database.changing_schema() as session:
         other = hold_on(store.database)
@@ -86,7 +86,7 @@ def _fence(store: Store, hold: Hold) -> None:
             )
 
 
-def unfence(store: Store, new_epoch: Callable[[], Sequence[StoredEvent]]) -> None:
+def unfence(store: EventStore, new_epoch: Callable[[], Sequence[StoredEvent]]) -> None:
     """Only with a new epoch: the store's rounds may have been played out in PostgreSQL."""
     with store.database.changing_schema() as session:
         lift_hold(session)

@@ -5,21 +5,21 @@ from pathlib import Path
 from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
-from ..chain import seal
-from ..errors import SetupError
-from ..keys import Keyring, write_keys
-from ..serve import prepare_folder
-from ..settings import now
-from ..store import Store, Views, opened
-from ..store.events import Entry
+from ..runtime.clock import now
+from ..runtime.errors import SetupError
+from ..runtime.files import prepare_folder
+from ..store import EventStore, ReadModelStore, opened
+from ..store.event_store import Entry
+from ..store.hash_chain import seal
 from ..store.holds import hold_on
 from ..store.identity import STREAM, Identity, StoreEvent
+from ..store.keyring import Keyring, write_keys
 from . import archive
 from .backup import inspect
-from .copying import Progress, filling, no_progress
+from .key_rotation import retirement
+from .log_copy import Progress, filling, no_progress
 from .migration import unfence
-from .reseeding import reseed
-from .rotation import retirement
+from .reseed import reseed
 
 
 class Restored(Struct, frozen=True):
@@ -102,7 +102,7 @@ def _new_epoch(identity: Identity, head: int, keyring: Keyring) -> list[Entry]:
     return rows
 
 
-def _reseed(store: Store, views: Views, keyring: Keyring, progress: Progress) -> Restored:
+def _reseed(store: EventStore, views: ReadModelStore, keyring: Keyring, progress: Progress) -> Restored:
     identity = store.identity()
     head = identity.epoch.base
     return Restored(store.database.description, head, identity, reseed(store, views, keyring, head, progress))

@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import DamageError, SetupError
+from ..runtime.errors import DamageError, SetupError
 from .database import ConflictError, Database, StoreError
-from .events import Store
-from .views import Views
+from .event_store import EventStore
+from .read_models import ReadModelStore
 
-__all__ = ["ConflictError", "DamageError", "Store", "StoreError", "Views", "open_store", "opened"]
+__all__ = [
+    "ConflictError",
+    "DamageError",
+    "EventStore",
+    "ReadModelStore",
+    "StoreError",
+    "open_store",
+    "opened",
+]
 
 EVENTS_FILE = "events.sqlite3"
 VIEWS_FILE = "read-models.sqlite3"
@@ -17,7 +25,7 @@ VIEWS_FILE = "read-models.sqlite3"
 
 def open_store(
     data: Path, db: str | None, *, create: bool = False, patient: bool = False
-) -> tuple[Store, Views]:
+) -> tuple[EventStore, ReadModelStore]:
     """Open the store at the URL `db`, or else in the folder `data`. `patient` lifts the time limits."""
     events: Database
     views: Database
@@ -33,16 +41,16 @@ def open_store(
             Postgres(db, durable=False, patient=patient),
         )
     else:
+        from .read_models_file import ReadModelsFile
         from .sqlite import SQLite
-        from .views_file import ViewsFile
 
         if not create and not (data / EVENTS_FILE).exists():
             raise SetupError(f"there is no store in {data}: give its folder with --data, or --db", status=2)
         # SQLite has one writer for each file, and commands should not wait for read models.
         events = SQLite(data / EVENTS_FILE, durable=True, patient=patient)
-        views = ViewsFile(data / VIEWS_FILE, patient=patient)
+        views = ReadModelsFile(data / VIEWS_FILE, patient=patient)
     try:
-        return Store(events, create=create), Views(views)
+        return EventStore(events, create=create), ReadModelStore(views)
     except BaseException:
         events.close()
         views.close()
@@ -50,7 +58,9 @@ def open_store(
 
 
 @contextmanager
-def opened(data: Path, db: str | None, *, create: bool = False) -> Iterator[tuple[Store, Views]]:
+def opened(
+    data: Path, db: str | None, *, create: bool = False
+) -> Iterator[tuple[EventStore, ReadModelStore]]:
     """For a command-line tool: open without time limits, and close afterwards."""
     store, views = open_store(data, db, create=create, patient=True)
     try:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ..errors import SetupError
+from ..runtime.errors import SetupError
 from .database import Database, Session
 
 

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from ...domain.clock import Time
-from ..chain import NO_LINK, link_of
+from ..messages.event_ids import Epoch
+from .hash_chain import NO_LINK, link_of
 
 STREAM: Final = "store"
 
@@ -35,23 +36,6 @@ class KeyRetired(StoreEvent, frozen=True):
     """No round may roll with this key any more, and workers need not hold it."""
 
     key: str
-
-
-class Epoch(Struct, frozen=True):
-    """The positions after `base`, up to the next epoch's. The name says it all, to a store that lost it."""
-
-    store: str
-    began_ms: int
-    base: int
-
-    @classmethod
-    def parse(cls, name: str) -> "Epoch":
-        """Raises ValueError."""
-        store, began_ms, base = name.split("-")
-        return cls(store, int(began_ms, 16), int(base))
-
-    def __str__(self) -> str:
-        return f"{self.store}-{self.began_ms:x}-{self.base}"
 
 
 class Identity(Struct, frozen=True):

@@ -18,7 +18,7 @@ from psycopg.rows import dict_row, tuple_row
 
 from ...domain.clock import Time, as_time
 from ...projections.model import Row
-from ..errors import SetupError
+from ..runtime.errors import SetupError
 from .database import ConflictError, StoreError
 
 _APPEND_LOCK: Final = "pg_advisory_xact_lock(1668440432, 1)"  # The first number spells "crap".

@@ -8,8 +8,8 @@ import msgspec
 from eventsourcing.persistence import AggregateRecorder, EventStore, JSONTranscoder, Mapper, StoredEvent
 from msgspec import Struct
 
-from ...domain.account import Account
-from ...domain.table import Table
+from ...domain.account.state import Account
+from ...domain.table.state import Table
 from .database import Database
 
 _SUM_DIGITS: Final = 32

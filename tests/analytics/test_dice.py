@@ -2,7 +2,7 @@ from itertools import cycle, islice
 
 import pytest
 
-from craps.projections import chi_square, dice_health, worker
+from craps.projections import chi_square, dice_health, projector
 from craps.projections.dice_health import AskDice, dice
 from tests.analytics.play import fair, loaded, sticky, throw
 from tests.projections.casino import Casino
@@ -71,7 +71,7 @@ def test_pairs_follow_each_solo_players_own_dice_across_batches_and_days(stored,
             player.bet("field", 1)
             throw(game, next(throws), player)
     casino.save(store)
-    monkeypatch.setattr(worker, "BATCH_EVENTS", 10)
+    monkeypatch.setattr(projector, "BATCH_EVENTS", 10)
     views.catch_up(store)
     with views.reading() as reader:
         counts = dice(reader, AskDice()).pairs.counts

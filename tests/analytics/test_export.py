@@ -13,8 +13,8 @@ from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.projections.stats import AskStats, stats
 from craps.services.analytics.export import export
-from craps.services.analytics.flat import TABLES
-from craps.services.errors import SetupError
+from craps.services.analytics.flat_tables import TABLES
+from craps.services.runtime.errors import SetupError
 from craps.services.store import opened
 from tests.projections.casino import Casino
 from tests.support.play import SEEDS

@@ -1,7 +1,7 @@
 import pytest
 
 from craps.projections.stats import AskStats
-from craps.services.analytics.reading import total_of, up_to_date
+from craps.services.analytics.direct_queries import total_of, up_to_date
 from craps.services.analytics.report import render
 from tests.analytics.play import MARKUP
 from tests.projections.casino import Casino

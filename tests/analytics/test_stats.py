@@ -6,7 +6,7 @@ from msgspec import convert
 
 from craps.domain import commands as cmd
 from craps.projections.stats import AskStats, stats
-from craps.services.analytics.reading import every_group
+from craps.services.analytics.direct_queries import every_group
 from tests.analytics.play import fair, loaded, throw
 from tests.benchmarks.analytics import run
 from tests.projections.casino import Casino

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 
 import msgspec
 
-from craps.domain import account as accounts
 from craps.domain import events as ev
-from craps.domain.account import Account
+from craps.domain.account import state as accounts
+from craps.domain.account.state import Account
 from craps.domain.clock import later
 from craps.domain.errors import Refusal
-from craps.domain.table import Table, evolve
-from craps.services.chain import NO_LINK, seal
-from craps.services.requests import Tick, command_request, tick_request
+from craps.domain.table.state import Table, evolve
+from craps.services.messages.requests import Tick, command_request, tick_request
 from craps.services.store import opened
-from craps.services.store.events import decode_entry
+from craps.services.store.event_store import decode_entry
+from craps.services.store.hash_chain import NO_LINK, seal
 from tests.benchmarks.history import History
 from tests.support.play import SEEDS, AnyGame, Game, RandomPlayer
 

@@ -3,8 +3,8 @@
 import pytest
 
 from craps.domain import commands as cmd
-from craps.services.audit.finding import audit_round
 from craps.services.audit.page import render
+from craps.services.audit.round_query import audit_round
 from tests.audit.house import Intruder, play_to_the_end
 from tests.support.browser import Browser
 

@@ -12,8 +12,8 @@ from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.dice import Seeds, throw
 from craps.services.audit import proof
-from craps.services.audit.finding import audit_round
-from craps.services.errors import SetupError
+from craps.services.audit.round_query import audit_round
+from craps.services.runtime.errors import SetupError
 from tests.audit.house import house_in, play_to_the_end
 from tests.support.tools import CHECKOUT
 

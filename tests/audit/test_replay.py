@@ -12,8 +12,8 @@ from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.clock import later
 from craps.domain.dice import SeedOrigin, Seeds
-from craps.domain.replay import replay
-from craps.domain.upkeep import Outage
+from craps.domain.replay.round import replay
+from craps.domain.table.upkeep import Outage
 from tests.audit.house import CausedGame, play_to_the_end
 from tests.support.play import RandomPlayer
 

@@ -8,11 +8,11 @@ import pytest
 from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.errors import Refusal
-from craps.services.audit import finding
+from craps.services.audit import round_query
 from craps.services.audit.bankrolls import Bankroll, bankrolls
-from craps.services.audit.finding import answer_round, audit_round
-from craps.services.audit.results import AskRound
-from craps.services.requests import answer
+from craps.services.audit.round_query import answer_round, audit_round
+from craps.services.messages.requests import answer
+from craps.services.messages.round_audit import AskRound
 from tests.audit.house import Intruder, house_in, play_at_random
 from tests.support.servers import Backend
 
@@ -150,7 +150,7 @@ def test_a_carried_round_starts_from_the_bankroll_that_the_last_one_paid(house):
 
 def test_a_round_too_large_for_one_reply_is_paged(house, game, monkeypatch):
     house.views.catch_up(house.store)
-    monkeypatch.setattr(finding, "MAX_REPLY_BYTES", 1400)
+    monkeypatch.setattr(round_query, "MAX_REPLY_BYTES", 1400)
     versions, after, pages = [], None, 0
     while after is not None or not pages:
         body = answer(answer_round(house.store, house.views, AskRound(1, after), "t")).body
@@ -162,7 +162,7 @@ def test_a_round_too_large_for_one_reply_is_paged(house, game, monkeypatch):
 
 
 def test_a_round_over_the_limit_is_refused_with_the_way_to_check_it(house, game, monkeypatch):
-    monkeypatch.setattr(finding, "MAX_ROUND_EVENTS", 5)
+    monkeypatch.setattr(round_query, "MAX_ROUND_EVENTS", 5)
     with pytest.raises(Refusal, match="craps audit --all"):
         audit_round(house.store, house.views, "t", 1)
 

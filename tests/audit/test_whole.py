@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.services.audit import chains, whole
-from craps.services.audit.finding import audit_round
+from craps.services.audit.round_query import audit_round
 from craps.services.audit.whole import audit_store
 from craps.services.store.identity import KeyRetired
 from craps.services.store.snapshots import Snapshot

@@ -17,13 +17,13 @@ from msgspec.structs import replace
 
 from craps.domain import commands as cmd
 from craps.domain.events import BetSettled
-from craps.domain.rolling import line_bettors
+from craps.domain.table.rolling import line_bettors
 from craps.projections import dice_health, stats, vault_history
 from craps.projections.model import Batch
-from craps.projections.worker import BATCH_EVENTS, Checkpoint
-from craps.services.analytics import wording
-from craps.services.analytics.reading import every_group
-from craps.services.store import Views, opened
+from craps.projections.projector import BATCH_EVENTS, Checkpoint
+from craps.services.analytics import figures
+from craps.services.analytics.direct_queries import every_group
+from craps.services.store import ReadModelStore, opened
 from tests.support.play import Game
 
 MODELS = (stats.MODEL, dice_health.MODEL, vault_history.MODEL)
@@ -67,7 +67,7 @@ def run(rulebook, rolls, seed=1):
     """Each bet's figures, the dice's health, and each fold's CPU microseconds an event."""
     seconds, events, at = Counter(), 0, Checkpoint()
     with tempfile.TemporaryDirectory() as folder, opened(Path(folder), None, create=True) as (store, every):
-        views = Views(every.database, MODELS)
+        views = ReadModelStore(every.database, MODELS)
         views.prepare(store)
         for played in play(rulebook, rolls, seed):
             batch, changes = replace(played, events=[*map(by_number, played.events)]), {}
@@ -100,7 +100,7 @@ def main():
     print(f"largest |z| {furthest:.2f}, root mean square of z {spread:.2f}")
     print(f"dice: faces p {dice.faces.p:.3f}, totals p {dice.totals.p:.3f}, pairs p {dice.pairs.p:.3f}")
     print("folds, CPU µs an event:", ", ".join(f"{name} {cost:.2f}" for name, cost in costs.items()))
-    raise SystemExit(int(furthest >= wording.UNUSUAL_Z or dice.verdict != "ok"))
+    raise SystemExit(int(furthest >= figures.UNUSUAL_Z or dice.verdict != "ok"))
 
 
 if __name__ == "__main__":

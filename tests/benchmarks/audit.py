@@ -9,9 +9,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from craps.services.audit.finding import answer_round
-from craps.services.audit.results import AskRound
-from craps.services.requests import answer
+from craps.services.audit.round_query import answer_round
+from craps.services.messages.requests import answer
+from craps.services.messages.round_audit import AskRound
 from craps.services.store import opened
 from tests.benchmarks.history import build
 from tests.benchmarks.report import report

@@ -8,12 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from craps.services.keys import Keyring
 from craps.services.ops.backup import back_up
 from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore
-from craps.services.settings import now
+from craps.services.runtime.clock import now
 from craps.services.store import EVENTS_FILE, opened
+from craps.services.store.keyring import Keyring
 from tests.benchmarks.history import build
 from tests.support.servers import PostgresServer
 

@@ -4,14 +4,14 @@ import random
 import time
 from statistics import median
 
-from craps.domain import account as accounts
 from craps.domain import commands as cmd
-from craps.domain.decide import decide
-from craps.domain.decision import Decision
+from craps.domain.account import state as accounts
 from craps.domain.dice import SeedOrigin, Seeds
-from craps.domain.operating import open_table
-from craps.domain.table import Table, evolve
-from craps.services.rulebooks import load_rulebooks
+from craps.domain.table.decider import decide
+from craps.domain.table.decision import Decision
+from craps.domain.table.operating import open_table
+from craps.domain.table.state import Table, evolve
+from craps.services.runtime.rulebook_files import load_rulebooks
 
 NOW = "2030-01-01T00:00:00.000000Z"
 BANKROLL = 10**9

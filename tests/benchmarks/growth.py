@@ -9,9 +9,9 @@ import nats
 
 from craps.domain import commands as cmd
 from craps.services.engine import Engine
-from craps.services.keys import Keyring
-from craps.services.requests import Request, command_route
-from craps.services.settings import now
+from craps.services.messages.requests import Request, command_route
+from craps.services.runtime.clock import now
+from craps.services.store.keyring import Keyring
 from tests.benchmarks.load import PASS_LINE, closed_loop, seated
 from tests.benchmarks.report import report
 from tests.benchmarks.rig import running

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from craps.domain.clock import later
 from craps.services.engine import Engine
-from craps.services.keys import Keyring
-from craps.services.messages import PREFIX
-from craps.services.requests import command_request
-from craps.services.rulebooks import load_rulebooks
+from craps.services.messages.requests import command_request
+from craps.services.messages.subjects import PREFIX
+from craps.services.runtime.rulebook_files import load_rulebooks
 from craps.services.store import opened
+from craps.services.store.keyring import Keyring
 
 START = "2027-01-05T10:00:00.000000Z"
 

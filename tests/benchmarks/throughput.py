@@ -11,7 +11,7 @@ from statistics import median
 import msgspec
 
 from craps.domain.clock import seconds_between
-from craps.services.settings import now
+from craps.services.runtime.clock import now
 from tests.benchmarks.growth import TABLES, names
 from tests.benchmarks.load import closed_loop, full_table, open_loop, percentile, seated
 from tests.benchmarks.report import report

@@ -13,11 +13,11 @@ import pytest
 from rich.console import Console
 
 from craps.domain.views import BetView, LayoutView
-from craps.services.play.drawing import draw
-from craps.services.play.sitting import Sitting
-from craps.services.play.terminal import Keyboard
-from craps.services.play.typing_in import Move, TypingError, parse
-from craps.services.settings import now
+from craps.services.cli.play.moves import Move, TypingError, parse
+from craps.services.cli.play.screen import draw
+from craps.services.cli.play.session import Sitting
+from craps.services.cli.play.terminal import Keyboard
+from craps.services.runtime.clock import now
 from tests.support.servers import CRAPS, craps_environment
 
 KINDS = [

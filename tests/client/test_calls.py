@@ -20,8 +20,8 @@ from craps.services.client import (
     Wager,
     refusals,
 )
-from craps.services.messages import COMMANDS
-from craps.services.queries import endpoints
+from craps.services.messages.subjects import COMMANDS
+from craps.services.queries.registry import endpoints
 
 
 async def listed(items):

@@ -9,7 +9,7 @@ import pytest
 
 from craps.services.client import Client, ClientError, NatsAccess, refusals
 from craps.services.client.feed import Repeats
-from craps.services.messages import STREAM
+from craps.services.messages.subjects import STREAM
 from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
 from tests.support.servers import Backend, NatsServer, run_craps
 

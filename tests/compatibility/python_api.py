@@ -7,8 +7,21 @@ import ast
 import importlib
 import inspect
 import json
+from functools import cache
+from pathlib import Path
 
 from tests.support.tools import CHECKOUT
+
+
+@cache
+def recorded():
+    return [
+        json.loads(line) for line in Path(__file__).with_name("python-1.0.jsonl").read_text().splitlines()
+    ]
+
+
+def released_homes(name):
+    return [entry["module"] for entry in recorded() if entry.get("name") == name]
 
 
 def signature_of(found):

@@ -13,13 +13,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from craps.domain.account import Account
-from craps.services.chain import decode_event, link_of
-from craps.services.engine.cache import Stream
-from craps.services.rulebooks import BUILT_IN
+from craps.domain.account.state import Account
+from craps.services.engine.repository import Stream
+from craps.services.runtime.rulebook_files import BUILT_IN
 from craps.services.store import opened
+from craps.services.store.hash_chain import decode_event, link_of
 from craps.services.store.snapshots import Snapshot
-from tests.api.tour import NO_HURRY, Script, connected, published, send, tour, wager
+from tests.apidoc.tour import NO_HURRY, Script, connected, published, send, tour, wager
 from tests.compatibility import rows
 from tests.compatibility.names import public_names
 from tests.compatibility.recorded import RECORDED

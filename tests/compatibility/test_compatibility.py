@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from craps.services.store import opened
-from tests.api.tour import connected, published, send
+from tests.apidoc.tour import connected, published, send
 from tests.compatibility import recorded, rows
 from tests.compatibility.names import public_names
 from tests.compatibility.recorded import RECORDED, differences, read_lines

@@ -1,22 +1,16 @@
 """Every Python name of release 1.0 still imports under its old name, and takes the same arguments."""
 
 import importlib
-import json
 from functools import reduce
-from pathlib import Path
 
 import pytest
 
-from tests.compatibility.python_api import broken_calls, signature_of
-
-RECORDED = [
-    json.loads(line) for line in Path(__file__).with_name("python-1.0.jsonl").read_text().splitlines()
-]
+from tests.compatibility.python_api import broken_calls, recorded, signature_of
 
 
 def problems(module):
     imported = importlib.import_module(module)
-    for entry in RECORDED:
+    for entry in recorded():
         if entry["module"] == module and "name" in entry:
             try:
                 found = reduce(getattr, entry["name"].split("."), imported)
@@ -28,7 +22,7 @@ def problems(module):
                     yield f"{entry['name']}: {why}"
 
 
-@pytest.mark.parametrize("module", sorted({entry["module"] for entry in RECORDED}))
+@pytest.mark.parametrize("module", sorted({entry["module"] for entry in recorded()}))
 def test_a_released_module_keeps_its_names_and_their_arguments(module):
     assert list(problems(module)) == []
 

@@ -4,8 +4,15 @@ from fractions import Fraction
 
 import pytest
 
+from craps.domain.bets.edges import (
+    edge_of,
+    edges,
+    expectation,
+    player_edges,
+    rolls_per_decision,
+    rolls_per_hand,
+)
 from craps.domain.dice import ALL_THROWS
-from craps.domain.edges import edge_of, edges, expectation, player_edges, rolls_per_decision, rolls_per_hand
 from tests.support.play import RULEBOOKS, Game, named
 
 AMERICAN = RULEBOOKS["american"]

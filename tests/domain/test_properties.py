@@ -7,14 +7,14 @@ from contextlib import suppress
 import msgspec
 import pytest
 
-from craps.domain import account as accounts
 from craps.domain import commands as cmd
 from craps.domain import events as ev
-from craps.domain.account import Account
-from craps.domain.bets import liability_of, odds_cap
-from craps.domain.decide import decide
+from craps.domain.account import state as accounts
+from craps.domain.account.state import Account
+from craps.domain.bets.bet import liability_of, odds_cap
 from craps.domain.errors import Refusal
-from craps.domain.table import Table, evolve
+from craps.domain.table.decider import decide
+from craps.domain.table.state import Table, evolve
 from tests.support.play import RULEBOOKS, VERBS, Game, RandomPlayer, rulebook
 
 # An operator's combinations of switches, beside the built-in ones.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from craps.domain import commands as cmd
 from craps.domain.clock import later
 from craps.domain.dice import SeedOrigin, Seeds, throw
-from craps.domain.upkeep import ROUNDS_PER_SWEEP, Outage, sweep
+from craps.domain.table.upkeep import ROUNDS_PER_SWEEP, Outage, sweep
 from tests.support.play import SEEDS, START, Game, refused, types
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from craps.domain import commands as cmd
 from craps.domain.clock import later
-from craps.domain.rolling import share_out
+from craps.domain.table.rolling import share_out
 from tests.support.play import Game, refused, types
 
 

@@ -6,8 +6,8 @@ import os
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
-from craps.services.messages import COMMANDS, PREFIX, ROLE_PARAMS
-from craps.services.queries import endpoints
+from craps.services.messages.subjects import COMMANDS, PREFIX, ROLE_PARAMS
+from craps.services.queries.registry import endpoints
 
 # FUZZ_EXAMPLES=20000 runs that many examples of each property, and new ones each time.
 LONG_RUN = int(os.environ.get("FUZZ_EXAMPLES", "0"))

@@ -15,16 +15,16 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from craps.domain.errors import Refusal
-from craps.domain.rulebook_text import RulebookError, decode
-from craps.services import serve
+from craps.domain.rulebooks.text import RulebookError, decode
 from craps.services.audit import proof
-from craps.services.audit.finding import audit_round
+from craps.services.audit.round_query import audit_round
 from craps.services.audit.story import tell
 from craps.services.cli import serve as serve_command
-from craps.services.errors import SetupError
-from craps.services.keys import parse_keys
-from craps.services.rulebooks import BUILT_IN
+from craps.services.runtime.errors import SetupError
+from craps.services.runtime.rulebook_files import BUILT_IN
 from craps.services.store import StoreError, open_store
+from craps.services.store.keyring import parse_keys
+from craps.services.worker import bootstrap
 from tests.fuzz import inputs
 from tests.fuzz.inputs import fuzz
 from tests.fuzz.played import Played
@@ -190,7 +190,7 @@ SETTINGS = inputs.TEXTS.filter(lambda text: not {"\0", "\ud800"} & set(text)) | 
 @fuzz(60)
 @given(st.dictionaries(st.sampled_from(VARIABLES), SETTINGS, min_size=1, max_size=2))
 def test_a_setting_is_bad_usage_or_is_within_its_range(environment):
-    with patch.object(serve, "serve") as started:  # Nothing is started, and no address is tried.
+    with patch.object(bootstrap, "serve") as started:  # Nothing is started, and no address is tried.
         run = CliRunner().invoke(SERVE, env=dict.fromkeys(VARIABLES) | environment, catch_exceptions=False)
     assert run.exit_code == (0 if started.called else 2)
     if started.called:

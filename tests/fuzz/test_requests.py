@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from craps.domain.errors import Refusal
 from craps.services.audit.whole import audit_store
 from craps.services.bus.connection import is_inbox
-from craps.services.queries import Sources, endpoints, query_route
-from craps.services.requests import answer, command_request, command_route, decode_body, refuse
+from craps.services.messages.requests import answer, command_request, command_route, decode_body, refuse
+from craps.services.queries.registry import Sources, endpoints, query_route
 from tests.fuzz import inputs
 from tests.fuzz.inputs import fuzz
 

@@ -3,10 +3,10 @@ import resource
 
 import pytest
 
-from craps.services.errors import SetupError
 from craps.services.ops import archive, backup
 from craps.services.ops.backup import back_up, inspect
-from craps.services.settings import now
+from craps.services.runtime.clock import now
+from craps.services.runtime.errors import SetupError
 from tests.ops.helpers import craps, depositing, killed_at
 from tests.store.house import until, whole_log
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from craps.services.errors import SetupError
-from craps.services.keys import Keyring, key_id
-from craps.services.ops.rotation import retire, rotate
-from craps.services.settings import now
+from craps.services.ops.key_rotation import retire, rotate
+from craps.services.runtime.clock import now
+from craps.services.runtime.errors import SetupError
+from craps.services.store.keyring import Keyring, key_id
 from tests.ops.helpers import check_reseeded, check_the_books, craps
 from tests.store.house import House, code_of, events_of
 

@@ -1,11 +1,11 @@
 import pytest
 
-from craps.services.errors import SetupError
 from craps.services.ops.backup import back_up
-from craps.services.ops.copying import read_pulse
+from craps.services.ops.log_copy import read_pulse
 from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore_in_place
-from craps.services.settings import now
+from craps.services.runtime.clock import now
+from craps.services.runtime.errors import SetupError
 from tests.ops.helpers import check_reseeded, check_the_books, craps, depositing, killed_at
 from tests.store.house import House, code_of, until, whole_log
 

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
-from craps.services.errors import SetupError
-from craps.services.keys import Keyring
 from craps.services.ops.backup import back_up
 from craps.services.ops.restore import restore, restore_in_place
-from craps.services.settings import now
-from craps.services.store import Store
+from craps.services.runtime.clock import now
+from craps.services.runtime.errors import SetupError
+from craps.services.store import EventStore
+from craps.services.store.keyring import Keyring
 from tests.ops.helpers import check_reseeded, check_the_books, craps, killed_at
 from tests.store.house import PASS_LINE, House, code_of, events_of, types_of, whole_log
 
@@ -52,8 +52,10 @@ def test_many_open_rounds_are_reseeded_in_bounded_appends_paused_tables_too(embe
     embedded.together([(f"cashier.p{n}.deposit", {"amount": 100}) for n in range(700)])
     embedded.together([(f"player.p{n}.{t}.bet", {"bets": PASS_LINE}) for n in range(700) for t in tables])
     embedded.must(f"operator.{tables[0]}.pause")
-    sizes, append = [], Store.append
-    monkeypatch.setattr(Store, "append", lambda self, rows: sizes.append(len(rows)) or append(self, rows))
+    sizes, append = [], EventStore.append
+    monkeypatch.setattr(
+        EventStore, "append", lambda self, rows: sizes.append(len(rows)) or append(self, rows)
+    )
     assert restore_in_place(embedded.data, None, embedded.keyring).reseeded == 1400
     assert sum(sizes) == 2800 and max(sizes) <= 2000
     check_the_books(embedded)

@@ -4,12 +4,12 @@ from eventsourcing.persistence import StoredEvent
 from msgspec.structs import replace
 
 from craps.domain import events as ev
-from craps.domain.operating import open_table
-from craps.domain.table import Table, evolve
-from craps.domain.upkeep import Outage
-from craps.services.chain import NO_LINK, TOPICS, seal
-from craps.services.store.events import account_stream, table_stream
-from craps.services.store.views import columns_of
+from craps.domain.table.operating import open_table
+from craps.domain.table.state import Table, evolve
+from craps.domain.table.upkeep import Outage
+from craps.services.store.event_store import account_stream, table_stream
+from craps.services.store.hash_chain import NO_LINK, TOPICS, seal
+from craps.services.store.read_models import columns_of
 from tests.support.play import RULEBOOKS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
 
 

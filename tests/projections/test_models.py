@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from craps.domain import commands as cmd
 from craps.domain import events as ev
-from craps.projections import rounds, vault_history, worker
+from craps.projections import projector, rounds, vault_history
 from craps.projections.asking import Ask, AskPage
 from craps.projections.bankroll import bankroll
 from craps.projections.player_rounds import AskRounds
@@ -28,7 +28,7 @@ def open_bets(*games):
 @pytest.fixture
 def reader(stored, played, monkeypatch):
     store, views = stored
-    monkeypatch.setattr(worker, "BATCH_EVENTS", 300)
+    monkeypatch.setattr(projector, "BATCH_EVENTS", 300)
     played.again().save(store)
     views.catch_up(store)
     with views.reading() as reader:
@@ -96,7 +96,7 @@ def test_every_row_is_the_same_whatever_the_size_of_a_batch(stored, played, monk
     at_once = all_rows(views)
     assert all(at_once.values())
     for size in (7, 150):
-        monkeypatch.setattr(worker, "BATCH_EVENTS", size)
+        monkeypatch.setattr(projector, "BATCH_EVENTS", size)
         views.rebuild(store)
         assert all_rows(views) == at_once
 
@@ -123,7 +123,7 @@ def test_totals_stay_exact_past_two_to_the_63(stored, monkeypatch):
     assert (found["withdrawn"], found["balance"]) == (found["deposited"] - 3 * (10**12 - 1), 0)
     assert (figures.house, figures.expected_hold, figures.z) == (3 * (10**12 - 1), 1 / 6, 0.775)
     summed = all_rows(views)
-    monkeypatch.setattr(worker, "BATCH_EVENTS", 10**6)  # Now one change is past 2^63 by itself.
+    monkeypatch.setattr(projector, "BATCH_EVENTS", 10**6)  # Now one change is past 2^63 by itself.
     views.rebuild(store)
     assert all_rows(views) == summed
 

@@ -7,9 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from craps.domain import events as ev
-from craps.projections import bankroll, vault, worker
-from craps.projections.worker import Checkpoint, ProjectionError, Projector
-from craps.services.store import Views, opened
+from craps.projections import bankroll, vault
+from craps.projections import projector as worker
+from craps.projections.projector import Checkpoint, ProjectionError, Projector
+from craps.services.store import ReadModelStore, opened
 from tests.projections.casino import Casino, all_rows
 
 
@@ -110,7 +111,9 @@ def test_raising_a_version_builds_that_model_again_and_no_other(stored, played):
     played.again().save(store, commands=100)
     views.catch_up(store)
     before = all_rows(views)
-    newer = Views(views.database, [bankroll.MODEL, replace(vault.MODEL, version=vault.MODEL.version + 1)])
+    newer = ReadModelStore(
+        views.database, [bankroll.MODEL, replace(vault.MODEL, version=vault.MODEL.version + 1)]
+    )
     newer.prepare(store)
     assert {name: at.position for name, at in newer.checkpoints().items()} == {
         "bankroll": store.head(),

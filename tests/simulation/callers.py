@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from craps.domain import commands as cmd
-from craps.domain.account import Account
-from craps.domain.betting import allowed
-from craps.domain.decide import decide
-from craps.domain.decision import Decision
+from craps.domain.account.state import Account
 from craps.domain.errors import Refusal
+from craps.domain.table.betting import allowed
+from craps.domain.table.decider import decide
+from craps.domain.table.decision import Decision
 from craps.domain.views import layout_view
 from craps.projections.asking import Ask
-from craps.services.requests import Request, Route, command_request
+from craps.services.messages.requests import Request, Route, command_request
 from tests.simulation.workers import BROKEN
 from tests.support.play import RULEBOOKS, Move, RandomPlayer
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from craps.services.store import Store, StoreError
+from craps.services.store import EventStore, StoreError
 from craps.services.store.identity import KeyActivated, KeyRetired
 from tests.simulation.network import data_of
 from tests.simulation.workers import Process
@@ -131,7 +131,7 @@ def standby_took_over(world):
 
 
 def _stream_is_past(world, backup):
-    head = Store(backup).head()
+    head = EventStore(backup).head()
     newer = {state for position, _, _, _, state in world.ledger.entries if position > head}
     return any(data_of(message) in newer for message in world.stream.messages[-1:])
 
@@ -144,7 +144,7 @@ def _start_epoch(world):
 def read_models_rebuilt(world):
     def rebuild():
         with suppress(StoreError):
-            tool.open_views().rebuild(Store(tool.link()))
+            tool.open_views().rebuild(EventStore(tool.link()))
             world.counts["rebuild finished"] += 1
 
     tool = Process(world)

@@ -4,10 +4,11 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from craps.domain import upkeep
-from craps.projections import worker
-from craps.services import relay, timers
-from craps.services.engine import cache, engine
+from craps.domain.table import upkeep
+from craps.projections import projector
+from craps.services.engine import engine, repository
+from craps.services.relay import outbox
+from craps.services.worker import scheduler
 
 # The usual chance at each opportunity.
 RATES = {
@@ -32,18 +33,18 @@ RATES = {
 
 # What a seed may use in place of each limit, so that a short game reaches the code beyond it.
 SIZES = (
-    ([cache], "MAX_TABLES", (1, 2)),
-    ([cache], "MAX_ACCOUNTS", (1, 3)),
-    ([cache], "MAX_LAYOUTS", (1,)),
-    ([cache], "TABLE_SNAPSHOT_EVENTS", (2, 15)),
-    ([cache], "ACCOUNT_SNAPSHOT_EVENTS", (2, 8)),
-    ([cache], "_SHORT_TAIL", (1, 5)),
+    ([repository], "MAX_TABLES", (1, 2)),
+    ([repository], "MAX_ACCOUNTS", (1, 3)),
+    ([repository], "MAX_LAYOUTS", (1,)),
+    ([repository], "TABLE_SNAPSHOT_EVENTS", (2, 15)),
+    ([repository], "ACCOUNT_SNAPSHOT_EVENTS", (2, 8)),
+    ([repository], "_SHORT_TAIL", (1, 5)),
     ([engine], "MAX_APPEND_BYTES", (1, 2500)),
     ([engine], "_HOPEFUL_TRIES", (1,)),
-    ([worker], "BATCH_EVENTS", (5, 20)),
-    ([relay], "BATCH_EVENTS", (5, 20)),
-    ([relay], "BATCH_BYTES", (3000,)),
-    ([upkeep, timers], "ROUNDS_PER_SWEEP", (1, 2)),
+    ([projector], "BATCH_EVENTS", (5, 20)),
+    ([outbox], "BATCH_EVENTS", (5, 20)),
+    ([outbox], "BATCH_BYTES", (3000,)),
+    ([upkeep, scheduler], "ROUNDS_PER_SWEEP", (1, 2)),
 )
 
 

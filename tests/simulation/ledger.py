@@ -7,19 +7,19 @@ from itertools import product
 
 import msgspec
 
-from craps.domain import account as accounts
 from craps.domain import commands as cmd
 from craps.domain import events as ev
-from craps.domain import table as tables
+from craps.domain.account import state as accounts
 from craps.domain.clock import later
-from craps.domain.decide import decide
-from craps.domain.decision import Decision
 from craps.domain.dice import SeedOrigin, Seeds
 from craps.domain.errors import Refusal
-from craps.services.chain import NO_LINK, decode_event, follows, link_of
+from craps.domain.table import state as tables
+from craps.domain.table.decider import decide
+from craps.domain.table.decision import Decision
 from craps.services.engine.receipts import digest_of, recall, receipt_stream
-from craps.services.requests import refuse
-from craps.services.store.events import RECEIPT_TOPIC
+from craps.services.messages.requests import refuse
+from craps.services.store.event_store import RECEIPT_TOPIC
+from craps.services.store.hash_chain import NO_LINK, decode_event, follows, link_of
 from tests.simulation.scheduler import require
 from tests.simulation.workers import BROKEN
 

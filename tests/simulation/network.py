@@ -4,8 +4,8 @@ import zlib
 
 import msgspec
 
-from craps.services.chain import link_of
-from craps.services.relay import StreamError, Tail
+from craps.services.relay.outbox import StreamError, Tail
+from craps.services.store.hash_chain import link_of
 from tests.simulation.scheduler import Mailbox, require
 
 

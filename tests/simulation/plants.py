@@ -7,12 +7,12 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from craps.domain.dice import Seeds
-from craps.domain.upkeep import Outage
-from craps.services import guard
-from craps.services.engine import batch, cache, engine
-from craps.services.relay import Relay
-from craps.services.store import Store, StoreError, Views
-from craps.services.timers import Timers
+from craps.domain.table.upkeep import Outage
+from craps.services.engine import engine, repository, unit_of_work
+from craps.services.relay import rollback_detector
+from craps.services.relay.outbox import Relay
+from craps.services.store import EventStore, ReadModelStore, StoreError
+from craps.services.worker.scheduler import Scheduler
 from tests.simulation.disasters import backup_restored, every_worker_down
 
 
@@ -49,24 +49,24 @@ def skip_the_receipt_check():
 @plant("durable replies")
 def reply_before_the_commit():
     """The replies go out whatever becomes of the append."""
-    real = Store.append
+    real = EventStore.append
 
     def append(store, rows):
         with suppress(StoreError):
             real(store, rows)
 
-    return patch.object(Store, "append", append)
+    return patch.object(EventStore, "append", append)
 
 
 @plant("conservation", "gapless streams", "true refusals", "everything finishes")
 def skip_the_roll_back():
-    return patch.object(batch.Batch, "roll_back", lambda _: None)
+    return patch.object(unit_of_work.UnitOfWork, "roll_back", lambda _: None)
 
 
 @plant("true refusals", "current answers")
 def trust_a_stale_cache():
     """The cache is brought level only after a conflict, which a refusal never meets."""
-    fetch, roll_back = cache.Cache.fetch, engine.Engine._roll_back
+    fetch, roll_back = repository.Repository.fetch, engine.Engine._roll_back
 
     def trusting(self, names, versions):
         held = {name: stream.version for kept in self._kept.values() for name, stream in kept.items()}
@@ -77,31 +77,32 @@ def trust_a_stale_cache():
         self._cache.clear()
 
     return _together(
-        patch.object(cache.Cache, "fetch", trusting), patch.object(engine.Engine, "_roll_back", forgetting)
+        patch.object(repository.Repository, "fetch", trusting),
+        patch.object(engine.Engine, "_roll_back", forgetting),
     )
 
 
 @plant("conservation")
 def split_the_append():
     """The tables' events are committed first, and the accounts' after them."""
-    real = Store.append
+    real = EventStore.append
 
     def append(store, rows):
         for tables in (True, False):
             if part := [row for row in rows if row.originator_id.startswith("t:") == tables]:
                 real(store, part)
 
-    return patch.object(Store, "append", append)
+    return patch.object(EventStore, "append", append)
 
 
 @plant("read models")
 def checkpoint_without_compare_and_set():
-    real = Views.commit
+    real = ReadModelStore.commit
 
     def commit(views, changes, old, new):
         return real(views, changes, views.checkpoints().get(next(iter(changes)), old), new)
 
-    return patch.object(Views, "commit", commit)
+    return patch.object(ReadModelStore, "commit", commit)
 
 
 @plant("stream")
@@ -129,17 +130,17 @@ def roll_on_after_a_restore():
 
 @plant("secret seeds", "stream", needs=backup_restored)
 def serve_behind_the_stream():
-    return patch.object(guard, "published_through", lambda store, tail: 0)
+    return patch.object(rollback_detector, "published_through", lambda store, tail: 0)
 
 
 @plant("fair clocks", needs=every_worker_down)
 def forget_outages():
-    return patch.object(Store, "pulse", lambda store, now: Outage())
+    return patch.object(EventStore, "pulse", lambda store, now: Outage())
 
 
 @plant("everything finishes")
 def never_tick():
-    return patch.object(Timers, "due", lambda timers: {})
+    return patch.object(Scheduler, "due", lambda timers: {})
 
 
 @contextmanager

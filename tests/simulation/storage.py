@@ -6,7 +6,7 @@ from functools import cache
 
 from eventsourcing.sqlite import SQLiteConnection
 
-from craps.services.store import ConflictError, Store, StoreError, Views, sqlite
+from craps.services.store import ConflictError, EventStore, ReadModelStore, StoreError, sqlite
 
 LOCK_SECONDS = 4
 CONNECT_SECONDS = 2
@@ -35,15 +35,15 @@ class Memory(sqlite.SQLite):
 @cache
 def empty_images():
     events, views = Memory(durable=True), Memory(durable=False)
-    Views(views).prepare(Store(events, create=True))
+    ReadModelStore(views).prepare(EventStore(events, create=True))
     return events, views
 
 
 class Disks:
     def __init__(self):
         events, views = empty_images()
-        self.store = Store(Memory(durable=True, image=events))
-        self.views = Views(Memory(durable=False, image=views))
+        self.store = EventStore(Memory(durable=True, image=events))
+        self.views = ReadModelStore(Memory(durable=False, image=views))
         self.on_commit = None
         self.down = False
         self.locked_by = None
@@ -78,7 +78,7 @@ class Disks:
         events.raw.backup(self.store.database.raw)
         if views:
             views.raw.backup(self.views.database.raw)
-        self.store = Store(self.store.database)
+        self.store = EventStore(self.store.database)
 
     def close(self):
         self.store.database.raw.close()

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from craps.domain.table import Table
-from craps.projections import worker
-from craps.services.audit.finding import audit_round
+from craps.domain.table.state import Table
+from craps.projections import projector
+from craps.services.audit.round_query import audit_round
 from craps.services.audit.whole import audit_store
-from craps.services.store import Views
+from craps.services.store import ReadModelStore
 from tests.simulation.network import data_of
 from tests.simulation.scheduler import require
 from tests.simulation.storage import Memory, empty_images
@@ -65,8 +65,8 @@ def _contents(views):
 
 def check_views(ledger, disks):
     """Equal to the referee's books, and to models built in one batch with no faults."""
-    fresh = Views(Memory(durable=False, image=empty_images()[1]))
-    worker.Projector(disks.store, fresh, fresh.models).catch_up()
+    fresh = ReadModelStore(Memory(durable=False, image=empty_images()[1]))
+    projector.Projector(disks.store, fresh, fresh.models).catch_up()
     built, expected = _contents(disks.views), _contents(fresh)
     fresh.database.raw.close()
     for relation, rows in expected.items():

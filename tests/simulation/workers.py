@@ -9,14 +9,14 @@ from typing import NamedTuple
 import msgspec
 
 from craps.projections.asking import Ask
-from craps.projections.worker import Projector
+from craps.projections.projector import Projector
 from craps.services.engine import Engine
 from craps.services.engine.queue import STALL_SECONDS
-from craps.services.guard import Guard
-from craps.services.relay import MismatchError, Relay, StreamError
-from craps.services.requests import Request, Route, tick_request
-from craps.services.store import Store, StoreError, Views
-from craps.services.timers import Timers
+from craps.services.messages.requests import Request, Route, tick_request
+from craps.services.relay.outbox import MismatchError, Relay, StreamError
+from craps.services.relay.rollback_detector import RollbackDetector
+from craps.services.store import EventStore, ReadModelStore, StoreError
+from craps.services.worker.scheduler import Scheduler
 from tests.simulation.scheduler import Mailbox, finish
 from tests.simulation.storage import Link
 from tests.support.play import RULEBOOKS
@@ -54,7 +54,7 @@ class Process:
         return Link(self.world, self, self.world.disks.store.database)
 
     def open_views(self):
-        return Views(Link(self.world, self, self.world.disks.views.database))
+        return ReadModelStore(Link(self.world, self, self.world.disks.views.database))
 
     def author(self):
         return Author(began=self.world.ledger.head)
@@ -96,16 +96,18 @@ class Worker(Process):
         self._queue, self._closed = Mailbox(world.scheduler), None
         self._doubts, self._prepared = Mailbox(world.scheduler), (world.now, world.disks.restores)
         try:
-            self._store, self._views = Store(self.link()), self.open_views()
+            self._store, self._views = EventStore(self.link()), self.open_views()
             self._views.prepare(self._store)
-            self._guard = Guard(self._store, world.stream, lambda reason: setattr(self, "_closed", reason))
+            self._guard = RollbackDetector(
+                self._store, world.stream, lambda reason: setattr(self, "_closed", reason)
+            )
             finish(self._guard.check())
         except StoreError:
             self.crash()
             return
         self._projector = Projector(self._store, self._views, self._views.models)
         self._relay = Relay(self._store, world.stream, Inline().run)
-        self._timers = Timers(self._store, self._views, self.clock)
+        self._timers = Scheduler(self._store, self._views, self.clock)
         self.listening = True
         self.spawn(self._serve)
         self.spawn(self._watch)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from craps.domain.clock import as_time
-from craps.services import guard
 from craps.services.engine import engine
-from craps.services.keys import key_id
-from craps.services.store.identity import Epoch, EpochStarted, KeyActivated
+from craps.services.messages.event_ids import Epoch
+from craps.services.relay import rollback_detector
+from craps.services.store.identity import EpochStarted, KeyActivated
+from craps.services.store.keyring import key_id
 from craps.services.store.snapshots import Snapshots
 from tests.simulation import verdict
 from tests.simulation.callers import PLAYERS, Caller
@@ -170,7 +171,7 @@ def simulate(seed, show=None):
         with (
             shrunk_limits(random),
             patch.object(engine, "log", world),
-            patch.multiple(guard, log=world, Threads=Inline),
+            patch.multiple(rollback_detector, log=world, Threads=Inline),
             patch.object(Snapshots, "latest", counting),
         ):
             world.scheduler.run(world.run)

@@ -4,12 +4,12 @@ import json
 import time
 import uuid
 
-from craps.services import settings
 from craps.services.engine import Engine
-from craps.services.keys import Keyring
-from craps.services.requests import command_request
-from craps.services.rulebooks import load_rulebooks
+from craps.services.messages.requests import command_request
+from craps.services.runtime.clock import now as wall_clock
+from craps.services.runtime.rulebook_files import load_rulebooks
 from craps.services.store import open_store
+from craps.services.store.keyring import Keyring
 
 PASS_LINE = [{"kind": "pass_line", "amount": 10}]
 
@@ -79,7 +79,7 @@ class Moves:
 
 
 class House(Moves):
-    def __init__(self, data, db=None, seed_key=None, clock=settings.now):
+    def __init__(self, data, db=None, seed_key=None, clock=wall_clock):
         data.mkdir(parents=True, exist_ok=True)
         self.data, self.db = data, db
         self.where = ("--data", data, *(("--db", db) if db else ()))

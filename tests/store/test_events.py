@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from eventsourcing.persistence import StoredEvent
 
-from craps.services.errors import SetupError
+from craps.services.runtime.errors import SetupError
 from craps.services.store import ConflictError, StoreError, opened
 from tests.store.house import House, whole_log
 from tests.support.servers import PostgresServer

@@ -3,9 +3,9 @@
 import pytest
 
 from craps.domain.clock import later
-from craps.domain.upkeep import Outage
+from craps.domain.table.upkeep import Outage
 from craps.services.engine import Engine
-from craps.services.settings import now
+from craps.services.runtime.clock import now
 from craps.services.store import StoreError
 from tests.store.house import House, code_of, events_of, types_of
 

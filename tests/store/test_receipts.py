@@ -1,9 +1,9 @@
 import json
 
 from craps.services.engine.receipts import digest_of
-from craps.services.messages import MAX_REPLY_BYTES
-from craps.services.requests import command_request
-from craps.services.rulebooks import load_rulebooks
+from craps.services.messages.replies import MAX_REPLY_BYTES
+from craps.services.messages.requests import command_request
+from craps.services.runtime.rulebook_files import load_rulebooks
 from tests.store.house import House, events_of
 
 

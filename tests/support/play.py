@@ -15,21 +15,21 @@ from typing import NamedTuple
 import msgspec
 import pytest
 
-from craps.domain import account as accounts
 from craps.domain import commands as cmd
-from craps.domain.account import Account
-from craps.domain.betting import allowed
+from craps.domain.account import state as accounts
+from craps.domain.account.state import Account
 from craps.domain.clock import later
-from craps.domain.decide import decide
-from craps.domain.decision import Decision
 from craps.domain.dice import SeedOrigin, Seeds
 from craps.domain.errors import Refusal
-from craps.domain.operating import open_table
-from craps.domain.rulebook import read_rulebook
-from craps.domain.table import Table, evolve
-from craps.domain.upkeep import Outage, upkeep
+from craps.domain.rulebooks.reader import read_rulebook
+from craps.domain.table.betting import allowed
+from craps.domain.table.decider import decide
+from craps.domain.table.decision import Decision
+from craps.domain.table.operating import open_table
+from craps.domain.table.state import Table, evolve
+from craps.domain.table.upkeep import Outage, upkeep
 from craps.domain.views import layout_view
-from craps.services.rulebooks import load_rulebooks
+from craps.services.runtime.rulebook_files import load_rulebooks
 
 RULEBOOKS = load_rulebooks()
 START = "2027-01-05T10:00:00.000000Z"  # A Tuesday.

@@ -13,13 +13,21 @@ import pytest
 from eventsourcing.persistence import Mapper, StoredEvent
 from eventsourcing.sqlite import SQLiteDatastore
 
-from craps.domain.account import Account
+from craps.domain.account.state import Account
 from craps.projections.bankroll import BankrollRow
-from craps.projections.worker import Checkpoint
-from craps.services.chain import NO_LINK, decode_event
-from craps.services.engine import Engine, cache
-from craps.services.store import EVENTS_FILE, ConflictError, Store, StoreError, Views, snapshots, sqlite
+from craps.projections.projector import Checkpoint
+from craps.services.engine import Engine, repository
+from craps.services.store import (
+    EVENTS_FILE,
+    ConflictError,
+    EventStore,
+    ReadModelStore,
+    StoreError,
+    snapshots,
+    sqlite,
+)
 from craps.services.store import postgres as pg
+from craps.services.store.hash_chain import NO_LINK, decode_event
 from tests.simulation.plants import split_the_append
 from tests.traps.guards import edited
 
@@ -52,7 +60,7 @@ def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank)
         bank.deposit(2)
         old.backup(live)
     forgetful = patch.object(bank.engine, "_last_written", {})
-    with trap(edited(cache.Cache.fetch, "raise RewoundError", "RewoundError"), forgetful):
+    with trap(edited(repository.Repository.fetch, "raise RewoundError", "RewoundError"), forgetful):
         reply = bank.deposit(3)
         assert [decode_event(state).version for state in bank.store.read("a:ann")] == [1]
         assert reply.code == "unavailable"
@@ -63,21 +71,21 @@ def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
     with bank.store.database.writing() as session:
         session.execute("DROP TABLE snapshots")
     unguarded = patch.object(Engine, "tidy", lambda engine: engine._cache.tidy())
-    with trap(unguarded, fails_with=StoreError), patch.object(cache, "ACCOUNT_SNAPSHOT_EVENTS", 1):
+    with trap(unguarded, fails_with=StoreError), patch.object(repository, "ACCOUNT_SNAPSHOT_EVENTS", 1):
         bank.deposit(1)
         bank.engine.tidy()
         assert json.loads(bank.deposit(2).body)["balance"] == 20
 
 
 def test_a_conflict_is_not_taken_to_mean_that_nothing_was_written(trap, new_bank, db_url):
-    bank, append = new_bank(db_url), Store.append
+    bank, append = new_bank(db_url), EventStore.append
 
     def commit_and_retry(store, rows):
         append(store, rows)
         append(store, rows)
 
     unguarded = edited(Engine._decide, "if name is not None and name in versions", "if False")
-    with trap(unguarded), patch.object(Store, "append", commit_and_retry):
+    with trap(unguarded), patch.object(EventStore, "append", commit_and_retry):
         assert json.loads(bank.deposit(1).body).get("balance") == 10
         assert len(bank.store.read("a:ann")) == 1
 
@@ -134,7 +142,7 @@ def test_workers_that_start_together_create_the_schema_once(trap, postgres):
 
     def start(_):
         with closing(pg.Postgres(url, durable=True, patient=True)) as database:
-            return Store(database, create=True).head()
+            return EventStore(database, create=True).head()
 
     with (
         trap(patch.object(pg, "_SCHEMA_LOCK", "1"), fails_with=(ConflictError, StoreError)),
@@ -146,7 +154,7 @@ def test_workers_that_start_together_create_the_schema_once(trap, postgres):
 
 def test_overlapping_batches_are_not_both_applied(trap, new_bank, db_url):
     views = new_bank(db_url).views
-    with trap(edited(Views.commit, "AND position = ?", "AND position >= ?")):
+    with trap(edited(ReadModelStore.commit, "AND position = ?", "AND position >= ?")):
         for end in (5, 8):
             views.commit({"bankroll": [BankrollRow("ann", 10)]}, Checkpoint(), Checkpoint(end))
         with views.reading() as reader:
@@ -157,7 +165,7 @@ def test_a_batch_of_events_never_ends_inside_a_command(trap, new_bank):
     bank = new_bank()
     bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":10}')
     bank.deposit(1)
-    with trap(edited(Store.events_after, "while more:", "while False:")):
+    with trap(edited(EventStore.events_after, "while more:", "while False:")):
         events, _ = bank.store.events_after(Checkpoint(), 1)
         assert [type(event).__name__ for event in events] == ["TableOpened", "VaultFunded"]
 

@@ -4,10 +4,10 @@ import asyncio
 from threading import Event
 from unittest.mock import patch
 
-from craps.services import guard
 from craps.services.engine.queue import EngineQueue
-from craps.services.relay import MismatchError
-from craps.services.store import Store, StoreError
+from craps.services.relay import rollback_detector
+from craps.services.relay.outbox import MismatchError
+from craps.services.store import EventStore, StoreError
 from tests.traps.test_nats import ask, serving, until
 
 
@@ -15,7 +15,7 @@ async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_gu
     trap, nats_server, new_bank
 ):
     bank, hanging, failed_over, queued = new_bank(), Event(), Event(), []
-    append, submit = Store.append, EngineQueue.submit
+    append, submit = EventStore.append, EngineQueue.submit
 
     def hang_once(store, rows):
         if not hanging.is_set():
@@ -35,11 +35,11 @@ async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_gu
 
     with (
         trap(patch.object(EngineQueue, "_turn_away")),
-        patch.object(guard, "published_through", compare),
+        patch.object(rollback_detector, "published_through", compare),
         patch.object(EngineQueue, "submit", note),
     ):
         async with serving(nats_server, bank) as caller:
-            with patch.object(Store, "append", hang_once):
+            with patch.object(EventStore, "append", hang_once):
                 first = asyncio.create_task(ask(caller, "cashier.ann.deposit", b'{"id":"1","amount":1}'))
                 await until(hanging.is_set)
                 second = asyncio.create_task(ask(caller, "cashier.bob.deposit", b'{"id":"1","amount":1}'))

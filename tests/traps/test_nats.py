@@ -10,12 +10,13 @@ import pytest
 from nats.aio.client import Client
 from nats.protocol.parser import Parser
 
-from craps.services import requests
-from craps.services.bus import access, connection, desk, peers
+from craps.services.bus import access, connection, membership
 from craps.services.bus.connection import Connection
 from craps.services.engine import Engine
-from craps.services.settings import NatsAccess, Settings
-from craps.services.worker import Worker
+from craps.services.messages import requests
+from craps.services.runtime.settings import NatsAccess, Settings
+from craps.services.worker import dispatcher
+from craps.services.worker.worker import Worker
 from tests.fuzz.wire import Wire, frame
 from tests.support.play import RULEBOOKS
 from tests.support.servers import NatsServer
@@ -57,7 +58,7 @@ async def serving(server, bank, rulebooks=RULEBOOKS):
         for client in (caller, worker._connection):
             with suppress(Exception):
                 await client.close()
-        desk._route.cache_clear()
+        dispatcher._route.cache_clear()
 
 
 async def ask(caller, subject, body, seconds=60):
@@ -92,9 +93,9 @@ async def test_a_worker_that_goes_deaf_while_connected_finds_out_and_reconnects(
 
     client = Connection()
     await client.connect(nats_server.url, reconnect_time_wait=0.01)  # Its own pings are minutes apart.
-    others = peers.Peers(client)
+    others = membership.Membership(client)
     await others.start()
-    with patch.object(peers, "BEAT_SECONDS", 0.02):
+    with patch.object(membership, "BEAT_SECONDS", 0.02):
         beating = asyncio.create_task(others.run())
         with trap(patch.object(Connection, "force_reconnect", stay), fails_with=TimeoutError):
             await until(lambda: others.connected)
@@ -120,7 +121,7 @@ async def test_an_exceptions_text_is_not_sent_to_the_caller(trap, nats_server, n
 
 
 async def test_a_requests_headers_are_not_copied_into_its_reply(trap, nats_server, new_bank):
-    receive, copied = desk.Desk._receive, []
+    receive, copied = dispatcher.Dispatcher._receive, []
 
     def keep(self, subject, reply_to, body, headers):
         copied[:] = headers.splitlines(keepends=True)[1:-1]
@@ -129,14 +130,16 @@ async def test_a_requests_headers_are_not_copied_into_its_reply(trap, nats_serve
     def respond(subject, body, headers):  # As Msg.respond does.
         return connection.frame(subject, body, b"".join([*copied, headers]))
 
-    with trap(patch.object(desk.Desk, "_receive", keep), patch.object(desk, "frame", respond)):
+    with trap(
+        patch.object(dispatcher.Dispatcher, "_receive", keep), patch.object(dispatcher, "frame", respond)
+    ):
         async with serving(nats_server, new_bank()) as caller:
             reply = await caller.request("craps.v1.cashier.ann.deposit", DEPOSIT, 60, headers={"A": "b"})
         assert not reply.headers
 
 
 async def test_a_reply_cannot_be_aimed_at_the_event_stream(trap, nats_server, new_bank):
-    with trap(patch.object(desk, "is_inbox", bool)):
+    with trap(patch.object(dispatcher, "is_inbox", bool)):
         async with serving(nats_server, new_bank()) as caller:
             events = await caller.subscribe("craps.v1.event.>")
             await caller.publish(
@@ -158,7 +161,7 @@ async def test_a_reply_past_max_payload_is_replaced_by_one_that_says_so(trap, tm
     bank, bets = new_bank(), json.dumps({"id": "1", "bets": [{"kind": "field", "amount": 1}] * 100}).encode()
     bank.send("cashier.ann.deposit", '{"id":"1","amount":100}')
     bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":1000}')
-    unguarded = edited(desk.Desk._deliver, "> room:", "> 10**9:")
+    unguarded = edited(dispatcher.Dispatcher._deliver, "> room:", "> 10**9:")
     with NatsServer(tmp_path, "max_payload: 8192") as server, trap(unguarded, fails_with=TimeoutError):
         async with serving(server, bank) as caller:
             reply = await ask(caller, "player.ann.t.bet", bets, trap.patience)

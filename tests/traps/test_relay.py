@@ -7,13 +7,13 @@ from unittest.mock import patch
 
 import pytest
 
-from craps.services import relay
-from craps.services.bus import jetstream
-from craps.services.bus.jetstream import JetStream
 from craps.services.client.consumer import ClientError, Consumer
-from craps.services.messages import STREAM
-from craps.services.relay import Message, MismatchError, Relay, StreamError
-from craps.services.settings import StreamSettings
+from craps.services.messages.subjects import STREAM
+from craps.services.relay import jetstream, outbox
+from craps.services.relay.cloudevents import Message
+from craps.services.relay.jetstream import JetStream
+from craps.services.relay.outbox import MismatchError, Relay, StreamError
+from craps.services.runtime.settings import StreamSettings
 from tests.simulation.workers import Inline
 from tests.traps.guards import edited
 from tests.traps.test_nats import connected
@@ -93,7 +93,7 @@ async def test_the_relay_stops_at_a_stream_that_is_not_of_its_history(trap, stre
     await Relay(theirs.store, stream, Inline().run).step()
     ours.deposit(1)
     ours.deposit(2)
-    trusting = patch.object(relay, "published_through", lambda _, tail: int(tail.id.rpartition(":")[2]))
+    trusting = patch.object(outbox, "published_through", lambda _, tail: int(tail.id.rpartition(":")[2]))
     with trap(trusting, fails_with=pytest.fail.Exception), pytest.raises(MismatchError, match=whose):
         await Relay(ours.store, stream, Inline().run).step()
 

@@ -1,0 +1,6 @@
+"""craps.services.answering, as released."""
+
+from ...services.queries.handler import ANSWER_SECONDS, FRESH_SECONDS, MAX_WAITING, NUDGE, log
+from ...services.queries.handler import QueryHandler as Answerer
+
+__all__ = ["ANSWER_SECONDS", "FRESH_SECONDS", "MAX_WAITING", "NUDGE", "Answerer", "log"]

@@ -1,0 +1,5 @@
+"""craps.services.engine.queue, as released."""
+
+from ...services.engine.queue import QueuedRequest as Ticket
+
+__all__ = ["Ticket"]

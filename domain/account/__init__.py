@@ -1,0 +1,1 @@
+"""The Account aggregate: a player's bankroll and protections."""

@@ -1,0 +1,1 @@
+"""Replaying a round through the decider that played it."""

@@ -1,0 +1,286 @@
+"""One step of a replay: work out which command or timer left these events, and decide it again.
+
+No rule is restated here. What the deciders give is compared with what was recorded.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Final
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .. import commands as cmd
+from .. import events as ev
+from ..account import state as accounts
+from ..account.state import Account
+from ..dice import ALL_THROWS, Dice, SeedOrigin, Seeds
+from ..errors import Refusal
+from ..events import AccountEvent, Cause, Event, TableEvent
+from ..table.decider import decide
+from ..table.decision import Decision
+from ..table.operating import open_table, restart_clocks
+from ..table.state import Table
+from ..table.upkeep import Outage, upkeep
+
+_STAND_IN: Final = bytes(32)
+_NO_ORIGIN: Final = SeedOrigin("", "", "")
+_NO_OUTAGE: Final = Outage()
+_THROWS: Final = frozenset(ALL_THROWS)
+
+
+class Finding(Struct, frozen=True):
+    """Something wrong with the event at `version`."""
+
+    version: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"version {self.version}: {self.message}"
+
+
+class UnexplainedError(Exception):
+    """No command or timer that the rules accept leaves such an event."""
+
+
+class RecordedSeeds(Seeds, frozen=True):
+    """Stands in for the secret keys with what a step recorded. `check_dice` holds that to the commitment."""
+
+    thrown: Dice = (1, 1)
+    revealed: bytes | None = _STAND_IN
+    ending: int = 0  # The round whose seed is `revealed`.
+    spent: bool = False
+
+    def seed(self, origin: SeedOrigin, table: str, round: int) -> bytes | None:
+        return self.revealed if round == self.ending else _STAND_IN
+
+    def dice(self, origin: SeedOrigin, table: str, round: int, roll: int, client_seed: str) -> Dice:
+        return self.thrown
+
+    def is_spent(self, origin: SeedOrigin) -> bool:
+        return self.spent
+
+
+_NO_KEYS: Final[Mapping[str, bytes]] = {}
+_UNUSED: Final = RecordedSeeds(_NO_KEYS, _NO_ORIGIN)
+
+
+def step_at(events: Sequence[TableEvent], start: int) -> Sequence[TableEvent]:
+    """The events from `start` that one command, or one act of the house, left."""
+    first, end, count = events[start], start + 1, len(events)
+    while end < count:
+        event = events[end]
+        if event.at != first.at or event.cause != first.cause:
+            break
+        if first.cause is None and not _same_act(events[end - 1], event):
+            break
+        end += 1
+    return events[start:end]
+
+
+def _same_act(last: TableEvent, event: TableEvent) -> bool:
+    """The house can do several things in one instant, and has no command ids to tell them apart."""
+    if type(event) is ev.RoundStarted:
+        return type(last) is ev.RoundEnded
+    if type(event) is ev.DiceRolled or type(last) in (ev.RoundStarted, ev.RoundEnded, ev.ClockRestarted):
+        return False
+    if type(event) is ev.RoundEnded and event.reason == "reseeded":
+        return False
+    return ev.round_of(last) == ev.round_of(event) and event.version == last.version + 1
+
+
+def _seeds_in(step: Sequence[TableEvent]) -> RecordedSeeds:
+    first, last = step[0], step[-1]
+    started = first if type(first) is ev.RoundStarted else last if type(last) is ev.RoundStarted else None
+    ended = step[-2] if started is last and len(step) > 1 else last
+    if started is None and type(first) is not ev.DiceRolled and type(ended) is not ev.RoundEnded:
+        return _UNUSED
+    origin = (started.seed_origin if started else None) or _NO_ORIGIN
+    thrown = first.dice if type(first) is ev.DiceRolled else (1, 1)
+    if thrown not in _THROWS:
+        raise UnexplainedError(f"no dice show {thrown[0]} and {thrown[1]}")
+    if type(ended) is not ev.RoundEnded:
+        return RecordedSeeds(_NO_KEYS, origin, _UNUSED.retired, thrown)
+    try:
+        revealed = None if ended.server_seed is None else bytes.fromhex(ended.server_seed)
+    except ValueError:
+        raise UnexplainedError("the seed that it goes on to reveal is not hexadecimal") from None
+    # A key can only be lost once it is retired, and then the house ends its rounds before any roll.
+    if revealed is None and (first.cause is not None or type(first) is ev.DiceRolled):
+        revealed = _STAND_IN
+    spent = ended.reason == "reseeded"
+    return RecordedSeeds(_NO_KEYS, origin, _UNUSED.retired, thrown, revealed, ended.round, spent)
+
+
+def _valid(command: cmd.Command) -> cmd.Command:
+    """Hold a command to the bounds that it would have met on its way in."""
+    return msgspec.json.decode(msgspec.json.encode(command), type=type(command))
+
+
+def _bets(step: Sequence[TableEvent]) -> cmd.Command:
+    wagers = [cmd.Wager(e.kind, e.amount, e.number, e.dice) for e in step if type(e) is ev.BetPlaced]
+    return cmd.PlaceBets(tuple(wagers), id="-")
+
+
+def _roll(step: Sequence[Any]) -> cmd.Command:
+    return cmd.RollDice(step[0].client_seed or "", id="-")
+
+
+def _void(step: Sequence[Any]) -> cmd.Command:
+    refund = getattr(step[0], "outcome", None) != "forfeited"
+    return _valid(cmd.Void(step[0].round, getattr(step[-1], "note", None) or "-", refund, id="-"))
+
+
+def _from_first(kind: type[cmd.Command], *fields: str) -> Callable[[Sequence[Any]], cmd.Command]:
+    """The command whose fields, in order, are these of its first event."""
+    make: Callable[..., cmd.Command] = kind
+    return lambda step: _valid(make(*[getattr(step[0], field) for field in fields], id="-"))
+
+
+_COMMANDS: Final[dict[tuple[str, str], Callable[[Sequence[Any]], cmd.Command]]] = {
+    ("player", "bet"): _bets,
+    ("player", "roll"): _roll,
+    ("player", "take_down"): _from_first(cmd.TakeDown, "kind", "number", "dice", "stake"),
+    ("player", "set_working"): _from_first(cmd.SetWorking, "kind", "working", "number"),
+    ("player", "join"): _from_first(cmd.Join, "seat"),
+    ("player", "leave"): _from_first(cmd.Leave),
+    ("player", "pass_dice"): _from_first(cmd.PassDice),
+    ("dealer", "close_bets"): _from_first(cmd.CloseBets),
+    ("dealer", "open_bets"): _from_first(cmd.OpenBets),
+    ("dealer", "roll"): _from_first(cmd.ReportRoll, "dice"),
+    ("operator", "fund"): _from_first(cmd.Fund, "amount"),
+    ("operator", "skim"): _from_first(cmd.Skim, "amount"),
+    ("operator", "set_limits"): _from_first(cmd.SetLimits, "min_bet", "max_bet"),
+    ("operator", "pause"): _from_first(cmd.Pause),
+    ("operator", "resume"): _from_first(cmd.Resume),
+    ("operator", "void"): _void,
+    ("operator", "adjust"): _from_first(cmd.Adjust, "player", "round", "amount", "reason"),
+    ("operator", "unseat"): _from_first(cmd.Unseat, "player"),
+    ("operator", "close"): _from_first(cmd.CloseTable, "refund"),
+    ("cashier", "deposit"): _from_first(cmd.Deposit, "amount"),
+    ("cashier", "withdraw"): _from_first(cmd.Withdraw, "amount"),
+    ("cashier", "set_limit"): _from_first(cmd.SetPlayerLimit, "kind", "period", "amount"),
+    ("cashier", "exclude"): _from_first(cmd.Exclude, "until"),
+    ("cashier", "freeze"): _from_first(cmd.Freeze, "reason"),
+    ("cashier", "unfreeze"): _from_first(cmd.Unfreeze),
+}
+
+
+@lru_cache(maxsize=8192)
+def _route(subject: str) -> tuple[str, str, str, str]:
+    """A command's role, verb, table or account, and the player who sent it."""
+    match subject.split("."):
+        case ["craps", "v1", "player", player, table, verb]:
+            return "player", verb, table, player
+        case ["craps", "v1", "dealer" | "operator" | "cashier" as role, name, verb]:
+            return role, verb, name, ""
+    return "", "", "", ""
+
+
+def _command(cause: Cause, step: Sequence[Event], owner: str) -> tuple[cmd.Command, str | None]:
+    """The command behind a step of the table or account `owner`, and the player whom it is from or about."""
+    role, verb, name, player = _route(cause.subject)
+    infer = _COMMANDS.get((role, verb))
+    if infer is None or name != owner or (role == "cashier") != isinstance(step[0], AccountEvent):
+        raise UnexplainedError(f"{cause.subject} is no command for {owner}")
+    try:
+        command = infer(step)
+    except (AttributeError, ValueError):
+        raise UnexplainedError(f"no valid {verb} command leaves it") from None
+    return command, player or getattr(command, "player", None)
+
+
+def _refused(refusal: Refusal) -> UnexplainedError:
+    return UnexplainedError(f"the rules refuse its command: {refusal.message} ({refusal.code})")
+
+
+def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], Account]) -> list[TableEvent]:
+    """The events that the rules give for the command or timer behind `step`. The table is only read."""
+    first, seeds = step[0], _seeds_in(step)
+    decision = Decision(table, first.at, seeds, first.cause)
+    if first.cause is not None:
+        command, player = _command(first.cause, step, table.name)
+        if type(command) is cmd.ReportRoll and not table.rules.shared:
+            player = getattr(first, "shooter", None)
+            command = replace(command, player=player)
+        decision.account = account_of(player) if player else None
+        try:
+            decide(decision, command)
+        except Refusal as refusal:
+            raise _refused(refusal) from None
+    elif type(first) is ev.ClockRestarted:
+        restart_clocks(decision, first.stopped_at, "outage")
+    else:
+        decision.events = next(upkeep(table, [ev.round_of(first) or 0], first.at, seeds, _NO_OUTAGE), [])
+        if not decision.events:
+            raise UnexplainedError("it has no command behind it, and no timer was due")
+    events = decision.events
+    if events and seeds.fresh is not _NO_ORIGIN:
+        adopt_commitment(events, step, 0 if type(first) is ev.RoundStarted else -1)
+    return events
+
+
+def adopt_commitment(given: list[TableEvent], recorded: Sequence[TableEvent], index: int) -> None:
+    """A new round's seed is secret, so its commitment is taken as recorded until the round ends."""
+    ours, theirs = given[index], recorded[index]
+    if type(ours) is ev.RoundStarted and type(theirs) is ev.RoundStarted and ours.commitment:
+        given[index] = replace(ours, commitment=theirs.commitment or ours.commitment)
+
+
+def redo_opening(step: Sequence[TableEvent]) -> list[TableEvent]:
+    opened = step[0]
+    if type(opened) is not ev.TableOpened:
+        raise UnexplainedError("a table starts with TableOpened")
+    try:
+        vault = getattr(step[-1], "amount", 1)
+        limits = opened.min_bet, opened.max_bet
+        command = cmd.OpenTable(
+            opened.rulebook, vault, *limits, opened.dice_source, None, opened.labels, id="-"
+        )
+        return open_table(opened.table, command, {opened.rulebook: opened.rules}, opened.at, opened.cause)
+    except ValueError as error:
+        raise UnexplainedError(f"no valid open command leaves it: {error}") from None
+    except Refusal as refusal:
+        raise _refused(refusal) from None
+
+
+def redo_cashier(account: Account, event: AccountEvent) -> list[AccountEvent]:
+    if event.cause is None:
+        raise UnexplainedError("it has no command behind it")
+    command, _ = _command(event.cause, [event], account.player)
+    try:
+        return accounts.decide(account, command, event.at, event.cause)
+    except Refusal as refusal:
+        raise _refused(refusal) from None
+
+
+def first_difference(recorded: Sequence[Event], given: Sequence[Event]) -> Finding | None:
+    """Where a recorded step parts from what the rules give."""
+    for theirs, ours in zip(recorded, given, strict=False):
+        if theirs == ours:
+            continue
+        name = type(theirs).__name__
+        if type(theirs) is not type(ours):
+            return Finding(theirs.version, f"{name} stands where the rules give {type(ours).__name__}")
+        fields = [f for f in ours.__struct_fields__ if getattr(ours, f) != getattr(theirs, f)]
+        has, gives = (", ".join(f"{f} {_shown(getattr(e, f))}" for f in fields) for e in (theirs, ours))
+        return Finding(theirs.version, f"{name} has {has}, and the rules give {gives}")
+    if len(recorded) > len(given):
+        extra = recorded[len(given)]
+        return Finding(extra.version, f"the rules give no {type(extra).__name__} here")
+    if len(given) > len(recorded):
+        missing = given[len(recorded)]
+        return Finding(missing.version, f"the rules give a {type(missing).__name__} here, which is missing")
+    return None
+
+
+def unexplained(event: Event, error: Exception) -> Finding:
+    """Forged events can break a decider in any way, as they need not fit the state that it relies on."""
+    why = str(error) if isinstance(error, UnexplainedError) else "it does not fit the events before it"
+    return Finding(event.version, f"{type(event).__name__} cannot be replayed: {why}")
+
+
+def _shown(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= 200 else text[:200] + "…"

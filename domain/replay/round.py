@@ -1,0 +1,159 @@
+"""Replay one round from its own events and `TableOpened`, through the deciders that played it.
+
+A round's events do not show bankrolls, pauses or the vault between rolls. The replay assumes whatever lets
+the recorded step happen; a replay of the whole store knows them, and holds each step to them.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from .. import events as ev
+from ..account.state import Account
+from ..dice import SeedOrigin, commitment_to, throw
+from ..events import TableEvent
+from ..table.decision import Decision
+from ..table.layout import Layout
+from ..table.state import Table, evolve
+from .inference import (
+    Finding,
+    RecordedSeeds,
+    UnexplainedError,
+    adopt_commitment,
+    first_difference,
+    redo,
+    step_at,
+    unexplained,
+)
+
+RoundVerdict = Literal["verified", "open", "failed"]
+DiceProof = Literal["proven", "sealed", "dealer", "key_lost", "failed"]
+
+_PLENTY: Final = 10**30
+_DAWN: Final = "0"  # Sorts before every time.
+
+
+class Replay(Struct, frozen=True):
+    """`findings` are in the order of the events. `dice` says what the seed shows."""
+
+    findings: list[Finding]
+    ended: bool
+    dice: DiceProof
+
+    @property
+    def verdict(self) -> RoundVerdict:
+        return "failed" if self.findings else "verified" if self.ended else "open"
+
+
+def replay(opened: ev.TableOpened, round: int, events: Sequence[TableEvent]) -> Replay:
+    ended = next((event for event in events if type(event) is ev.RoundEnded), None)
+    findings = list(_strays(opened, round, events))
+    started = events[0] if events else None
+    if type(started) is not ev.RoundStarted:
+        missing = Finding(started.version if started else 1, f"round {round} lacks its RoundStarted")
+        return Replay([missing], ended is not None, "failed")
+    if difference := _first_departure(opened, started, events):
+        findings.append(difference)
+    dice: DiceProof = "dealer"
+    if opened.dice_source == "fair":
+        dice = "sealed" if ended is None else "key_lost" if ended.server_seed is None else "proven"
+        rolls = [event for event in events if type(event) is ev.DiceRolled]
+        if ended and (unfair := check_dice(started.commitment, rolls, ended)):
+            findings += unfair
+            dice = "failed"
+    return Replay(sorted(findings, key=lambda finding: finding.version), ended is not None, dice)
+
+
+def check_dice(commitment: str | None, rolls: Iterable[ev.DiceRolled], ended: ev.RoundEnded) -> list[Finding]:
+    """Hold the revealed seed to its commitment, and each roll to the seed."""
+    if ended.server_seed is None:
+        return []
+    try:
+        seed = bytes.fromhex(ended.server_seed)
+    except ValueError:
+        seed = b""
+    if len(seed) != 32 or commitment_to(seed) != commitment:
+        return [Finding(ended.version, "the revealed seed is not the one that the round was committed to")]
+    findings = []
+    for rolled in rolls:
+        fair = throw(seed, ended.table, ended.round, rolled.roll, rolled.client_seed or "")
+        if fair != rolled.dice:
+            shown = f"{rolled.dice[0]}-{rolled.dice[1]}"
+            message = f"roll {rolled.roll} shows {shown}, and the seed gives {fair[0]}-{fair[1]}"
+            findings.append(Finding(rolled.version, message))
+    return findings
+
+
+def _strays(opened: ev.TableOpened, round: int, events: Sequence[TableEvent]) -> Iterator[Finding]:
+    last = opened.version
+    for event in events:
+        if (event.table, ev.round_of(event)) != (opened.table, round):
+            yield Finding(event.version, f"{type(event).__name__} is not of round {round} at {opened.table}")
+        elif event.version <= last:
+            yield Finding(event.version, f"{type(event).__name__} is out of order: it follows version {last}")
+        last = event.version
+
+
+def _first_departure(
+    opened: ev.TableOpened, started: ev.RoundStarted, events: Sequence[TableEvent]
+) -> Finding | None:
+    table = Table.opened(opened)
+    table.rounds, table.min_bet, table.max_bet = started.round - 1, started.min_bet, started.max_bet
+    if table.rules.shared:
+        table.seats, table.shooter, table.hand = started.seats, started.shooter, started.hand
+    done = 0
+    while done < len(events):
+        step = step_at(events, done)
+        table.version = step[0].version - 1
+        try:
+            if not done and started.previous_round is not None:
+                step, given = step[:1], _carry_over(table, started)
+            else:
+                given = _redo_alone(table, started.round, step)
+            if difference := first_difference(step, given):
+                return difference
+            for event in step:
+                evolve(table, event)
+        except Exception as error:
+            return unexplained(step[0], error)
+        done += len(step)
+    return None
+
+
+def _carry_over(table: Table, started: ev.RoundStarted) -> list[TableEvent]:
+    """What a round inherits is taken as recorded: it is the outcome of the round before."""
+    previous = Layout.start(started)
+    previous.round = started.previous_round or 0
+    if not 0 < previous.round < started.round:
+        raise UnexplainedError(f"round {started.round} cannot follow round {previous.round}")
+    if table.rules.shared == (started.player is not None):
+        raise UnexplainedError("a round has its own player at a solo table, and only there")
+    seeds = RecordedSeeds({}, started.seed_origin or SeedOrigin("", "", ""))
+    decision = Decision(table, started.at, seeds, started.cause)
+    decision.start_round(started.player, previous)
+    adopt_commitment(decision.events, [started], 0)
+    return decision.events
+
+
+def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[TableEvent]:
+    first, last = step[0], step[-1]
+    verb = first.cause.subject.rpartition(".")[2] if first.cause else None
+    table.busted = table.closed = False
+    table.stopped_at = None
+    if layout := table.layouts.get(round):
+        table.min_bet, table.max_bet = getattr(first, "limits", None) or layout.limits
+    if type(first) is ev.DiceRolled:
+        table.vault = first.vault
+    elif verb in (None, "leave", "unseat"):  # These return what the vault covers: so much, and no more.
+        table.vault = sum(ev.bankroll_change(event) for event in step)
+    else:
+        table.vault = _PLENTY
+    if verb is None and type(last) is ev.RoundEnded and last.reason == "voided":
+        table.closed, table.stopped_at = True, _DAWN  # A pause or a restart may have held the clock.
+        table.refund_on_close = getattr(first, "outcome", None) != "forfeited"
+    barred = verb == "take_down"  # A barred player who cannot roll may take down any bet.
+    given = redo(table, step, lambda player: Account(player, opened=True, balance=_PLENTY, frozen=barred))
+    if len(given) > 1 and type(given[-1]) is ev.RoundStarted:
+        given.pop()  # It belongs to the next round.
+    return given

@@ -1,0 +1,187 @@
+"""From a rulebook's text to its `Rules`: its own settings, laid over those of the one it extends."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Final
+
+from msgspec.structs import asdict, replace
+
+from ..bets.edges import player_edges
+from ..commands import MAX_IDLE_SECONDS, MAX_ODDS_MULTIPLE, MAX_SEATS
+from . import text
+from .checks import problems
+from .rules import ANY, BetRule, Rules
+from .text import Reader, RulebookError, mistake
+
+MAX_KINDS: Final = 64
+
+_Settings = dict[str, Any]
+
+
+def _pays(key: str, value: Any) -> _Settings:
+    return (
+        text.by_number(key, value, text.price) if isinstance(value, dict) else {ANY: text.price(key, value)}
+    )
+
+
+_times: Final = text.whole(1, MAX_ODDS_MULTIPLE)
+_TABLE: Final[dict[str, Reader]] = {
+    "extends": text.name,
+    "player_edge": text.switch,
+    "shared": text.switch,
+    "seats": text.whole(1, MAX_SEATS),
+    "points": text.totals,
+    "point_needs_line_bet": text.switch,
+    "limit_new_money": text.switch,
+    "cover_bets": text.switch,
+    "take_down": text.switch,
+    "idle": text.choice("forfeit", "roll"),
+    "idle_seconds": text.whole(1, MAX_IDLE_SECONDS),
+    "betting_seconds": text.whole(0, MAX_IDLE_SECONDS - 1),
+    "odds_multiple": lambda key, value: None if text.is_false(value) else _times(key, value),
+    "bets": text.section,
+}
+_DEFAULTS: Final[_Settings] = {
+    "seats": 0,
+    "points": (4, 5, 6, 8, 9, 10),
+    "point_needs_line_bet": False,
+    "limit_new_money": False,
+    "cover_bets": True,
+    "take_down": True,
+    "betting_seconds": 0,
+    "odds_multiple": None,
+    "bets": {},
+}
+
+# The settings that each rule reads, besides those that every bet has.
+_EVERY_BET: Final = ("like", "rule", "pays", "multiple")
+_BY_RULE: Final = {
+    "line": "against pushes travels needs_point off_on_come_out raisable put",
+    "odds": "behind cap caps off_on_come_out callable",
+    "number": "against stays hard needs_point off_on_come_out callable commission_percent "
+    "win_commission_percent",
+    "one_roll": "takes pushes needs_point",
+    "collect": "totals",
+    "fire": "",
+}
+_BET: Final[dict[str, Reader]] = {
+    "like": text.name,
+    "rule": text.choice(*_BY_RULE),
+    "pays": _pays,
+    "multiple": text.whole(1, 1000),
+    "takes": text.choice("nothing", "number", "dice"),
+    "pushes": text.totals,
+    "totals": text.totals,
+    "behind": text.name,
+    "cap": text.choice("max_bet", "odds_multiple", "odds_multiple_to_win", "by_number"),
+    "caps": lambda key, value: text.by_number(key, value, _times),
+    **dict.fromkeys(("commission_percent", "win_commission_percent"), text.whole(0, 99)),
+    **dict.fromkeys(("against", "travels", "raisable", "put", "stays", "hard"), text.switch),
+    **dict.fromkeys(("needs_point", "off_on_come_out", "callable"), text.switch),
+}
+
+
+def read_rulebook(source: str, find_base: Callable[[str], Rules], *, check_edges: bool = True) -> Rules:
+    """`find_base` gives the rulebook that this one extends. Raises RulebookError."""
+    own = _read("", text.parse(source), _TABLE)
+    base = asdict(find_base(own.pop("extends"))) if "extends" in own else _DEFAULTS
+    means_to_lose = own.pop("player_edge", False)
+    rules = _table(base, own, _bets(base["bets"], own.get("bets", {})))
+    for key, expected in problems(rules):
+        raise RulebookError(f"{key}: expected {expected}")
+    if check_edges and not means_to_lose:
+        for key, how in player_edges(rules):
+            raise RulebookError(f"{key}: {how}; expected none, or player_edge = true at the top of the file")
+    return rules
+
+
+def _read(prefix: str, written: _Settings, readers: Mapping[str, Reader]) -> _Settings:
+    for key in written:
+        if key not in readers:
+            where = "this setting above the first [heading]" if key in _TABLE else text.one_of(readers, key)
+            raise mistake(prefix + key, where, key)
+    return {key: readers[key](prefix + key, value) for key, value in written.items()}
+
+
+def _table(base: _Settings, own: _Settings, bets: dict[str, BetRule]) -> Rules:
+    settings = {**base, **own, "bets": bets}
+    for key in ("shared", "idle", "idle_seconds"):
+        if key not in settings:
+            raise RulebookError(f'{key}: expected this setting, or a line such as extends = "italian"')
+    if "seats" in own and not settings["shared"]:
+        raise RulebookError("seats: expected shared = true with it")
+    settings["seats"] = (settings["seats"] or MAX_SEATS) if settings["shared"] else 0
+    if not any(rule.cap.startswith("odds_multiple") for rule in bets.values()):
+        if own.get("odds_multiple"):
+            raise RulebookError('odds_multiple: expected odds with cap = "odds_multiple", or it does nothing')
+        settings["odds_multiple"] = None
+    return Rules(**settings)
+
+
+def _bets(inherited: dict[str, BetRule], written: _Settings) -> dict[str, BetRule]:
+    bets, known = dict(inherited), dict(inherited)  # A removed bet can still be what another is like.
+    for kind, value in written.items():
+        key = f"bets.{kind}"
+        if kind in _TABLE:
+            raise mistake(key, "this setting above the first [heading]", kind)
+        if not text.is_false(value):
+            bets[kind] = known[kind] = _bet(
+                key, kind, _read(f"{key}.", text.section(key, value), _BET), known
+            )
+        elif bets.pop(kind, None) is None:
+            raise mistake(
+                key, f"a bet to remove: {text.one_of(inherited, kind) if inherited else 'none'}", kind
+            )
+    if not 1 <= len(bets) <= MAX_KINDS:
+        raise mistake("bets", f"1 to {MAX_KINDS} kinds of bet", len(bets))
+    return {kind: _behind_its_flat_bet(kind, rule, bets) for kind, rule in bets.items()}
+
+
+def _bet(key: str, kind: str, own: _Settings, known: dict[str, BetRule]) -> BetRule:
+    like = own.pop("like", None)
+    if like is not None and like not in known:
+        raise mistake(f"{key}.like", f"an earlier bet: {text.one_of(known, like)}", like)
+    model = known.get(like or kind)
+    if model is not None and own.get("rule", model.rule) != model.rule:
+        if like:
+            raise mistake(f"{key}.rule", f"{model.rule}, the rule of {like}", own["rule"])
+        model = None
+    if model is None:
+        if "rule" not in own:
+            others = f", or the name to be {text.one_of(known, kind)}" if known else ""
+            raise RulebookError(f"{key}: expected `rule` or `like` for a new bet{others}")
+        model = BetRule(own["rule"], {}, "number" if own["rule"] == "number" else "nothing")
+    settings = (*_EVERY_BET, *_BY_RULE[model.rule].split())
+    for setting in own:
+        if setting not in settings:
+            raise mistake(
+                f"{key}.{setting}", f"a {model.rule} bet's setting ({', '.join(settings)})", setting
+            )
+    if "pays" in own:  # A changed bet keeps its other prices; a bet that is like another names all its own.
+        own["pays"] = _overlay(f"{key}.pays", {} if like else model.pays, own["pays"])
+    if "caps" in own:
+        own["caps"] = _overlay(f"{key}.caps", model.caps, own["caps"])
+        if own.setdefault("cap", "by_number") != "by_number":
+            raise mistake(f"{key}.cap", "by_number with `caps`", own["cap"])
+    elif own.get("cap", "by_number") != "by_number":
+        own["caps"] = {}
+    return replace(model, **own)
+
+
+def _overlay(key: str, old: _Settings, new: _Settings) -> _Settings:
+    for number, value in new.items():
+        if value is None and number not in old:
+            raise mistake(f"{key}.{number}", "a value, as there is none to remove", False)
+    merged = {number: value for number, value in (old | new).items() if value is not None}
+    return dict(sorted(merged.items(), key=lambda item: (len(item[0]), item[0])))
+
+
+def _behind_its_flat_bet(kind: str, rule: BetRule, bets: dict[str, BetRule]) -> BetRule:
+    """Odds take their side and their number from their flat bet, so the two cannot disagree."""
+    if rule.rule != "odds":
+        return rule
+    lines = [name for name, other in bets.items() if other.rule == "line"]
+    if rule.behind not in lines:
+        expected = f"a line bet of this rulebook ({', '.join(lines) or 'it has none'})"
+        raise mistake(f"bets.{kind}.behind", expected, rule.behind)
+    flat = bets[rule.behind]
+    return replace(rule, against=flat.against, takes="number" if flat.travels else "nothing")

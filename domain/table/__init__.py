@@ -1,0 +1,1 @@
+"""The Table aggregate: its vault, seats and rounds."""

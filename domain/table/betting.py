@@ -1,0 +1,205 @@
+"""Placing bets. `allowed` asks the very checks that accept them."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from .. import events as ev
+from ..bets.bet import NEW_HAND, Bet, commission, liability_of, odds_cap, rides_on
+from ..commands import MAX_AMOUNT, PlaceBets
+from ..dice import Dice
+from ..errors import Refusal
+from ..rulebooks.rules import STANDARD_KINDS, BetName, BetRule, Rules
+from .decision import Decision
+from .layout import Layout
+
+
+class Allowed(Struct, frozen=True):
+    """A bet that may be placed now: any multiple of `multiple` from `least` to `most`."""
+
+    kind: str
+    number: int | None
+    dice: Dice | None
+    least: int
+    most: int
+    multiple: int
+
+
+def describe(name: BetName) -> str:
+    kind, number, dice = name
+    return f"{kind} {dice[0]}-{dice[1]}" if dice else f"{kind} {number}" if number else kind
+
+
+def look_up(rules: Rules, kind: str, number: int | None, dice: Dice | None) -> tuple[BetName, BetRule]:
+    name = kind, number, dice[::-1] if dice and dice[0] > dice[1] else dice
+    rule = rules.offers.get(name)
+    if rule is not None:
+        return name, rule
+    rule = rules.bets.get(kind)
+    if rule is None:
+        if kind not in STANDARD_KINDS:
+            raise Refusal("bad_request", f"`kind` {kind} is no bet; this table has {', '.join(rules.bets)}")
+        raise Refusal("not_offered", f"this table does not offer {kind}")
+    for field, given in (("number", number), ("dice", dice)):
+        if given is None and rule.takes == field:
+            raise Refusal("bad_request", f"{kind} needs `{field}`")
+        if given is not None and rule.takes != field and not (field == "number" and rule.travels):
+            raise Refusal("bad_request", f"{kind} takes no `{field}`")
+    raise Refusal("not_offered", f"this table does not offer {describe(name)}")
+
+
+def is_past_its_start(rule: BetRule, layout: Layout) -> bool:
+    """Whether a bet that spans rolls has missed the moment at which it starts counting."""
+    return bool(layout.hand.totals) if rule.rule == "collect" else rule.rule == "fire" and layout.hand.started
+
+
+def check_multiple(name: BetName, rule: BetRule, amount: int) -> None:
+    if amount % rule.multiple:
+        message = f"{describe(name)} goes in multiples of {rule.multiple}, and {amount} is not one"
+        raise Refusal("bad_multiple", message, multiple=rule.multiple)
+
+
+class _Slip:
+    """One player's bets within a command, checked against the totals that the earlier ones leave."""
+
+    __slots__ = ("account", "cost", "decision", "layout", "liability", "table")
+
+    def __init__(self, decision: Decision, layout: Layout) -> None:
+        assert decision.account is not None
+        self.decision, self.table, self.account = decision, decision.table, decision.account
+        self.layout = layout
+        self.cost = self.liability = 0
+
+    def check_timing(self, name: BetName, rule: BetRule) -> tuple[Bet | None, int]:
+        """May this bet be placed now at all? Gives the bet that it raises, and its greatest stake."""
+        layout, player = self.layout, self.account.player
+        kind, number, dice = name
+        bet = layout.find(player, kind, number, dice) if layout.bets else None
+        if layout.point is None and (rule.needs_point or rule.travels):
+            raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
+        if rule.rule == "line":
+            if rides_on(rule, number, layout.point) and not (rule.put or (bet and rule.raisable)):
+                if rule.travels and bet is None:
+                    raise Refusal("not_offered", f"{kind} cannot be put straight onto a number here")
+                raise Refusal("wrong_phase", f"{kind} cannot be placed or raised once its number is set")
+        elif rule.rule == "odds":
+            flat, on = layout.find(player, rule.behind, number), number or layout.point
+            if flat is None:
+                raise Refusal("needs_line_bet", f"{kind} needs your {describe((rule.behind, number, None))}")
+            if on is None:
+                raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
+            cap = odds_cap(self.table.rules, rule, flat.stake, on)
+            if cap is not None:
+                return bet, cap
+        elif is_past_its_start(rule, layout):
+            when = "before a hand's first roll" if rule.rule == "fire" else "just after a 7"
+            raise Refusal("wrong_phase", f"{kind} is placed only {when}")
+        return bet, self.table.max_bet
+
+    def check_amount(
+        self, name: BetName, rule: BetRule, bet: Bet | None, cap: int, amount: int
+    ) -> tuple[int, int]:
+        """May it be placed for this amount? Gives its commission, and the liability that it adds."""
+        table, layout, account = self.table, self.layout, self.account
+        if amount < table.min_bet:
+            raise Refusal("below_minimum", f"the least bet is {table.min_bet}", limit=table.min_bet)
+        stake = bet.stake + amount if bet else amount
+        if stake > cap:
+            raise Refusal("above_maximum", f"{describe(name)} may be {cap} at most, not {stake}", limit=cap)
+        if rule.multiple != 1:
+            check_multiple(name, rule, amount)
+        if table.rules.limit_new_money:
+            added = (
+                amount + sum(b.new_money for b in layout.bets_of(account.player)) if layout.bets else amount
+            )
+            if added > table.max_bet:
+                message = f"at most {table.max_bet} may be added between two rolls, not {added}"
+                raise Refusal("above_maximum", message, limit=table.max_bet)
+        fee = commission(rule, amount) if rule.commission_percent else 0
+        cost = self.cost + amount + fee
+        account.check_can_pay(cost, "these bets cost")
+        if account.limits:
+            account.check_limits("loss", cost, self.decision.at)
+        change = liability_of(rule, stake, name[1], name[2], layout.point) - (bet.liability if bet else 0)
+        if table.rules.cover_bets and table.vault + cost < table.liability + self.liability + change:
+            raise Refusal("vault_short", f"the vault could not pay {describe(name)} for {stake}")
+        return fee, change
+
+    def accepts(self, name: BetName, rule: BetRule, bet: Bet | None, cap: int, amount: int) -> bool:
+        try:
+            self.check_amount(name, rule, bet, cap, amount)
+        except Refusal:
+            return False
+        return True
+
+
+def _check_may_bet(decision: Decision, layout: Layout | None) -> None:
+    assert decision.account is not None
+    decision.check_in_play(layout)
+    decision.check_seated()
+    decision.account.check_not_barred(decision.at)
+
+
+def place_bets(decision: Decision, command: PlaceBets, layout: Layout | None) -> None:
+    table, player = decision.table, decision.player
+    _check_may_bet(decision, layout)
+    last = len(command.bets) - 1
+    if layout is None:
+        layout = decision.start_round(None if table.rules.shared else player)
+    elif last:
+        layout = layout.copy()
+    slip = _Slip(decision, layout)
+    for index, wager in enumerate(command.bets):
+        try:
+            name, rule = look_up(table.rules, wager.kind, wager.number, wager.dice)
+            bet, cap = slip.check_timing(name, rule)
+            fee, change = slip.check_amount(name, rule, bet, cap, wager.amount)
+        except Refusal as refusal:
+            refusal.details["index"] = index
+            raise
+        stamp = decision.stamp()
+        bet_id = bet.bet_id if bet else stamp[0]
+        limits = decision.changed_limits(layout)
+        placed = ev.BetPlaced(*stamp, layout.round, player, *name, bet_id, wager.amount, fee, change, limits)
+        decision.events.append(placed)
+        if index < last:
+            layout.evolve(table.rules, placed)
+            slip.cost += wager.amount + fee
+            slip.liability += change
+
+
+def allowed(decision: Decision) -> list[Allowed]:
+    """The bets that the decision's player may place now, each taken alone."""
+    table = decision.table
+    layout = table.layout_of(decision.player)
+    try:
+        _check_may_bet(decision, layout)
+    except Refusal:
+        return []
+    hand = table.hand if table.rules.shared else NEW_HAND
+    slip = _Slip(decision, layout or Layout(0, None, None, {}, hand, None, None, None, (0, 0)))
+    return [found for name, rule in table.rules.offers.items() if (found := _range(slip, name, rule))]
+
+
+def _range(slip: _Slip, name: BetName, rule: BetRule) -> Allowed | None:
+    try:
+        bet, cap = slip.check_timing(name, rule)
+    except Refusal:
+        return None
+    step = rule.multiple
+    least = -(-slip.table.min_bet // step)
+    top = min(cap - (bet.stake if bet else 0), slip.account.balance, MAX_AMOUNT) // step
+    most = _greatest(least, top, lambda steps: slip.accepts(name, rule, bet, cap, steps * step))
+    return None if most is None else Allowed(*name, least * step, most * step, step)
+
+
+def _greatest(low: int, high: int, accepted: Callable[[int], bool]) -> int | None:
+    """Bisect: above the minimum, every check that refuses an amount refuses all larger ones."""
+    if high < low or not accepted(low):
+        return None
+    if accepted(high):
+        return high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if accepted(middle) else (low, middle)
+    return low

@@ -1,0 +1,209 @@
+"""One decision in the making: the events so far, and the steps that all of a table's decisions share."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from .. import events as ev
+from ..account.state import Account
+from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict, liability_of, payment
+from ..clock import Time, later
+from ..dice import Seeds, commitment_to
+from ..errors import Refusal
+from ..events import Cause, EndReason, Seat, TableEvent
+from .layout import Layout
+from .state import Table
+
+
+class Decision(Struct, gc=False):
+    """The table is only read. Time and seeds come from outside, so the same inputs give the same events."""
+
+    table: Table
+    at: Time
+    seeds: Seeds
+    cause: Cause | None = None
+    account: Account | None = None  # Of the player whom the command is from, or about.
+    events: list[TableEvent] = []
+
+    @property
+    def player(self) -> str:
+        assert self.account is not None
+        return self.account.player
+
+    def stamp(self) -> tuple[int, Time, Cause | None, str]:
+        """The fields that the next event starts with."""
+        return self.table.version + len(self.events) + 1, self.at, self.cause, self.table.name
+
+    def new_deadline(self) -> Time | None:
+        rules = self.table.rules
+        return None if rules.shared and self.table.is_live else later(self.at, rules.idle_seconds)
+
+    def after(self, layout: Layout, since: int = 0) -> Layout:
+        """A copy of the layout as the events so far leave it."""
+        draft = layout.copy()
+        for event in self.events[since:]:
+            draft.evolve(self.table.rules, event)
+        return draft
+
+    def changed_limits(self, layout: Layout) -> tuple[int, int] | None:
+        """The limits, if a replay could not tell them from the round's start."""
+        limits = self.table.min_bet, self.table.max_bet
+        return None if limits == layout.limits else limits
+
+    def start_round(
+        self, player: str | None, previous: Layout | None = None, *, held: bool = False
+    ) -> Layout:
+        """Start a round: on an idle layout, or with the bets and the puck that `previous` is left with."""
+        table = self.table
+        number, shooter = table.rounds + 1, player or table.shooter
+        seats: tuple[Seat, ...] = table.seats
+        if previous:
+            for event in self.events:
+                if type(event) is ev.RoundStarted:
+                    number += 1
+                elif type(event) is ev.DicePassed:
+                    shooter = event.shooter
+            seats = tuple(seat for seat in seats if not seat.away or previous.bets_of(seat.player))
+        origin = commitment = None
+        if table.dice_source == "fair":
+            origin = self.seeds.fresh
+            seed = self.seeds.seed(origin, table.name, number)
+            assert seed is not None
+            commitment = commitment_to(seed)
+        previous_round = previous.round if previous else None
+        carried = tuple(previous.bets.values()) if previous else ()
+        point = previous.point if previous else None
+        hand = previous.hand if previous else NEW_HAND if player else table.hand
+        started = ev.RoundStarted(
+            *self.stamp(),
+            number,
+            player,
+            previous_round,
+            carried,
+            point,
+            shooter,
+            table.min_bet,
+            table.max_bet,
+            commitment,
+            self.new_deadline(),
+            origin,
+            seats,
+            hand,
+            held,
+        )
+        self.events.append(started)
+        return Layout.start(started)
+
+    def end_round(self, layout: Layout, reason: EndReason, note: str | None = None) -> None:
+        origin = layout.seed_origin
+        seed = self.seeds.seed(origin, self.table.name, layout.round) if origin else None
+        self.events.append(
+            ev.RoundEnded(*self.stamp(), layout.round, reason, note, seed.hex() if seed else None)
+        )
+
+    def end_if_cleared(self, layout: Layout) -> None:
+        """`layout` is as the events so far leave it."""
+        puck_stays_on = layout.point is not None and not self.table.rules.point_needs_line_bet
+        if not (layout.bets or layout.held or puck_stays_on):
+            self.end_round(layout, "cleared")
+
+    def settle(
+        self, layout: Layout, bet: Bet, verdict: Verdict, roll: int | None = None, payout: int | None = None
+    ) -> int:
+        """Settle a whole bet, and give what it is due. `payout` is given only in a bust, when it is less."""
+        rule = self.table.rules.bets[bet.kind]
+        due, fee, stays = payment(rule, bet, verdict)
+        if payout is None:
+            payout = due
+        net = payout if stays else payout - bet.stake - bet.fee
+        liability_change = 0 if stays else -bet.liability
+        on_point = bet.number is None and rule.rule in ("line", "odds") and not rule.travels
+        self.events.append(
+            ev.BetSettled(
+                *self.stamp(),
+                layout.round,
+                bet.player,
+                bet.kind,
+                bet.number,
+                bet.dice,
+                bet.bet_id,
+                bet.stake,
+                verdict[0],  # type: ignore[arg-type]  # A bet that moved is never settled.
+                roll,
+                due,
+                payout,
+                stays,
+                fee,
+                net,
+                liability_change,
+                layout.point if on_point else None,
+                bet.put,
+            )
+        )
+        return due
+
+    def give_back(self, layout: Layout, bet: Bet, amount: int) -> int:
+        """Return all or part of a bet with its share of the commission. Gives what the vault pays."""
+        rule = self.table.rules.bets[bet.kind]
+        payout = amount + bet.fee * amount // bet.stake
+        left = liability_of(rule, bet.stake - amount, bet.number, bet.dice, layout.point)
+        self.events.append(
+            ev.BetSettled(
+                *self.stamp(),
+                layout.round,
+                bet.player,
+                bet.kind,
+                bet.number,
+                bet.dice,
+                bet.bet_id,
+                stake=amount,
+                outcome="returned",
+                roll=None,
+                due=payout,
+                payout=payout,
+                stays=False,
+                fee=0,
+                net=0,
+                liability_change=left - bet.liability,
+                limits=self.changed_limits(layout),
+            )
+        )
+        return payout
+
+    def give_back_what_the_vault_covers(self, layout: Layout, bets: Iterable[Bet]) -> None:
+        vault = self.table.vault
+        stuck: set[tuple[str, str, int | None]] = set()
+        # Newest first, so that odds go before their flat bet, which has to stay if they do.
+        for bet in sorted(bets, key=lambda bet: -bet.bet_id):
+            if bet.stake + bet.fee <= vault and (bet.player, bet.kind, bet.number) not in stuck:
+                vault -= self.give_back(layout, bet, bet.stake)
+            else:
+                stuck.add((bet.player, self.table.rules.bets[bet.kind].behind, bet.number))
+
+    def clear(self, layout: Layout, *, refund: bool) -> None:
+        for bet in layout.bets.values():
+            self.settle(layout, bet, RETURNED if refund else FORFEITED)
+
+    def check_vault_covers(self, refund: int) -> None:
+        vault = self.table.vault
+        if refund > vault:
+            message = f"the vault holds {vault}, and this refund is {refund}"
+            raise Refusal("vault_short", message, vault=vault, needed=refund)
+
+    def check_not_closed(self) -> None:
+        if self.table.closed:
+            raise Refusal("table_closed", f"table {self.table.name} is closed")
+
+    def check_in_play(self, layout: Layout | None = None) -> None:
+        """The table is open and, if a layout is given, the dealer has not closed its bets."""
+        table = self.table
+        if table.stopped_at is not None:
+            raise Refusal(f"table_{table.status}", f"table {table.name} is {table.status}")
+        if layout is not None and layout.bets_closed:
+            raise Refusal("bets_closed", "the dealer has closed the bets")
+
+    def check_seated(self) -> None:
+        if self.table.rules.shared:
+            seat = self.table.seat_of(self.player)
+            if seat is None or seat.away:
+                raise Refusal("not_seated", f"{self.player} has no seat at {self.table.name}: join first")

@@ -1,0 +1,143 @@
+"""The state of one open round: its puck, its bets and its clock."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..bets.bet import Bet, Hand
+from ..clock import Time
+from ..dice import Dice, SeedOrigin
+from ..events import (
+    BetMoved,
+    BetPlaced,
+    BetsClosed,
+    BetSettled,
+    BetsOpened,
+    DicePassed,
+    DiceRolled,
+    RoundStarted,
+    TableEvent,
+    WorkingSet,
+)
+from ..rulebooks.rules import Rules
+
+
+class Layout(Struct, gc=False):
+    round: int
+    player: str | None  # None at a shared table.
+    point: int | None
+    bets: dict[int, Bet]  # By bet id, in the order they were placed.
+    hand: Hand
+    deadline: Time | None  # See Table.deadline(), which also knows of restarted clocks.
+    commitment: str | None
+    seed_origin: SeedOrigin | None
+    limits: tuple[int, int]  # As the round started.
+    held: bool = False  # Started by the dealer, so it stays open without bets.
+    rolls: int = 0
+    bets_closed: bool = False
+    handed_to: tuple[str | None, ...] = ()  # Whom the house has passed the dice to since the last roll.
+
+    @classmethod
+    def start(cls, event: RoundStarted) -> "Layout":
+        bets = {bet.bet_id: bet for bet in event.carried} if event.carried else {}
+        return cls(
+            event.round,
+            event.player,
+            event.point,
+            bets,
+            event.hand,
+            event.deadline,
+            event.commitment,
+            event.seed_origin,
+            (event.min_bet, event.max_bet),
+            event.held,
+        )
+
+    def copy(self) -> "Layout":
+        return replace(self, bets=self.bets.copy())
+
+    def find(self, player: str, kind: str, number: int | None, dice: Dice | None = None) -> Bet | None:
+        for bet in self.bets.values():
+            if bet.player == player and bet.kind == kind and bet.number == number and bet.dice == dice:
+                return bet
+        return None
+
+    def bets_of(self, player: str) -> list[Bet]:
+        return [bet for bet in self.bets.values() if bet.player == player]
+
+    def evolve(self, rules: Rules, event: TableEvent) -> None:
+        if type(event) is DiceRolled:
+            self.rolled(rules, event)
+        elif type(event) is BetSettled:
+            self.settled(event)
+        elif type(event) is BetPlaced:
+            self.placed(rules, event)
+        elif type(event) is BetMoved:
+            self.bets[event.bet_id] = replace(self.bets[event.bet_id], number=event.number)
+        elif type(event) is WorkingSet:
+            self.bets[event.bet_id] = replace(self.bets[event.bet_id], working=event.working)
+        elif type(event) in (BetsClosed, BetsOpened):
+            self.bets_closed = type(event) is BetsClosed
+        elif type(event) is DicePassed and event.deadline:
+            self.deadline = event.deadline
+            self.handed_to += (event.shooter,)
+
+    def rolled(self, rules: Rules, event: DiceRolled) -> None:
+        self.rolls = event.roll
+        self.point = event.point_after
+        self.deadline = event.deadline
+        self.bets_closed = self.held = False
+        self.handed_to = ()
+        if rules.follows_hand:
+            self.hand = self.hand.after(event.total, event.point_before)
+        if rules.limit_new_money:
+            for bet in self.bets.values():
+                if bet.new_money:
+                    self.bets[bet.bet_id] = replace(bet, new_money=0)
+
+    def placed(self, rules: Rules, event: BetPlaced) -> None:
+        rule, amount = rules.bets[event.kind], event.amount
+        on_number = event.number if rule.travels else self.point
+        put = amount if on_number and rule.rule == "line" else 0
+        new_money = amount if rules.limit_new_money else 0
+        old = self.bets.get(event.bet_id)
+        if old is None:
+            working, liability, fee = None, event.liability_change, event.fee
+            self.bets[event.bet_id] = Bet(
+                event.player,
+                event.kind,
+                event.number,
+                event.dice,
+                event.bet_id,
+                amount,
+                working,
+                liability,
+                fee,
+                put,
+                new_money,
+            )
+        else:
+            self.bets[event.bet_id] = replace(
+                old,
+                stake=old.stake + amount,
+                liability=old.liability + event.liability_change,
+                fee=old.fee + event.fee,
+                put=old.put + put,
+                new_money=old.new_money + new_money,
+            )
+
+    def settled(self, event: BetSettled) -> None:
+        if event.stays:
+            return
+        bet = self.bets[event.bet_id]
+        left = bet.stake - event.stake
+        if not left:
+            del self.bets[event.bet_id]
+            return
+        self.bets[event.bet_id] = replace(
+            bet,
+            stake=left,
+            liability=bet.liability + event.liability_change,
+            fee=bet.fee - (event.due - event.stake),
+            put=min(bet.put, left),
+            new_money=max(0, bet.new_money - event.stake),
+        )

@@ -1,0 +1,145 @@
+"""The operator's decisions: opening and closing a table, its vault, its limits, and corrections."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec.structs import asdict, replace
+
+from .. import commands as cmd
+from .. import events as ev
+from ..clock import Time
+from ..errors import Refusal
+from ..events import Cause, TableEvent
+from ..rulebooks.rules import Rules
+from .decision import Decision
+from .layout import Layout
+
+
+def open_table(
+    name: str, command: cmd.OpenTable, rulebooks: Mapping[str, Rules], at: Time, cause: Cause | None
+) -> list[TableEvent]:
+    rules = rulebooks.get(command.rulebook)
+    if rules is None:
+        known = ", ".join(sorted(rulebooks))
+        raise Refusal("bad_request", f"`rulebook` {command.rulebook} is unknown; there are {known}")
+    if command.dice_source == "dealer" and rules.idle == "roll" and not rules.shared:
+        raise Refusal(
+            "bad_request", f"`dice_source` must be fair: in {command.rulebook} the house rolls for idlers"
+        )
+    if command.rules:
+        if command.rules.odds_multiple and rules.odds_multiple is None:
+            raise Refusal("bad_request", f"the {command.rulebook} rulebook has no `odds_multiple`")
+        rules = replace(rules, **{k: v for k, v in asdict(command.rules).items() if v is not None})
+    if rules.betting_seconds >= rules.idle_seconds:
+        raise Refusal(
+            "bad_request", f"`betting_seconds` must be less than `idle_seconds` ({rules.idle_seconds})"
+        )
+    limits = command.min_bet, command.max_bet
+    return [
+        ev.TableOpened(
+            1, at, cause, name, command.rulebook, rules, *limits, command.dice_source, command.labels
+        ),
+        ev.VaultFunded(2, at, cause, name, command.vault),
+    ]
+
+
+def restart_clocks(
+    decision: Decision, stopped_at: Time, reason: Literal["resumed", "reopened", "outage"]
+) -> None:
+    table, deadline = decision.table, decision.new_deadline()
+    if table.restarted_to > stopped_at:  # The last restart was still keeping the older clocks alive.
+        stopped_at = table.lapsed_by
+    if deadline and table.layouts:
+        decision.events.append(ev.ClockRestarted(*decision.stamp(), deadline, stopped_at, reason))
+
+
+def _reopen_if_covered(decision: Decision, vault: int) -> None:
+    table = decision.table
+    if table.busted and not table.closed and vault > 0 and vault >= table.at_stake:
+        decision.events.append(ev.TableReopened(*decision.stamp()))
+        if not table.paused and table.stopped_at:
+            restart_clocks(decision, table.stopped_at, "reopened")
+
+
+def fund(decision: Decision, command: cmd.Fund, _: Layout | None) -> None:
+    table = decision.table
+    decision.check_not_closed()
+    if table.vault + command.amount > cmd.MAX_AMOUNT:
+        message = f"funding may not take a vault above {cmd.MAX_AMOUNT}"
+        raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, vault=table.vault)
+    decision.events.append(ev.VaultFunded(*decision.stamp(), command.amount))
+    _reopen_if_covered(decision, table.vault + command.amount)
+
+
+def _check_vault_spares(decision: Decision, amount: int, reserved: int, what: str) -> None:
+    vault = decision.table.vault
+    spare = max(0, vault - reserved)
+    if amount > spare:
+        message = f"the vault holds {vault} against {what} of {reserved}, so it can spare {spare}"
+        raise Refusal("vault_short", message, vault=vault, limit=spare)
+
+
+def skim(decision: Decision, command: cmd.Skim, _: Layout | None) -> None:
+    _check_vault_spares(decision, command.amount, decision.table.liability, "a liability")
+    decision.events.append(ev.VaultSkimmed(*decision.stamp(), command.amount))
+
+
+def set_limits(decision: Decision, command: cmd.SetLimits, _: Layout | None) -> None:
+    decision.check_not_closed()
+    if (command.min_bet, command.max_bet) != (decision.table.min_bet, decision.table.max_bet):
+        decision.events.append(ev.LimitsSet(*decision.stamp(), command.min_bet, command.max_bet))
+
+
+def pause(decision: Decision, _: cmd.Pause, __: Layout | None) -> None:
+    decision.check_not_closed()
+    if not decision.table.paused:
+        decision.events.append(ev.TablePaused(*decision.stamp()))
+
+
+def resume(decision: Decision, _: cmd.Resume, __: Layout | None) -> None:
+    table = decision.table
+    decision.check_not_closed()
+    if table.paused:
+        decision.events.append(ev.TableResumed(*decision.stamp()))
+        if not table.busted and table.stopped_at:
+            restart_clocks(decision, table.stopped_at, "resumed")
+
+
+def void(decision: Decision, command: cmd.Void, _: Layout | None) -> None:
+    table = decision.table
+    layout = table.layouts.get(command.round)
+    if layout is None:
+        raise Refusal("unknown_round", f"round {command.round} is not open at table {table.name}")
+    if command.refund:
+        decision.check_vault_covers(sum(bet.stake + bet.fee for bet in layout.bets.values()))
+    decision.clear(layout, refund=command.refund)
+    decision.end_round(layout, "voided", command.reason)
+
+
+def adjust(decision: Decision, command: cmd.Adjust, _: Layout | None) -> None:
+    assert decision.account is not None
+    table = decision.table
+    if command.round > table.rounds:
+        raise Refusal("unknown_round", f"table {table.name} has had no round {command.round}")
+    if command.amount > 0:
+        _check_vault_spares(decision, command.amount, _refundable(decision), "stakes")
+    else:
+        decision.account.check_can_pay(-command.amount, "this correction takes")
+    decision.events.append(
+        ev.PayoutAdjusted(*decision.stamp(), command.round, command.player, command.amount, command.reason)
+    )
+    if command.amount < 0:
+        _reopen_if_covered(decision, table.vault - command.amount)
+
+
+def _refundable(decision: Decision) -> int:
+    return decision.table.at_stake + decision.table.fees_held
+
+
+def close(decision: Decision, command: cmd.CloseTable, _: Layout | None) -> None:
+    if not decision.table.closed:
+        if command.refund:
+            decision.check_vault_covers(_refundable(decision))
+        decision.events.append(ev.TableClosed(*decision.stamp(), command.refund))
+    elif command.refund != decision.table.refund_on_close:
+        decision.check_not_closed()  # It is not already so: the stakes went the other way.

@@ -1,0 +1,197 @@
+"""Rolling: who may throw, what a throw settles, and what happens when the vault cannot pay."""
+
+from .. import events as ev
+from ..bets.bet import MOVED, Bet, Roll, Verdict, is_off, judge, next_point, payment
+from ..clock import later
+from ..commands import CloseBets, OpenBets, ReportRoll, RollDice
+from ..dice import Dice
+from ..errors import Refusal
+from ..rulebooks.rules import Rules
+from .decision import Decision
+from .layout import Layout
+from .state import Table
+
+
+def can_roll(rules: Rules, layout: Layout) -> bool:
+    if layout.point is not None:
+        return True
+    for bet in layout.bets.values():
+        rule = rules.bets[bet.kind]
+        if rule.rule != "odds" and not is_off(rule, bet, None):  # Odds work only if their flat bet does.
+            return True
+    return False
+
+
+def line_bettors(rules: Rules, layout: Layout) -> set[str]:
+    kinds = rules.line_kinds
+    return {bet.player for bet in layout.bets.values() if bet.kind in kinds}
+
+
+def next_shooter(table: Table, among: set[str] | None = None) -> str | None:
+    """The first player upward from the shooter, wrapping round, who is at the table; never the shooter."""
+    held = table.seat_of(table.shooter)
+    start = held.seat if held else 0
+    for seat in sorted(table.seats, key=lambda seat: (seat.seat <= start, seat.seat)):
+        if not seat.away and seat is not held and (among is None or seat.player in among):
+            return seat.player
+    return None
+
+
+def check_is_shooter(decision: Decision) -> None:
+    decision.check_seated()
+    shooter = decision.table.shooter
+    if shooter != decision.player:
+        raise Refusal("not_shooter", f"{shooter} holds the dice", shooter=shooter)
+
+
+def _rollable(rules: Rules, layout: Layout | None) -> Layout:
+    if layout is None or not (layout.point or can_roll(rules, layout)):
+        raise Refusal("nothing_to_roll", "a roll needs a point on, or a bet that is not off")
+    return layout
+
+
+def roll_dice(decision: Decision, command: RollDice, layout: Layout | None) -> None:
+    table, rules = decision.table, decision.table.rules
+    if table.dice_source != "fair":
+        raise Refusal("not_offered", "this table has dealer's dice: the dealer reports each roll")
+    decision.check_in_play()
+    if rules.shared:
+        check_is_shooter(decision)
+        if layout is None or (layout.point is None and decision.player not in line_bettors(rules, layout)):
+            raise Refusal("needs_line_bet", "the shooter needs a line bet of their own to roll a come-out")
+    layout = _rollable(rules, layout)
+    if rules.betting_seconds and (deadline := table.deadline(layout)):
+        opens = later(deadline, rules.betting_seconds - rules.idle_seconds)
+        if decision.at < opens:
+            raise Refusal("too_early", f"betting is open until {opens}", until=opens)
+    roll_fair_dice(decision, layout, command.client_seed)
+
+
+def roll_fair_dice(decision: Decision, layout: Layout, client_seed: str) -> None:
+    assert layout.seed_origin is not None
+    dice = decision.seeds.dice(
+        layout.seed_origin, decision.table.name, layout.round, layout.rolls + 1, client_seed
+    )
+    _play(decision, layout, dice, client_seed)
+
+
+def report_roll(decision: Decision, command: ReportRoll, layout: Layout | None) -> None:
+    table = decision.table
+    if table.dice_source != "dealer":
+        raise Refusal("not_offered", "this table has fair dice: the shooter rolls them")
+    if table.rules.shared == (command.player is not None):
+        needs = "a shared table takes no" if table.rules.shared else "a solo table needs the"
+        raise Refusal("bad_request", f"a roll at {needs} `player`")
+    decision.check_in_play()
+    if not table.rules.shared:
+        layout = _rollable(table.rules, layout)
+    elif layout is None or not layout.bets_closed:
+        raise Refusal("bets_open", "close the bets before reporting a throw")
+    _play(decision, layout, command.dice, None)
+
+
+def _check_is_live(decision: Decision) -> None:
+    if not decision.table.is_live:
+        raise Refusal("not_offered", "bets are closed and opened only at a shared table with dealer's dice")
+    decision.check_in_play()
+
+
+def close_bets(decision: Decision, _: CloseBets, layout: Layout | None) -> None:
+    _check_is_live(decision)
+    layout = layout or decision.start_round(None, held=True)
+    if not layout.bets_closed:
+        decision.events.append(ev.BetsClosed(*decision.stamp(), layout.round))
+
+
+def open_bets(decision: Decision, _: OpenBets, layout: Layout | None) -> None:
+    _check_is_live(decision)
+    if layout and layout.bets_closed:
+        decision.events.append(ev.BetsOpened(*decision.stamp(), layout.round))
+
+
+def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | None) -> None:
+    table, rules, events = decision.table, decision.table.rules, decision.events
+    total, point, number = dice[0] + dice[1], layout.point, layout.rolls + 1
+    roll = Roll(dice, total, point, layout.hand)
+    settled: list[tuple[Bet, Verdict]] = []
+    moved: list[Bet] = []
+    standing = len(layout.bets)
+    for bet in layout.bets.values():
+        verdict = judge(rules, bet, roll)
+        if verdict is MOVED:
+            moved.append(bet)
+        elif verdict:
+            settled.append((bet, verdict))
+            standing -= not (verdict[0] == "won" and rules.bets[bet.kind].stays)
+
+    point_after = next_point(rules, point, total)
+    if (
+        point_after
+        and rules.point_needs_line_bet
+        and not (standing if point else line_bettors(rules, layout))
+    ):
+        point_after = None
+    shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(events)
+    events.append(
+        ev.DiceRolled(
+            table.version + first + 1,  # The stamp, spelled out on the hottest path.
+            decision.at,
+            decision.cause,
+            table.name,
+            layout.round,
+            number,
+            dice,
+            total,
+            point,
+            point_after,
+            shooter,
+            client_seed,
+            table.vault,
+            deadline,
+        )
+    )
+    owed = _pay(decision, layout, settled, number) if settled else 0
+    for bet in moved:
+        events.append(
+            ev.BetMoved(*decision.stamp(), layout.round, bet.player, bet.kind, total, None, bet.bet_id)
+        )
+    if owed > table.vault:
+        events.append(ev.VaultBusted(*decision.stamp(), layout.round, owed, table.vault, owed - table.vault))
+    if total == 7 and point and rules.shared and (heir := next_shooter(table)):
+        events.append(ev.DicePassed(*decision.stamp(), shooter, heir, layout.round))
+    if point_after is None:
+        decision.end_round(layout, "decided")
+        if standing:
+            decision.start_round(layout.player, decision.after(layout, first))
+
+
+def _pay(decision: Decision, layout: Layout, settled: list[tuple[Bet, Verdict]], roll: int) -> int:
+    """Settle the bets that a roll decided, and give what they were owed in all."""
+    table, first = decision.table, len(decision.events)
+    owed = 0
+    for bet, verdict in settled:
+        owed += decision.settle(layout, bet, verdict, roll)
+    if owed > table.vault:
+        del decision.events[first:]
+        dues = [
+            (bet.player, payment(table.rules.bets[bet.kind], bet, verdict)[0]) for bet, verdict in settled
+        ]
+        for (bet, verdict), payout in zip(settled, share_out(table.vault, dues), strict=True):
+            decision.settle(layout, bet, verdict, roll, payout)
+    return owed
+
+
+def share_out(vault: int, dues: list[tuple[str, int]]) -> list[int]:
+    """Share a busted vault among players in proportion; each share pays its player's bets in order."""
+    owed: dict[str, int] = {}
+    for player, due in dues:
+        owed[player] = owed.get(player, 0) + due
+    total = sum(owed.values())
+    shares = {player: vault * due // total for player, due in owed.items()}
+    for player in sorted(player for player in owed if owed[player])[: vault - sum(shares.values())]:
+        shares[player] += 1
+    payouts = []
+    for player, due in dues:
+        payouts.append(min(due, shares[player]))
+        shares[player] -= payouts[-1]
+    return payouts

@@ -1,0 +1,67 @@
+"""Seats and the shooter, at a shared table."""
+
+from .. import events as ev
+from ..commands import Join, Leave, PassDice, Unseat
+from ..errors import Refusal
+from .decision import Decision
+from .layout import Layout
+from .rolling import check_is_shooter, next_shooter
+from .taking_down import is_contract
+
+
+def _check_is_shared(decision: Decision) -> None:
+    if not decision.table.rules.shared:
+        raise Refusal("not_offered", f"table {decision.table.name} has no seats: each player plays alone")
+
+
+def join(decision: Decision, command: Join, layout: Layout | None) -> None:
+    assert decision.account is not None
+    table, player = decision.table, decision.player
+    _check_is_shared(decision)
+    decision.check_not_closed()
+    own = table.seat_of(player)
+    if own and not own.away and command.seat in (None, own.seat):
+        return
+    if own is None:  # A barred player may still come back to the bets that hold their seat.
+        decision.account.check_not_barred(decision.at)
+    taken = {seat.seat for seat in table.seats if seat is not own}
+    free = [seat for seat in range(1, table.rules.seats + 1) if seat not in taken]
+    if not free:
+        raise Refusal("table_full", f"all {table.rules.seats} seats are taken")
+    seat = command.seat or (own.seat if own else free[0])
+    if seat > table.rules.seats:
+        raise Refusal("not_offered", f"this table has {table.rules.seats} seats", limit=table.rules.seats)
+    if seat in taken:
+        raise Refusal("seat_taken", f"seat {seat} is taken", free=free)
+    round = layout.round if layout else None
+    decision.events.append(ev.PlayerJoined(*decision.stamp(), player, seat, round))
+    if table.shooter is None:
+        decision.events.append(ev.DicePassed(*decision.stamp(), None, player, round))
+
+
+def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
+    table, player = decision.table, decision.player
+    _check_is_shared(decision)
+    seat = table.seat_of(player)
+    if seat is None or seat.away:
+        return
+    if layout and table.status == "open" and table.rules.take_down and not layout.bets_closed:
+        free = (bet for bet in layout.bets_of(player) if not is_contract(table.rules, layout, bet))
+        decision.give_back_what_the_vault_covers(layout, free)
+        layout = decision.after(layout)
+    round = layout.round if layout else None
+    holds_seat = bool(layout and layout.bets_of(player))
+    decision.events.append(ev.PlayerLeft(*decision.stamp(), player, seat.seat, holds_seat, round))
+    if table.shooter == player:
+        decision.events.append(ev.DicePassed(*decision.stamp(), player, next_shooter(table), round))
+    if layout:
+        decision.end_if_cleared(layout)
+
+
+def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:
+    _check_is_shared(decision)
+    decision.check_not_closed()
+    check_is_shooter(decision)
+    if heir := next_shooter(decision.table):
+        round = layout.round if layout else None
+        decision.events.append(ev.DicePassed(*decision.stamp(), decision.player, heir, round))

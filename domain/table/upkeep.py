@@ -1,0 +1,109 @@
+"""What the house does unasked: idle clocks, outages, spent seeds, and the rounds of a closed table.
+
+A timer brings these about, and so does any command that meets them first, so they hold on time.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Final
+
+from msgspec import Struct
+
+from .. import events as ev
+from ..clock import Time, later
+from ..dice import Seeds
+from ..events import TableEvent
+from .decision import Decision
+from .layout import Layout
+from .operating import restart_clocks
+from .rolling import can_roll, line_bettors, next_shooter, roll_fair_dice
+from .state import Table
+
+ROUNDS_PER_SWEEP: Final = 200
+
+
+class Outage(Struct, frozen=True):
+    """The last long stretch in which no worker was serving."""
+
+    began: Time = ""
+    ended: Time = ""
+
+
+def upkeep(
+    table: Table, rounds: Iterable[int], now: Time, seeds: Seeds, outage: Outage
+) -> Iterator[list[TableEvent]]:
+    """Yield the events of each step that is due for these rounds. Evolve the table between steps."""
+    if missed_outage(table, outage):
+        decision = Decision(table, now, seeds)
+        restart_clocks(decision, outage.began, "outage")
+        yield decision.events
+    for number in rounds:
+        layout = table.layouts.get(number)
+        if layout is not None and needs_upkeep(table, layout, now, seeds):
+            decision = Decision(table, now, seeds)
+            _keep(decision, layout)
+            if decision.events:
+                yield decision.events
+
+
+def missed_outage(table: Table, outage: Outage) -> bool:
+    return (
+        table.last_at < outage.ended
+        and table.stopped_at is None
+        and bool(table.layouts)
+        and not table.is_live
+        and table.restarted_to < later(outage.ended, table.rules.idle_seconds)
+    )
+
+
+def needs_upkeep(table: Table, layout: Layout, now: Time, seeds: Seeds) -> bool:
+    if table.closed or _is_overdue(table, layout, now):
+        return True
+    return layout.seed_origin is not None and seeds.is_spent(layout.seed_origin)
+
+
+def sweep(table: Table) -> list[int]:
+    """The next rounds that a closed table has to void."""
+    return list(islice(table.layouts, ROUNDS_PER_SWEEP)) if table.closed else []
+
+
+def _is_overdue(table: Table, layout: Layout, now: Time) -> bool:
+    deadline = table.deadline(layout)
+    # Both, because another worker's clock may have been ahead of ours when it stopped the table.
+    return deadline is not None and deadline <= now and deadline <= (table.stopped_at or now)
+
+
+def _keep(decision: Decision, layout: Layout) -> None:
+    table = decision.table
+    if layout.seed_origin and decision.seeds.is_spent(layout.seed_origin) and not table.closed:
+        decision.end_round(layout, "reseeded")
+        decision.start_round(layout.player, layout)
+    elif table.rules.idle == "forfeit" and _is_overdue(table, layout, decision.at):
+        decision.clear(layout, refund=False)
+        forfeited = sum(bet.stake for bet in layout.bets.values())
+        decision.events.append(ev.RoundExpired(*decision.stamp(), layout.round, layout.player, forfeited))
+        decision.end_round(layout, "expired")
+    elif table.closed:
+        decision.clear(layout, refund=table.refund_on_close)
+        decision.end_round(layout, "voided", "the table closed")
+    elif table.stopped_at is None:
+        _act_for_idle_shooter(decision, layout)
+
+
+def _act_for_idle_shooter(decision: Decision, layout: Layout) -> None:
+    table = decision.table
+    if layout.point is None and table.rules.shared:
+        bettors = line_bettors(table.rules, layout)
+        # One turn each: a player who always handed the dice back could otherwise stop the game.
+        willing = bettors.difference(layout.handed_to)
+        if table.shooter not in bettors and (heir := next_shooter(table, willing)):
+            deadline = decision.new_deadline()
+            decision.events.append(
+                ev.DicePassed(*decision.stamp(), table.shooter, heir, layout.round, deadline)
+            )
+            return
+    if can_roll(table.rules, layout):
+        roll_fair_dice(decision, layout, "")
+    else:
+        decision.give_back_what_the_vault_covers(layout, layout.bets.values())
+        decision.end_if_cleared(decision.after(layout))

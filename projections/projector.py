@@ -1,0 +1,90 @@
+"""The one loop that runs every read model. Any number of workers may run it at once."""
+
+import importlib
+import pkgutil
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Final, Protocol
+
+from msgspec import Struct
+
+from ..domain.events import Event
+from ..domain.rulebooks.rules import Rules
+from .model import Batch, ReadModel, Row
+
+BATCH_EVENTS: Final = 5000
+
+
+class Checkpoint(Struct, frozen=True):
+    """A model has every event up to `position`. `mark` identifies the last one, to tell stores apart."""
+
+    position: int = 0
+    mark: str = ""
+
+
+class Log(Protocol):
+    def events_after(self, checkpoint: Checkpoint, limit: int) -> tuple[list[Event], Checkpoint]:
+        """About `limit` events, in whole commands, and the checkpoint that follows them."""
+
+    def rules_of(self, table: str) -> Rules: ...
+
+
+class Shelf(Protocol):
+    def checkpoints(self) -> dict[str, Checkpoint]: ...
+
+    def commit(self, changes: Mapping[str, list[Row]], old: Checkpoint, new: Checkpoint) -> bool:
+        """Apply each model's changes and move its checkpoint, or do nothing if any is no longer `old`."""
+
+
+class ProjectionError(Exception):
+    """Some models cannot get past an event. The others have moved on."""
+
+    def __init__(self, faults: dict[str, str]) -> None:
+        super().__init__("; ".join(f"read model {name} is stuck {why}" for name, why in faults.items()))
+        self.faults = faults
+
+
+@cache
+def all_models() -> tuple[ReadModel, ...]:
+    package = importlib.import_module(__package__)
+    modules = (
+        importlib.import_module(f"{__package__}.{m.name}") for m in pkgutil.iter_modules(package.__path__)
+    )
+    return tuple(module.MODEL for module in modules if hasattr(module, "MODEL"))
+
+
+class Projector:
+    def __init__(self, log: Log, shelf: Shelf, models: Sequence[ReadModel]) -> None:
+        self._log, self._shelf, self._models = log, shelf, models
+
+    def step(self) -> int:
+        """Give each model its next batch, and return the size of the largest."""
+        checkpoints = self._shelf.checkpoints()
+        groups: dict[Checkpoint, list[ReadModel]] = {}  # Models that are level share one read and one commit.
+        for model in self._models:
+            if model.name in checkpoints:  # Otherwise a newer release has taken it over.
+                groups.setdefault(checkpoints[model.name], []).append(model)
+        faults: dict[str, str] = {}
+        most = max((self._advance(models, old, faults) for old, models in groups.items()), default=0)
+        if faults:
+            raise ProjectionError(faults)
+        return most
+
+    def catch_up(self) -> None:
+        while self.step():
+            pass
+
+    def _advance(self, models: list[ReadModel], old: Checkpoint, faults: dict[str, str]) -> int:
+        try:
+            events, new = self._log.events_after(old, BATCH_EVENTS)
+            if new != old:
+                batch = Batch(events, self._log.rules_of)
+                self._shelf.commit({model.name: list(model.fold(batch)) for model in models}, old, new)
+        except OSError:
+            raise  # The database is away, which is no model's fault.
+        except Exception as error:
+            if len(models) > 1:
+                return max(self._advance([model], old, faults) for model in models)
+            faults[models[0].name] = f"after position {old.position}: {type(error).__name__}: {error}"
+            return 0
+        return len(events)

@@ -1,0 +1,82 @@
+"""The AsyncAPI 3 document. It describes the service, which receives requests and sends events."""
+
+import json
+from typing import Final
+
+from ..messages.subjects import STREAM
+from ..runtime.settings import DEFAULT_PORT
+from .schemas import DEFINITIONS, Schema, ref
+from .wire import Subject, Wire
+
+_NAME: Final = "1 to 64 of A-Z, a-z, 0-9, _ and -. Case matters."
+_ABOUT: Final = (
+    "Commands and queries are NATS requests with JSON bodies. One command `id` on one subject has one "
+    f"outcome, so send it again until it is answered. Events are CloudEvents in the stream {STREAM}. "
+    "Later releases may add subjects, fields, event types and error codes: pass over those you do not know."
+)
+
+
+def _to(*path: str) -> Schema:
+    return {"$ref": "/".join(["#", *path])}
+
+
+def _message(payload: str, headers: str) -> Schema:
+    return {"name": payload, "headers": ref(headers), "payload": ref(payload)}
+
+
+def _channel(subject: Subject) -> Schema:
+    channel = {
+        "address": subject.address,
+        "messages": {subject.body: _to("components/messages", subject.body)},
+    }
+    params = {param: _to("components/parameters", param) for param in subject.params}
+    return channel | ({"parameters": params} if params else {})
+
+
+def _operation(id: str, subject: Subject) -> Schema:
+    operation = {
+        "action": "receive" if subject.reply else "send",
+        "description": subject.summary,
+        "tags": [{"name": subject.group}],
+        "channel": _to("channels", id),
+        "messages": [_to("channels", id, "messages", subject.body)],
+    }
+    if subject.reply is None:
+        return operation
+    inbox = f"channels/{subject.reply}Inbox"
+    replies = [_to(inbox, "messages", name) for name in (subject.reply, "Refusal")]
+    return operation | {"reply": {"channel": _to(inbox), "messages": replies}}
+
+
+def _inbox(reply: str) -> Schema:
+    """One for each kind of reply: tools copy a channel's every message into each operation that names it."""
+    return {
+        "address": None,
+        "description": "The request's reply subject. It must start with _INBOX, or the request is dropped.",
+        "messages": {name: _to("components/messages", name) for name in (reply, "Refusal")},
+    }
+
+
+def document(wire: Wire) -> Schema:
+    subjects = {f"{subject.group}_{subject.name}": subject for subject in wire.subjects}
+    replies = {s.reply: _message(s.reply, "ReplyHeaders") for s in wire.subjects if s.reply}
+    inboxes = {f"{reply}Inbox": _inbox(reply) for reply in replies}
+    replies["Refusal"] = _message("Refusal", "RefusalHeaders")
+    requests = {s.body: _message(s.body, "RequestHeaders") for s in wire.subjects if s.reply}
+    structured = {"contentType": "application/cloudevents+json"}
+    events = {s.body: _message(s.body, "EventHeaders") | structured for s in wire.subjects if not s.reply}
+    whole = {
+        "asyncapi": "3.0.0",
+        "info": {"title": "craps-backend", "version": "1", "description": _ABOUT},
+        "defaultContentType": "application/json",
+        "servers": {"local": {"host": f"127.0.0.1:{DEFAULT_PORT}", "protocol": "nats"}},
+        "channels": {id: _channel(subject) for id, subject in subjects.items()} | inboxes,
+        "operations": {id: _operation(id, subject) for id, subject in subjects.items()},
+        "components": {
+            "parameters": {name: {"description": f"The {name}: {_NAME}"} for name in ("player", "table")},
+            "messages": requests | replies | events,
+            "schemas": wire.bundle()["definitions"],
+        },
+    }
+    moved: Schema = json.loads(json.dumps(whole).replace(DEFINITIONS, "#/components/schemas/"))
+    return moved

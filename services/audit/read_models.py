@@ -1,0 +1,192 @@
+"""Read models against events: each is built again in a scratch database, and compared row by row."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Final
+
+from msgspec import Struct
+
+from ...domain.events import Event
+from ...projections.model import Batch, Reader, ReadModel, Row
+from ...projections.projector import Checkpoint
+from ..store import EventStore, ReadModelStore, StoreError
+from ..store.event_store import decode_entry
+from ..store.read_models import columns_of
+from ..store.read_models_file import DamagedReadModelsError
+from ..store.sqlite import SQLite
+
+_BATCH_EVENTS: Final = 20_000
+_PAGE_ROWS: Final = 5000
+_PROBLEMS_PER_RELATION: Final = 5
+_REMEDY: Final = "if the events are sound, `craps rebuild` mends it"
+
+_Values = tuple[Any, ...]
+
+
+class ModelCheck(Struct):
+    problems: list[str] = []
+    notes: list[str] = []
+
+
+def check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
+    """Each model is held to the events up to its own checkpoint, so one that is behind is not wrong."""
+    try:
+        return _check_models(store, views)
+    except DamagedReadModelsError as error:
+        return ModelCheck([f"read models: {error}"])
+
+
+def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
+    found = ModelCheck()
+    if not views.database.has_table("checkpoints"):
+        found.notes.append("the read models are not built, so they were not compared")
+        return found
+    with (
+        tempfile.TemporaryDirectory(prefix="craps-audit-") as folder,
+        closing(
+            ReadModelStore(SQLite(Path(folder, "scratch.sqlite3"), durable=False), views.models)
+        ) as scratch,
+    ):
+        scratch.prepare(store)
+        # Most of the way first, so that the snapshot is held for the last few events and the comparison.
+        _fold(store, scratch, views.checkpoints(), found)
+        with _snapshot(views) as live:
+            rows = live.select("SELECT model, version, position, mark, fault FROM checkpoints")
+            current = {(model.name, model.version) for model in views.models}
+            targets = {row[0]: Checkpoint(row[2], row[3]) for row in rows if row[:2] in current}
+            found.problems += [f"read model {row[0]}: it is stuck {row[4]}" for row in rows if row[4]]
+            _fold(store, scratch, targets, found)
+            for model in views.models:
+                _compare_model(store, model, targets.get(model.name), live, scratch, found)
+    found.problems = list(dict.fromkeys(found.problems))
+    return found
+
+
+@contextmanager
+def _snapshot(views: ReadModelStore) -> Iterator[Reader]:
+    """The read models as of one moment, while a server goes on changing them."""
+    on_sqlite = isinstance(views.database, SQLite)
+    with views.database.reading() as session:
+        session.execute("BEGIN" if on_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            if not on_sqlite:
+                session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield session
+        finally:
+            session.execute("ROLLBACK")
+
+
+def _fold(
+    store: EventStore, scratch: ReadModelStore, targets: dict[str, Checkpoint], found: ModelCheck
+) -> None:
+    built = scratch.checkpoints()
+    groups: dict[tuple[int, int], list[ReadModel]] = {}
+    for model in scratch.models:
+        if model.name in targets:
+            groups.setdefault((built[model.name].position, targets[model.name].position), []).append(model)
+    for (start, target), models in groups.items():
+        position = start
+        try:
+            for events, reached in _batches(store, position, target):
+                batch = Batch(events, store.rules_of)
+                changes = {model.name: list(model.fold(batch)) for model in models}
+                scratch.commit(changes, Checkpoint(position), Checkpoint(reached))
+                position = reached
+        except OSError:
+            raise
+        except Exception as error:  # Damaged events can break a fold in any way.
+            why = f"{type(error).__name__}: {error}"
+            found.problems.append(f"read models: they cannot be built past position {position}: {why}")
+
+
+def _batches(store: EventStore, after: int, through: int) -> Iterator[tuple[list[Event], int]]:
+    """Whole commands, and the position that each batch reaches."""
+    limit = _BATCH_EVENTS
+    while after < through:
+        entries = store.entries(after, limit, through)
+        events = [decode_entry(entry) for entry in entries]
+        if len(entries) < limit:
+            yield events, through
+            return
+        last = events[-1]
+        while events and (events[-1].at, events[-1].cause) == (last.at, last.cause):
+            events.pop()
+        if events:
+            after, limit = entries[len(events) - 1][0], _BATCH_EVENTS
+            yield events, after
+        else:
+            limit *= 2
+
+
+def _compare_model(
+    store: EventStore,
+    model: ReadModel,
+    target: Checkpoint | None,
+    live: Reader,
+    scratch: ReadModelStore,
+    found: ModelCheck,
+) -> None:
+    place = f"read model {model.name}"
+    if target is None:
+        found.notes.append(f"{place} is not built by this release, so it was not compared")
+        return
+    if not _is_of(store, target):
+        found.problems.append(
+            f"{place}: it has seen events up to position {target.position} that the store no longer has: "
+            "they were cut off or rewritten, or it is from another store"
+        )
+    elif scratch.checkpoints()[model.name].position != target.position:
+        found.notes.append(f"{place} could not be built to its position, so it was not compared")
+    else:
+        with scratch.reading() as rebuilt:
+            for row in model.rows:
+                try:
+                    differences = _differences(row, live, rebuilt)
+                except (StoreError, ValueError) as error:
+                    differences = [f"{row.relation} cannot be read ({error})"]
+                found.problems += [f"{place}: {text[:800]}; {_REMEDY}" for text in differences]
+
+
+def _is_of(store: EventStore, checkpoint: Checkpoint) -> bool:
+    try:
+        return store.has_passed(checkpoint)
+    except (ValueError, TypeError, AttributeError):
+        return False
+
+
+def _differences(row: type[Row], live: Reader, rebuilt: Reader) -> list[str]:
+    names = [name for name, _, _ in columns_of(row)]
+    keys = [index for index, column in enumerate(columns_of(row)) if column[2] == "key"]
+    key = ", ".join(names[index] for index in keys)
+    select, marks = f"SELECT {', '.join(names)} FROM {row.relation}", ", ".join("?" * len(keys))
+    after: list[Any] = []
+    differences: list[str] = []
+    while len(differences) < _PROBLEMS_PER_RELATION:
+        sql = f"{select} {f'WHERE ({key}) > ({marks})' if after else ''} ORDER BY {key} LIMIT {_PAGE_ROWS}"
+        has, gives = live.select(sql, *after), rebuilt.select(sql, *after)
+        if has != gives:
+            index = next(
+                i for i, pair in enumerate(zip([*has, ()], [*gives, ()], strict=False)) if pair[0] != pair[1]
+            )
+            pair = (*has[index : index + 1], *gives[index : index + 1])
+            after = min([values[k] for k in keys] for values in pair)
+            ours, theirs = (
+                [v for v in side[index : index + 1] if [v[k] for k in keys] == after] for side in (has, gives)
+            )
+            differences.append(
+                f"{row.relation} ({', '.join(map(str, after))}) {_describe(names, ours, theirs)}"
+            )
+        elif len(has) == _PAGE_ROWS:
+            after = [has[-1][index] for index in keys]
+        else:
+            break
+    return differences
+
+
+def _describe(names: list[str], has: Sequence[_Values], gives: Sequence[_Values]) -> str:
+    if not (has and gives):
+        return "is a row that the events do not give" if has else "is missing"
+    wrong = [(name, a, b) for name, a, b in zip(names, has[0], gives[0], strict=True) if a != b]
+    return ", ".join(f"has {name} {a}, and the events give {b}" for name, a, b in wrong[:3])

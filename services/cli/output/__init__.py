@@ -1,0 +1,1 @@
+"""What the commands print: events, audits, grids and the page of flags."""

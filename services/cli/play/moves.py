@@ -1,0 +1,80 @@
+"""What a player types, as a move."""
+
+import re
+from collections.abc import Collection
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from ....domain.dice import Dice
+from ....domain.views import LayoutView
+
+Verb = Literal["bet", "take", "on", "off", "auto", "roll", "dice", "sit", "help", "quit"]
+_ALONE: Final[dict[str, Verb]] = {
+    **dict.fromkeys(("r", "roll"), "roll"),
+    **dict.fromkeys(("q", "quit", "exit", "leave"), "quit"),
+    **dict.fromkeys(("?", "h", "help"), "help"),
+    "dice": "dice",
+    "sit": "sit",
+}
+_ON_A_BET: Final[dict[str, Verb]] = {"bet": "bet", "take": "take", "on": "on", "off": "off", "auto": "auto"}
+_SHORT: Final = {"pass": "pass_line", "dont": "dont_pass", "hard": "hardway"}
+
+
+class Move(Struct, frozen=True):
+    verb: Verb
+    kind: str = ""
+    number: int | None = None
+    dice: Dice | None = None
+    amount: int | None = None
+
+
+class TypingError(Exception):
+    pass
+
+
+def parse(
+    line: str, kinds: Collection[str], numbered: Collection[str], layout: LayoutView, player: str
+) -> Move:
+    """`numbered` are the kinds that always take a number."""
+    words = line.lower().replace("'", "").split()
+    if len(words) == 1 and words[0] in _ALONE:
+        return Move(_ALONE[words[0]])
+    verb = _ON_A_BET[words.pop(0)] if words and words[0] in _ON_A_BET else "bet"
+    name = []
+    while words and not words[0][0].isdigit():
+        name.append(words.pop(0))
+    if not name:
+        raise TypingError("name a bet, as in `pass 10`; ? lists the commands")
+    kind = _kind("_".join(name), kinds, layout, player)
+    dice = None
+    if words and (faces := re.fullmatch(r"([1-6])-([1-6])", words[0])):
+        dice, words = (int(faces[1]), int(faces[2])), words[1:]
+    if not all(re.fullmatch(r"[0-9]{1,16}|[0-9]{1,3}(,[0-9]{3}){1,5}", word) for word in words):
+        raise TypingError("numbers and amounts are whole numbers, and dice are written 2-3")
+    numbers = [int(word.replace(",", "")) for word in words]
+    # In `take come 6`, the 6 is where the bet stands, if the player has one there.
+    mine = {bet.number for bet in layout.bets if (bet.player, bet.kind) == (player, kind)}
+    leads = kind in numbered or len(numbers) == 2 or (verb != "bet" and bool(mine & set(numbers[:1])))
+    number = numbers.pop(0) if numbers and leads else None
+    fits = {"bet": (1,), "take": (0, 1)}.get(verb, (0,))
+    if len(numbers) not in fits or (kind in numbered and number is None):
+        amount = {"bet": " AMOUNT", "take": " [AMOUNT]"}.get(verb, "")
+        shape = f"{verb} {kind}{' NUMBER' * (kind in numbered)}{amount}".removeprefix("bet ")
+        raise TypingError(f"that is written `{shape}`")
+    return Move(verb, kind, number, dice, numbers[0] if numbers else None)
+
+
+def _kind(name: str, kinds: Collection[str], layout: LayoutView, player: str) -> str:
+    if name == "odds" and name not in kinds:
+        flats = {bet.kind for bet in layout.bets if bet.player == player}
+        name = "dont_pass_odds" if "dont_pass" in flats and "pass_line" not in flats else "pass_odds"
+    by_lower = {kind.lower(): kind for kind in kinds}
+    if exact := by_lower.get(name) or by_lower.get(_SHORT.get(name, "")):
+        return exact
+    found = [kind for lower, kind in by_lower.items() if lower.startswith(name)]
+    if len(found) != 1:
+        raise TypingError(
+            f"{name} could be {' or '.join(found)}" if found else f"this table has no bet called {name}"
+        )
+    return found[0]

@@ -1,0 +1,194 @@
+"""The screen. It fits 80 by 24, and gives any more lines to the story."""
+
+from itertools import zip_longest
+from typing import Final
+
+from rich.console import Console
+from rich.text import Text
+
+from ....domain.clock import Time, seconds_between
+from ....domain.table.betting import Allowed, describe
+from ....domain.views import BetView
+from ..common import printable
+from .session import Sitting
+
+_FELT: Final = "white on dark_green"
+_DIE: Final = "bold bright_white on red3"
+_PIPS: Final = {
+    0: ("     ", "     ", "     "),
+    1: ("     ", "  ●  ", "     "),
+    2: ("●    ", "     ", "    ●"),
+    3: ("●    ", "  ●  ", "    ●"),
+    4: ("●   ●", "     ", "●   ●"),
+    5: ("●   ●", "  ●  ", "●   ●"),
+    6: ("●   ●", "●   ●", "●   ●"),
+}
+_BOARD_WIDTH: Final = 60
+_HELP: Final = (
+    ("pass 10", "bet; the start of a name is enough (dont 10, odds 20, fi 5)"),
+    ("place 6 12", "bet 12 on the 6; a hop is written hop 2-3 5"),
+    ("take place 6 [6]", "take a bet down, or part of it"),
+    ("on|off|auto place 6", "call a bet on or off, or leave it to the rules"),
+    ("r", "roll"),
+    ("dice, sit", "at a shared table: pass the dice, take a seat again"),
+    ("↑, Ctrl-U", "the last line again, clear the line"),
+    ("q", "leave"),
+)
+
+
+def draw(sitting: Sitting, typed: str, console: Console, now: Time) -> Text:
+    width, height = console.size
+    top = [_heading(sitting, width), *_board(sitting), _status(sitting, now)]
+    notice, style = sitting.notice
+    bottom = [Text(printable(sitting.alarm), "bold reverse red")] if sitting.alarm else []
+    bottom += (Text(printable(notice), style) if notice else _hint(sitting)).wrap(console, width)[:2]
+    bottom.append(Text.assemble((f"{sitting.player}> ", "bold cyan"), typed, (" ", "reverse")))
+    room = max(height - len(top) - len(bottom), 0)
+    middle = _help(width) if sitting.helping else _middle(sitting, console, room)
+    lines = [*top, *middle[:room], *[Text()] * (room - len(middle)), *bottom][-height:]
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+    return Text("\n", no_wrap=True).join(lines)
+
+
+def _middle(sitting: Sitting, console: Console, room: int) -> list[Text]:
+    width = console.width
+
+    def section(title: str, paragraphs: list[Text], most: int) -> list[Text]:
+        lines = [line for paragraph in paragraphs for line in paragraph.wrap(console, width)]
+        if len(lines) > most:
+            title += f" ({len(lines) - most} more lines in a taller window)"
+        return [_rule(title, width), *lines[:most]]
+
+    lines = section("On the layout", _bets(sitting), max(2, (room - 3) // 3))
+    lines += section("You may bet", _allowed(sitting.seen.allowed, width), max(1, room - len(lines) - 5))
+    story = list(sitting.story.values())[-max(room - len(lines) - 1, 1) :]
+    return [*lines, _rule("", width), *(Text(text, style) for text, style in story)]
+
+
+def _rule(title: str, width: int) -> Text:
+    return Text((f"── {title} " if title else "").ljust(width, "─"), "dim")
+
+
+def _help(width: int) -> list[Text]:
+    return [_rule("Commands", width), *(Text.assemble((f"{keys:21}", "bold"), does) for keys, does in _HELP)]
+
+
+def _heading(sitting: Sitting, width: int) -> Text:
+    table = sitting.table
+    right = f" {sitting.player} has {sitting.balance:,} "
+    left = (
+        f" {table.table} · {table.rulebook} · {table.min_bet:,} to {table.max_bet:,} · vault {table.vault:,}"
+    )
+    room = max(width - len(right), 0)
+    return Text.assemble((left[:room].ljust(room), "reverse"), (right, "bold reverse"))
+
+
+def _short(amount: int) -> str:
+    for size, letter in ((10**12, "T"), (10**9, "G"), (10**6, "M"), (1000, "k")):
+        if amount >= 10 * size:
+            return f"{amount // size}{letter}"
+    return str(amount) if amount else ""
+
+
+def _board(sitting: Sitting) -> list[Text]:
+    """The puck, the numbers, and what the player has on each. The last throw lies beside them."""
+    layout, points = sitting.seen.layout, sitting.table.rules.points
+    size = _BOARD_WIDTH // (len(points) + 1)
+    puck, numbers, stakes = Text(style=_FELT), Text(style=_FELT), Text(style=_FELT)
+    for point in (None, *points):
+        mark = Text(" ON ", "bold black on bright_white") if point else Text(" OFF ", "bold white on black")
+        mark = mark if point == layout.point else Text()
+        gap = size - len(mark)
+        puck += Text.assemble(" " * (gap // 2), mark, " " * (gap - gap // 2))
+        numbers.append(f"{point or '':^{size}}", "bold bright_yellow")
+        mine = sum(bet.stake for bet in layout.bets if (bet.player, bet.number) == (sitting.player, point))
+        stakes.append(f"{_short(mine) if point else 'you':^{size}}", "bold bright_white" if point else "")
+    rolls = list(sitting.rolls.values())
+    faces = rolls[-1].dice if rolls else (0, 0)
+    dice = [
+        Text.assemble("  ", (f" {left} ", _DIE), " ", (f" {right} ", _DIE))
+        for left, right in zip(_PIPS[faces[0]], _PIPS[faces[1]], strict=True)
+    ]
+    rows = [Text.assemble(felt, die) for felt, die in zip_longest((puck, numbers, stakes), dice)]
+    if rolls:
+        earlier = " ".join(str(roll.total) for roll in reversed(rolls[-16:-1]))
+        before = f"before: {earlier}" if earlier else ""
+        rows.append(Text.assemble((f"{before:{len(numbers)}}", "dim"), (f"  {rolls[-1].total:^15}", "bold")))
+    return rows if rolls else [*rows, Text()]
+
+
+def _status(sitting: Sitting, now: Time) -> Text:
+    table, layout = sitting.table, sitting.seen.layout
+    if sitting.offline:
+        return Text("The backend is not answering. Still trying.", "bold red")
+    if table.status != "open":
+        return Text(printable(f"The table is {table.status}."), "bold yellow")
+    parts = [f"Round {layout.round}" if layout.round else "No round yet"]
+    parts.append(f"the point is {layout.point}" if layout.point else "coming out")
+    if table.dice_source == "dealer":
+        parts.append("no more bets" if layout.bets_closed else "the dealer calls the dice")
+    elif table.rules.shared:
+        mine = layout.shooter == sitting.player
+        parts.append("you have the dice" if mine else f"{layout.shooter or 'nobody'} has the dice")
+    if layout.deadline:
+        minutes, seconds = divmod(max(int(seconds_between(now, layout.deadline)), 0), 60)
+        then = "forfeit" if table.rules.idle == "forfeit" else "house rolls"
+        parts.append(f"{then} in {minutes}:{seconds:02}")
+    return Text(" · ".join(parts), "bold")
+
+
+def _hint(sitting: Sitting) -> Text:
+    layout, table = sitting.seen.layout, sitting.table
+    if table.rules.shared and not sitting.seated:
+        return Text("You have no seat: type `sit` to take one, or `q` to leave.", "dim")
+    hints = []
+    for bet in sitting.seen.allowed[:1]:
+        hints.append(f"`{describe((bet.kind, bet.number, bet.dice))} {bet.least}` to bet")
+    if layout.round and layout.shooter == sitting.player and table.dice_source == "fair":
+        hints.append("`r` to roll")
+    return Text("Type " + ", ".join([*hints, "`?` for help", "`q` to leave"]) + ".", "dim")
+
+
+def _stake(bet: BetView) -> str:
+    call = {None: "", True: " (on)", False: " (off)"}[bet.working]
+    return f"{bet.stake:,} on {describe((bet.kind, bet.number, bet.dice))}{call}"
+
+
+def _bets(sitting: Sitting) -> list[Text]:
+    layout, seats = sitting.seen.layout, sitting.table.seats
+    away = {seat.player for seat in seats if seat.away}
+    lines = []
+    for player in dict.fromkeys([sitting.player, *(seat.player for seat in seats)]):
+        stakes = ", ".join(_stake(bet) for bet in layout.bets if bet.player == player)
+        note = " (away)" if player in away else " (shooter)" if seats and player == layout.shooter else ""
+        name = f"{player}{note}: ", "bold cyan" if player == sitting.player else "bold"
+        lines.append(Text.assemble(name, stakes or ("no bets", "dim")))
+    return lines
+
+
+def _spots(spots: list[str]) -> str:
+    named = list(filter(None, spots))
+    on = "/".join(named) if len(named) <= 4 else f"{named[0]}…{named[-1]}"
+    return "" if not on else f" [{on}]" if "" in spots else f" {on}"
+
+
+def _allowed(allowed: list[Allowed], width: int) -> list[Text]:
+    """Bets with the same least, most and multiple share an entry, which is broken only between bets."""
+    groups: dict[tuple[int, int, int], dict[str, list[str]]] = {}
+    for bet in allowed:
+        spots = groups.setdefault((bet.least, bet.most, bet.multiple), {}).setdefault(bet.kind, [])
+        spots.append(f"{bet.dice[0]}-{bet.dice[1]}" if bet.dice else str(bet.number or ""))
+    lines = [Text()]
+    for (least, most, multiple), kinds in groups.items():
+        span = f"{least:,}–{most:,}" if least < most else f"{least:,}"
+        lead = f"{span} in {multiple}s: " if multiple > 1 else f"{span}: "
+        for kind, spots in kinds.items():
+            entry = Text.assemble((lead, "bold"), (kind, "green"), _spots(spots))
+            gap = "" if not lines[-1] else " │ " if lead else ", "
+            if len(lines[-1]) + len(gap) + len(entry) > width:
+                lines.append(Text("" if lead else "  "))
+                gap = ""
+            lines[-1] += Text.assemble((gap, "dim"), entry)
+            lead = ""
+    return lines if allowed else [Text("nothing just now", "dim")]

@@ -1,0 +1,177 @@
+"""One player's time at a table: what they see, and what their moves do."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Final
+
+from ....domain import events as ev
+from ....domain.views import TableView
+from ...client import Client, ClientError, OutcomeUnknown, PlayerResult, Unfair, Unreachable
+from ...client.refusals import LayoutChanged
+from ...messages.replies import PlayerLayout
+from ..output.events import colour_of, tell
+from .moves import Move, TypingError, parse
+
+MAX_STORY: Final = 200
+_POLL_SECONDS: Final = 2  # For a login that may not see events, and for those that a watch misses.
+_SETTLE_SECONDS: Final = 0.05
+_OWN_ROUNDS: Final = 16  # A solo table's events are everyone's, and can lag a few rounds behind the replies.
+
+
+class Sitting:
+    table: TableView
+    seen: PlayerLayout
+    balance: int
+
+    def __init__(self, craps: Client, player: str, table: str) -> None:
+        self._craps, self._hands = craps, craps.player(player, table)
+        self.player = player
+        self.story: dict[int, tuple[str, str]] = {}  # Text and style, by the table's version.
+        self.rolls: dict[int, ev.DiceRolled] = {}
+        self.notice = "", ""
+        self.alarm = ""  # It stays on the screen.
+        self.offline = self.helping = self.done = False
+        self.changed = asyncio.Event()
+        self._stale = asyncio.Event()
+        self._looking = asyncio.Lock()
+        self._rounds: deque[int] = deque(maxlen=_OWN_ROUNDS)
+
+    @property
+    def seated(self) -> bool:
+        return any(seat.player == self.player and not seat.away for seat in self.table.seats)
+
+    async def sit_down(self, seat: int | None = None) -> None:
+        await self.look()
+        if self.table.rules.shared and (seat is not None or not self.seated):
+            self._took(await self._hands.join(seat))
+            await self.look()
+
+    async def get_up(self) -> None:
+        """Sets `offline` if the backend does not answer."""
+        try:
+            if self.seated and self.table.status != "closed":
+                await self._hands.leave()
+        except (OutcomeUnknown, Unreachable):
+            self.offline = True
+        else:
+            await self._look_or_say_why()
+
+    async def look(self) -> None:
+        async with self._looking:
+            table = await self._craps.table(self._hands.table)
+            seen = await self._craps.layout(self.player, table.table)
+            self.balance = (await self._craps.bankroll(self.player)).balance
+            self.table, self.seen, self.offline = table, seen, False
+            self._own(seen.layout.round)
+        self.changed.set()
+
+    async def keep_looking(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._stale.wait()
+            await asyncio.sleep(_SETTLE_SECONDS)  # One command's events come together.
+            self._stale.clear()
+            await self._look_or_say_why()
+
+    async def _look_or_say_why(self) -> None:
+        try:
+            await self.look()
+        except Unfair as unfair:
+            self.alarm = f"UNFAIR: {unfair}"
+        except ClientError:
+            self.offline = True
+        self.changed.set()
+
+    async def keep_listening(self) -> None:
+        with suppress(ClientError):
+            async with self._craps.watch(table=self._hands.table) as watch:
+                while True:
+                    try:
+                        delivery = await anext(watch)
+                    except Unfair as unfair:
+                        self.alarm = f"UNFAIR: {unfair}"
+                        continue
+                    if delivery.restored_to is not None:
+                        self.story, self.rolls = {}, {}
+                    if self._concerns_us(delivery.event):
+                        self._note([delivery.event], delivery.verified)
+                        self._stale.set()
+
+    def _concerns_us(self, event: ev.Event) -> bool:
+        if self.table.rules.shared or not isinstance(event, ev.RoundEvent):
+            return not isinstance(event, ev.VaultFunded | ev.VaultSkimmed)
+        if isinstance(event, ev.RoundStarted) and event.player == self.player:
+            self._own(event.round)
+        return event.round in self._rounds or getattr(event, "player", None) == self.player
+
+    def _own(self, round: int | None) -> None:
+        if round and round not in self._rounds:
+            self._rounds.append(round)
+
+    def _note(self, events: Iterable[ev.Event], verified: bool) -> None:
+        for event in events:
+            if isinstance(event, ev.RoundEnded) and verified:
+                self.story[event.version] = f"{tell(event)} ✓ dice checked", "dim"
+            else:
+                self.story.setdefault(event.version, (tell(event), colour_of(event)))
+            if isinstance(event, ev.DiceRolled):
+                self.rolls[event.version] = event
+        self.story = dict(sorted(self.story.items())[-MAX_STORY:])
+        self.rolls = dict(sorted(self.rolls.items())[-MAX_STORY:])
+
+    def _took(self, result: PlayerResult) -> None:
+        self._note(result.events, bool(result.verified))
+
+    async def do(self, line: str) -> None:
+        self.notice, self.helping = ("", ""), False
+        if not line.strip():
+            return
+        bets = self.table.rules.bets
+        numbered = [kind for kind, rule in bets.items() if rule.takes == "number"]
+        try:
+            await self._make(parse(line, bets, numbered, self.seen.layout, self.player))
+        except LayoutChanged:
+            self.notice = "the dice were rolled first, so that was not done: look again", "yellow"
+        except Unfair as unfair:
+            self.alarm = f"UNFAIR: {unfair}"
+        except OutcomeUnknown:
+            self.notice = (
+                "no answer, so that may or may not be done: check the layout before you repeat it",
+                "red",
+            )
+        except (TypingError, ClientError) as error:
+            self.notice = getattr(error, "message", str(error)), "yellow"
+        if not (self.done or self.helping):
+            await self._look_or_say_why()
+
+    async def _make(self, move: Move) -> None:
+        # A move is for the layout on the screen. Another player's first bet is no reason to refuse it.
+        hands, shown = self._hands, self.seen.layout
+        expect = shown if shown.round else None
+        match move:
+            case Move(verb="bet", amount=int(amount)):
+                self._took(
+                    await hands.bet(move.kind, amount, number=move.number, dice=move.dice, expect=expect)
+                )
+            case Move(verb="take"):
+                self._took(
+                    await hands.take_down(
+                        move.kind, move.amount, number=move.number, dice=move.dice, expect=expect
+                    )
+                )
+            case Move(verb="on" | "off" | "auto"):
+                working = None if move.verb == "auto" else move.verb == "on"
+                self._took(await hands.set_working(move.kind, working, number=move.number, expect=expect))
+            case Move(verb="roll"):
+                self._took(await hands.roll(expect=shown))
+            case Move(verb="dice"):
+                self._took(await hands.pass_dice())
+            case Move(verb="sit"):
+                self._took(await hands.join())
+            case Move(verb="help"):
+                self.helping = True
+            case Move(verb="quit"):
+                self.done = True

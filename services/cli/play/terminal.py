@@ -1,0 +1,136 @@
+"""The keyboard and the screen."""
+
+import asyncio
+import os
+import re
+import signal
+import sys
+import termios
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Final
+
+from rich.console import Console
+from rich.live import Live
+
+from ...client import Client
+from ...runtime.clock import now
+from ...runtime.errors import SetupError
+from .screen import draw
+from .session import Sitting
+
+_MAX_LINE: Final = 60
+_MAX_TYPED_AHEAD: Final = 20
+_TICK_SECONDS: Final = 0.5
+_KEY: Final = re.compile(r"\x1b\[[0-9;]*[ -~]|\x1bO.|.", re.DOTALL)
+
+
+class Keyboard:
+    def __init__(self) -> None:
+        self.typed = self._last = ""
+        self.lines: asyncio.Queue[str] = asyncio.Queue(_MAX_TYPED_AHEAD)
+
+    def press(self, keys: str) -> None:
+        for key in _KEY.findall(keys):
+            if key in ("\r", "\n"):
+                self._enter(self.typed)
+                self._last, self.typed = self.typed or self._last, ""
+            elif key in ("\x7f", "\b"):
+                self.typed = self.typed[:-1]
+            elif key in ("\x15", "\x1b"):
+                self.typed = ""
+            elif key in ("\x1b[A", "\x1bOA"):
+                self.typed = self._last
+            elif key == "\x04":
+                self.quit()
+            elif key.isprintable():
+                self.typed = (self.typed + key)[:_MAX_LINE]
+
+    def quit(self) -> None:
+        """What was typed ahead is dropped."""
+        while not self.lines.empty():
+            self.lines.get_nowait()
+        self._enter("quit")
+
+    def _enter(self, line: str) -> None:
+        with suppress(asyncio.QueueFull):
+            self.lines.put_nowait(line)
+
+
+@contextmanager
+def _keys_into(keyboard: Keyboard, changed: asyncio.Event) -> Iterator[None]:
+    loop, descriptor = asyncio.get_running_loop(), sys.stdin.fileno()
+    handlers = dict.fromkeys((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), keyboard.quit)
+
+    def read() -> None:
+        keys = b""
+        with suppress(OSError):
+            keys = os.read(descriptor, 1024)
+        if not keys:  # The terminal is gone.
+            loop.remove_reader(descriptor)
+            keyboard.quit()
+        keyboard.press(keys.decode(errors="ignore"))
+        changed.set()
+
+    before = termios.tcgetattr(descriptor)
+    tty.setcbreak(descriptor)
+    loop.add_reader(descriptor, read)
+    for number, handler in (handlers | {signal.SIGWINCH: changed.set}).items():
+        loop.add_signal_handler(number, handler)
+    try:
+        yield
+    finally:
+        loop.remove_reader(descriptor)
+        for number in (*handlers, signal.SIGWINCH):
+            loop.remove_signal_handler(number)
+        with suppress(termios.error):
+            termios.tcsetattr(descriptor, termios.TCSAFLUSH, before)
+
+
+async def _keep_drawing(sitting: Sitting, keyboard: Keyboard, live: Live) -> None:
+    while True:
+        sitting.changed.clear()
+        live.update(draw(sitting, keyboard.typed, live.console, now()), refresh=True)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TICK_SECONDS):
+                await sitting.changed.wait()
+
+
+async def _at_the_table(sitting: Sitting, console: Console) -> None:
+    keyboard = Keyboard()
+    with (
+        _keys_into(keyboard, sitting.changed),
+        Live(console=console, screen=True, auto_refresh=False) as live,
+    ):
+        async with asyncio.TaskGroup() as group:
+            chores = sitting.keep_listening(), sitting.keep_looking(), _keep_drawing(sitting, keyboard, live)
+            tasks = [group.create_task(chore) for chore in chores]
+            while not sitting.done:
+                await sitting.do(await keyboard.lines.get())
+                sitting.changed.set()
+            for task in tasks:
+                task.cancel()
+
+
+async def play(craps: Client, player: str, table: str, seat: int | None, console: Console) -> None:
+    sitting = Sitting(craps, player, table)
+    await sitting.sit_down(seat)
+    try:
+        await _at_the_table(sitting, console)
+    finally:  # Even with the terminal gone, the others should not have to wait for this player.
+        await sitting.get_up()
+    if sitting.alarm:
+        console.print(sitting.alarm, style="bold red")
+    if sitting.offline:
+        raise SetupError(
+            f"the backend is not answering, so {player} may still have a seat or bets at {table}"
+        )
+    console.print(f"{player} leaves {table} with {sitting.balance:,}.")
+    if staked := sum(bet.stake for bet in sitting.seen.layout.bets if bet.player == player):
+        rules, deadline = sitting.table.rules, sitting.seen.layout.deadline
+        forfeits = rules.idle == "forfeit" and deadline
+        fate = (
+            f"is forfeited unless you roll by {deadline[11:19]} UTC" if deadline and forfeits else "plays on"
+        )
+        console.print(f"{staked:,} is still on the layout, and {fate}.")

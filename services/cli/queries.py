@@ -1,0 +1,236 @@
+"""The queries: balances, tables, and the way from a complaint to its round."""
+
+from typing import Annotated, Any
+
+import typer
+from msgspec.structs import asdict
+
+from ...domain import events as ev
+from ...domain.table.betting import describe
+from ...domain.views import LayoutView
+from .common import Json, console, print_json, printable
+from .output.grids import columns, moment
+from .remote import (
+    LOOK,
+    Client,
+    Limit,
+    Player,
+    Table,
+    refusal_json,
+    remote,
+    say,
+    show_fields,
+    show_list,
+    show_result,
+)
+
+From = Annotated[
+    str | None,
+    typer.Option("--from", metavar="TIME", help="A date or a time; in UTC unless it has an offset."),
+]
+To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to but not including this.")]
+Stale = Annotated[bool, typer.Option("--stale", help="Do not wait for the read models to catch up.")]
+
+
+def _show(view: Any, json: bool) -> None:
+    if json:
+        print_json(view)
+    else:
+        show_fields(asdict(view))
+
+
+def _labels(labels: dict[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in labels.items())
+
+
+async def bankroll(craps: Client, player: Player, stale: Stale = False, json: Json = False) -> None:
+    """Show a player's balance and lifetime totals."""
+    _show(await craps.bankroll(player, stale=stale), json)
+
+
+async def protection(craps: Client, player: Player, json: Json = False) -> None:
+    """Show a player's limits, self-exclusion and freeze."""
+    view = await craps.protection(player)
+    if json:
+        print_json(view)
+        return
+    show_fields(
+        {
+            "frozen": view.frozen,
+            "excluded": f"until {moment(view.excluded_until)}" if view.excluded_until else "no",
+        }
+    )
+    rows = []
+    for limit in view.limits:
+        becomes = "lifted" if limit.next_amount is None else f"{limit.next_amount:,}"
+        change = f"{becomes} from {moment(limit.changes_at)}" if limit.changes_at else ""
+        rows.append((limit.kind, limit.period, limit.amount, limit.used, change))
+    if rows:
+        console.print()
+        console.print(columns(("limit", "period", "amount", "used", "change"), rows), soft_wrap=True)
+
+
+async def vault(craps: Client, table: Table, stale: Stale = False, json: Json = False) -> None:
+    """Show a vault's balance, liability and lifetime totals."""
+    _show(await craps.vault(table, stale=stale), json)
+
+
+async def table(craps: Client, table: Table, json: Json = False) -> None:
+    """Show a table's rules, seats and layout."""
+    view = await craps.table(table)
+    if json:
+        print_json(view)
+        return
+    rules = view.rules
+    seats = ", ".join(f"{seat.seat} {seat.player}" + " (away)" * seat.away for seat in view.seats)
+    idle = "the stakes are forfeited" if rules.idle == "forfeit" else "the house rolls"
+    has_clock = not (rules.shared and view.dice_source == "dealer")
+    fields: dict[str, object] = {
+        "table": view.table,
+        "status": view.status,
+        "rulebook": view.rulebook,
+        "dice": view.dice_source,
+        "limits": f"{view.min_bet:,} to {view.max_bet:,}",
+        "vault": f"{view.vault:,}",
+        "clock": f"after {rules.idle_seconds:,} idle seconds {idle}" if has_clock else "none",
+        "bets": ", ".join(rules.bets),
+        "labels": _labels(view.labels) or "none",
+        "seats": (seats or "all free") if rules.shared else "each player has their own layout",
+    }
+    show_fields(fields)
+    if view.layout and view.layout.round:
+        _show_layout(view.layout)
+
+
+def _show_layout(layout: LayoutView) -> None:
+    puck = f"the point is {layout.point}" if layout.point else "the puck is off"
+    shooter = printable(layout.shooter or "nobody")
+    say(f"\nround {layout.round}: {puck}, {shooter} has the dice" + ", no more bets" * layout.bets_closed)
+    calls = {None: "", True: "on", False: "off"}
+    rows = [(b.player, describe((b.kind, b.number, b.dice)), b.stake, calls[b.working]) for b in layout.bets]
+    console.print(columns(("player", "bet", "stake", "called"), rows), soft_wrap=True)
+
+
+async def tables(craps: Client, limit: Limit = None, stale: Stale = False, json: Json = False) -> None:
+    """List the tables."""
+    await show_list(
+        craps.tables(stale=stale),
+        "table status rulebook dice min max vault seated labels",
+        lambda t: (
+            *(t.table, t.status, t.rulebook, t.dice_source, t.min_bet, t.max_bet, t.vault),
+            *(len(t.seats) if t.rules.shared else None, _labels(t.labels)),
+        ),
+        json,
+        limit,
+    )
+
+
+async def rounds(
+    craps: Client,
+    player: Player,
+    start: From = None,
+    end: To = None,
+    open: Annotated[
+        bool | None, typer.Option("--open/--ended", help="Only these.", show_default=False)
+    ] = None,
+    table: Annotated[str | None, typer.Option(help="Only at this table.")] = None,
+    newest_first: Annotated[bool, typer.Option("--newest-first", help="The latest at the top.")] = False,
+    limit: Limit = None,
+    stale: Stale = False,
+    json: Json = False,
+) -> None:
+    """List a player's rounds, to find the one for `craps audit`."""
+    await show_list(
+        craps.rounds(
+            player, start=start, end=end, open=open, table=table, newest_first=newest_first, stale=stale
+        ),
+        "time(UTC) table round ending rolls wagered paid net adjusted",
+        lambda r: (
+            moment(r.at),
+            r.table,
+            str(r.round),
+            r.reason or "open",
+            r.rolls,
+            r.wagered,
+            r.paid,
+            r.net,
+            r.adjusted,
+        ),
+        json,
+        limit,
+    )
+
+
+def _movement(event: Any) -> tuple[object, ...]:
+    cause = event.cause
+    verb = cause.subject.rpartition(".")[2] if cause else "clock"
+    if isinstance(event, ev.BankrollChanged):
+        where, change = (event.table, str(event.round)), event.change
+    elif isinstance(event, ev.Deposited | ev.Withdrawn):
+        where, change = ("", ""), event.amount if isinstance(event, ev.Deposited) else -event.amount
+    else:
+        return moment(event.at), event.name, "", "", None, event.fields.get("balance"), None, None
+    return moment(event.at), verb, *where, change, event.balance, cause and cause.actor, cause and cause.id
+
+
+async def statement(
+    craps: Client, player: Player, start: From = None, end: To = None, limit: Limit = None, json: Json = False
+) -> None:
+    """List each movement of a bankroll, with who was behind it."""
+    headings = "time(UTC) command table round change balance actor id"
+    await show_list(craps.statement(player, start=start, end=end), headings, _movement, json, limit)
+
+
+async def open_rounds(
+    craps: Client, table: Table, limit: Limit = None, stale: Stale = False, json: Json = False
+) -> None:
+    """List the rounds in play at a table."""
+    await show_list(
+        craps.open_rounds(table, stale=stale),
+        "round player started(UTC) rolls deadline(UTC)",
+        lambda r: (str(r.round), r.player or "(shared)", moment(r.started_at), r.rolls, moment(r.deadline)),
+        json,
+        limit,
+    )
+
+
+async def receipt(
+    craps: Client,
+    subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="Such as cashier.ann.deposit.")],
+    id: Annotated[str, typer.Argument(metavar="ID", help="The command's id.")],
+    json: Json = False,
+) -> None:
+    """Show the reply that a command was given."""
+    outcome = await craps.receipt(subject, id)
+    if json:
+        print_json(refusal_json(outcome) if isinstance(outcome, Exception) else outcome.reply)
+    elif isinstance(outcome, Exception):
+        say(printable(f"refused: {outcome}"))
+    else:
+        for event in outcome.events[:1]:
+            actor = f" by {printable(event.cause.actor)}" if event.cause and event.cause.actor else ""
+            say(f"carried out at {moment(event.at)} UTC{actor}")
+        outcome.replayed = False
+        show_result(outcome)
+
+
+async def health(craps: Client, json: Json = False) -> None:
+    """Exit with 0 if commands can be served."""
+    await craps.health()
+    print('{"ok": true}' if json else "ok")
+
+
+def register(app: typer.Typer) -> None:
+    for command in (
+        bankroll,
+        statement,
+        rounds,
+        protection,
+        tables,
+        table,
+        vault,
+        open_rounds,
+        receipt,
+        health,
+    ):
+        app.command(rich_help_panel=LOOK)(remote(command))

@@ -1,0 +1,178 @@
+"""The tables and accounts that a worker keeps in memory, and how they are brought level with the store."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import Final
+
+from msgspec import Struct
+
+from ...domain.account import state as accounts
+from ...domain.account.state import Account
+from ...domain.events import Event, TableOpened
+from ...domain.table import state as tables
+from ...domain.table.state import Table
+from ..store import ConflictError, EventStore
+from ..store.event_store import shared_rules
+from ..store.hash_chain import NO_LINK, decode_event, follows, link_of
+from ..store.snapshots import Snapshot
+
+MAX_TABLES: Final = 10_000
+MAX_LAYOUTS: Final = 150_000
+MAX_ACCOUNTS: Final = 150_000
+TABLE_SNAPSHOT_EVENTS: Final = 1000
+ACCOUNT_SNAPSHOT_EVENTS: Final = 100
+_SNAPSHOTS_AT_ONCE: Final = 500
+_SHORT_TAIL: Final = 200  # Up to this many events are read together with other streams'.
+
+
+class RewoundError(Exception):
+    """The store has fewer events than this worker has seen committed."""
+
+
+class Stream(Struct, gc=False):
+    """A table or an account as of `version`. A table that does not exist has no state."""
+
+    state: Table | Account | None
+    version: int = 0
+    link: bytes = NO_LINK
+    saved: int = 0  # The version of its last snapshot.
+    damage: str | None = None
+
+    def evolve(self, event: Event) -> None:
+        state = self.state
+        if type(state) is Table:
+            tables.evolve(state, event)  # type: ignore[arg-type]  # Any other kind of event raises there.
+        elif type(state) is Account:
+            accounts.evolve(state, event)  # type: ignore[arg-type]
+        else:
+            assert isinstance(event, TableOpened)
+            self.state = Table.opened(event)
+            self.state.rules = shared_rules(event.rules)
+        self.version = event.version
+
+    def snapshot_interval(self) -> int:
+        # In step with the table's size, so that a snapshot costs the same for each event.
+        if type(self.state) is Table:
+            return max(TABLE_SNAPSHOT_EVENTS, 2 * len(self.state.layouts))
+        return ACCOUNT_SNAPSHOT_EVENTS
+
+    def wants_snapshot(self) -> bool:
+        if self.version - self.saved < self.snapshot_interval():
+            return False
+        closing = type(self.state) is Table and self.state.closed and self.state.layouts
+        return not closing  # Its layouts are about to go.
+
+
+def _empty(name: str) -> Stream:
+    return Stream(Account(name[2:]) if name[0] == "a" else None)
+
+
+class Repository:
+    """Holds committed state only, between batches. The least recently used goes first."""
+
+    def __init__(self, store: EventStore) -> None:
+        self._store = store
+        self._kept: dict[str, OrderedDict[str, Stream]] = {"t": OrderedDict(), "a": OrderedDict()}
+        self._unsaved: set[str] = set()
+
+    def clear(self) -> None:
+        for kept in self._kept.values():
+            kept.clear()
+
+    def fetch(self, names: Iterable[str], versions: Mapping[str, int]) -> dict[str, Stream]:
+        """These streams, at least as far on as `versions`, which was just read from the store."""
+        found: dict[str, Stream] = {}
+        behind: dict[str, Stream] = {}
+        cold: list[str] = []
+        for name in names:
+            kept, version = self._kept[name[0]], versions.get(name, 0)
+            stream = kept.get(name)
+            if stream is None or version - stream.version > 2 * stream.snapshot_interval():
+                found[name] = _empty(name)
+                if version:
+                    cold.append(name)
+                continue
+            if stream.version > version:
+                raise RewoundError(f"{name} is at version {version}, and was at {stream.version}")
+            kept.move_to_end(name)
+            found[name] = stream
+            if stream.version < version:
+                behind[name] = stream
+        if cold:
+            found |= self._from_snapshots(
+                [name for name in cold if versions[name] >= ACCOUNT_SNAPSHOT_EVENTS]
+            )
+            behind |= {name: found[name] for name in cold}
+        if behind:
+            self._catch_up(behind, versions, found)
+        return found
+
+    def _from_snapshots(self, names: list[str]) -> dict[str, Stream]:
+        found = {}
+        for name, snapshot in (self._store.snapshots.latest(names) if names else {}).items():
+            if isinstance(snapshot.state, Table):
+                snapshot.state.rules = shared_rules(snapshot.state.rules)
+            version = snapshot.originator_version
+            found[name] = Stream(snapshot.state, version, snapshot.link, version)
+        return found
+
+    def _catch_up(
+        self, behind: dict[str, Stream], versions: Mapping[str, int], found: dict[str, Stream]
+    ) -> None:
+        # From one event back, to see that the state in hand is from this history.
+        starts = {name: max(0, stream.version - 1) for name, stream in behind.items()}
+        short = {name: start for name, start in starts.items() if versions[name] - start <= _SHORT_TAIL}
+        tails = self._store.read_many(short) if short else {}
+        for name, stream in behind.items():
+            self._kept[name[0]].pop(name, None)  # Until it is whole.
+            states = iter(tails[name]) if name in tails else self._store.stream(name, starts[name])
+            if stream.version and link_of(next(states, b"")) != stream.link:
+                found[name], states = _empty(name), self._store.stream(name)
+            _replay(name, found[name], states)
+            self.keep(name, found[name])
+
+    def keep(self, name: str, stream: Stream) -> None:
+        if stream.version and not stream.damage:
+            kept = self._kept[name[0]]
+            kept[name] = stream
+            if len(kept) > (MAX_TABLES if name[0] == "t" else MAX_ACCOUNTS):
+                kept.popitem(last=False)
+            if stream.wants_snapshot():
+                self._unsaved.add(name)
+
+    def tidy(self) -> None:
+        """Save the snapshots that are due, and shed tables while they hold too many layouts."""
+        due = []
+        for name in list(islice(self._unsaved, _SNAPSHOTS_AT_ONCE)):
+            self._unsaved.remove(name)
+            stream = self._kept[name[0]].get(name)
+            if stream and stream.state:
+                stream.saved = stream.version
+                due.append(Snapshot(name, stream.version, stream.link, stream.state))
+        if due:
+            with suppress(ConflictError):
+                self._store.snapshots.save(due)
+        kept = self._kept["t"]
+        layouts = sum(map(_layouts, kept.values()))
+        while layouts > MAX_LAYOUTS and len(kept) > 1:
+            layouts -= _layouts(kept.popitem(last=False)[1])
+
+
+def _layouts(stream: Stream) -> int:
+    return len(stream.state.layouts) if isinstance(stream.state, Table) else 0
+
+
+def _replay(name: str, stream: Stream, states: Iterable[bytes]) -> None:
+    """No money moves on a stream that was edited behind the store's back."""
+    for state in states:
+        if not (isinstance(state, bytes) and follows(state, stream.link)):
+            stream.damage = f"the hash chain of {name} breaks after version {stream.version}"
+            return
+        try:
+            stream.evolve(decode_event(state))
+        except Exception as error:
+            stream.damage = f"{name} cannot be read after version {stream.version}: {error!r}"
+            return
+        stream.link = link_of(state)

@@ -1,0 +1,1 @@
+"""The wire contract: subjects, requests, replies and event ids."""

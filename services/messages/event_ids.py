@@ -1,0 +1,20 @@
+"""A published event's id is its epoch and its position."""
+
+from msgspec import Struct
+
+
+class Epoch(Struct, frozen=True):
+    """The positions after `base`, up to the next epoch's. The name says it all, to a store that lost it."""
+
+    store: str
+    began_ms: int
+    base: int
+
+    @classmethod
+    def parse(cls, name: str) -> "Epoch":
+        """Raises ValueError."""
+        store, began_ms, base = name.split("-")
+        return cls(store, int(began_ms, 16), int(base))
+
+    def __str__(self) -> str:
+        return f"{self.store}-{self.began_ms:x}-{self.base}"

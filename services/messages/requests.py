@@ -1,0 +1,110 @@
+"""Turning a subject and a body into a request that the engine can trust, and a result into a reply."""
+
+import re
+from functools import lru_cache
+from typing import Any, Final, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ...domain import commands as cmd
+from ...domain.errors import Refusal
+from .replies import MAX_BODY_BYTES, MAX_REPLY_BYTES, Problem
+from .subjects import COMMANDS, PREFIX, ROLE_PARAMS
+
+_NAME: Final = re.compile(cmd.NAME_PATTERN)
+_MAX_MESSAGE: Final = 400  # An error may quote the caller's text.
+_S = TypeVar("_S", bound=Struct)
+encode = msgspec.json.Encoder().encode
+
+
+class Route(Struct, frozen=True, gc=False):
+    """A valid subject, taken apart. `role` is "query" for a query, and "timer" for the house's own work."""
+
+    subject: str
+    role: str
+    verb: str
+    player: str | None = None
+    table: str | None = None
+
+
+class Tick(Struct, frozen=True, forbid_unknown_fields=True):
+    """A timer's request to look at a table, and at these rounds of it."""
+
+    rounds: list[int] = []
+
+
+class Request(Struct, frozen=True, gc=False):
+    route: Route
+    body: Any  # A Command, a Tick, or a query's request.
+    traceparent: str | None = None
+
+
+class Reply(Struct, frozen=True, gc=False):
+    body: bytes
+    code: str | None = None  # A refusal's, with its message.
+    message: str = ""
+    replayed: bool = False
+
+
+def refuse(refusal: Refusal) -> Reply:
+    message = refusal.message[:_MAX_MESSAGE]
+    body = encode({"ok": False, "error": Problem(refusal.code, message, refusal.details)})
+    return Reply(body, refusal.code, message)
+
+
+def answer(result: Struct) -> Reply:
+    fields = encode(result)[1:]
+    if len(fields) > MAX_REPLY_BYTES:
+        return refuse(Refusal("too_large", "the answer does not fit in one message: ask for a lower `limit`"))
+    return Reply(b'{"ok":true' + (fields if fields == b"}" else b"," + fields))
+
+
+def check_names(params: tuple[str, ...], names: list[str], shape: str) -> dict[str, str]:
+    if len(names) != len(params):
+        raise Refusal("bad_request", f"the subject must be {PREFIX}{shape}")
+    for param, name in zip(params, names, strict=True):
+        if not _NAME.match(name):
+            raise Refusal(
+                "bad_request", f"the {param} {name[:80]!a} must be 1 to 64 of A-Z, a-z, 0-9, _ and -"
+            )
+    return dict(zip(params, names, strict=True))
+
+
+def command_route(subject: str) -> Route:
+    role, *names = subject.removeprefix(PREFIX).split(".")
+    if role not in COMMANDS:
+        raise Refusal("bad_request", f"unknown role {role[:80]!a}; there are {', '.join(COMMANDS)} and query")
+    verb = names.pop() if names else ""
+    params = ROLE_PARAMS[role]
+    named = check_names(params, names, ".".join([role, *(f"<{param}>" for param in params), "<verb>"]))
+    if verb not in COMMANDS[role]:
+        raise Refusal("bad_request", f"unknown verb {verb[:80]!a}; a {role} has {', '.join(COMMANDS[role])}")
+    return Route(subject, role, verb, named.get("player"), named.get("table"))
+
+
+@lru_cache(maxsize=128)
+def _decoder(kind: type[_S]) -> msgspec.json.Decoder[_S]:
+    return msgspec.json.Decoder(kind)
+
+
+def decode_body(kind: type[_S], data: bytes) -> _S:
+    """No request has a field of free shape, so deep nesting is refused at its first bracket."""
+    if len(data) > MAX_BODY_BYTES:
+        message = f"the body is {len(data)} bytes, and the limit is {MAX_BODY_BYTES}"
+        raise Refusal("too_large", message, limit=MAX_BODY_BYTES)
+    try:
+        return _decoder(kind).decode(data or b"{}")  # type: ignore[no-any-return]
+    except msgspec.ValidationError as error:
+        raise Refusal("bad_request", str(error)) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Refusal("bad_request", f"the body is not valid UTF-8 JSON: {error}") from None
+
+
+def command_request(subject: str, data: bytes, traceparent: str | None = None) -> Request:
+    route = command_route(subject)
+    return Request(route, decode_body(COMMANDS[route.role][route.verb], data), traceparent)
+
+
+def tick_request(table: str, tick: Tick) -> Request:
+    return Request(Route("", "timer", "tick", table=table), tick)

@@ -1,0 +1,112 @@
+"""Changing seed keys with rounds open. A key is on disk before the store names it."""
+
+import secrets
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from ...domain.clock import Time
+from ..runtime.errors import SetupError
+from ..store import ConflictError, EventStore
+from ..store.holds import refuse_if_held
+from ..store.identity import Identity, KeyActivated, KeyRetired, StoreEvent
+from ..store.keyring import Keyring
+
+
+class KeyStatus(Struct, frozen=True):
+    """`state` is "active", "previous" (open rounds may use it), "retired" or "new" (never used)."""
+
+    id: str
+    state: str
+    held: bool
+
+
+def statuses(identity: Identity, held: Collection[str]) -> list[KeyStatus]:
+    states = dict.fromkeys(sorted(identity.retired), "retired") | dict.fromkeys(identity.keys, "previous")
+    states |= dict.fromkeys(identity.keys[-1:], "active") | dict.fromkeys(unused(identity, held), "new")
+    return [KeyStatus(key, state, key in held) for key, state in states.items()]
+
+
+def unused(identity: Identity, held: Collection[str]) -> list[str]:
+    return [key for key in held if key not in identity.keys and key not in identity.retired]
+
+
+def identity_of(store: EventStore) -> Identity:
+    refuse_if_held(store.database)
+    identity = store.identity()
+    if not identity.version:
+        raise SetupError(f"there is no store in {store.database.description}", status=2)
+    return identity
+
+
+def rotate(store: EventStore, keyring: Keyring, now: Time, chosen: str | None, *, may_generate: bool) -> str:
+    """Give new rounds their seeds from another key, and return its id. Open rounds keep theirs."""
+    identity = identity_of(store)
+    keyring.require(identity.keys)
+    held = keyring.read()
+    if chosen is None:
+        waiting = unused(identity, held)
+        if len(waiting) > 1:
+            raise SetupError(
+                f"{keyring.source} holds several new keys: name one of {', '.join(waiting)}", status=2
+            )
+        if not waiting and not (may_generate and keyring.path):
+            raise SetupError(
+                f"{keyring.source} holds no new key. Every worker needs it first: make one with "
+                f"`craps keys new`, add it to their {keyring.source} and to this one, then rotate"
+            )
+        chosen = waiting[0] if waiting else keyring.add(secrets.token_bytes(32))
+    elif chosen in identity.retired:
+        raise SetupError(f"key {chosen} is retired, and can never be used again")
+    elif chosen not in held:
+        raise SetupError(f"{keyring.source} holds no key with that id; it holds {', '.join(held)}", status=2)
+    if chosen != identity.keys[-1]:
+        _record(store, identity, [KeyActivated(identity.version + 1, now, chosen)])
+    return chosen
+
+
+def retire(store: EventStore, keyring: Keyring, now: Time, keys: list[str], *, lost: bool) -> None:
+    """No round rolls with these keys again. Unless they are `lost`, their open rounds' seeds get revealed."""
+    identity = identity_of(store)
+    if not set(keys) <= {*identity.keys, *identity.retired}:  # Not quoted: it may be a key itself.
+        raise SetupError(f"the store has no key with that id; it uses {', '.join(identity.keys)}", status=2)
+    leaving = [key for key in identity.keys if key in keys]
+    held = keyring.read()
+    if lost and (found := [key for key in leaving if key in held]):
+        raise SetupError(f"key {found[0]} is not lost: {keyring.source} holds it. Retire it without --lost")
+    keyring.require([key for key in identity.keys if not (lost and key in leaving)])
+    if not lost and identity.keys[-1] in leaving:
+        raise SetupError(f"key {identity.keys[-1]} is the active one: run `craps keys rotate` first")
+    if leaving:
+        _record(store, identity, retirement(identity, identity.version, keyring, now, leaving))
+
+
+def retirement(
+    identity: Identity, version: int, keyring: Keyring, now: Time, leaving: list[str]
+) -> list[StoreEvent]:
+    """The events after `version` that retire these keys, with a successor if the active one is among them."""
+    events: list[StoreEvent] = []
+    if identity.keys[-1] in leaving:
+        events.append(KeyActivated(version + 1, now, _successor(identity, keyring, leaving)))
+    for key in leaving:
+        events.append(KeyRetired(version + len(events) + 1, now, key))
+    return events
+
+
+def _successor(identity: Identity, keyring: Keyring, leaving: list[str]) -> str:
+    if waiting := unused(identity, keyring.read()):
+        return waiting[-1]
+    if remaining := [key for key in identity.keys if key not in leaving]:
+        return remaining[-1]
+    if keyring.path is None:
+        raise SetupError("CRAPS_SEED_KEY holds no key to go on with: add one from `craps keys new`")
+    return keyring.add(secrets.token_bytes(32))
+
+
+def _record(store: EventStore, identity: Identity, events: list[StoreEvent]) -> None:
+    try:
+        store.record(identity, *events)
+    except ConflictError:
+        raise SetupError(
+            "the store's keys or epoch changed meanwhile: see `craps keys`, and try again"
+        ) from None

@@ -1,0 +1,135 @@
+"""Reading a store's whole log, and filling an empty store with one, position for position.
+
+The log is append-only and positions follow commit order. So everything up to a head is a consistent
+copy, however long it takes to read, and no transaction stays open on the store that is being served.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Final, cast
+
+import msgspec
+
+from ..runtime.errors import DamageError, SetupError
+from ..store import EventStore
+from ..store.database import Database, Session
+from ..store.event_store import Entry
+from ..store.holds import Hold, hold_on, lift_hold, place_hold
+from ..store.sqlite import SQLite
+
+PAGE_ROWS: Final = 1000
+_COLUMNS: Final = "originator_id, originator_version, topic, state"
+_PULSE_COLUMNS: Final = ("shared_time", "seen", "outage_began", "outage_ended")
+
+Pulse = tuple[str, str, str, str]
+Progress = Callable[[str, int, int], None]  # The stage, how far it has got, and where it ends.
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """For a caller with nobody watching."""
+
+
+class Digest:
+    """A checksum of rows that does not depend on how they were paged."""
+
+    def __init__(self) -> None:
+        self.rows = self.last = 0
+        self._hash = hashlib.sha256()
+
+    def add(self, page: list[Entry]) -> None:
+        self._hash.update(b"".join(map(msgspec.msgpack.encode, page)))
+        self.rows, self.last = self.rows + len(page), page[-1][0]
+
+    def hex(self) -> str:
+        return self._hash.hexdigest()
+
+
+def pages(store: EventStore, after: int, through: int) -> Iterator[list[Entry]]:
+    while after < through:
+        page = store.entries(after, PAGE_ROWS, through, everything=True)
+        if not page:
+            raise DamageError(f"{store.database.description} lost position {through} while it was being read")
+        # A row that was edited by hand in SQLite may have become text.
+        yield [row if type(row[4]) is bytes else (*row[:4], str(row[4]).encode()) for row in page]
+        after = page[-1][0]
+
+
+def read_pulse(store: EventStore) -> Pulse:
+    with store.database.reading() as session:
+        return session.select(f"SELECT {', '.join(_PULSE_COLUMNS)} FROM pulse")[0]
+
+
+class Filler:
+    def __init__(self, database: Database, session: Session) -> None:
+        self._database, self._session = database, session
+        self._written, self._read_back = Digest(), Digest()
+
+    @property
+    def rows(self) -> int:
+        return self._written.rows
+
+    def write(self, page: list[Entry]) -> None:
+        cursor = cast("Any", self._session).cursor  # Neither recorder lets its caller choose positions.
+        relation = f"stored_events ({self._database.position}, {_COLUMNS})"
+        if isinstance(self._database, SQLite):
+            cursor.executemany(f"INSERT INTO {relation} VALUES (?, ?, ?, ?, ?)", page)
+        else:
+            with cursor.copy(f"COPY {relation} FROM STDIN (FORMAT BINARY)") as copy:
+                copy.set_types(["bigint", "text", "bigint", "text", "bytea"])
+                for row in page:
+                    copy.write_row(row)
+        self._written.add(page)
+
+    def write_all(self, source: Iterable[list[Entry]], head: int, progress: Progress) -> None:
+        for page in source:
+            self.write(page)
+            progress("Copying", page[-1][0], head)
+        self.verify(progress)
+
+    def verify(self, progress: Progress = no_progress) -> None:
+        """Read back what was written since the last time."""
+        position = self._database.position
+        sql = f"SELECT {position}, {_COLUMNS} FROM stored_events WHERE {position} > ? ORDER BY 1 LIMIT ?"
+        while page := self._session.select(sql, self._read_back.last, PAGE_ROWS):
+            self._read_back.add(page)
+            progress("Verifying", self._read_back.last, self._written.last)
+        if self._read_back.hex() != self._written.hex():
+            raise DamageError(f"{self._database.description} does not give back what was written to it")
+
+    def set_pulse(self, pulse: Pulse) -> None:
+        """The time since then counts as an outage, so no round expires for it."""
+        self._session.execute(f"UPDATE pulse SET {' = ?, '.join(_PULSE_COLUMNS)} = ?", *pulse)
+
+    def finish(self) -> None:
+        self.verify()
+        if not isinstance(self._database, SQLite):
+            sql = "SELECT setval(pg_get_serial_sequence('stored_events', 'notification_id'), ?)"
+            self._session.select(sql, self._written.last)
+        lift_hold(self._session)
+
+
+def _require_empty(database: Database, session: Session) -> None:
+    if session.select("SELECT 1 FROM stored_events LIMIT 1"):
+        raise SetupError(
+            f"{database.description} already holds a store, which is never overwritten: "
+            "give an empty folder or database"
+        )
+
+
+@contextmanager
+def filling(store: EventStore) -> Iterator[Filler]:
+    """One transaction: after a crash the store has every row, or none and a hold that keeps workers off."""
+    database = store.database
+    held = hold_on(database)
+    with database.changing_schema() as session:
+        _require_empty(database, session)
+        if not held:
+            place_hold(session, Hold("filling"))
+    with database.writing() as session:
+        if not isinstance(database, SQLite):
+            session.execute("LOCK TABLE stored_events IN EXCLUSIVE MODE")
+        _require_empty(database, session)
+        filler = Filler(database, session)
+        yield filler
+        filler.finish()

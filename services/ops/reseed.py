@@ -1,0 +1,66 @@
+"""Ending the open rounds whose seeds may be known, after a restore or a key's retirement.
+
+This only brings the moment forward: the engine reseeds such a round before any command touches it.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Final
+
+from ...domain.events import RoundEnded
+from ...domain.table.upkeep import ROUNDS_PER_SWEEP
+from ...projections import rounds
+from ..engine import Engine
+from ..messages.requests import Request, Tick, tick_request
+from ..runtime.clock import now
+from ..runtime.errors import SetupError
+from ..store import EventStore, ReadModelStore
+from ..store.event_store import decode_entry
+from ..store.hash_chain import TOPICS
+from ..store.keyring import Keyring
+from .log_copy import Progress, no_progress, pages
+
+_TICKS_PER_APPEND: Final = 5
+
+
+def reseed(
+    store: EventStore, views: ReadModelStore, keyring: Keyring, since: int, progress: Progress = no_progress
+) -> int:
+    """Gives the number of rounds that were reseeded after the position `since`."""
+    progress("Building the read models", 0, 0)
+    views.catch_up(store)
+    engine = Engine(store, {}, keyring.read, now)
+    ticks, failed = _ticks(views, progress), {}
+    while batch := list(islice(ticks, _TICKS_PER_APPEND)):
+        for request, reply in zip(batch, engine.run(batch), strict=True):
+            if reply.code:
+                failed[request.route.table] = engine.trouble or reply.message
+        if engine.trouble:
+            break
+        engine.tidy()
+    if failed:
+        table, why = next(iter(failed.items()))
+        raise SetupError(
+            f"the change is stored, but the rounds at table {table} could not be reseeded yet ({why}). "
+            "The store is safe to serve: no round can roll before it is reseeded"
+        )
+    views.catch_up(store)
+    return _count(store, since)
+
+
+def _ticks(views: ReadModelStore, progress: Progress) -> Iterator[Request]:
+    with views.reading() as reader:
+        tables = rounds.tables_in_play(reader)
+    for done, table in enumerate(tables):
+        progress("Reseeding", done, len(tables))
+        with views.reading() as reader:
+            found = reader.select("SELECT round FROM rounds WHERE table_name = ? AND ended_at IS NULL", table)
+        numbers = sorted(number for (number,) in found)
+        for start in range(0, len(numbers), ROUNDS_PER_SWEEP):
+            yield tick_request(table, Tick(numbers[start : start + ROUNDS_PER_SWEEP]))
+
+
+def _count(store: EventStore, since: int) -> int:
+    entries = (entry for page in pages(store, since, store.head()) for entry in page)
+    ended = (decode_entry(entry) for entry in entries if entry[3] == TOPICS[RoundEnded])
+    return sum(isinstance(event, RoundEnded) and event.reason == "reseeded" for event in ended)

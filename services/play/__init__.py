@@ -1,1 +1,0 @@
-"""`craps play`: a table in the terminal."""

@@ -1,0 +1,66 @@
+"""What a worker has served, counted cheaply for the metrics and for service discovery."""
+
+from bisect import bisect_left
+from collections import Counter
+from typing import Final
+
+from msgspec import Struct
+
+from ..messages.requests import Reply, Route
+from ..messages.subjects import COMMANDS
+
+ENDPOINTS: Final = (*COMMANDS, "query")
+_VERBS: Final = {verb.encode(): verb for verbs in COMMANDS.values() for verb in verbs}
+
+
+class Histogram:
+    def __init__(self, *bounds: float) -> None:
+        self.bounds = bounds
+        self.counts = [0] * (len(bounds) + 1)
+        self.total = 0.0
+
+    def observe(self, value: float) -> None:
+        self.counts[bisect_left(self.bounds, value)] += 1
+        self.total += value
+
+
+class EndpointCounts(Struct):
+    requests: int = 0
+    errors: int = 0
+    seconds: float = 0.0
+    last_error: str = ""
+
+
+class RequestCounts:
+    def __init__(self) -> None:
+        self.commands: Counter[tuple[str, str]] = Counter()  # By verb and outcome.
+        self.queries: Counter[tuple[str, str]] = Counter()
+        self.endpoints = {name: EndpointCounts() for name in ENDPOINTS}
+        self.command_seconds = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+        self.batch_size = Histogram(1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
+        self.dropped = 0
+
+    def count_unread_busy(self, subject: bytes) -> None:
+        """`subject` is known to start with a command's role, and no more."""
+        parts = subject.split(b".")
+        self.commands[_VERBS.get(parts[-1], "unknown"), "busy"] += 1
+        endpoint = self.endpoints[parts[2].decode()]
+        endpoint.requests += 1
+        endpoint.errors += 1
+        endpoint.last_error = "busy"
+
+    def count(self, route: Route, reply: Reply, seconds: float) -> str:
+        """Gives the outcome."""
+        outcome = "replayed" if reply.replayed else reply.code or "ok"
+        if route.role == "query":
+            self.queries[route.verb, outcome] += 1
+        else:
+            self.commands[route.verb, outcome] += 1
+            self.command_seconds.observe(seconds)
+        endpoint = self.endpoints[route.role]
+        endpoint.requests += 1
+        endpoint.seconds += seconds
+        if reply.code:
+            endpoint.errors += 1
+            endpoint.last_error = reply.code
+        return outcome

@@ -1,0 +1,89 @@
+"""A real backend to throw away: `craps serve` in a temporary folder, on a free loopback port."""
+
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Final, Self
+
+from ..client import Client
+from ..runtime.errors import SetupError
+from ..runtime.subprocesses import Child
+
+_START_SECONDS: Final = 120
+_STOP_SECONDS: Final = 20
+_PORT_ATTEMPTS: Final = 5
+_TO_LOG: Final = 'log=$1; shift; exec "$@" >"$log" 2>&1'
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def own_environment() -> dict[str, str]:
+    """Ours without the CRAPS_ settings, which could point at a real store. Where nats-server is stays."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("CRAPS_") or name == "CRAPS_NATS_SERVER"
+    }
+
+
+class Sandbox:
+    """A context manager. `args` are more flags for `craps serve`. The backend dies with this process."""
+
+    url: str
+    data: Path
+    log: Path
+
+    def __init__(self, *args: str) -> None:
+        self._args = args
+        self._child: Child | None = None
+
+    def client(self, **options: Any) -> Client:
+        """A client of this backend, for `async with`."""
+        options.setdefault("timeout_seconds", 10)  # Test machines are often busy.
+        return Client(self.url, **options)
+
+    def __enter__(self) -> Self:
+        self._folder = Path(tempfile.mkdtemp(prefix="craps-"))
+        self.data, self.log = self._folder / "data", self._folder / "backend.log"
+        try:
+            for attempts_left in reversed(range(_PORT_ATTEMPTS)):
+                if (failure := self._start(_free_port())) is None:
+                    break
+                if "is in use" not in failure or not attempts_left:  # Someone can take the port first.
+                    raise SetupError(failure)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self._child:
+                self._child.stop(_STOP_SECONDS)
+        finally:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _start(self, port: int) -> str | None:
+        """Why it did not start, or None."""
+        self.url = f"nats://127.0.0.1:{port}"
+        self.log.write_bytes(b"")
+        serve = [sys.executable, "-P", "-m", "craps.services.cli", "serve", "--data", str(self.data)]
+        serve += [*self._args, "--port", str(port), "--log-format", "json", "--log-level", "info"]
+        self._child = Child(
+            "craps serve", ["sh", "-c", _TO_LOG, "sh", str(self.log), *serve], own_environment()
+        )
+        deadline = time.monotonic() + _START_SECONDS
+        while self._child.running and time.monotonic() < deadline:
+            if b'"serving"' in self.log.read_bytes():
+                return None
+            time.sleep(0.02)
+        lines = self.log.read_text(errors="replace").strip().splitlines() or ["it did not start in time"]
+        said = [line.removeprefix("craps: ") for line in lines if line.startswith("craps: ")]
+        return said[-1] if said else f"the backend did not start: {' '.join(lines[-10:])}"

@@ -1,0 +1,1 @@
+"""A running process: bootstrap, the dispatcher, and the loop of each role."""

@@ -1,0 +1,124 @@
+"""`craps serve`: check the set-up, start the child processes, and run a worker.
+
+Run as a module, this is the child that takes the following roles, to give them the second core.
+"""
+
+import gc
+import os
+import sys
+from collections.abc import Coroutine
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+import structlog
+import uvloop
+from msgspec.structs import replace
+
+from ..runtime import logs
+from ..runtime.clock import now
+from ..runtime.errors import SetupError
+from ..runtime.files import prepare_folder
+from ..runtime.rulebook_files import load_rulebooks
+from ..runtime.settings import Role, Settings
+from ..runtime.subprocesses import Child, start_nats_server
+from ..store import StoreError, open_store
+from ..store.holds import refuse_if_held
+from ..store.keyring import Keyring
+from .worker import FINISH_SECONDS, Worker
+
+_HANDED_DOWN: Final = "CRAPS_CHILD_SETTINGS"  # Not on the command line, where other users could read them.
+
+log = structlog.get_logger()
+
+
+def _following_roles(settings: Settings) -> tuple[Role, ...]:
+    return tuple(role for role in settings.roles if role != "commands")
+
+
+def _run(main: Coroutine[Any, Any, None]) -> None:
+    # A batch makes many short-lived objects and no cycles, so frequent collections would only cost time.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    uvloop.run(main)
+
+
+def serve(settings: Settings) -> None:
+    """Until SIGINT or SIGTERM. Raises SetupError, StoreError or RulebookError if it cannot start."""
+    logs.configure(settings.log_level, settings.log_format)
+    data, takes_commands = Path(settings.data), "commands" in settings.roles
+    rulebooks = load_rulebooks(Path(settings.rulebooks) if settings.rulebooks else None)
+    keyring = Keyring(data, settings.seed_key)
+    has_key = bool(keyring.read()) if takes_commands else True
+    if not (settings.db and settings.nats.urls and has_key):  # Otherwise nothing is written there.
+        prepare_folder(data)
+    with ExitStack() as stack:
+        children = []
+        if not settings.nats.urls:
+            children.append(start_nats_server(data, settings.port, settings.nats_server))
+            stack.callback(children[0].stop, 2)
+            settings = replace(
+                settings, nats=replace(settings.nats, urls=(f"nats://127.0.0.1:{settings.port}",))
+            )
+        store, views = open_store(data, settings.db, create=True)
+        refuse_if_held(store.database)
+        if takes_commands:
+            keyring.unlock(store, now())
+            store.database.fold_log_in_background()
+        views.prepare(store)
+
+        async def main() -> None:
+            worker = Worker(settings, ("commands",) if takes_commands else settings.roles, store, views)
+            await worker.connect()
+            if takes_commands and _following_roles(settings):
+                children.append(_start_follower(settings))
+                stack.callback(children[-1].stop, FINISH_SECONDS + 1)
+            await (worker.take_commands(rulebooks, keyring) if takes_commands else worker.follow())
+            await worker.show_itself()
+            for child in children:
+                worker.supervise(child)
+            log.info(
+                "serving",
+                nats=settings.nats.where,
+                store=store.database.description,
+                roles=",".join(settings.roles),
+            )
+            await worker.run()
+
+        _run(main())
+        if not settings.db:  # The last to close folds the log into the file. PostgreSQL may be frozen.
+            store.close()
+            views.close()
+    log.info("stopped")
+
+
+def _start_follower(settings: Settings) -> Child:
+    handed = msgspec.json.encode(replace(settings, seed_key=None)).decode()
+    env = {name: value for name, value in os.environ.items() if name != "CRAPS_SEED_KEY"}
+    command = [sys.executable, "-P", "-m", __name__]
+    return Child(
+        "the process for " + ", ".join(_following_roles(settings)), command, env | {_HANDED_DOWN: handed}
+    )
+
+
+def _follow() -> None:
+    settings = msgspec.json.decode(os.environ[_HANDED_DOWN], type=Settings)
+    logs.configure(settings.log_level, settings.log_format)
+
+    async def main() -> None:
+        store, views = open_store(Path(settings.data), settings.db)
+        worker = Worker(settings, _following_roles(settings), store, views)
+        await worker.connect()
+        await worker.follow()
+        await worker.run()
+
+    try:
+        _run(main())
+    except (SetupError, StoreError) as error:
+        log.error("cannot start", reason=str(error))
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    _follow()

@@ -1,0 +1,51 @@
+"""Finding the clocks that have run out. The engine decides what follows, so a spare tick is harmless."""
+
+from collections.abc import Callable
+from typing import Final
+
+from ...domain.clock import Time, later
+from ...domain.table.upkeep import ROUNDS_PER_SWEEP
+from ...projections import rounds
+from ..messages.requests import Tick
+from ..store import EventStore, ReadModelStore
+
+POLL_SECONDS: Final = 0.05
+_SWEEPS_PER_POLL: Final = 5
+_TABLES_PER_POLL: Final = 500
+_REST_SECONDS: Final = 1.0
+_OUTAGE_NEWS_SECONDS: Final = 60  # Later than this, a table hears of an outage when it is next touched.
+
+
+class Scheduler:
+    def __init__(self, store: EventStore, views: ReadModelStore, clock: Callable[[], Time]) -> None:
+        self._store, self._views, self._clock = store, views, clock
+        self._outage_ended = ""
+        self._untold: list[str] = []
+        self._resting: dict[str, tuple[list[Tick], Time]] = {}
+
+    def due(self) -> dict[str, list[Tick]]:
+        """For each table, the ticks to send to it one after another. Blocks."""
+        now, outage = self._clock(), self._store.outage()
+        with self._views.reading() as reader:
+            if outage.ended != self._outage_ended:
+                if outage.ended > later(now, -_OUTAGE_NEWS_SECONDS):
+                    self._untold = rounds.tables_in_play(reader)
+                self._outage_ended = outage.ended
+            overdue = rounds.overdue(reader, now, ROUNDS_PER_SWEEP * _SWEEPS_PER_POLL)
+        self._resting = {
+            t: rest for t, rest in self._resting.items() if now < rest[1] <= later(now, _REST_SECONDS)
+        }
+        due: dict[str, list[Tick]] = {}
+        for table, numbers in overdue.items():
+            ticks = [
+                Tick(numbers[i : i + ROUNDS_PER_SWEEP]) for i in range(0, len(numbers), ROUNDS_PER_SWEEP)
+            ]
+            if len(due) < _TABLES_PER_POLL and ticks != self._resting.get(table, (None,))[0]:
+                due[table] = ticks
+        while self._untold and len(due) < _TABLES_PER_POLL:
+            due.setdefault(self._untold.pop(), [Tick()])
+        return due
+
+    def rest(self, table: str, ticks: list[Tick]) -> None:
+        """These ticks did nothing, as when a vault cannot refund: leave them for a while."""
+        self._resting[table] = ticks, later(self._clock(), _REST_SECONDS)

@@ -1,0 +1,50 @@
+"""The timers role: sends the scheduler's ticks to the workers that have the tables."""
+
+import asyncio
+from typing import Final
+
+import msgspec
+from nats.errors import Error as NatsError
+
+from ..bus.connection import Connection
+from ..bus.membership import Membership
+from ..messages.requests import Tick
+from ..runtime.clock import now
+from ..runtime.threads import Threads
+from ..store import EventStore, ReadModelStore
+from . import scheduler
+from .dispatcher import TICKS
+
+_RETRY_SECONDS: Final = 0.25
+
+
+class SchedulerRunner:
+    def __init__(
+        self, store: EventStore, views: ReadModelStore, connection: Connection, peers: Membership
+    ) -> None:
+        self._connection, self._peers = connection, peers
+        self._timers = scheduler.Scheduler(store, views, now)
+        self._thread = Threads(1, "timers")
+        self._ticking: dict[str, asyncio.Task[None]] = {}  # So that a slow table delays no other.
+
+    async def step(self) -> None:
+        await asyncio.sleep(scheduler.POLL_SECONDS)
+        if self._peers.leads("timers"):
+            for table, ticks in (await self._thread.run(self._timers.due)).items():
+                if table not in self._ticking:
+                    self._ticking[table] = asyncio.create_task(self._tick(table, ticks))
+
+    async def _tick(self, table: str, ticks: list[Tick]) -> None:
+        try:
+            events = 0
+            for tick in ticks:
+                # By name: a queue group would go on offering it to a frozen worker.
+                subject = f"{TICKS}{self._peers.owner('commands', table)}.{table}"
+                reply = await self._connection.request(subject, msgspec.json.encode(tick), 2)
+                events += msgspec.json.decode(reply.data)["events"]
+            if not events:
+                self._timers.rest(table, ticks)
+        except (NatsError, KeyError):  # No worker is serving, or it refused: the rounds stay due.
+            await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            del self._ticking[table]

@@ -1,0 +1,162 @@
+import asyncio
+import json
+from hashlib import sha256
+
+import pytest
+from cloudevents.core.formats.json import JSONFormat
+from jsonschema import Draft7Validator
+
+from craps.domain.errors import STATUS
+from craps.domain.events import EVENT_TYPES
+from craps.services.apidoc.schemas import MEANINGS
+from tests.apidoc.described import DOCUMENT, errors, follow, objects_in, operation_on
+from tests.apidoc.tour import TRACEPARENT, connected, published, send, tour
+from tests.support.servers import Backend, run_craps
+from tests.support.tools import CHECKOUT
+
+
+@pytest.fixture
+def backend(tmp_path):
+    with Backend(tmp_path / "data") as backend:
+        yield backend
+
+
+@pytest.fixture
+def traffic(backend):
+    async def listen():
+        async with connected(backend.url) as connection:
+            steps = await tour().play(connection)
+            return steps, await published(connection, steps[-1])
+
+    return asyncio.run(listen())
+
+
+def test_the_committed_description_is_what_the_structs_give(tmp_path):
+    assert run_craps("api", "--write", tmp_path).returncode == 0
+    fresh, committed = (
+        {f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, CHECKOUT / "docs/api")
+    )
+    stale = [name for name in fresh | committed if fresh.get(name) != committed.get(name)]
+    assert stale == [], "run `craps api --write docs/api`"
+
+
+def test_the_schemas_are_draft_7_and_stand_alone():
+    bundle = json.loads(run_craps("api", "--schemas").stdout)
+    Draft7Validator.check_schema(bundle)
+    wanted = {found["$ref"].removeprefix("#/definitions/") for found in objects_in(bundle) if "$ref" in found}
+    assert {"Event", "Wager"} <= wanted <= set(bundle["definitions"])
+
+
+def test_every_field_has_a_meaning_and_every_meaning_a_field():
+    fields = [
+        (name, field, about.get("description"))
+        for name, schema in DOCUMENT["components"]["schemas"].items()
+        for found in objects_in(schema)
+        if found.get("type") == "object"
+        for field, about in found.get("properties", {}).items()
+    ]
+    assert [(name, field) for name, field, text in fields if not text] == [], (
+        "see services/apidoc/meanings.toml"
+    )
+    written = {
+        (f, text) for owner, texts in MEANINGS.items() if owner != "summaries" for f, text in texts.items()
+    }
+    assert written - {(field, text) for _, field, text in fields} == set()
+
+
+def test_real_traffic_of_every_kind_is_as_described(traffic):
+    steps, events = traffic
+    met = set()
+    for step in steps:
+        name, operation = operation_on(step["subject"])
+        reply = step["reply"]
+        code = None if reply["ok"] else reply["error"]["code"]
+        if operation is None:
+            assert code == "bad_request"
+            continue
+        request = follow(operation["messages"][0])
+        assert bool(errors(step["request"], request["payload"])) == (code == "bad_request"), step
+        assert errors(step.get("headers", {}), request["headers"]) == []
+        answer = follow(operation["reply"]["messages"][1 if code else 0])
+        assert errors(reply, answer["payload"]) == [], step["subject"]
+        assert errors(step["reply_headers"], answer["headers"]) == []
+        assert step["reply_headers"].get("Nats-Service-Error-Code") == (code and str(STATUS[code]))
+        met.add(code or name)
+    for event in events:
+        name, operation = operation_on(event["subject"])
+        message = follow(operation["messages"][0])
+        assert errors(event["body"], message["payload"]) == [], event["subject"]
+        assert errors(event["headers"], message["headers"]) == []
+        met.add(name)
+    assert met == {*DOCUMENT["operations"], *(code for code, status in STATUS.items() if status < 500)}
+
+    # One test, so that the tour is made once however the tests are shared out.
+    check_cloud_events(events)
+    check_links(events)
+
+
+def check_cloud_events(events):
+    parsed = [JSONFormat().read(None, json.dumps(event["body"]).encode()) for event in events]
+    assert {event.get_type() for event in parsed} == {f"craps.v1.{kind.__name__}" for kind in EVENT_TYPES}
+    assert [event.get_id() for event in parsed] == [event["headers"]["Nats-Msg-Id"] for event in events]
+    assert [event.get_data() for event in parsed] == [event["body"]["data"] for event in events]
+    assert parsed[0].get_extension("traceparent") == events[0]["headers"]["traceparent"] == TRACEPARENT
+
+
+def check_links(events):
+    """By the recipe in docs/storage-format.md."""
+    last = {}
+    for event in events:
+        source, data = event["body"]["source"], dict(event["body"]["data"])
+        link = data.pop("link")
+        text = last.get(source, "0" * 64) + json.dumps(data, separators=(",", ":"), ensure_ascii=False)
+        assert sha256(text.encode()).hexdigest() == link
+        last[source] = link
+
+
+def test_what_we_send_may_grow_and_may_not_change():
+    stamp = {"version": 1, "at": "2030-01-31T10:00:00.000000Z", "cause": None, "link": "0" * 64}
+    event = {"type": "Deposited", **stamp, "player": "ann", "amount": 5, "balance": 5}
+
+    def fits(**changes):
+        return not errors({"ok": True, "events": [event], "balance": 5} | changes, "CashierReply", DOCUMENT)
+
+    assert fits(later=1, events=[event | {"later": 1}, {"type": "BonusGranted", **stamp}])
+    assert not fits(balance=None)
+    assert not fits(events=[event | {"amount": "5"}])
+    assert not fits(events=[event | {"at": "2030-01-31T10:00:00Z"}])
+    assert not fits(events=[{"type": "Deposited", **stamp}])
+    later = {"ok": False, "error": {"code": "a_later_code", "message": "", "details": {}}}
+    assert errors(later, "Refusal", DOCUMENT) == []
+
+
+async def test_the_schemas_and_the_server_agree_on_the_edges_of_a_request(backend):
+    bet = {"kind": "hop", "amount": 1}
+    edges = {
+        "cashier.edge.withdraw": [
+            {},
+            {"all": True},
+            {"all": False},
+            {"amount": 1, "all": True},
+            {"amount": 1},
+        ],
+        "cashier.edge.deposit": [
+            *({"amount": amount} for amount in (0, 1, 10**15, 10**15 + 1, 10.5, True, None)),
+            *({"amount": 1, "id": id} for id in ("", "x" * 128, "x" * 129, "é", " ~")),
+        ],
+        "player.edge.none.bet": [
+            *({"bets": [bet] * count} for count in (0, 100, 101)),
+            *({"bets": [bet | {"dice": dice}]} for dice in ([1], [1, 6], [1, 7], [1, 2, 3], None)),
+            *({"bets": [bet], "expect": seen} for seen in ({"rolls": 0}, {"round": None, "rolls": 0})),
+        ],
+        "player.edge.none.roll": [{"client_seed": "✦" * 64}, {"client_seed": "x" * 65}],
+        "operator.none.adjust": [{"player": "edge", "round": 1, "reason": "r", "amount": n} for n in (-1, 0)],
+    }
+    async with connected(backend.url) as connection:
+        for subject, requests in edges.items():
+            schema = follow(operation_on(f"craps.v1.{subject}")[1]["messages"][0])["payload"]
+            for number, fields in enumerate(requests):
+                request = {"id": f"edge-{number}"} | fields
+                step = await send(connection, {"subject": f"craps.v1.{subject}", "request": request})
+                refused = step["reply_headers"].get("Nats-Service-Error-Code") == "400"
+                assert refused == bool(errors(request, schema)), step
