@@ -78,7 +78,7 @@ $(BIN)/pip:
 
 .venv/.dev: $(PINS) | $(BIN)/pip
 	@echo "Installing craps-backend and its development tools into .venv"
-	@$(INSTALL) --editable '.[dev,postgres,parquet]'
+	@$(INSTALL) --editable '.[dev,postgres,parquet,xlsx,gateway]'
 	@touch $@ .venv/.runtime
 
 .venv/.bench: $(PINS) | $(BIN)/pip
