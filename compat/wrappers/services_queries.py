@@ -1,13 +1,17 @@
 """craps.services.queries, as released."""
 
-from ...services.queries.registry import (
-    Endpoint,
-    Sources,
-    endpoints,
-    query_route,
-    receipt,
-    round_audit,
-    statement,
-)
+from ...services.messages.replies import MAX_REPLY_BYTES
+from ...services.queries._history import round_audit, statement
+from ...services.queries.endpoint import Endpoint
+from ...services.queries.receipts import receipt
+from ...services.queries.registry import endpoints, query_route
+from ...services.store import EventStore, ReadModelStore
 
 __all__ = ["Endpoint", "Sources", "endpoints", "query_route", "receipt", "round_audit", "statement"]
+
+
+class Sources:
+    max_reply_bytes = MAX_REPLY_BYTES
+
+    def __init__(self, store: EventStore, views: ReadModelStore) -> None:
+        self.store, self.views, self.read_models = store, views, views

@@ -9,7 +9,8 @@ from ...domain.errors import STATUS
 from ...domain.events import EVENT_TYPES, AccountEvent, Event
 from ..messages.replies import Problem, Standing
 from ..messages.subjects import COMMANDS, PREFIX, ROLE_PARAMS
-from ..queries.registry import Endpoint, endpoints
+from ..queries.endpoint import Endpoint
+from ..queries.registry import endpoints
 from .schemas import MEANINGS, TIME, Definitions, Schema, described, meaning, ref, summary
 
 # Which of a Standing's fields each role is told.

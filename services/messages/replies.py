@@ -13,6 +13,11 @@ MAX_BODY_BYTES: Final = 64 * 1024
 MAX_REPLY_BYTES: Final = 1_000_000  # Leaves room for headers in NATS's default max_payload of 1 MiB.
 
 
+def reply_room(max_payload: int) -> int:
+    """How large a reply's body may be on a NATS server with this limit, which counts headers too."""
+    return min(MAX_REPLY_BYTES, max_payload - 4096)
+
+
 class Standing(Struct, frozen=True, omit_defaults=True, gc=False):
     """What follows `ok` and `events` in a command's reply.
 

@@ -3,30 +3,28 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from inspect import iscoroutinefunction
 from typing import Final
 
-import msgspec
 import structlog
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 
 from ...domain.errors import Refusal
-from ...projections.asking import Ask, AskPage
 from ...projections.projector import ProjectionError, Projector
-from ...projections.vault import table_names
 from ..bus.membership import INTERNAL
-from ..messages.replies import MAX_REPLY_BYTES
-from ..messages.requests import Reply, Request, Route, answer, refuse
+from ..messages.replies import reply_room
+from ..messages.requests import Reply, Request, answer, refuse
 from ..runtime.threads import Threads
 from ..store import DamageError, StoreError
-from .registry import Endpoint, Sources, endpoints
+from .endpoint import AsyncSources, Endpoint, Sources
+from .registry import endpoints
 
 NUDGE: Final = INTERNAL + "project"
 MAX_WAITING: Final = 2000
 FRESH_SECONDS: Final = 2
 ANSWER_SECONDS: Final = 20
-_TABLES_PER_PAGE: Final = 100
 
 log = structlog.get_logger()
 
@@ -37,7 +35,8 @@ class QueryHandler:
     ) -> None:
         self._sources, self._client, self._ask_engine = sources, client, ask_engine
         self._checking = Threads(1, "freshness")  # Its own, so that slow answers cannot make others late.
-        self._reading = Threads(4, "query")
+        self._reading = Threads(2, "query")
+        self._costly = Threads(2, "costly query")
         self._projecting = Threads(1, "stand-in")
         self.may_project = False
         self._tasks: set[asyncio.Task[None]] = set()
@@ -78,10 +77,20 @@ class QueryHandler:
         if not request.body.stale:
             await self._until_fresh(endpoint.models)
         read = endpoint.answer
-        if read is None:
-            return await self._tables(request.body)
+        assert read is not None
         names = [getattr(request.route, param) for param in endpoint.params]
-        return await self._reading.run(lambda: answer(read(self._sources, request.body, *names)))
+        threads = self._costly if endpoint.costly else self._reading
+        sources = AsyncSources(
+            self._sources.store,
+            self._sources.read_models,
+            reply_room(self._client.max_payload),
+            in_thread=threads.run,
+            ask_engine=self._ask_engine,
+            nats=self._client,
+        )
+        if iscoroutinefunction(read):
+            return answer(await read(sources, request.body, *names))
+        return await threads.run(lambda: answer(read(sources, request.body, *names)))
 
     async def _until_fresh(self, models: tuple[str, ...]) -> None:
         """Every command that was acknowledged before the query arrived is at or before the head."""
@@ -102,7 +111,7 @@ class QueryHandler:
             raise Refusal("unavailable", f"the read models are behind: {why}") from None
 
     def _check(self, models: tuple[str, ...], head: int | None) -> tuple[int, bool]:
-        store, views = self._sources.store, self._sources.views
+        store, views = self._sources.store, self._sources.read_models
         if head is None:
             head = store.head()
         else:
@@ -117,32 +126,10 @@ class QueryHandler:
         except NoRespondersError:
             # The child that has this role is still starting, or starting again.
             if self.may_project:
-                views = self._sources.views
+                views = self._sources.read_models
                 with suppress(ProjectionError):
                     await self._projecting.run(Projector(self._sources.store, views, views.models).step)
                     return
         except NatsError:
             pass
         await asyncio.sleep(0.02)
-
-    async def _tables(self, ask: AskPage) -> Reply:
-        """The names are from a read model, and each table is as the engine has it."""
-        limit = min(ask.limit, _TABLES_PER_PAGE)
-
-        def read_names() -> list[str]:
-            with self._sources.views.reading() as reader:
-                return table_names(reader, ask.after or "", limit + 1)
-
-        names = await self._reading.run(read_names)
-        asked = [
-            self._ask_engine(Request(Route("", "query", "table", table=n), Ask())) for n in names[:limit]
-        ]
-        tables, room = [], MAX_REPLY_BYTES - 200
-        for reply in await asyncio.gather(*asked):
-            if reply.code:
-                return reply
-            if (room := room - len(reply.body)) < 0:
-                break
-            tables.append(reply.body.replace(b'"ok":true,', b"", 1))
-        following = msgspec.json.encode(names[len(tables) - 1] if len(names) > len(tables) else None)
-        return Reply(b'{"ok":true,"tables":[%b],"next":%b}' % (b",".join(tables), following))

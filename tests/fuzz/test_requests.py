@@ -2,6 +2,7 @@
 
 import json
 import re
+from inspect import iscoroutinefunction
 from itertools import count
 
 from hypothesis import given
@@ -76,7 +77,7 @@ def ask(played, subject, body):
     endpoint = endpoints()[route.verb]
     try:
         request = decode_body(endpoint.request, body)
-        if endpoint.answer:
+        if endpoint.answer and not iscoroutinefunction(endpoint.answer):
             names = [getattr(route, param) for param in endpoint.params]
             reply = answer(endpoint.answer(Sources(played.store, played.views), request, *names))
             assert json.loads(reply.body)["ok"]
