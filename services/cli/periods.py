@@ -1,0 +1,61 @@
+"""The flags that take a zone, a time or a period."""
+
+from typing import Annotated
+
+import typer
+
+from ...domain.clock import Time
+from ..runtime.times import Span, TimeError, read_span, show_time, zone_name
+from .common import fail, setting
+
+
+def _checked_zone(tz: str) -> str:
+    try:
+        return zone_name(tz)
+    except TimeError as error:
+        fail(f"--tz: {error}", 2)
+
+
+_TZ_HELP = "The zone of times that are typed and shown, such as Europe/Rome."
+Tz = Annotated[str, setting("tz", _TZ_HELP, metavar="ZONE", callback=_checked_zone)]
+From = Annotated[
+    str | None,
+    typer.Option("--from", metavar="TIME", help="Such as yesterday, 22 Dec 2026 or 2026-12-22 14:30."),
+]
+To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to but not including this.")]
+Day = Annotated[str | None, typer.Option("--day", metavar="DATE", help="One day, such as yesterday.")]
+Month = Annotated[str | None, typer.Option("--month", metavar="MONTH", help="One month, such as 2026-12.")]
+
+
+def time_of(flag: str, text: str, tz: str) -> Time:
+    """Exits with status 2, and a message that names the flag, if the text is not one time."""
+    return _span_of(flag, text, tz).start
+
+
+def period_of(
+    tz: str, start: str | None, end: str | None, day: str | None = None, month: str | None = None
+) -> tuple[Time | None, Time | None]:
+    """The period that the flags name. An end that is left open is None."""
+    if (day is not None) + (month is not None) + (start is not None or end is not None) > 1:
+        fail("give one period: --day, --month, or --from and --to", 2)
+    for unit, text, example in (("day", day, "2026-12-22 or yesterday"), ("month", month, "2026-12")):
+        if text is not None:
+            span = _span_of(f"--{unit}", text, tz)
+            if span.unit != unit:
+                fail(f"--{unit} takes a {unit}, such as {example}, and {text!r} is a {span.unit}", 2)
+            return span.start, span.end
+    first = None if start is None else _span_of("--from", start, tz)
+    last = None if end is None else _span_of("--to", end, tz)
+    if first and last and first.start == last.start:
+        whole = f": for the whole {first.unit} use --{first.unit}" if first.unit in ("day", "month") else ""
+        fail(f"the period is empty, because --to is the first moment that is left out{whole}", 2)
+    if first and last and first.start > last.start:
+        fail(f"--from ({show_time(first.start, tz)}) is after --to ({show_time(last.start, tz)})", 2)
+    return (first.start if first else None), (last.start if last else None)
+
+
+def _span_of(flag: str, text: str, tz: str) -> Span:
+    try:
+        return read_span(text, tz)
+    except TimeError as error:
+        fail(f"{flag}: {error}", 2)
