@@ -4,42 +4,31 @@ import zlib
 from binascii import b2a_base64
 from functools import cache
 from hashlib import blake2b
-from typing import Any, Final
+from typing import Final
 
 import msgspec
 from eventsourcing.persistence import StoredEvent
 from msgspec import Raw, Struct
-from msgspec.structs import astuple, fields, replace
+from msgspec.structs import fields, replace
 
 from ...domain.commands import Command
-from ...domain.views import BetView, LayoutView
 from ..messages.replies import Problem, Standing
 from ..messages.requests import Reply, Route, encode
 from ..store import DamageError, EventStore
 from ..store.event_store import RECEIPT_TOPIC, account_stream, table_stream
 
 _COMPRESS_FROM_BYTES: Final = 1024  # A shared table's layout repeats itself.
+_FORMAT_1_LAYOUT: Final = (
+    *("version", "round", "rolls", "point", "shooter"),
+    *("bets_closed", "commitment", "deadline", "bets"),
+)
+_FORMAT_1_BET: Final = ("player", "kind", "number", "dice", "stake", "working")
 _canonical = msgspec.json.Encoder(order="deterministic").encode
 _decode = msgspec.json.Decoder(tuple[str, int, int, Raw]).decode
 
 
 class _Refused(Struct):
     error: Problem
-
-
-class _Kept(Struct, omit_defaults=True, gc=False):
-    """A Standing, with its layout and each bet as a list of values: the names would be half of a receipt."""
-
-    balance: int | None = None
-    vault: int | None = None
-    layout: tuple[Any, ...] | None = None
-    more_events: int = 0
-
-    def standing(self) -> Standing:
-        layout = None
-        if self.layout is not None:
-            layout = LayoutView(*self.layout[:-1], [BetView(*bet) for bet in self.layout[-1]])  # type: ignore[call-arg]
-        return Standing(self.balance, self.vault, layout, self.more_events)
 
 
 def _hash(data: bytes, size: int) -> str:
@@ -63,13 +52,9 @@ def _defaults(kind: type[Command]) -> list[tuple[str, object]]:
     return [(field.name, field.default) for field in fields(kind) if type(field.default) in (int, str)]
 
 
-def receipt(stream: str, digest: str, first: int, count: int, standing: Standing) -> StoredEvent:
+def receipt(stream: str, digest: str, first: int, count: int, standing: Standing | Raw) -> StoredEvent:
     """The events are stored already, so it keeps where they are, and the rest of the reply."""
-    rows = None
-    if (layout := standing.layout) is not None:
-        rows = (*astuple(layout)[:-1], [astuple(bet) for bet in layout.bets])
-    kept = _Kept(standing.balance, standing.vault, rows, standing.more_events)
-    return _stored(stream, encode((digest, first, count, kept)))
+    return _stored(stream, encode((digest, first, count, standing)))
 
 
 def refusal_receipt(stream: str, digest: str, reply: Reply) -> StoredEvent:
@@ -82,7 +67,7 @@ def _stored(stream: str, state: bytes) -> StoredEvent:
     return StoredEvent(stream, 1, RECEIPT_TOPIC, state)
 
 
-def success(events: list[bytes], standing: Standing) -> bytes:
+def success(events: list[bytes], standing: Standing | Raw) -> bytes:
     return b'{"ok":true,"events":[%b],%b' % (b",".join(events), encode(standing)[1:])
 
 
@@ -96,5 +81,14 @@ def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:
     events = store.read(stream, first - 1, count) if count else []
     if len(events) != count:
         raise DamageError(f"{stream} lacks the events from version {first} that a receipt names")
-    standing = msgspec.json.decode(rest, type=_Kept).standing()
-    return digest, Reply(success(events, standing), replayed=True)
+    return digest, Reply(success(events, _upcast(rest)), replayed=True)
+
+
+def _upcast(rest: Raw) -> Raw:
+    """Format 1 kept a layout, and each of its bets, as a list of values without their names."""
+    if b'"layout":[' not in bytes(rest):
+        return rest
+    standing = msgspec.json.decode(rest)
+    layout = standing["layout"] = dict(zip(_FORMAT_1_LAYOUT, standing["layout"], strict=True))
+    layout["bets"] = [dict(zip(_FORMAT_1_BET, bet, strict=True)) for bet in layout["bets"]]
+    return Raw(encode(standing))
