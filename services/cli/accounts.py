@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from .common import fail
-from .remote import OPERATE, Amount, Client, Player, Reason, Result, Yes, changing, confirm
+from .remote import OPERATE, Amount, Client, Player, Reason, Result, Yes, changing, confirm, number
 
 
 class Kind(StrEnum):
@@ -28,7 +28,7 @@ async def deposit(craps: Client, player: Player, amount: Amount, **options: Any)
 async def withdraw(
     craps: Client,
     player: Player,
-    amount: Annotated[int | None, typer.Argument(metavar="AMOUNT", help="A whole number.")] = None,
+    amount: Annotated[int | None, number("AMOUNT", "A whole number.")] = None,
     all: Annotated[bool, typer.Option("--all", help="The whole balance.")] = False,
     **options: Any,
 ) -> Result:
@@ -44,7 +44,7 @@ async def player_limit(
     player: Player,
     kind: Annotated[Kind, typer.Argument(metavar="KIND", help="deposit or loss.")],
     period: Annotated[Period, typer.Argument(metavar="PERIOD", help="day, week or month, in UTC.")],
-    amount: Annotated[int | None, typer.Argument(metavar="AMOUNT", help="The most in that period.")] = None,
+    amount: Annotated[int | None, number("AMOUNT", "The most in that period.")] = None,
     lift: Annotated[bool, typer.Option("--lift", help="Remove the limit.")] = False,
     **options: Any,
 ) -> Result:

@@ -1,5 +1,6 @@
 """What the commands share: output, failure, and the options that say where the store and NATS are."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import msgspec
 import typer
 from rich.console import Console
 
+from ..runtime.amounts import AmountError, parse_amount
 from ..runtime.settings import DEFAULT_DATA, NatsAccess
 
 # No markup: users' text is printed as it is.
@@ -27,8 +29,33 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def json_text(value: object, indent: int = -1) -> str:
+    """JSON in which every character that a terminal would act on, such as U+202E, is escaped."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    if text.replace("\n", "").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+
+
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
+    print(json_text(value, indent=2))
+
+
+def whole(min: int | None = None, max: int | None = None) -> Callable[[str | int], int]:
+    """The `parser` of every option and argument that is a whole number."""
+
+    def number(given: str | int) -> int:
+        try:
+            value = given if isinstance(given, int) else parse_amount(given)
+        except AmountError as error:
+            raise typer.BadParameter(str(error)) from None
+        if min is not None and value < min:
+            raise typer.BadParameter(f"{value:,} is below the minimum, {min:,}")
+        if max is not None and value > max:
+            raise typer.BadParameter(f"{value:,} is above the maximum, {max:,}")
+        return value
+
+    return number
 
 
 @contextmanager
@@ -60,6 +87,10 @@ NatsCert = Annotated[str | None, setting("nats-cert", "A client certificate.", "
 NatsKey = Annotated[str | None, setting("nats-key", "Its private key.", "NATS", metavar="FILE")]
 NatsInboxPrefix = Annotated[
     str | None, setting("nats-inbox-prefix", "A prefix for replies, from _INBOX.", "NATS")
+]
+Namespace = Annotated[
+    str | None,
+    setting("namespace", "A prefix for every subject, and for the stream.", "NATS", metavar="NAME"),
 ]
 
 

@@ -8,13 +8,12 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Final, NoReturn, TypeVar
 
-import msgspec
 import typer
 
 from ..runtime.errors import SetupError
 from ..runtime.settings import DEFAULT_PORT
 from . import common
-from .common import console, fail, nats_access, print_json, printable, setting
+from .common import console, fail, json_text, nats_access, print_json, printable, setting, whole
 
 if TYPE_CHECKING:
     from ..client import Client as Client
@@ -30,12 +29,18 @@ LOOK: Final = "Look things up"
 _ROWS_AT_ONCE: Final = 500
 _T = TypeVar("_T")
 
+
+def number(name: str, help: str) -> Any:
+    """An argument that is a whole number."""
+    return typer.Argument(metavar=name, help=help, parser=whole())
+
+
 Table = Annotated[str, typer.Argument(metavar="TABLE", help="The table's name.")]
 Player = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
-Amount = Annotated[int, typer.Argument(metavar="AMOUNT", help="A whole number.")]
+Amount = Annotated[int, number("AMOUNT", "A whole number.")]
 Reason = Annotated[str, typer.Option(help="Why. It is kept on the events.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="On a terminal, do not ask first.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="Show at most this many.")]
+Limit = Annotated[int | None, typer.Option(parser=whole(min=1), metavar="N", help="Show at most this many.")]
 
 
 def _connection_options(
@@ -201,7 +206,7 @@ async def show_list(
     count = 0
     async for item in items:
         if json:
-            print(",\n " if count else "[", msgspec.json.encode(item).decode(), sep="", end="")
+            print(",\n " if count else "[", json_text(item), sep="", end="")
         else:
             rows.append(row(item))
         if len(rows) == _ROWS_AT_ONCE:

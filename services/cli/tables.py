@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from ...domain.commands import RuleChanges
-from .common import fail
-from .remote import OPERATE, Amount, Client, Player, Reason, Result, Table, Yes, changing, confirm
+from .common import fail, whole
+from .remote import OPERATE, Amount, Client, Player, Reason, Result, Table, Yes, changing, confirm, number
 
-Round = Annotated[int, typer.Argument(metavar="ROUND", help="The round's number at this table.")]
+Round = Annotated[int, number("ROUND", "The round's number at this table.")]
 Refund = Annotated[bool, typer.Option(help="Return the open bets, or forfeit them.")]
 
 
@@ -18,8 +18,12 @@ class DiceSource(StrEnum):
     DEALER = "dealer"
 
 
-def _rule(help: str) -> Any:
-    return typer.Option(help=help, rich_help_panel="Changes to the rulebook", show_default=False)
+def _rule(help: str, **more: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Changes to the rulebook", show_default=False, **more)
+
+
+def _number_rule(help: str) -> Any:
+    return _rule(help, parser=whole(), metavar="N")
 
 
 def _labels(given: list[str]) -> dict[str, str]:
@@ -36,16 +40,20 @@ async def open(
         str,
         typer.Argument(metavar="RULEBOOK", help="vault, italian, american, crapless, or one of your own."),
     ],
-    vault: Annotated[int, typer.Argument(metavar="AMOUNT", help="What the vault starts with.")],
-    min_bet: Annotated[int, typer.Option(help="The least amount that may be placed.")] = 1,
-    max_bet: Annotated[int, typer.Option(help="The most that one bet may hold.")] = 10_000,
+    vault: Annotated[int, number("AMOUNT", "What the vault starts with.")],
+    min_bet: Annotated[
+        int, typer.Option(parser=whole(), metavar="N", help="The least amount that may be placed.")
+    ] = 1,
+    max_bet: Annotated[
+        int, typer.Option(parser=whole(), metavar="N", help="The most that one bet may hold.")
+    ] = 10_000,
     dice_source: Annotated[DiceSource, typer.Option(help="Who throws the dice.")] = DiceSource.FAIR,
     label: Annotated[list[str] | None, typer.Option(metavar="NAME=TEXT", help="May be repeated.")] = None,
-    idle_seconds: Annotated[int | None, _rule("How long a layout may be left idle.")] = None,
-    betting_seconds: Annotated[int | None, _rule("How long the shooter has to wait.")] = None,
+    idle_seconds: Annotated[int | None, _number_rule("How long a layout may be left idle.")] = None,
+    betting_seconds: Annotated[int | None, _number_rule("How long the shooter has to wait.")] = None,
     cover_bets: Annotated[bool | None, _rule("Refuse bets that the vault could not pay.")] = None,
     take_down: Annotated[bool | None, _rule("Let players take bets down.")] = None,
-    odds_multiple: Annotated[int | None, _rule("Odds, as a multiple of the flat bet.")] = None,
+    odds_multiple: Annotated[int | None, _number_rule("Odds, as a multiple of the flat bet.")] = None,
     **options: Any,
 ) -> Result:
     """Open a table, and fund its vault."""
@@ -75,8 +83,8 @@ async def skim(craps: Client, table: Table, amount: Amount, **options: Any) -> R
 async def limits(
     craps: Client,
     table: Table,
-    min_bet: Annotated[int, typer.Argument(metavar="MIN", help="The least amount that may be placed.")],
-    max_bet: Annotated[int, typer.Argument(metavar="MAX", help="The most that one bet may hold.")],
+    min_bet: Annotated[int, number("MIN", "The least amount that may be placed.")],
+    max_bet: Annotated[int, number("MAX", "The most that one bet may hold.")],
     **options: Any,
 ) -> Result:
     """Set a table's limits, for bets from now on."""
@@ -105,7 +113,7 @@ async def adjust(
     table: Table,
     round: Round,
     player: Player,
-    amount: Annotated[int, typer.Argument(metavar="AMOUNT", help="To the player; negative takes it back.")],
+    amount: Annotated[int, number("AMOUNT", "To the player; negative takes it back.")],
     reason: Reason,
     **options: Any,
 ) -> Result:

@@ -3,11 +3,10 @@
 import sys
 from typing import Annotated
 
-import msgspec
 import typer
 
 from ...domain.events import Event
-from .common import printable
+from .common import json_text, printable
 from .output.events import colour_of, tell
 from .output.grids import moment
 from .remote import LOOK, Client, Limit, remote, say
@@ -45,7 +44,7 @@ async def tail(
         print("Waiting for events. Ctrl-C stops.", file=sys.stderr)
         async for delivery in deliveries:
             if json:
-                print(msgspec.json.encode({"id": delivery.id, "data": delivery.data}).decode(), flush=True)
+                print(json_text({"id": delivery.id, "data": delivery.data}), flush=True)
             else:
                 say(_line(delivery.event), colour_of(delivery.event))
             if (count := count + 1) == limit:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..common import console, fail
+from ..common import console, fail, whole
 from ..remote import Client, Player, Table, remote
 
 
@@ -13,7 +13,10 @@ async def play(
     craps: Client,
     player: Player,
     table: Table,
-    seat: Annotated[int | None, typer.Option(help="At a shared table; by default the lowest free.")] = None,
+    seat: Annotated[
+        int | None,
+        typer.Option(parser=whole(), metavar="N", help="At a shared table; by default the lowest free."),
+    ] = None,
 ) -> None:
     """Play at a table in the terminal, alone or with others."""
     from .terminal import play

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ....domain.dice import Dice
 from ....domain.views import LayoutView
+from ...runtime.amounts import AmountError, parse_amount
 
 Verb = Literal["bet", "take", "on", "off", "auto", "roll", "dice", "sit", "help", "quit"]
 _ALONE: Final[dict[str, Verb]] = {
@@ -50,9 +51,14 @@ def parse(
     dice = None
     if words and (faces := re.fullmatch(r"([1-6])-([1-6])", words[0])):
         dice, words = (int(faces[1]), int(faces[2])), words[1:]
-    if not all(re.fullmatch(r"[0-9]{1,16}|[0-9]{1,3}(,[0-9]{3}){1,5}", word) for word in words):
+    if any("-" in word for word in words):
         raise TypingError("numbers and amounts are whole numbers, and dice are written 2-3")
-    numbers = [int(word.replace(",", "")) for word in words]
+    try:
+        numbers = [parse_amount(word) for word in words]
+    except AmountError as error:
+        raise TypingError(str(error)) from None
+    if any(len(word) == 3 and word[0] == "0" for word in words[1:]):
+        raise TypingError("a space ends a number here: write 5000 or 5,000")
     # In `take come 6`, the 6 is where the bet stands, if the player has one there.
     mine = {bet.number for bet in layout.bets if (bet.player, bet.kind) == (player, kind)}
     leads = kind in numbered or len(numbers) == 2 or (verb != "bet" and bool(mine & set(numbers[:1])))
