@@ -1,4 +1,17 @@
-"""Errors that the command line shows as one line."""
+"""Errors and findings, which the command line shows as one line each."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Finding(Struct, frozen=True):
+    """The result of one check of what a worker stands on. An error keeps `craps serve` from starting."""
+
+    level: Literal["ok", "warning", "error"]
+    subject: str
+    text: str
+    cure: str = ""
 
 
 class DamageError(Exception):

@@ -1,8 +1,12 @@
-"""A worker's settings, and the machine's clock."""
+"""A worker's settings, and how any program reaches NATS."""
 
+import re
 from typing import Final, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from .errors import SetupError
 
 Role = Literal["commands", "projections", "relay", "timers"]
 ROLES: Final[tuple[Role, ...]] = get_args(Role)
@@ -11,8 +15,19 @@ DEFAULT_PORT: Final = 4222
 DEFAULT_QUEUE_LIMIT: Final = 10_000
 
 
+def check_namespace(name: str) -> str:
+    """A namespace has to be one token of a subject, and fit in the name of a stream or a service."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}", name):
+        rule = "1 to 32 letters, digits, _ and -, starting with a letter or a digit"
+        raise SetupError(f"a namespace is {rule}, and not {name[:50]!r}", status=2)
+    return name
+
+
 class NatsAccess(Struct, frozen=True):
-    """Where NATS is, and how to log in. All but `urls`, `user`, `password` and `inbox_prefix` are files."""
+    """Where NATS is, and how to log in. `creds`, `nkey`, `ca`, `cert` and `key` are files.
+
+    `urls` may also be one string, with commas between.
+    """
 
     urls: tuple[str, ...] = ()
     creds: str | None = None
@@ -23,6 +38,21 @@ class NatsAccess(Struct, frozen=True):
     cert: str | None = None
     key: str | None = None
     inbox_prefix: str | None = None
+    namespace: str | None = None
+    jetstream_domain: str | None = None
+
+    def __post_init__(self) -> None:
+        urls: str | tuple[str, ...] = self.urls
+        force_setattr(self, "urls", tuple(urls.replace(",", " ").split() if isinstance(urls, str) else urls))
+        force_setattr(self, "namespace", check_namespace(self.namespace) if self.namespace else None)
+
+    def subject(self, subject: str) -> str:
+        """The subject as it is on the wire in this namespace."""
+        return f"{self.namespace}.{subject}" if self.namespace else subject
+
+    def stream(self, name: str) -> str:
+        """The name of a stream or a service in this namespace."""
+        return f"{self.namespace}_{name}" if self.namespace else name
 
     def __repr__(self) -> str:
         return f"NatsAccess({self.where})"
@@ -56,6 +86,8 @@ class Settings(Struct, frozen=True):
     queue_limit: int = DEFAULT_QUEUE_LIMIT
     log_level: str = "info"
     log_format: str = "auto"
+    test_controls: bool = False
+    wallet: bool = False
 
     def __repr__(self) -> str:
         return f"Settings(roles={self.roles})"  # The rest holds secrets.
