@@ -1,13 +1,15 @@
 """Each player's balance and lifetime totals."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ..domain import events as ev
 from ..domain.account.state import unknown_player
-from .asking import Ask
+from .meanings import Adjusted, AtStake, Net, Paid, PlayerName, Wagered
 from .model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
+from .requests import Ask
 
 
 class BankrollRow(Row):
@@ -55,16 +57,16 @@ def fold(batch: Batch) -> Iterable[Row]:
 class Bankroll(Struct, frozen=True):
     """A player's balance and lifetime totals. `net` is from play; corrections are in `adjusted`."""
 
-    player: str
-    balance: int
-    at_stake: int
-    deposited: int
-    withdrawn: int
-    wagered: int
-    paid: int
-    decided: int
-    net: int
-    adjusted: int
+    player: PlayerName
+    balance: Annotated[int, Meta(description="The player's bankroll.")]
+    at_stake: AtStake
+    deposited: Annotated[int, Meta(description="All deposits.")]
+    withdrawn: Annotated[int, Meta(description="All withdrawals.")]
+    wagered: Wagered
+    paid: Paid
+    decided: Annotated[int, Meta(description="The stakes that were won, lost or pushed.")]
+    net: Net
+    adjusted: Adjusted
 
 
 def bankroll(reader: Reader, _: Ask, player: str) -> Bankroll:

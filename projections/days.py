@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from typing import Final
 
-from .asking import AskPeriod
+from .requests import AskPeriod
 
 Days = tuple[str | None, str | None]  # From the first, up to but not including the second.
 

@@ -5,17 +5,17 @@ A fold cannot see the roll before its batch, so it keeps the totals on tapes, an
 
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import Final, Generic, Literal, TypeVar
+from typing import Annotated, Final, Generic, Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from ..domain import events as ev
 from ..domain.commands import Name
 from ..domain.table.state import unknown_table
 from . import chi_square
-from .asking import Ask, AskPeriod, Moment
 from .days import days_of, within
 from .model import Appended, Batch, First, Key, Query, Reader, ReadModel, Row, Total
+from .requests import Ask, AskPeriod, Moment
 
 SUSPECT_BELOW: Final = 0.0001
 # Fewer would leave cells so thin that the p-value could not be trusted as far out as that.
@@ -75,9 +75,14 @@ def fold(batch: Batch) -> Iterable[Row]:
 
 
 class AskDice(Ask, frozen=True, kw_only=True):
-    table: Name | None = None
-    start: Moment | None = field(default=None, name="from")
-    end: Moment | None = field(default=None, name="to")
+    table: Annotated[Name | None, Meta(description="Only this table's dice.")] = None
+    start: Annotated[
+        Moment | None,
+        Meta(description="The period's start: an RFC 3339 time, or a date for its start in UTC."),
+    ] = field(default=None, name="from")
+    end: Annotated[Moment | None, Meta(description="The period's end, which is not part of it.")] = field(
+        default=None, name="to"
+    )
 
 
 _Counts = TypeVar("_Counts")
@@ -87,30 +92,38 @@ Verdict = Literal["ok", "suspect", "too_little_data"]
 class DiceTest(Struct, Generic[_Counts], frozen=True):
     """A chi-square test. `p` is null while there are fewer `samples` than it `needs`."""
 
-    counts: _Counts
-    samples: int
-    needs: int
-    chi_square: float
-    freedom: int
-    p: float | None
-    verdict: Verdict
+    counts: Annotated[_Counts, Meta(description="What was seen.")]
+    samples: Annotated[int, Meta(description="The sum of the counts.")]
+    needs: Annotated[int, Meta(description="The fewest samples for a verdict.")]
+    chi_square: Annotated[float, Meta(description="The statistic.")]
+    freedom: Annotated[int, Meta(description="Its degrees of freedom.")]
+    p: Annotated[
+        float | None, Meta(description="The chance that fair dice stray this far; null with too few samples.")
+    ]
+    verdict: Annotated[Verdict, Meta(description="`suspect` if `p` is below 0.0001.")]
 
 
 class DiceHealth(Struct, frozen=True):
-    """Tests of one table's dice, or of all tables' together.
+    """Chi-square tests of one table's dice, or of all tables' together."""
 
-    `faces` counts 1 to 6 and `totals` 2 to 12. `pairs` counts each total (columns) after the one before it
-    (rows) in the bands 2-4, 5-6, 7, 8-9 and 10-12. `from` and `to` are the period, widened to whole days.
-    """
-
-    table: str | None
-    rolls: int
-    verdict: Verdict
-    faces: DiceTest[list[int]]
-    totals: DiceTest[list[int]]
-    pairs: DiceTest[list[list[int]]]
-    start: str | None = field(name="from")
-    end: str | None = field(name="to")
+    table: Annotated[str | None, Meta(description="The table asked about; null for all.")]
+    rolls: Annotated[int, Meta(description="How many rolls were counted.")]
+    verdict: Annotated[Verdict, Meta(description="`suspect` if any test is.")]
+    faces: Annotated[DiceTest[list[int]], Meta(description="How often each face from 1 to 6 came up.")]
+    totals: Annotated[DiceTest[list[int]], Meta(description="How often each total from 2 to 12 came up.")]
+    pairs: Annotated[
+        DiceTest[list[list[int]]],
+        Meta(
+            description="Each total (columns) after the one before it (rows), "
+            "in the bands 2-4, 5-6, 7, 8-9 and 10-12."
+        ),
+    ]
+    start: Annotated[
+        str | None, Meta(description="The first day counted; null if the period has no start.")
+    ] = field(name="from")
+    end: Annotated[
+        str | None, Meta(description="The end of the period, widened to a whole day; null if it has none.")
+    ] = field(name="to")
 
 
 def dice(reader: Reader, ask: AskDice) -> DiceHealth:

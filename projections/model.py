@@ -36,6 +36,8 @@ class Batch(Struct, frozen=True):
 
 
 class Reader(Protocol):
+    """The read models' tables, on either database."""
+
     def select(self, sql: str, *params: object) -> list[tuple[Any, ...]]:
         """Run a query with `?` placeholders. Add up a `Total` with `big_sum()`."""
 
@@ -52,7 +54,10 @@ class Query(Struct, frozen=True):
 
 
 class ReadModel(Struct, frozen=True):
-    """Any module of this package that has a `MODEL` is run. Raise `version` to have it built again."""
+    """A projection: tables that are derived from the events, and the queries that read them (CQRS).
+
+    Any module of this package that has a `MODEL` is run. Raise `version` to have it built again.
+    """
 
     name: str
     version: int

@@ -1,16 +1,18 @@
 """The rounds that each player had a stake in, by time: where a dispute starts."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ..domain import events as ev
 from ..domain.account.state import unknown_player
 from ..domain.clock import Time
 from ..domain.commands import Name
 from ..domain.events import EndReason
-from .asking import AskPeriod, bad_cursor, number_in, page
+from .meanings import Adjusted, Net, NextPage, Paid, Rolls, RoundNumber, StartedAt, TableName, Wagered
 from .model import Batch, First, Key, Query, Reader, ReadModel, Row, Total
+from .requests import AskPeriod, bad_cursor, number_in, page
 
 
 class PlayerRoundRow(Row):
@@ -50,32 +52,34 @@ def fold(batch: Batch) -> Iterable[Row]:
 
 
 class AskRounds(AskPeriod, frozen=True):
-    open: bool | None = None
-    table: Name | None = None
-    newest_first: bool = False
+    open: Annotated[
+        bool | None, Meta(description="Only the open rounds (true), or only the ended ones (false).")
+    ] = None
+    table: Annotated[Name | None, Meta(description="Only this table's.")] = None
+    newest_first: Annotated[bool, Meta(description="Reverse the order.")] = False
 
 
 class PlayerRound(Struct, frozen=True):
     """`at` is when the player first had a stake in the round. The amounts are the player's own."""
 
-    table: str
-    round: int
-    at: Time
-    started_at: Time
-    ended_at: Time | None
-    reason: EndReason | None
-    rolls: int
-    wagered: int
-    paid: int
-    net: int
-    adjusted: int
+    table: TableName
+    round: RoundNumber
+    at: Annotated[Time, Meta(description="When the player first had a stake in it.")]
+    started_at: StartedAt
+    ended_at: Annotated[Time | None, Meta(description="When it ended; null while it is open.")]
+    reason: Annotated[EndReason | None, Meta(description="Why it ended; null while it is open.")]
+    rolls: Rolls
+    wagered: Wagered
+    paid: Paid
+    net: Net
+    adjusted: Adjusted
 
 
 class PlayerRounds(Struct, frozen=True):
     """The rounds that a player had a stake in."""
 
-    rounds: list[PlayerRound]
-    next: str | None
+    rounds: Annotated[list[PlayerRound], Meta(description="Oldest first, unless you ask otherwise.")]
+    next: NextPage
 
 
 def rounds(reader: Reader, ask: AskRounds, player: str) -> PlayerRounds:

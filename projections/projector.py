@@ -22,14 +22,18 @@ class Checkpoint(Struct, frozen=True):
     mark: str = ""
 
 
-class Log(Protocol):
+class EventLog(Protocol):
+    """Where a projector reads."""
+
     def events_after(self, checkpoint: Checkpoint, limit: int) -> tuple[list[Event], Checkpoint]:
         """About `limit` events, in whole commands, and the checkpoint that follows them."""
 
     def rules_of(self, table: str) -> Rules: ...
 
 
-class Shelf(Protocol):
+class ProjectionStore(Protocol):
+    """Where a projector writes."""
+
     def checkpoints(self) -> dict[str, Checkpoint]: ...
 
     def commit(self, changes: Mapping[str, list[Row]], old: Checkpoint, new: Checkpoint) -> bool:
@@ -54,13 +58,15 @@ def all_models() -> tuple[ReadModel, ...]:
 
 
 class Projector:
-    def __init__(self, log: Log, shelf: Shelf, models: Sequence[ReadModel]) -> None:
-        self._log, self._shelf, self._models = log, shelf, models
+    """A catch-up subscription. Rows and checkpoint commit together, so each event is applied exactly once."""
+
+    def __init__(self, log: EventLog, store: ProjectionStore, models: Sequence[ReadModel]) -> None:
+        self._log, self._store, self._models = log, store, models
 
     def step(self) -> int:
         """Give each model its next batch, and return the size of the largest."""
-        checkpoints = self._shelf.checkpoints()
-        groups: dict[Checkpoint, list[ReadModel]] = {}  # Models that are level share one read and one commit.
+        checkpoints = self._store.checkpoints()
+        groups: dict[Checkpoint, list[ReadModel]] = {}  # Models at one position share a read and a commit.
         for model in self._models:
             if model.name in checkpoints:  # Otherwise a newer release has taken it over.
                 groups.setdefault(checkpoints[model.name], []).append(model)
@@ -79,9 +85,9 @@ class Projector:
             events, new = self._log.events_after(old, BATCH_EVENTS)
             if new != old:
                 batch = Batch(events, self._log.rules_of)
-                self._shelf.commit({model.name: list(model.fold(batch)) for model in models}, old, new)
+                self._store.commit({model.name: list(model.fold(batch)) for model in models}, old, new)
         except OSError:
-            raise  # The database is away, which is no model's fault.
+            raise  # The database is unavailable: do not blame a model.
         except Exception as error:
             if len(models) > 1:
                 return max(self._advance([model], old, faults) for model in models)

@@ -1,15 +1,16 @@
 """Rounds: when each ran, where its events are, and which clocks are about to run out."""
 
 from collections.abc import Iterable
-from typing import Final, get_args
+from typing import Annotated, Final, get_args
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ..domain import events as ev
 from ..domain.clock import Time
 from ..domain.table.state import unknown_table
-from .asking import AskPage, number_in, page
+from .meanings import NextPage, Rolls, RoundNumber, StartedAt
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
+from .requests import AskPage, number_in, page
 
 _CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.
 _ELSEWHERE: Final = frozenset(get_args(ev.AnyAccountEvent))
@@ -135,18 +136,22 @@ def tables_in_play(reader: Reader) -> list[str]:
 
 
 class OpenRound(Struct, frozen=True):
-    round: int
-    player: str | None
-    started_at: Time
-    rolls: int
-    deadline: Time | None
+    """A round in play."""
+
+    round: RoundNumber
+    player: Annotated[str | None, Meta(description="Whose round it is; null at a shared table.")]
+    started_at: StartedAt
+    rolls: Rolls
+    deadline: Annotated[
+        Time | None, Meta(description="When the layout's clock runs out; null if it has none.")
+    ]
 
 
 class OpenRounds(Struct, frozen=True):
     """The rounds in play at a table, oldest first."""
 
-    rounds: list[OpenRound]
-    next: str | None
+    rounds: Annotated[list[OpenRound], Meta(description="Oldest first.")]
+    next: NextPage
 
 
 def open_rounds(reader: Reader, ask: AskPage, table: str) -> OpenRounds:

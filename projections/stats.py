@@ -14,10 +14,11 @@ from msgspec import Meta, Struct, field
 
 from ..domain import events as ev
 from ..domain.commands import Name
-from .asking import AskPeriod, bad_cursor, page
 from .days import days_of, within
+from .expectation import SCALE, Pricing, expected_result, pricing_of
+from .meanings import Adjusted, NextPage
 from .model import Batch, Key, Query, Reader, ReadModel, Row, Total
-from .worth import SCALE, Book, book_of, worth
+from .requests import AskPeriod, bad_cursor, page
 
 _NO_KIND: Final = ""  # An adjustment is about no bet.
 _EVERYONE: Final = ""
@@ -52,18 +53,18 @@ class TableStatsRow(PlayerStatsRow):
 _Decided = tuple[PlayerStatsRow, TableStatsRow, int]  # A bet's two rows, and its standard deviation.
 
 
-class _Rows(dict[tuple[str, str, str, str], tuple[PlayerStatsRow, TableStatsRow, Book]]):
+class _Rows(dict[tuple[str, str, str, str], tuple[PlayerStatsRow, TableStatsRow, Pricing]]):
     """By day, table, player and kind: the player's row, the table's, and the table's rules."""
 
     def __init__(self, batch: Batch) -> None:
         self._rules_of = batch.rules_of
-        self._tables: dict[tuple[str, str, str], tuple[TableStatsRow, Book]] = {}
+        self._tables: dict[tuple[str, str, str], tuple[TableStatsRow, Pricing]] = {}
 
-    def __missing__(self, key: tuple[str, str, str, str]) -> tuple[PlayerStatsRow, TableStatsRow, Book]:
+    def __missing__(self, key: tuple[str, str, str, str]) -> tuple[PlayerStatsRow, TableStatsRow, Pricing]:
         day, table, _, kind = key
         shared = self._tables.get((day, table, kind))
         if shared is None:
-            shared = TableStatsRow(day, table, _EVERYONE, kind), book_of(self._rules_of(table))
+            shared = TableStatsRow(day, table, _EVERYONE, kind), pricing_of(self._rules_of(table))
             self._tables[day, table, kind] = shared
         found = self[key] = PlayerStatsRow(*key), shared[0], shared[1]
         return found
@@ -92,12 +93,12 @@ def fold(batch: Batch) -> Iterable[Row]:
         if type(event) is ev.BetSettled:
             if event.outcome == "returned":
                 continue
-            own, table, book = rows[event.at[:10], event.table, event.player, event.kind]
+            own, table, pricing = rows[event.at[:10], event.table, event.player, event.kind]
             if event.outcome == "forfeited":
                 own.forfeited -= event.net
                 forfeits.append((own, event))
                 continue
-            mean, deviation = worth(book, event)
+            mean, deviation = expected_result(pricing, event)
             shortfall = event.due - event.payout
             own.bets += 1
             own.decided += event.stake
@@ -155,46 +156,51 @@ _SUMS: Final = ("bets", "decided", "house", "expected", "forfeited", "expired", 
 
 
 class AskStats(AskPeriod, frozen=True):
-    by: Annotated[tuple[Grouping, ...], Meta(max_length=4)] = ()
-    table: Name | None = None
-    kind: Name | None = None
-    player: Name | None = None
+    by: Annotated[
+        tuple[Grouping, ...],
+        Meta(max_length=4, description="What to group by. With nothing, there is one row for all."),
+    ] = ()
+    table: Annotated[Name | None, Meta(description="Only this table.")] = None
+    kind: Annotated[Name | None, Meta(description="Only this kind of bet.")] = None
+    player: Annotated[Name | None, Meta(description="Only this player.")] = None
 
 
 class Figures(Struct, frozen=True, kw_only=True):
-    """One group's play. Of `table`, `kind`, `player` and `day`, those that are not in `by` are null.
+    """One group's play."""
 
-    `house` is the result of the decided bets, paid in full, and `z` how many standard deviations it is above
-    `expected`. Apart from play: `forfeited` (of which `expired` to the clock), a bust's `shortfall`, and what
-    was `adjusted` in players' favour. `total` is the house's result with all of those.
-    """
-
-    table: str | None = None
-    kind: str | None = None
-    player: str | None = None
-    day: str | None = None
-    bets: int
-    decided: int
-    house: int
-    expected: int
-    deviation: int
-    hold: float | None
-    expected_hold: float | None
-    z: float | None
-    forfeited: int
-    expired: int
-    shortfall: int
-    adjusted: int
-    total: int
+    table: Annotated[str | None, Meta(description="Null unless it is in `by`.")] = None
+    kind: Annotated[str | None, Meta(description="Null unless it is in `by`.")] = None
+    player: Annotated[str | None, Meta(description="Null unless it is in `by`.")] = None
+    day: Annotated[str | None, Meta(description="The UTC date. Null unless it is in `by`.")] = None
+    bets: Annotated[int, Meta(description="How many bets were won, lost or pushed.")]
+    decided: Annotated[int, Meta(description="The sum of their stakes.")]
+    house: Annotated[int, Meta(description="The house's result on them, had every win been paid in full.")]
+    expected: Annotated[int, Meta(description="The result that the rules predict for those bets.")]
+    deviation: Annotated[int, Meta(description="The standard deviation of that result.")]
+    hold: Annotated[
+        float | None,
+        Meta(description="The house's result as a share of what was decided; null if nothing was."),
+    ]
+    expected_hold: Annotated[float | None, Meta(description="The hold that the rules predict.")]
+    z: Annotated[float | None, Meta(description="How many standard deviations `house` is above `expected`.")]
+    forfeited: Annotated[int, Meta(description="What the house gained from forfeited bets.")]
+    expired: Annotated[int, Meta(description="The part of that which was lost to the clock.")]
+    shortfall: Annotated[int, Meta(description="What busts left unpaid.")]
+    adjusted: Adjusted
+    total: Annotated[int, Meta(description="The house's result with forfeits, shortfalls and corrections.")]
 
 
 class Stats(Struct, frozen=True):
     """The house's result against the exact edges. `from` and `to` are the period, widened to whole days."""
 
-    rows: list[Figures]
-    next: str | None
-    start: str | None = field(name="from")
-    end: str | None = field(name="to")
+    rows: Annotated[list[Figures], Meta(description="One for each group.")]
+    next: NextPage
+    start: Annotated[
+        str | None, Meta(description="The first day counted; null if the period has no start.")
+    ] = field(name="from")
+    end: Annotated[
+        str | None, Meta(description="The end of the period, widened to a whole day; null if it has none.")
+    ] = field(name="to")
 
 
 def stats(reader: Reader, ask: AskStats) -> Stats:

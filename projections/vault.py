@@ -1,13 +1,15 @@
 """Each table's status, vault and lifetime totals."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ..domain import events as ev
 from ..domain.table.state import Status, status_of, unknown_table
-from .asking import Ask
+from .meanings import Adjusted, AtStake, Paid, TableName, Wagered
 from .model import Batch, Changes, Key, Latest, Query, Reader, ReadModel, Row, Total
+from .requests import Ask
 
 
 class VaultRow(Row):
@@ -77,17 +79,19 @@ def _fold_rare(row: VaultRow, event: ev.TableEvent) -> None:
 class Vault(Struct, frozen=True):
     """A table's status, vault and lifetime totals. `adjusted` is what corrections paid out."""
 
-    table: str
-    status: Status
-    balance: int
-    at_stake: int
-    liability: int
-    funded: int
-    skimmed: int
-    wagered: int
-    paid: int
-    adjusted: int
-    busts: int
+    table: TableName
+    status: Annotated[Status, Meta(description="Bets and rolls are taken only while it is `open`.")]
+    balance: Annotated[int, Meta(description="What the vault holds.")]
+    at_stake: AtStake
+    liability: Annotated[
+        int, Meta(description="What it would pay if every bet won once at its best price, stakes included.")
+    ]
+    funded: Annotated[int, Meta(description="All funding, the opening amount included.")]
+    skimmed: Annotated[int, Meta(description="All that was skimmed.")]
+    wagered: Wagered
+    paid: Paid
+    adjusted: Adjusted
+    busts: Annotated[int, Meta(description="How often the table has gone bust.")]
 
 
 def vault(reader: Reader, _: Ask, table: str) -> Vault:

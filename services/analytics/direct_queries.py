@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ...domain.account.state import unknown_player
 from ...domain.table.state import unknown_table
-from ...projections.asking import MAX_PAGE
 from ...projections.dice_health import AskDice, DiceHealth, dice
 from ...projections.model import Reader
+from ...projections.requests import MAX_PAGE
 from ...projections.stats import AskStats, Figures, stats
 from ...projections.vault import table_names
 from ..store import EventStore, ReadModelStore, opened
@@ -25,15 +25,15 @@ def up_to_date(
     data: Path, db: str | None, table: str | None = None, player: str | None = None
 ) -> Iterator[tuple[EventStore, Reader]]:
     """Refuses a table or player that does not exist: a misspelt name must not look like no play."""
-    with opened(data, db) as (store, views):
+    with opened(data, db) as (store, read_models):
         if table and not store.versions([table_stream(table)]):
             raise unknown_table(table)
         if player and not store.versions([account_stream(player)]):
             raise unknown_player(player)
-        ReadModelStore(views.database, [model for model in views.models if model.name in _MODELS]).catch_up(
-            store
-        )
-        with views.reading() as reader:
+        ReadModelStore(
+            read_models.database, [model for model in read_models.models if model.name in _MODELS]
+        ).catch_up(store)
+        with read_models.reading() as reader:
             yield store, reader
 
 

@@ -5,7 +5,7 @@ from typing import Final, Literal
 
 from ...domain import events as ev
 from ...domain.rulebooks.rules import Rules
-from ...projections.worth import SCALE, book_of, worth
+from ...projections.expectation import SCALE, expected_result, pricing_of
 
 ColumnType = Literal["int", "float", "bool", "text", "time"]
 Columns = dict[str, ColumnType]
@@ -48,7 +48,7 @@ def rows_of(
 
 def _bet(bet: ev.BetSettled, rules: Rules) -> FlatRow:
     decided = bet.outcome not in ("returned", "forfeited")
-    expected = -worth(book_of(rules), bet)[0] / SCALE if decided else None
+    expected = -expected_result(pricing_of(rules), bet)[0] / SCALE if decided else None
     return (
         *(bet.roll, bet.bet_id, bet.player, bet.kind, bet.number, *(bet.dice or (None, None)), bet.point),
         *(bet.stake, bet.put, bet.outcome, bet.due, bet.payout, bet.stays, bet.fee, bet.net, expected),

@@ -13,10 +13,12 @@ def read(tmp_path_factory):
     with ExitStack() as stack:
 
         def read(casino):
-            store, views = stack.enter_context(opened(tmp_path_factory.mktemp("store"), None, create=True))
+            store, read_models = stack.enter_context(
+                opened(tmp_path_factory.mktemp("store"), None, create=True)
+            )
             casino.again().save(store)
-            views.catch_up(store)
-            return stack.enter_context(views.reading())
+            read_models.catch_up(store)
+            return stack.enter_context(read_models.reading())
 
         yield read
 

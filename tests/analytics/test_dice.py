@@ -60,7 +60,7 @@ def test_too_few_rolls_get_no_p_value(read):
 
 
 def test_pairs_follow_each_solo_players_own_dice_across_batches_and_days(stored, monkeypatch):
-    store, views = stored
+    store, read_models = stored
     casino = Casino()
     casino.now = "2027-01-05T23:59:50.000000Z"
     game = casino.open("t", "vault")
@@ -72,8 +72,8 @@ def test_pairs_follow_each_solo_players_own_dice_across_batches_and_days(stored,
             throw(game, next(throws), player)
     casino.save(store)
     monkeypatch.setattr(projector, "BATCH_EVENTS", 10)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         counts = dice(reader, AskDice()).pairs.counts
         assert dice(reader, AskDice(end="2027-01-06")).rolls == 9
     found = {(a, b): n for a, row in enumerate(counts) for b, n in enumerate(row) if n}

@@ -47,13 +47,13 @@ def test_a_report_on_one_table_leaves_the_others_out(evening_data):
 
 @pytest.mark.parametrize("opened", [False, True], ids=["no table", "no play"])
 def test_a_report_on_nothing_says_so(stored, opened):
-    store, views = stored
+    store, read_models = stored
     if opened:
         casino = Casino()
         casino.open("t", "vault")
         casino.save(store)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         page = render(store, reader, AskStats(), START)
     assert "No bet was decided" in page
     assert "too few rolls" in page
@@ -61,12 +61,12 @@ def test_a_report_on_nothing_says_so(stored, opened):
 
 
 def test_a_bust_is_worth_a_look(stored):
-    store, views = stored
+    store, read_models = stored
     casino = Casino()
     game = casino.open("t", "vault", vault=10)
     game.player("ann").bet("field", 100)
     game.throw("6-6")
     casino.save(store)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         assert "Busts left <b>290</b>" in render(store, reader, AskStats(), START)

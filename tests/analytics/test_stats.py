@@ -164,10 +164,10 @@ def test_loaded_dice_show_in_the_hold(casino, game, read):
 
 
 def test_groups_add_up_and_pages_give_each_once(stored, played):
-    store, views = stored
+    store, read_models = stored
     played.again().save(store)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         total = one(reader)
         for by in (["table"], ["day"], ["kind", "player"], ["player", "day", "table", "kind"]):
             whole = list(every_group(reader, AskStats(by=tuple(by))))

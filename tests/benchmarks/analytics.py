@@ -67,8 +67,8 @@ def run(rulebook, rolls, seed=1):
     """Each bet's figures, the dice's health, and each fold's CPU microseconds an event."""
     seconds, events, at = Counter(), 0, Checkpoint()
     with tempfile.TemporaryDirectory() as folder, opened(Path(folder), None, create=True) as (store, every):
-        views = ReadModelStore(every.database, MODELS)
-        views.prepare(store)
+        read_models = ReadModelStore(every.database, MODELS)
+        read_models.prepare(store)
         for played in play(rulebook, rolls, seed):
             batch, changes = replace(played, events=[*map(by_number, played.events)]), {}
             for model in MODELS:
@@ -76,8 +76,8 @@ def run(rulebook, rolls, seed=1):
                 changes[model.name] = list(model.fold(batch))
                 seconds[model.name] += time.process_time() - started
             events += len(batch.events)
-            assert views.commit(changes, at, at := Checkpoint(events))
-        with views.reading() as reader:
+            assert read_models.commit(changes, at, at := Checkpoint(events))
+        with read_models.reading() as reader:
             bets = list(every_group(reader, stats.AskStats(by=("kind", "player"))))
             dice = dice_health.dice(reader, dice_health.AskDice())
     return bets, dice, {name: spent / events * 1e6 for name, spent in seconds.items()}

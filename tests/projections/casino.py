@@ -107,11 +107,11 @@ def random_casino(seed=1, steps=400):
     return casino
 
 
-def all_rows(views):
+def all_rows(read_models):
     """Every row of every read model, in the order of its key."""
     found = {}
-    with views.reading() as reader:
-        for row in (row for model in views.models for row in model.rows):
+    with read_models.reading() as reader:
+        for row in (row for model in read_models.models for row in model.rows):
             keys = ", ".join(name for name, _, merge in columns_of(row) if merge == "key")
             found[row.relation] = reader.select(f"SELECT * FROM {row.relation} ORDER BY {keys}")
     return found

@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.projections import projector, rounds, vault_history
-from craps.projections.asking import Ask, AskPage
 from craps.projections.bankroll import bankroll
 from craps.projections.player_rounds import AskRounds
 from craps.projections.player_rounds import rounds as player_rounds
+from craps.projections.requests import Ask, AskPage
 from craps.projections.stats import AskStats, stats
 from craps.projections.vault import vault
 from tests.projections.casino import Casino, all_rows
@@ -27,11 +27,11 @@ def open_bets(*games):
 
 @pytest.fixture
 def reader(stored, played, monkeypatch):
-    store, views = stored
+    store, read_models = stored
     monkeypatch.setattr(projector, "BATCH_EVENTS", 300)
     played.again().save(store)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         yield reader
 
 
@@ -90,19 +90,19 @@ def test_rounds_equal_the_aggregates(reader, played):
 
 
 def test_every_row_is_the_same_whatever_the_size_of_a_batch(stored, played, monkeypatch):
-    store, views = stored
+    store, read_models = stored
     played.again().save(store, commands=500)
-    views.catch_up(store)
-    at_once = all_rows(views)
+    read_models.catch_up(store)
+    at_once = all_rows(read_models)
     assert all(at_once.values())
     for size in (7, 150):
         monkeypatch.setattr(projector, "BATCH_EVENTS", size)
-        views.rebuild(store)
-        assert all_rows(views) == at_once
+        read_models.rebuild(store)
+        assert all_rows(read_models) == at_once
 
 
 def test_totals_stay_exact_past_two_to_the_63(stored, monkeypatch):
-    store, views = stored
+    store, read_models = stored
     casino, most, times = Casino(), 10**15 - 1, 9300
     game = casino.open("t", "american", vault=10**14, max_bet=10**12)
     ann = game.player("ann", 10**13)
@@ -115,29 +115,29 @@ def test_totals_stay_exact_past_two_to_the_63(stored, monkeypatch):
         ann.do(cmd.Deposit, most)
         ann.do(cmd.Withdraw, most)
     casino.save(store)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         found = asdict(bankroll(reader, Ask(), "ann"))
         (figures,) = stats(reader, AskStats()).rows
     assert found["deposited"] == 10**13 + most * times > 2**63
     assert (found["withdrawn"], found["balance"]) == (found["deposited"] - 3 * (10**12 - 1), 0)
     assert (figures.house, figures.expected_hold, figures.z) == (3 * (10**12 - 1), 1 / 6, 0.775)
-    summed = all_rows(views)
+    summed = all_rows(read_models)
     monkeypatch.setattr(projector, "BATCH_EVENTS", 10**6)  # Now one change is past 2^63 by itself.
-    views.rebuild(store)
-    assert all_rows(views) == summed
+    read_models.rebuild(store)
+    assert all_rows(read_models) == summed
 
 
 def test_the_vault_history_of_a_period_starts_from_the_balance_before_it(stored):
-    store, views = stored
+    store, read_models = stored
     casino = Casino()
     game = casino.open("t", "vault", vault=1000)
     for _ in range(3):
         game.wait(86_400)
         game.do(cmd.Fund, 10)
     casino.save(store)
-    views.catch_up(store)
-    with views.reading() as reader:
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
         points = vault_history.history(reader, None, ("2027-01-06", "2027-01-08"))
         assert [(p.minute, p.balance) for p in points] == [
             ("2027-01-06T10:00", 1010),

@@ -133,8 +133,8 @@ def test_answers_stay_right_while_the_read_models_are_rebuilt(served):
             assert served.ask("bankroll.busy")["balance"] == 10**6 - 10 * played
             assert served.ask("stats", table="c")["rows"][0]["bets"] == played
     assert rebuild.result().returncode == 0, rebuild.result().stderr
-    with opened(served.backend.data_dir, served.backend.db) as (store, views):
-        views.catch_up(store)
-        during = all_rows(views)
-        views.rebuild(store)
-        assert all_rows(views) == during
+    with opened(served.backend.data_dir, served.backend.db) as (store, read_models):
+        read_models.catch_up(store)
+        during = all_rows(read_models)
+        read_models.rebuild(store)
+        assert all_rows(read_models) == during

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from craps.domain import events as ev
 from craps.projections import bankroll, vault
-from craps.projections import projector as worker
+from craps.projections import projector as loop
 from craps.projections.projector import Checkpoint, ProjectionError, Projector
 from craps.services.store import ReadModelStore, opened
 from tests.projections.casino import Casino, all_rows
@@ -27,65 +27,65 @@ def test_a_batch_holds_whole_commands_and_every_event_once(stored, played):
 
 
 def test_a_batch_that_another_projector_applied_first_is_dropped(stored, played):
-    store, views = stored
+    store, read_models = stored
     played.again().save(store, commands=300)
 
     def overtaken(batch):
-        Projector(store, views, [vault.MODEL]).step()
+        Projector(store, read_models, [vault.MODEL]).step()
         return vault.fold(batch)
 
-    Projector(store, views, [replace(vault.MODEL, fold=overtaken)]).step()
-    views.catch_up(store)
-    raced = all_rows(views)
-    views.rebuild(store)
-    assert raced == all_rows(views)
+    Projector(store, read_models, [replace(vault.MODEL, fold=overtaken)]).step()
+    read_models.catch_up(store)
+    raced = all_rows(read_models)
+    read_models.rebuild(store)
+    assert raced == all_rows(read_models)
 
 
 def test_two_projectors_at_once_apply_nothing_twice(stored, played, tmp_path, db_url, monkeypatch):
-    store, views = stored
+    store, read_models = stored
     played.again().save(store)
-    monkeypatch.setattr(worker, "BATCH_EVENTS", 150)
+    monkeypatch.setattr(loop, "BATCH_EVENTS", 150)
 
     def project(_):
-        with opened(tmp_path, db_url) as (own_store, own_views):
-            own_views.catch_up(own_store)
+        with opened(tmp_path, db_url) as (own_store, own_models):
+            own_models.catch_up(own_store)
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(project, range(2)))
-    together = all_rows(views)
+    together = all_rows(read_models)
     monkeypatch.undo()
-    views.rebuild(store)
-    assert together == all_rows(views)
+    read_models.rebuild(store)
+    assert together == all_rows(read_models)
 
 
 def test_a_stuck_model_is_named_and_the_others_go_on(stored, played, monkeypatch):
-    store, views = stored
+    store, read_models = stored
     played.again().save(store)
-    monkeypatch.setattr(worker, "BATCH_EVENTS", 200)
+    monkeypatch.setattr(loop, "BATCH_EVENTS", 200)
 
     def fragile(batch):
         if any(type(event) is ev.DiceRolled and event.version > 200 for event in batch.events):
             raise ValueError("cannot count this")
         return vault.fold(batch)
 
-    projector = Projector(store, views, [bankroll.MODEL, replace(vault.MODEL, fold=fragile)])
+    projector = Projector(store, read_models, [bankroll.MODEL, replace(vault.MODEL, fold=fragile)])
     faults = {}
-    while views.checkpoints()["bankroll"].position < store.head():
+    while read_models.checkpoints()["bankroll"].position < store.head():
         try:
             projector.step()
         except ProjectionError as error:
             faults = error.faults
-    stuck_at = views.checkpoints()["vault"].position
+    stuck_at = read_models.checkpoints()["vault"].position
     assert 0 < stuck_at < store.head()
     assert faults == {"vault": f"after position {stuck_at}: ValueError: cannot count this"}
-    views.report_faults(faults)
-    assert views.faults() == faults
+    read_models.report_faults(faults)
+    assert read_models.faults() == faults
 
-    views.catch_up(store)  # With the fold mended, it goes on from where it stopped.
-    mended = all_rows(views)
-    assert views.faults() == {}
-    views.rebuild(store)
-    assert mended == all_rows(views)
+    read_models.catch_up(store)  # With the fold mended, it goes on from where it stopped.
+    mended = all_rows(read_models)
+    assert read_models.faults() == {}
+    read_models.rebuild(store)
+    assert mended == all_rows(read_models)
 
 
 @pytest.mark.parametrize("deposits", [1, 3, 5], ids=["shorter", "as long", "longer"])
@@ -97,35 +97,35 @@ def test_read_models_from_another_history_are_built_again(stored, tmp_path_facto
             game.player(player, 7)
         return casino
 
-    store, views = stored
+    store, read_models = stored
     history("ann", 3).save(store)
-    views.catch_up(store)
+    read_models.catch_up(store)
     with opened(tmp_path_factory.mktemp("other"), None, create=True) as (other, _):
         history("bob", deposits).save(other)
-        views.catch_up(other)
-    assert [row[:2] for row in all_rows(views)["bankrolls"]] == [("bob", 7 * deposits)]
+        read_models.catch_up(other)
+    assert [row[:2] for row in all_rows(read_models)["bankrolls"]] == [("bob", 7 * deposits)]
 
 
 def test_raising_a_version_builds_that_model_again_and_no_other(stored, played):
-    store, views = stored
+    store, read_models = stored
     played.again().save(store, commands=100)
-    views.catch_up(store)
-    before = all_rows(views)
+    read_models.catch_up(store)
+    before = all_rows(read_models)
     newer = ReadModelStore(
-        views.database, [bankroll.MODEL, replace(vault.MODEL, version=vault.MODEL.version + 1)]
+        read_models.database, [bankroll.MODEL, replace(vault.MODEL, version=vault.MODEL.version + 1)]
     )
     newer.prepare(store)
     assert {name: at.position for name, at in newer.checkpoints().items()} == {
         "bankroll": store.head(),
         "vault": 0,
     }
-    assert "vault" not in views.checkpoints()  # The older release leaves it alone.
+    assert "vault" not in read_models.checkpoints()  # The older release leaves it alone.
     newer.catch_up(store)
-    assert all_rows(views) == before
+    assert all_rows(read_models) == before
 
 
 def test_every_model_has_names_of_its_own():
-    models = worker.all_models()
+    models = loop.all_models()
     for names in (
         [model.name for model in models],
         [row.relation for model in models for row in model.rows],
