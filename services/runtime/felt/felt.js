@@ -1,0 +1,69 @@
+// A craps table that can be drawn in any state. It knows nothing of where the state comes from.
+
+import { betTitle, spotOf } from "./bets.js";
+import { printLayout } from "./layout.js";
+import { chip, die, element } from "./pieces.js";
+
+export class Felt {
+  /** With `playable`, each spot is a button. `decimals` is how many an amount is shown with. */
+  constructor(container, rules, { playable = false, decimals = 0 } = {}) {
+    const { layout, spots } = printLayout(rules, playable ? "button" : "div");
+    this.spots = spots;
+    this.unit = 10 ** decimals;
+    this.puck = element("span", "puck");
+    this.puckRest = element("span", "puck-rest");
+    this.call = element("p", "call");
+    this.dice = element("span", "dice");
+    this.head = element("div", "felt-head", this.puckRest, this.call, this.dice);
+    this.boxes = [...layout.querySelectorAll(".box")];
+    this.element = element("div", "felt", element("div", "rail", element("div", "cloth", this.head, layout)));
+    container.replaceChildren(this.element);
+    this.draw({});
+  }
+
+  /**
+   * `you` are shown in casino chips, and everyone else in their own of the 16 `colours`.
+   * `totals` and `points` are those that the side bets have counted.
+   */
+  draw({ point = null, dice = null, call = "", bets = [], colours = {}, you = null, totals = [], points = [] }) {
+    this.call.replaceChildren(...[call].flat());
+    this.dice.replaceChildren(...(dice ?? []).map(die));
+    this.#movePuck(point);
+    for (const box of this.boxes) {
+      box.classList.toggle("hit", Boolean(dice) && Number(box.dataset.number) === dice[0] + dice[1]);
+    }
+    for (const spot of this.spots.values()) {
+      spot.chips.replaceChildren();
+      const counted = spot.rule.rule === "fire" ? points : totals;
+      for (const lamp of spot.element.querySelectorAll(".lamp")) {
+        lamp.classList.toggle("lit", counted.includes(Number(lamp.textContent)));
+      }
+    }
+    for (const bet of bets) this.spots.get(spotOf(bet))?.chips.append(this.#stack(bet, colours, you));
+  }
+
+  #movePuck(point) {
+    const box = this.boxes.find((each) => Number(each.dataset.number) === point);
+    for (const each of this.boxes) each.classList.toggle("point", each === box);
+    this.puck.textContent = box ? "ON" : "OFF";
+    this.puck.classList.toggle("on", Boolean(box));
+    (box ?? this.puckRest).append(this.puck);
+  }
+
+  #stack(bet, colours, you) {
+    const exact = (amount) => (amount / this.unit).toLocaleString("en", { maximumFractionDigits: 8 });
+    const value = bet.stake / this.unit;
+    const text = value < 10_000 ? String(value) : value.toLocaleString("en", { notation: "compact" });
+    const own = bet.player === you;
+    const colour = Object.hasOwn(colours, bet.player) ? colours[bet.player] : 0;
+    const made = element("span", `bet ${bet.outcome ?? ""}`, chip(value, text, own ? undefined : colour));
+    made.classList.toggle("own", own);
+    made.classList.toggle("other", you !== null && !own);
+    made.dataset.player = bet.player;
+    made.title = `${betTitle(bet)}: ${exact(bet.stake)} ${bet.outcome ?? ""}`.trim();
+    if (bet.net) made.append(element("em", "net", (bet.net > 0 ? "+" : "−") + exact(Math.abs(bet.net))));
+    else if (bet.outcome) made.append(element("em", "net", bet.outcome));
+    else if (bet.off) made.append(element("em", "lammer", "OFF"));
+    return made;
+  }
+}

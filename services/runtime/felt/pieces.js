@@ -1,0 +1,30 @@
+// Dice and chips, as elements.
+
+// The cells of a 3 × 3 grid that hold each face's pips.
+const PIPS = { 1: "5", 2: "37", 3: "357", 4: "1379", 5: "13579", 6: "134679" };
+const DENOMINATIONS = [5000, 1000, 500, 100, 25, 5, 1];
+
+/** Strings become text nodes, so nothing that a user wrote is ever read as markup. */
+export function element(tag, classes, ...children) {
+  const made = document.createElement(tag);
+  if (classes) made.className = classes;
+  made.append(...children.flat().filter((child) => child || child === 0));
+  return made;
+}
+
+export function die(face) {
+  const made = element("span", "die", [...(PIPS[face] ?? "")].map((cell) => element("i", `pip-${cell}`)));
+  made.setAttribute("role", "img");
+  made.setAttribute("aria-label", face);
+  return made;
+}
+
+/** A stack of `value`, in the colour of its largest chip unless it is given a player's. */
+export function chip(value, text, colour) {
+  const largest = DENOMINATIONS.find((each) => each <= value) ?? 1;
+  const tint = colour === undefined ? `worth-${largest}` : `colour-${colour % 16}`;
+  const made = element("span", `chip ${tint}`, element("b", "", text));
+  made.classList.toggle("stack", value > largest);
+  made.style.setProperty("--letters", Math.max(2.6, text.length));
+  return made;
+}
