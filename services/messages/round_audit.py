@@ -8,20 +8,28 @@ from ...domain.commands import RoundNumber
 from ...domain.replay.round import DiceProof, RoundVerdict
 from ...projections.asking import Ask
 
+_VERDICT = "`verified`: it has ended, and the replay agrees. `open`: it agrees so far. `failed`: it does not."
+_DICE = (
+    "`proven` by the revealed seed; `sealed` until the round ends; reported by a `dealer`; "
+    "`forced` by a test; beyond proof (`key_lost`); or `failed`."
+)
+_AFTER = Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)", description="The `next` of the page before.")
+_LIMIT = Meta(ge=1, le=10_000, description="The most events on a page. Leave it out for as many as fit.")
+
 
 class AskRound(Ask, frozen=True):
     """Without a `limit`, a page holds as many events as fit in a reply."""
 
-    round: RoundNumber
-    after: Annotated[str, Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)")] | None = None
-    limit: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    round: Annotated[RoundNumber, Meta(description="The round's number. Each table counts from 1.")]
+    after: Annotated[str, _AFTER] | None = None
+    limit: Annotated[int, _LIMIT] | None = None
 
 
 class RoundAudit(Struct, frozen=True):
     """A round's events, and what a replay makes of them. Every page has the verdict on the whole round."""
 
-    events: list[Raw]
-    verdict: RoundVerdict
-    problems: list[str]
-    dice: DiceProof
-    next: str | None
+    events: Annotated[list[Raw], Meta(description="The round's events, in order.")]
+    verdict: Annotated[RoundVerdict, Meta(description=_VERDICT)]
+    problems: Annotated[list[str], Meta(description="Each disagreement, in words.")]
+    dice: Annotated[DiceProof, Meta(description=_DICE)]
+    next: Annotated[str | None, Meta(description="The `after` of the following page; null on the last.")]
