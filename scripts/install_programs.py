@@ -27,7 +27,7 @@ class Program:
     debian: tuple[str, ...]  # The first of these that the release has.
     unpacked: str | None  # Where the program lies in its package, if it can run from another place.
     brew: str | None = None
-    is_service: bool = True
+    is_service: bool = True  # Or, for another reason, better unpacked than installed.
     alone: bool = False  # Statically linked, so none of its package's dependencies are needed.
 
 
@@ -38,6 +38,8 @@ PROGRAMS = {
     "chromium": Program(("chromium",), "usr/lib/chromium/chromium", is_service=False),
     "node": Program(("nodejs",), None, "node", is_service=False),
     "npm": Program(("npm",), None, "node", is_service=False),
+    "go": Program(("golang-go",), "usr/lib/go-*/bin/go", "go"),
+    "go-mod": Program(("golang-golang-x-mod-dev",), tools.GO_MOD, alone=True),
 }
 
 
@@ -139,8 +141,8 @@ def from_apt(name: str, apt: Apt) -> None:
     found = next(root.glob(program.unpacked), None)
     if found is None:
         raise InstallError(f"the package {package} does not hold {name}")
-    if name == "postgres":
-        return  # It is several programs, which tests.support.tools finds where they lie.
+    if name in ("postgres", "go", "go-mod"):
+        return  # These need the files beside them, so tests.support.tools finds them where they lie.
     if not program.alone:
         found = wrap(found, root)
     run(found, "--version")

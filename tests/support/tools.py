@@ -7,9 +7,12 @@ import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+GO_MOD = "usr/share/gocode/src/golang.org/x/mod"  # Go's packages for signed notes and Merkle proofs.
 
 HOW_TO_GET = {
     "chromium": "`apt-get install chromium`, or set CHROMIUM to a Chromium or Chrome program",
+    "go": "`apt-get install golang-go` or `brew install go`",
+    "go-mod": "`apt-get install golang-golang-x-mod-dev`",
     "nats-server": "`apt-get install nats-server`, `brew install nats-server`, or put a NATS release on PATH",
     "node": "`apt-get install nodejs` or `brew install node`",
     "npm": "`apt-get install npm` or `brew install node`",
@@ -20,6 +23,8 @@ HOW_TO_GET = {
 _OTHER_NAMES = {"chromium": ("chromium-browser", "google-chrome")}
 _OFF_PATH = {
     "chromium": ("Applications/*Chrom*.app/Contents/MacOS/*Chrom*",),
+    "go": ("usr/lib/go-*/bin/go",),
+    "go-mod": (GO_MOD,),
     "nats-server": ("usr/sbin/nats-server",),
     "postgres": (
         "usr/lib/postgresql/*/bin/postgres",
