@@ -7,7 +7,7 @@ be served without a restore, and so without a new epoch.
 import gzip
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Final
 
@@ -119,6 +119,12 @@ class Reader:
 
     def _damaged(self, why: str) -> SetupError:
         return SetupError(f"the backup {self._path} is damaged: {why}", status=2)
+
+
+def is_backup(path: Path) -> bool:
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(path) as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+    return False
 
 
 @contextmanager

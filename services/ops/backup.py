@@ -1,7 +1,5 @@
 """Writing a backup of a store that may be in use, and checking one."""
 
-import os
-import tempfile
 from collections import OrderedDict
 from pathlib import Path
 from typing import IO, Final
@@ -9,8 +7,8 @@ from typing import IO, Final
 from msgspec import Struct
 
 from ...domain.clock import Time
-from ..runtime.errors import SetupError
-from ..runtime.files import sync_folder
+from ..runtime.errors import DamageError, SetupError
+from ..runtime.files import FileKind, check_target, writing_file
 from ..store import EventStore, identity
 from ..store.event_store import RECEIPT_TOPIC, Entry
 from ..store.hash_chain import NO_LINK, follows, link_of
@@ -21,6 +19,7 @@ from .log_copy import Progress, no_progress, pages, read_pulse
 
 _MAX_LINKS: Final = 200_000
 _MAX_BREAKS: Final = 20
+_BACKUP: Final = FileKind("backup", archive.is_backup)
 
 
 class Contents(Struct, frozen=True):
@@ -67,7 +66,7 @@ def inspect(path: Path, progress: Progress = no_progress) -> Contents:
             progress("Checking", page[-1][0], reader.header.head)
     try:
         found = Identity.read(states)
-    except ValueError:
+    except DamageError:
         found = Identity()
     if not found.epochs or not found.keys:
         raise SetupError(f"the backup {path} is damaged: it names no epoch or no seed key", status=2)
@@ -84,24 +83,12 @@ def back_up(
     refuse_if_held(store.database)  # A schedule that still names the old store must not seem to work.
     if not store.identity_version():
         raise SetupError(f"there is no store in {store.database.description}", status=2)
-    _check_target(path, overwrite)
-    try:
-        handle, name = tempfile.mkstemp(".partial", ".craps-backup-", path.parent)
-    except OSError as error:
-        raise SetupError(f"cannot write to {path.parent}: {error.strerror}", status=2) from None
-    draft = Path(name)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            breaks = _write(store, file, now, progress)
-        contents = inspect(draft, progress)
-        _check_target(path, overwrite)
-        draft.replace(path)
-        sync_folder(path.parent)
-    except OSError as error:
-        raise SetupError(f"no backup was written to {path}: {error.strerror or error}") from None
-    finally:
-        draft.unlink(missing_ok=True)
-    return contents, breaks
+    if path.is_file() and not overwrite:
+        raise SetupError(f"{path} exists: choose another name, or replace an older backup with --overwrite")
+    check_target(path, _BACKUP)  # A pipe could not be read back.
+    with writing_file(path, _BACKUP, private=True) as file:
+        breaks = _write(store, file, now, progress)
+        return inspect(Path(file.name), progress), breaks
 
 
 def _write(store: EventStore, file: IO[bytes], now: Time, progress: Progress) -> list[str]:
@@ -113,16 +100,4 @@ def _write(store: EventStore, file: IO[bytes], now: Time, progress: Progress) ->
         progress("Copying", page[-1][0], head)
     writer.finish()
     file.flush()
-    os.fsync(file.fileno())
     return chains.breaks
-
-
-def _check_target(path: Path, overwrite: bool) -> None:
-    if not path.exists():
-        return
-    if not path.is_file():
-        raise SetupError(f"{path} is not a file: give the name of the backup to write", status=2)
-    if not overwrite:
-        raise SetupError(f"{path} exists: choose another name, or replace an older backup with --overwrite")
-    with archive.reading(path):  # A slip of the hand must not replace the store or its key.
-        pass

@@ -15,8 +15,8 @@ from ..messages.requests import Request, Tick, tick_request
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..store import EventStore, ReadModelStore
+from ..store.codec import TOPICS
 from ..store.event_store import decode_entry
-from ..store.hash_chain import TOPICS
 from ..store.keyring import Keyring
 from .log_copy import Progress, no_progress, pages
 

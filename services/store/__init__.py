@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..runtime.errors import DamageError, SetupError
+from .codec import UnknownFormatError
 from .database import ConflictError, Database, StoreError
 from .event_store import EventStore
+from .identity import StoreMode
 from .read_models import ReadModelStore
 
 __all__ = [
@@ -15,6 +17,8 @@ __all__ = [
     "EventStore",
     "ReadModelStore",
     "StoreError",
+    "StoreMode",
+    "UnknownFormatError",
     "open_store",
     "opened",
 ]

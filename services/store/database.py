@@ -44,6 +44,9 @@ class Database(Protocol):
     def changing_schema(self) -> AbstractContextManager[Session]:
         """One transaction, and one at a time among all workers."""
 
+    def frozen(self) -> AbstractContextManager[Session]:
+        """Reads that all see one moment."""
+
     def has_table(self, name: str) -> bool: ...
 
     def recorders(self) -> tuple[ApplicationRecorder, AggregateRecorder]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Final
+from typing import Any, Final
 
 import msgspec
 from eventsourcing.persistence import StoredEvent
@@ -14,8 +14,9 @@ from ...domain.table.upkeep import Outage
 from ...projections.projector import Checkpoint
 from ..runtime.errors import DamageError, SetupError
 from . import identity
+from .codec import UnknownFormatError, decode_event
 from .database import Database
-from .hash_chain import decode_event, link_of, seal
+from .hash_chain import link_of
 from .identity import Identity, StoreEvent
 from .snapshots import Snapshots
 
@@ -24,6 +25,7 @@ RECEIPT_TOPIC: Final = "v1.Receipt"
 OUTAGE_SECONDS: Final = 10
 _RELAPSE_SECONDS: Final = 60  # Outages this close count as one: some tables may not have heard of the first.
 _PAGE: Final = 2000
+_DOMAIN_ONLY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
 
 Entry = tuple[int, str, int, str, bytes]  # Position, stream, version, topic, state.
 
@@ -55,10 +57,7 @@ class EventStore:
         with database.reading() as session:
             (found,) = session.select("SELECT version FROM store_format")[0]
         if found != FORMAT:
-            raise SetupError(
-                f"{database.description} is in format {found}, and this release reads format {FORMAT}: "
-                "run the release that wrote it, or a later one"
-            )
+            raise UnknownFormatError(f"{database.description} is in format {found}")
         self._recorder, snapshots = database.recorders()
         self.snapshots = Snapshots(database, snapshots)
         self._cached_rules = lru_cache(maxsize=2000)(self._read_rules)
@@ -77,6 +76,14 @@ class EventStore:
                 "CREATE TABLE pulse (shared_time text, seen text, outage_began text, outage_ended text)"
             )
             session.execute("INSERT INTO pulse VALUES ('', '', '', '')")
+            session.execute(
+                """CREATE TABLE merkle_hashes (level integer NOT NULL, number bigint NOT NULL,
+                       hash text NOT NULL, position bigint NOT NULL, PRIMARY KEY (level, number))"""
+            )
+            session.execute(
+                """CREATE TABLE signed_checkpoints (origin text PRIMARY KEY, size bigint NOT NULL,
+                       position bigint NOT NULL, note text, key text, fault text)"""
+            )
 
     def close(self) -> None:
         self.database.close()
@@ -94,26 +101,37 @@ class EventStore:
 
     def record(self, before: Identity, *events: StoreEvent) -> None:
         """Append to the store's own stream, if it is still as `before`."""
-        rows, link = [], before.link
-        for event in events:
-            state, link = seal(event, link)
-            rows.append(StoredEvent(identity.STREAM, event.version, f"v1.{type(event).__name__}", state))
-        self.append(rows)
+        self.append(identity.STORE_EVENTS.to_stored_events(identity.STREAM, events, before.link))
 
     def pulse(self, now: Time) -> Outage:
         """Note that a worker is serving, and learn of the last long stretch in which none was."""
         self.database.check_appendable()
-        shared = self.database.shared_time(now)
         while True:
             with self.database.reading() as session:
-                last, seen, began, ended = session.select("SELECT * FROM pulse")[0]
-                if last and seconds_between(last, shared) > OUTAGE_SECONDS:
+                _, seen, began, ended = session.select("SELECT * FROM pulse")[0]
+                if seen and seconds_between(seen, now) > OUTAGE_SECONDS:
                     relapse = ended and seconds_between(ended, seen) < _RELAPSE_SECONDS
                     began, ended = began if relapse else seen, now
-                sql = """UPDATE pulse SET shared_time = ?, seen = ?, outage_began = ?, outage_ended = ?
-                         WHERE shared_time = ?"""
-                if session.execute(sql, shared, now, began, ended, last):
+                sql = "UPDATE pulse SET seen = ?, outage_began = ?, outage_ended = ? WHERE seen = ?"
+                if session.execute(sql, max(seen, now), began, ended, seen):
                     return Outage(began, ended)
+
+    def last_pulse(self) -> Time:
+        """When a worker last served, or "" if none has."""
+        with self.database.reading() as session:
+            return str(session.select("SELECT seen FROM pulse")[0][0])
+
+    def move_clock(self, to: Time) -> None:
+        """Set the heartbeat, with no outage on the way. Going back forgets the last outage."""
+        sql = """UPDATE pulse SET seen = ?,
+                     outage_began = CASE WHEN ? < seen THEN ? ELSE outage_began END,
+                     outage_ended = CASE WHEN ? < seen THEN ? ELSE outage_ended END"""
+        with self.database.reading() as session:
+            session.execute(sql, *[to] * 5)
+
+    def database_time(self) -> Time | None:
+        """By the database server's clock, if there is a server."""
+        return self.database.shared_time("") or None
 
     # Reading streams
 
@@ -150,11 +168,31 @@ class EventStore:
             found[stream].append(state)
         return found
 
+    def rows_of(self, stream: str) -> Iterator[tuple[int, bytes]]:
+        """Each version and its JSON. Unlike `stream`, it makes no assumption that the versions are whole."""
+        sql = """SELECT originator_version, state FROM stored_events
+                 WHERE originator_id = ? AND originator_version > ? ORDER BY 1 LIMIT ?"""
+        after = -(2**62)
+        while True:
+            with self.database.reading() as session:
+                page = session.select(sql, stream, after, _PAGE)
+            yield from page
+            if len(page) < _PAGE:
+                return
+            after = page[-1][0]
+
     def pick(self, stream: str, versions: Sequence[int]) -> dict[int, bytes]:
         """The JSON of those of these versions that exist."""
-        found: dict[int, bytes] = {}
-        sql = """SELECT originator_version, state FROM stored_events
-                 WHERE originator_id = ? AND originator_version IN"""
+        return self._column("state", stream, versions)
+
+    def positions(self, stream: str, versions: Sequence[int]) -> dict[int, int]:
+        """The position of those of these versions that exist."""
+        return self._column(self.database.position, stream, versions)
+
+    def _column(self, column: str, stream: str, versions: Sequence[int]) -> dict[int, Any]:
+        found: dict[int, Any] = {}
+        sql = f"""SELECT originator_version, {column} FROM stored_events
+                  WHERE originator_id = ? AND originator_version IN"""
         with self.database.reading() as session:
             for start in range(0, len(versions), _PAGE):
                 some = versions[start : start + _PAGE]
@@ -181,11 +219,16 @@ class EventStore:
         self, after: int, limit: int, through: int = 2**62, *, everything: bool = False
     ) -> list[Entry]:
         """Tables' and accounts' events in the store's order; with `everything`, receipts and the rest too."""
+        columns = "originator_id, originator_version, topic, state"
+        return self._scan(columns, "" if everything else _DOMAIN_ONLY, after, through, limit)
+
+    def links(self, after: int, limit: int, through: int = 2**62) -> list[tuple[int, bytes]]:
+        """The position and the link, in hex, of the rows that `entries` gives."""
+        return self._scan("substr(state, length(state) - 65, 64)", _DOMAIN_ONLY, after, through, limit)
+
+    def _scan(self, columns: str, only: str, after: int, through: int, limit: int) -> list[Any]:
         position = self.database.position
-        only = (
-            "" if everything else f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
-        )
-        sql = f"""SELECT {position}, originator_id, originator_version, topic, state FROM stored_events
+        sql = f"""SELECT {position}, {columns} FROM stored_events
                   WHERE {position} > ? AND {position} <= ? {only} ORDER BY {position} LIMIT ?"""
         with self.database.reading() as session:
             return session.select(sql, after, through, limit)

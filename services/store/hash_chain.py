@@ -4,18 +4,18 @@ link = SHA-256(the previous link in hex, then the event's JSON without its link)
 """
 
 from hashlib import sha256
-from typing import Final
+from typing import TYPE_CHECKING, Any, Final
 
 import msgspec
 
-from ...domain.events import EVENT_TYPES, AnyEvent, Event
+if TYPE_CHECKING:
+    from .codec import TOPICS as TOPICS
+    from .codec import decode_event as decode_event
 
 NO_LINK: Final = b"0" * 64
-TOPICS: Final = {kind: f"v1.{kind.__name__}" for kind in EVENT_TYPES}
+LINK_BYTES: Final = len(b',"link":""}') + 64
 
-_SUFFIX_BYTES: Final = len(b',"link":""}') + 64
 _encode = msgspec.json.Encoder().encode
-decode_event = msgspec.json.Decoder[Event](AnyEvent).decode
 
 
 def seal(event: msgspec.Struct, previous: bytes) -> tuple[bytes, bytes]:
@@ -31,5 +31,14 @@ def link_of(state: bytes) -> bytes:
 
 def follows(state: bytes, previous: bytes) -> bool:
     """Whether these bytes are an event that was sealed after `previous`, unchanged."""
-    link = sha256(b"%b%b}" % (previous, state[:-_SUFFIX_BYTES])).hexdigest().encode()
-    return state[-_SUFFIX_BYTES:] == b',"link":"%b"}' % link
+    link = sha256(b"%b%b}" % (previous, state[:-LINK_BYTES])).hexdigest().encode()
+    return state[-LINK_BYTES:] == b',"link":"%b"}' % link
+
+
+def __getattr__(name: str) -> Any:
+    """`TOPICS` and `decode_event` belong to the codec, which imports this module."""
+    if name not in ("TOPICS", "decode_event"):
+        raise AttributeError(name)
+    from . import codec
+
+    return getattr(codec, name)

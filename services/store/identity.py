@@ -1,4 +1,4 @@
-"""The store's own stream: its epochs, and which seed keys its rounds may use."""
+"""The store's own stream: its epochs, its mode, and which seed keys its rounds may use."""
 
 import secrets
 from collections.abc import Iterable
@@ -10,9 +10,48 @@ from msgspec import Struct
 
 from ...domain.clock import Time
 from ..messages.event_ids import Epoch
+from ..runtime.errors import DamageError, SetupError
+from .codec import EventMapper, UnknownFormatError
 from .hash_chain import NO_LINK, link_of
 
 STREAM: Final = "store"
+FORMAT: Final = 2
+
+
+class StoreMode(Struct, frozen=True):
+    """What is fixed when a store is made. A store from format 1 has the defaults."""
+
+    namespace: str | None = None
+    test: bool = False  # Its dice and its clock can be forced.
+    wallet: bool = False  # Its players' cash is in an outside wallet.
+
+    def require(self, asked: "StoreMode", where: str) -> None:
+        """Raise SetupError, with each cause, unless a worker's settings are this store's."""
+        causes = []
+        if asked.namespace != self.namespace:
+            causes.append(
+                f"it belongs to the namespace {self.namespace}, so give --namespace {self.namespace}"
+                if self.namespace
+                else "it has no namespace, so leave out --namespace"
+            )
+        if asked.test != self.test:
+            causes.append(
+                "it is a test store, so give --test-controls"
+                if self.test
+                else "it is not a test store, so leave out --test-controls"
+            )
+        if asked.wallet != self.wallet:
+            causes.append(
+                "its cash is in an outside wallet, so give --wallet"
+                if self.wallet
+                else "it keeps its own bankrolls, so leave out --wallet"
+            )
+        if causes:
+            raise SetupError(
+                f"the store in {where} was made with other settings, and keeps them for good: "
+                f"{'; '.join(causes)}. Or name another store with --data or --db",
+                status=2,
+            )
 
 
 class StoreEvent(Struct, frozen=True, tag=True, tag_field="type"):
@@ -38,31 +77,58 @@ class KeyRetired(StoreEvent, frozen=True):
     key: str
 
 
+class ModeFixed(StoreEvent, frozen=True):
+    """Stored with the first epoch, unless the mode is the default."""
+
+    mode: StoreMode
+
+
+class FormatUpgraded(StoreEvent, frozen=True):
+    """From here on, the log may hold what only this format has."""
+
+    format: int
+
+
+STORE_EVENTS: Final = EventMapper[StoreEvent](
+    EpochStarted | KeyActivated | KeyRetired | ModeFixed | FormatUpgraded
+)
+
+
 class Identity(Struct, frozen=True):
+    """The store as an aggregate: the fold of its own stream."""
+
     version: int = 0
     link: bytes = NO_LINK
     epochs: tuple[Epoch, ...] = ()
     keys: tuple[str, ...] = ()  # Activated and not retired; the last is the active one.
     retired: frozenset[str] = frozenset()
+    mode: StoreMode = StoreMode()
 
     @classmethod
     def read(cls, states: Iterable[bytes]) -> "Identity":
-        version, link = 0, NO_LINK
-        epochs: list[Epoch] = []
-        keys: list[str] = []
-        retired: set[str] = set()
+        identity = cls()
         for state in states:
-            event = _decode(state)
-            version, link = event.version, link_of(state)
-            if isinstance(event, EpochStarted):
-                epochs.append(Epoch.parse(event.epoch))
-                continue
-            keys = [key for key in keys if key != event.key]
-            if isinstance(event, KeyActivated):
-                keys.append(event.key)
-            else:
-                retired.add(event.key)
-        return cls(version, link, tuple(epochs), tuple(keys), frozenset(retired))
+            try:
+                identity = identity._evolve(STORE_EVENTS.decode(state), link_of(state))
+            except (msgspec.MsgspecError, ValueError, TypeError, RecursionError) as error:
+                where = f"the stream `{STREAM}` is unreadable after version {identity.version}"
+                raise DamageError(f"{where} ({error}): restore from a backup") from None
+        return identity
+
+    def _evolve(self, event: StoreEvent, link: bytes) -> "Identity":
+        epochs, keys, retired, mode = self.epochs, self.keys, self.retired, self.mode
+        match event:
+            case EpochStarted():
+                epochs = (*epochs, Epoch.parse(event.epoch))
+            case KeyActivated():
+                keys = (*(key for key in keys if key != event.key), event.key)
+            case KeyRetired():
+                keys, retired = tuple(key for key in keys if key != event.key), retired | {event.key}
+            case ModeFixed():
+                mode = event.mode
+            case FormatUpgraded() if event.format > FORMAT:
+                raise UnknownFormatError(f"the store is in format {event.format}")
+        return Identity(event.version, link, epochs, keys, retired, mode)
 
     @property
     def epoch(self) -> Epoch:
@@ -77,9 +143,4 @@ class Identity(Struct, frozen=True):
             epoch = Epoch(self.epoch.store, max(began_ms, self.epoch.began_ms + 1), head)
         else:
             epoch = Epoch(secrets.token_hex(4), began_ms, 0)
-        return EpochStarted(self.version + 1, now, str(epoch))
-
-
-_decode = msgspec.json.Decoder[EpochStarted | KeyActivated | KeyRetired](
-    EpochStarted | KeyActivated | KeyRetired
-).decode
+        return EpochStarted(version=self.version + 1, at=now, epoch=str(epoch))

@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +12,10 @@ from typing import Final
 
 from ...domain.clock import Time
 from ..runtime.errors import SetupError
-from ..runtime.files import sync_folder
+from ..runtime.files import drafting
 from . import ConflictError, EventStore
 from .holds import refuse_if_held
-from .identity import KeyActivated
+from .identity import KeyActivated, ModeFixed, StoreEvent, StoreMode
 
 KEY_FILE: Final = "seed.key"
 _KEY: Final = re.compile(r"[0-9a-fA-F]{64}")
@@ -37,25 +36,12 @@ def parse_keys(text: str, source: str) -> dict[str, bytes]:
 
 def write_keys(path: Path, keys: Iterable[bytes], *, replace: bool) -> None:
     """Durably, all at once, and for the owner alone. Without `replace`, an existing file wins."""
-    path = path.resolve()
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".key-")
-    try:
-        with os.fdopen(handle, "w") as draft:
-            if os.geteuid() == 0:  # Root may be acting for the workers' user, who must still read it.
-                like = (path if path.exists() else path.parent).stat()
-                with suppress(PermissionError):
-                    os.fchown(handle, like.st_uid, like.st_gid)
-            draft.writelines(key.hex() + "\n" for key in keys)
-            draft.flush()
-            os.fsync(handle)
-        if replace:
-            Path(name).replace(path)
-        else:
-            with suppress(FileExistsError):
-                path.hardlink_to(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
-    sync_folder(path.parent)
+    with drafting(path, private=True, replace=replace) as draft:
+        if os.geteuid() == 0:  # Root may be acting for the workers' user, who must still read it.
+            like = (path if path.exists() else path.resolve().parent).stat()
+            with suppress(PermissionError):
+                os.fchown(draft.fileno(), like.st_uid, like.st_gid)
+        draft.writelines(key.hex().encode() + b"\n" for key in keys)
 
 
 class Keyring:
@@ -95,18 +81,24 @@ class Keyring:
             os.close(folder)
         return key_id(key)
 
-    def unlock(self, store: EventStore, now: Time) -> None:
-        """Give a new store its first epoch and key; for any other, check that these are its keys."""
+    def unlock(self, store: EventStore, now: Time, mode: StoreMode | None = None) -> None:
+        """Give a new store its first epoch, key and mode; for any other, check that these are its own."""
         refuse_if_held(store.database)
         identity = store.identity()
         if not identity.version:
             if self.path and not self.read():
                 write_keys(self.path, [secrets.token_bytes(32)], replace=False)
-            with suppress(ConflictError):  # Another worker was first, and its key is checked below.
-                store.record(
-                    identity, identity.next_epoch(now, 0), KeyActivated(2, now, next(iter(self.read())))
-                )
+            first: list[StoreEvent] = [
+                identity.next_epoch(now, 0),
+                KeyActivated(version=2, at=now, key=next(iter(self.read()))),
+            ]
+            if mode and mode != StoreMode():
+                first.append(ModeFixed(version=3, at=now, mode=mode))
+            with suppress(ConflictError):  # Another worker was first, and what it chose is checked below.
+                store.record(identity, *first)
             identity = store.identity()
+        if mode:
+            identity.mode.require(mode, store.database.description)
         self.require(identity.keys)
 
     def require(self, keys: Iterable[str]) -> None:

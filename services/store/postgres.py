@@ -192,6 +192,13 @@ class Postgres:
             session.execute(f"SELECT {_SCHEMA_LOCK}")
             yield session
 
+    @contextmanager
+    def frozen(self) -> Iterator[_Session]:
+        with self.writing() as session:
+            session.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield session
+
     def has_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?"
         with self.reading() as session:

@@ -1,9 +1,10 @@
 """The read models' tables and checkpoints."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Final, get_args, get_type_hints
 
 from ...projections.model import Reader, ReadModel, Row
@@ -48,6 +49,21 @@ class ReadModelStore:
 
     def reading(self) -> AbstractContextManager[Reader]:
         return self.database.reading()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[tuple[Reader, dict[str, Checkpoint]]]:
+        """The models and their checkpoints as of one moment, while a server goes on changing them."""
+        with self.database.frozen() as session:
+            yield session, self._checkpoints(session)
+
+    def scratch(self, folder: Path) -> "ReadModelStore":
+        """The same models in a SQLite file of their own, to build them again and compare."""
+        from .sqlite import SQLite
+
+        return ReadModelStore(SQLite(folder / "scratch.sqlite3", durable=False), self.models)
+
+    def exists(self) -> bool:
+        return self.database.has_table("checkpoints")
 
     def prepare(self, store: EventStore) -> None:
         """Create the models that are missing. Empty those from an older release or from another history."""
@@ -103,7 +119,10 @@ class ReadModelStore:
 
     def checkpoints(self) -> dict[str, Checkpoint]:
         with self.database.reading() as session:
-            rows = session.select("SELECT model, version, position, mark FROM checkpoints")
+            return self._checkpoints(session)
+
+    def _checkpoints(self, session: Session) -> dict[str, Checkpoint]:
+        rows = session.select("SELECT model, version, position, mark FROM checkpoints")
         return {
             name.removeprefix(self._prefix): Checkpoint(position, mark)
             for name, version, position, mark in rows

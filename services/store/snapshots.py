@@ -1,10 +1,12 @@
 """Snapshots, kept with eventsourcing's event store. They only save time: any of them may be missing."""
 
+import re
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any, Final
 
 import msgspec
+import msgspec.inspect
 from eventsourcing.persistence import AggregateRecorder, EventStore, JSONTranscoder, Mapper, StoredEvent
 from msgspec import Struct
 
@@ -13,8 +15,15 @@ from ...domain.table.state import Table
 from .database import Database
 
 _SUM_DIGITS: Final = 32
-# Change a topic when its state's fields change: snapshots under any other topic are passed over.
-_TOPICS: Final[dict[type, str]] = {Table: "v1.Table", Account: "v1.Account"}
+
+
+def topic_of(kind: type) -> str:
+    """It follows from the fields, at every depth, so a snapshot from before a change is passed over."""
+    shape = re.sub(r"<class '[\w.]*\.| at 0x\w+", "", repr(msgspec.inspect.type_info(kind)))
+    return f"{kind.__name__}.{sha256(shape.encode()).hexdigest()[:12]}"
+
+
+_TOPICS: Final[dict[type, str]] = {kind: topic_of(kind) for kind in (Table, Account)}
 _DECODERS: Final = {topic: msgspec.json.Decoder(tuple[str, kind]) for kind, topic in _TOPICS.items()}  # type: ignore[valid-type]
 
 
@@ -62,15 +71,17 @@ class Snapshots:
                 continue  # From another release, or damaged: the events give the same state.
         return found
 
+    def streams(self) -> list[str]:
+        with self._database.reading() as session:
+            return [
+                row[0] for row in session.select("SELECT DISTINCT originator_id FROM snapshots ORDER BY 1")
+            ]
+
     def save(self, snapshots: Sequence[Snapshot]) -> None:
         """Replace each stream's snapshot. Raises ConflictError if another worker has just saved the same."""
+        marks = ",".join("?" * len(snapshots))
+        with self._database.reading() as session:  # Whatever their versions, the old ones are of no more use.
+            streams = (snapshot.originator_id for snapshot in snapshots)
+            session.execute(f"DELETE FROM snapshots WHERE originator_id IN ({marks})", *streams)
         with self._database.translating():
             self._store.put(snapshots)
-        marks = ",".join("?" * len(snapshots))
-        with self._database.writing() as session:
-            session.execute(
-                f"""DELETE FROM snapshots WHERE originator_id IN ({marks}) AND originator_version < (
-                        SELECT max(originator_version) FROM snapshots s
-                        WHERE s.originator_id = snapshots.originator_id)""",
-                *(snapshot.originator_id for snapshot in snapshots),
-            )

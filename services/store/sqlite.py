@@ -212,6 +212,15 @@ class SQLite:
 
     changing_schema = writing
 
+    @contextmanager
+    def frozen(self) -> Iterator[_Session]:
+        with self.reading() as session:
+            session.execute("BEGIN")
+            try:
+                yield session
+            finally:
+                session.execute("ROLLBACK")
+
     def has_table(self, name: str) -> bool:
         with self.reading() as session:
             return bool(session.select("SELECT 1 FROM sqlite_master WHERE name = ?", name))

@@ -54,7 +54,7 @@ async def test_a_store_in_format_1_is_audited_remembers_its_replies_and_plays_on
     rows.load(data, db_url)
     audit(data, db_url)
     with opened(data, db_url) as (store, _):
-        assert set(store.snapshots.latest(["a:sam", "t:vegas"])) == {"a:sam", "t:vegas"}
+        assert not store.snapshots.latest(["a:sam", "t:vegas"])  # Their fields have changed since.
     afterwards = read_lines("afterwards.jsonl")
     with Backend(data, db=db_url) as backend:
         async with connected(backend.url) as connection:

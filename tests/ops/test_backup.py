@@ -58,7 +58,7 @@ def test_only_a_backup_is_overwritten_and_only_on_request(embedded, tmp_path):
     with pytest.raises(SetupError, match="--overwrite"):
         back_up(store, path, now())
     for target, cause in [
-        (embedded.keyring.path, "not a file that `craps backup` wrote"),
+        (embedded.keyring.path, "name of a store's file or key"),
         (tmp_path, "not a file"),
         (tmp_path / "missing/backup", "cannot write"),
     ]:

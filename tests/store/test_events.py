@@ -146,5 +146,5 @@ def test_workers_that_start_together_make_one_store_with_one_key(tmp_path, db_ur
 def test_a_store_from_a_newer_format_is_refused(store, tmp_path, db_url):
     with closing(store), store.database.writing() as sql:
         sql.execute("UPDATE store_format SET version = 2")
-    with pytest.raises(SetupError, match="is in format 2, and this release reads format 1"):
+    with pytest.raises(SetupError, match=r"is in format 2, .*: upgrade"):
         House(tmp_path, db_url)

@@ -11,44 +11,43 @@ from tests.store.house import House, code_of, events_of, types_of
 
 
 class Clock:
-    """Skips ahead. PostgreSQL's own clock cannot, so there the last pulse is made older."""
-
     def __init__(self):
         self.skipped = 0
 
     def __call__(self):
         return later(now(), self.skipped)
 
-    def skip(self, seconds, store, db_url):
+    def skip(self, seconds):
         self.skipped += seconds
-        with store.database.writing() as sql:
-            ((shared,),) = sql.select("SELECT shared_time FROM pulse")
-            sql.execute("UPDATE pulse SET shared_time = ?", later(shared, -seconds if db_url else 0))
 
 
-def test_only_a_long_silence_is_an_outage(store, db_url):
+def test_only_a_long_silence_is_an_outage(store):
     clock = Clock()
     assert store.pulse(clock()) == Outage()
-    clock.skip(5, store, db_url)
+    clock.skip(5)
     assert store.pulse(began := clock()) == Outage()
-    clock.skip(11, store, db_url)
+    clock.skip(11)
     assert store.pulse(ended := clock()) == Outage(began, ended)
     assert store.pulse(clock()) == store.outage() == Outage(began, ended)
 
 
-def test_outages_close_together_count_as_one(store, db_url):
+def test_outages_close_together_count_as_one(store):
     clock = Clock()
     store.pulse(began := clock())
     for _ in range(2):
-        clock.skip(11, store, db_url)
+        clock.skip(11)
         outage = store.pulse(ended := clock())
     assert outage == Outage(began, ended)
 
 
-def test_a_worker_with_a_wrong_clock_makes_no_outage_on_postgresql(tmp_path, postgres):
-    with House(tmp_path, postgres.new_database()) as house:
-        house.store.pulse(now())
-        assert house.store.pulse(later(now(), 3600)) == Outage()
+def test_the_heartbeat_goes_back_only_when_it_is_moved(store):
+    store.pulse(start := now())
+    assert (store.pulse(later(start, -3600)), store.last_pulse()) == (Outage(), start)
+    store.move_clock(ahead := later(start, 3600))
+    assert (store.pulse(ahead), store.last_pulse()) == (Outage(), ahead)
+    assert store.pulse(later(ahead, 60)) == Outage(ahead, later(ahead, 60))
+    store.move_clock(start)
+    assert (store.pulse(start), store.last_pulse()) == (Outage(start, start), start)
 
 
 @pytest.mark.parametrize(("silence", "follows"), [(4, "RoundExpired"), (3600, "ClockRestarted")])
@@ -57,7 +56,7 @@ def test_a_short_silence_lets_a_clock_run_out_and_a_long_one_restarts_it(tmp_pat
     with House(tmp_path, db_url, clock=clock) as house:
         player, table = house.player(), house.table(rules={"idle_seconds": 3})
         house.bet(player, table)
-        clock.skip(silence, house.store, db_url)
+        clock.skip(silence)
         house.bet(player, table)
         seen = set(types_of(events_of(house.store, table)))
     assert seen & {"RoundExpired", "ClockRestarted"} == {follows}
@@ -71,7 +70,7 @@ def test_a_worker_that_lacks_the_key_does_not_count_as_serving(tmp_path):
         key = house.keyring.path.rename(tmp_path / "elsewhere")
         house.engine = Engine(house.store, {}, house.keyring.read, clock)
         for _ in range(4):
-            clock.skip(4, house.store, None)
+            clock.skip(4)
             assert code_of(house.command(f"player.{player}.{table}.roll")) == "unavailable"
         key.rename(house.keyring.path)
         house.bet(player, table)

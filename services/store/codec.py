@@ -1,0 +1,105 @@
+"""The one codec between stored bytes and today's Structs, with upcasting.
+
+Stored events are never rewritten, so their links hold for ever. A new optional field needs nothing here.
+Any other change to an event needs an upcaster, which turns the old shape into the new one as it is read.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Final, Generic, TypeVar, get_args
+
+import msgspec
+from eventsourcing.persistence import JSONTranscoder, Mapper, StoredEvent
+from msgspec import Struct
+
+from ...domain.events import AnyEvent, Event
+from ..runtime.errors import SetupError
+from .hash_chain import LINK_BYTES, seal
+
+E = TypeVar("E", bound=Struct)
+Upcaster = Callable[[dict[str, Any]], None]  # Changes an old event's JSON in place, and leaves a new one's.
+
+# By event type, oldest first. Format 2 only added optional fields, so it needs none.
+UPCASTERS: Final[dict[str, Sequence[Upcaster]]] = {}
+
+_encode = msgspec.json.Encoder().encode
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+class UnknownFormatError(SetupError):
+    """A newer release wrote this. Going on would drop what it says, so the reader has to stop."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what}, which this release does not know: upgrade craps-backend")
+
+
+class EventMapper(Mapper[str], Generic[E]):
+    """eventsourcing's Mapper, for a union of tagged Structs that are stored as hash-chained JSON."""
+
+    def __init__(self, union: Any, upcasters: Mapping[str, Sequence[Upcaster]] = UPCASTERS) -> None:
+        super().__init__(JSONTranscoder())
+        self.topics: dict[type[E], str] = {kind: f"v1.{kind.__name__}" for kind in get_args(union)}
+        self._kinds = {kind.__name__: kind for kind in self.topics}
+        self._upcasters = upcasters
+        self._decode: Callable[[bytes], E] = msgspec.json.Decoder(union).decode
+
+    def to_stored_events(self, stream: str, events: Sequence[Any], link: bytes) -> list[StoredEvent]:
+        """Several at once, since each is sealed with the link of the one before it."""
+        rows = []
+        for event in events:
+            state, link = seal(event, link)
+            rows.append(StoredEvent(stream, event.version, self.topics[type(event)], state))
+        return rows
+
+    def to_domain_event(self, stored_event: StoredEvent) -> Any:
+        return self.decode(stored_event.state)
+
+    def decode(self, state: bytes) -> E:
+        """Raises UnknownFormatError for a newer release's event, and msgspec's errors for a damaged one."""
+        try:
+            event = self._decode(state)
+        except msgspec.ValidationError:
+            return self._upcast(state)
+        # msgspec skips fields that it does not know. If it did, the event now encodes to something else.
+        return event if _encode(event)[:-1] == state[:-LINK_BYTES] else self._upcast(state)
+
+    def _upcast(self, state: bytes) -> E:
+        fields = _decode_object(state)
+        fields.pop("link", None)
+        name = fields.get("type")
+        if not isinstance(name, str):
+            raise msgspec.ValidationError("the event has no type")
+        for upcaster in self._upcasters.get(name, ()):
+            upcaster(fields)
+        if fields["type"] not in self._kinds:
+            raise UnknownFormatError(f"an event has the type {name[:60]!r}")
+        try:
+            event = self._decode(_encode(fields))
+        except msgspec.ValidationError as error:
+            if str(error).startswith(("Invalid enum value", "Invalid value", "Object contains unknown")):
+                raise UnknownFormatError(f"a {name} event holds something ({str(error)[:120]})") from None
+            raise
+        for path in _dropped(fields, event, ""):
+            raise UnknownFormatError(f"a {name} event has the field {path[1:80]!r}")
+        return event
+
+
+def _dropped(stored: Any, decoded: Any, path: str) -> Iterator[str]:
+    """The path of each field in the stored JSON that has no place in what it was decoded to."""
+    if isinstance(decoded, Struct) and isinstance(stored, dict):
+        names = dict(zip(decoded.__struct_encode_fields__, decoded.__struct_fields__, strict=True))
+        for key, value in stored.items():
+            if key in names:
+                yield from _dropped(value, getattr(decoded, names[key]), f"{path}.{key}")
+            elif key != decoded.__struct_config__.tag_field:
+                yield f"{path}.{key}"
+    elif isinstance(decoded, dict):
+        for (key, value), item in zip(stored.items(), decoded.values(), strict=False):
+            yield from _dropped(value, item, f"{path}.{key}")
+    elif isinstance(decoded, list | tuple):
+        for value, item in zip(stored, decoded, strict=False):
+            yield from _dropped(value, item, path)
+
+
+EVENTS: Final = EventMapper[Event](AnyEvent)
+TOPICS: Final = EVENTS.topics
+decode_event = EVENTS.decode
