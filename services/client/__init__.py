@@ -7,7 +7,19 @@ async with Client("nats://127.0.0.1:4222") as craps:
     print((await ann.roll()).dice)
 """
 
+from ...domain import events
 from ...domain.commands import Expect, RuleChanges, Wager
+from ...domain.rulebooks.rules import Rules
+from ...domain.table.betting import Allowed
+from ...domain.views import BetView, LayoutView, LimitView, ProtectionView, TableView
+from ...projections.asking import Ask, AskPeriod
+from ...projections.bankroll import Bankroll
+from ...projections.dice_health import DiceHealth
+from ...projections.player_rounds import AskRounds, PlayerRound
+from ...projections.rounds import OpenRound
+from ...projections.stats import Figures
+from ...projections.vault import Vault
+from ..messages.replies import PlayerLayout
 from ..runtime.settings import NatsAccess
 from . import refusals
 from .client import Client
@@ -18,31 +30,13 @@ from .refusals import Refused
 from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result, Round
 from .roles import Cashier, Dealer, Operator, Player
 
+# fmt: off
 __all__ = [
-    "Cashier",
-    "CashierResult",
-    "Client",
-    "ClientError",
-    "Dealer",
-    "DealerResult",
-    "Delivery",
-    "Expect",
-    "Feed",
-    "NatsAccess",
-    "NotAllowed",
-    "Operator",
-    "OperatorResult",
-    "OutcomeUnknown",
-    "Player",
-    "PlayerResult",
-    "Refused",
-    "Result",
-    "Round",
-    "RuleChanges",
-    "Unfair",
-    "UnknownEvent",
-    "Unreachable",
-    "Wager",
-    "Watch",
-    "refusals",
+    "Allowed", "Ask", "AskPeriod", "AskRounds", "Bankroll", "BetView", "Cashier", "CashierResult", "Client",
+    "ClientError", "Dealer", "DealerResult", "Delivery", "DiceHealth", "Expect", "Feed", "Figures",
+    "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound", "Operator", "OperatorResult",
+    "OutcomeUnknown", "Player", "PlayerLayout", "PlayerResult", "PlayerRound", "ProtectionView", "Refused",
+    "Result", "Round", "RuleChanges", "Rules", "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault",
+    "Wager", "Watch", "events", "refusals",
 ]
+# fmt: on

@@ -30,6 +30,8 @@ class _NotYetError(Exception):
 
 
 class Consumer:
+    """The JetStream side of a `Feed`: it pulls batches and acknowledges them."""
+
     def __init__(self, wire: Wire, name: str, subject: str, api_prefix: str) -> None:
         self._wire, self._name, self._subject, self._api_prefix = wire, name, subject, api_prefix
         self._held: dict[int, Msg] = {}  # By place in the stream; at most the consumer's max_ack_pending.

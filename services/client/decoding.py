@@ -1,4 +1,4 @@
-"""Reading replies and events, those of a later release included."""
+"""A tolerant reader of replies and events, so that those of a later release can be read too."""
 
 from functools import cache
 from typing import Any, Final, TypeVar

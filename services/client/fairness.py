@@ -1,4 +1,4 @@
-"""Holding the house to its commitments."""
+"""The client's half of commit and reveal."""
 
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -19,8 +19,8 @@ class _Promise(Struct):
     rolls: dict[int, tuple[str, Dice]] = {}
 
 
-class Witness:
-    """Remembers open rounds until their seeds are revealed. Past MAX_ROUNDS it forgets the stalest."""
+class DiceVerifier:
+    """Keeps each open round's commitment and rolls, to check against its seed. An LRU of MAX_ROUNDS."""
 
     def __init__(self) -> None:
         self._rounds: OrderedDict[tuple[str, int], _Promise] = OrderedDict()
@@ -61,7 +61,7 @@ class Witness:
 
 def _is_proved(promise: _Promise, ended: RoundEnded) -> bool:
     table, round = ended.table, ended.round
-    if ended.server_seed is None:  # Its key was lost, and a round without its key cannot be rolled out.
+    if ended.server_seed is None:  # The seed key was lost. Such a round can be voided, but never decided.
         if ended.reason == "decided":
             raise Unfair(table, round, "it was decided, and its seed was not revealed")
         return False

@@ -17,7 +17,7 @@ from ..messages.subjects import PREFIX
 from .consumer import EVERY_EVENT, Consumer
 from .decoding import read
 from .errors import ClientError, Unreachable
-from .fairness import Witness
+from .fairness import DiceVerifier
 from .refusals import refused
 from .wire import Wire, cancellable, checked
 
@@ -46,7 +46,7 @@ class _Envelope(Struct):
     data: dict[str, Any]
 
 
-class _Place(Struct, frozen=True):
+class _EventId(Struct, frozen=True):
     store: str
     began_ms: int
     base: int
@@ -58,14 +58,14 @@ class _Place(Struct, frozen=True):
         return cls(found[1], int(found[2], 16), int(found[3]), int(found[4])) if found else None
 
 
-class Repeats:
-    """Ids rise by epoch, then by position, however often they are published. So the last one is enough."""
+class Deduplicator:
+    """Turns at-least-once delivery into exactly once. Ids only rise, so it keeps just the last one."""
 
     def __init__(self, after: str | None = None) -> None:
-        self._last = None if after is None else _Place.of(after)
+        self._last = None if after is None else _EventId.of(after)
         if after is not None and self._last is None:
             raise refused("bad_request", f"`after` must be the id of an event, and not {after[:80]!a}", 400)
-        self._witness = Witness()
+        self._verifier = DiceVerifier()
 
     def admit(self, body: bytes) -> Delivery | None:
         """None for a repeat, and for a message that is not one of the backend's events."""
@@ -73,7 +73,7 @@ class Repeats:
             envelope = msgspec.json.decode(body, type=_Envelope)
         except (ValueError, RecursionError):
             return None
-        place, last, restored_to = _Place.of(envelope.id), self._last, None
+        place, last, restored_to = _EventId.of(envelope.id), self._last, None
         if place is None:
             return None
         if last and last.store == place.store:
@@ -81,9 +81,9 @@ class Repeats:
                 return None
             restored_to = place.base if place.began_ms != last.began_ms else None
         if last and (last.store, last.began_ms) != (place.store, place.began_ms):
-            self._witness = Witness()  # Round numbers are about to be used again.
+            self._verifier = DiceVerifier()  # Round numbers are about to be used again.
         event = read(Event, envelope.data)
-        verified = bool(self._witness.saw([event]))
+        verified = bool(self._verifier.saw([event]))
         self._last = place
         return Delivery(envelope.id, event, envelope.data, restored_to, verified)
 
@@ -100,7 +100,7 @@ class Feed:
     """Every event once, in order. One counts as handled when you ask for the next, or leave cleanly."""
 
     def __init__(self, consumer: Consumer, after: str | None) -> None:
-        self._consumer, self._repeats = consumer, Repeats(after)
+        self._consumer, self._deduplicator = consumer, Deduplicator(after)
         self._waiting: deque[Msg] = deque()
         self._current: list[Msg] = []
         self._handled: list[Msg] = []
@@ -129,7 +129,9 @@ class Feed:
                 await self._consumer.acknowledge(self._handled)
                 self._handled = []
                 self._waiting.extend(await self._consumer.next_batch())
-            delivery = self._repeats.admit(self._waiting[0].data)  # If this raises, the event still waits.
+            delivery = self._deduplicator.admit(
+                self._waiting[0].data
+            )  # If this raises, the event still waits.
             (self._current if delivery else self._handled).append(self._waiting.popleft())
             if delivery:
                 return delivery
@@ -139,7 +141,7 @@ class Watch:
     """Events from now on, with no JetStream rights. Those sent while you are away or behind are lost."""
 
     def __init__(self, wire: Wire, subject: str) -> None:
-        self._wire, self._subject, self._repeats = wire, subject, Repeats()
+        self._wire, self._subject, self._deduplicator = wire, subject, Deduplicator()
         self._subscription: Subscription | None = None
         # nats-py's own `next_msg` can lose a message when it is cancelled.
         self._backlog: asyncio.Queue[Msg] = asyncio.Queue(MAX_WATCH_BACKLOG)
@@ -174,6 +176,6 @@ class Watch:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CLOSED_CHECK_SECONDS):
                     message = await self._backlog.get()
-                if delivery := self._repeats.admit(message.data):
+                if delivery := self._deduplicator.admit(message.data):
                     return delivery
         raise Unreachable("the watch is not connected: use it inside `async with`")

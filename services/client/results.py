@@ -13,6 +13,8 @@ _E = TypeVar("_E", bound=Event)
 
 
 class Result(Struct, kw_only=True):
+    """The reply to a command that was carried out."""
+
     id: str = ""
     events: list[Event]
     more_events: int = 0  # Those that did not fit in the reply.

@@ -3,19 +3,20 @@
 import secrets
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, TypedDict, Unpack
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from ...domain.commands import Expect, RuleChanges, Wager
 from ...domain.dice import Dice
 from ...domain.events import DiceSource, LimitKind, Period
 from ...domain.views import LayoutView
 from ..messages.replies import PlayerLayout
-from ..messages.subjects import PREFIX
 from .decoding import read
 from .refusals import LayoutChanged
-from .results import CashierResult, DealerResult, OperatorResult, PlayerResult
+from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result
 from .sending import Sender
 from .wire import checked
+
+_R = TypeVar("_R", bound=Result)
 
 
 class Options(TypedDict, total=False):
@@ -27,21 +28,24 @@ class PlayOptions(Options, total=False):
     expect: LayoutView | Expect | None  # Refuse the command if the layout has moved on from this one.
 
 
-def _fields(options: PlayOptions, fields: dict[str, Any]) -> dict[str, Any]:
-    expect = options.get("expect")
-    return {**fields, **options, "expect": expect and Expect(expect.round, expect.rolls)}
+class _Role(Generic[_R]):
+    """Sends the commands of one subject prefix. A new command is one method that calls `_send`."""
+
+    def __init__(self, sender: Sender, result: type[_R], role: str, *names: str) -> None:
+        self._sender, self._result, self._address = sender, result, ".".join((role, *names))
+
+    async def _send(self, verb: str, options: Mapping[str, Any], **fields: Any) -> _R:
+        if isinstance(seen := options.get("expect"), LayoutView):
+            options = {**options, "expect": Expect(seen.round, seen.rolls)}
+        return await self._sender.command(self._result, self._address, verb, {**fields, **options})
 
 
-class Cashier:
+class Cashier(_Role[CashierResult]):
     """Moves one player's money in and out, and protects them."""
 
     def __init__(self, sender: Sender, player: str) -> None:
-        self._sender, self.player = sender, checked("player", player)
-
-    async def _send(self, verb: str, options: Options, **fields: Any) -> CashierResult:
-        return await self._sender.command(
-            CashierResult, f"cashier.{self.player}", verb, {**fields, **options}
-        )
+        self.player = checked("player", player)
+        super().__init__(sender, CashierResult, "cashier", player)
 
     async def deposit(self, amount: int, **options: Unpack[Options]) -> CashierResult:
         """The first deposit creates the account."""
@@ -71,15 +75,12 @@ class Cashier:
         return await self._send("unfreeze", options)
 
 
-class Operator:
+class Operator(_Role[OperatorResult]):
     """Runs one table."""
 
     def __init__(self, sender: Sender, table: str) -> None:
-        self._sender, self.table = sender, checked("table", table)
-
-    async def _send(self, verb: str, options: Options, **fields: Any) -> OperatorResult:
-        address = f"operator.{self.table}"
-        return await self._sender.command(OperatorResult, address, verb, {**fields, **options})
+        self.table = checked("table", table)
+        super().__init__(sender, OperatorResult, "operator", table)
 
     async def open(
         self,
@@ -131,17 +132,17 @@ class Operator:
         return await self._send("close", options, refund=refund)
 
 
-class Player:
+class Player(_Role[PlayerResult]):
     """One player at one table. `layout` is the last that they saw, if it is not known to be stale."""
 
     def __init__(self, sender: Sender, player: str, table: str) -> None:
-        self._sender, self.player, self.table = sender, checked("player", player), checked("table", table)
-        self._address = f"player.{player}.{table}"
+        self.player, self.table = checked("player", player), checked("table", table)
+        super().__init__(sender, PlayerResult, "player", player, table)
         self.layout: LayoutView | None = None
 
-    async def _send(self, verb: str, options: PlayOptions, **fields: Any) -> PlayerResult:
+    async def _send(self, verb: str, options: Mapping[str, Any], **fields: Any) -> PlayerResult:
         try:
-            result = await self._sender.command(PlayerResult, self._address, verb, _fields(options, fields))
+            result = await super()._send(verb, options, **fields)
         except LayoutChanged:
             self.layout = None
             raise
@@ -151,10 +152,9 @@ class Player:
 
     async def look(self) -> PlayerLayout:
         """The layout as it is now, and the bets that the player may place."""
-        reply, _ = await self._sender.wire.ask(f"{PREFIX}query.layout.{self.player}.{self.table}", b"")
-        seen = read(PlayerLayout, reply)
+        seen = read(PlayerLayout, await self._sender.wire.query(f"layout.{self.player}.{self.table}"))
         self.layout = seen.layout
-        self._sender.witness.promised(self.table, seen.layout.round, seen.layout.commitment)
+        self._sender.verifier.promised(self.table, seen.layout.round, seen.layout.commitment)
         return seen
 
     async def bet(
@@ -216,16 +216,12 @@ class Player:
         return await self._send("pass_dice", options)
 
 
-class Dealer:
+class Dealer(_Role[DealerResult]):
     """Reports the throws at one table with dealer's dice."""
 
     def __init__(self, sender: Sender, table: str) -> None:
-        self._sender, self.table = sender, checked("table", table)
-
-    async def _send(self, verb: str, options: PlayOptions, **fields: Any) -> DealerResult:
-        return await self._sender.command(
-            DealerResult, f"dealer.{self.table}", verb, _fields(options, fields)
-        )
+        self.table = checked("table", table)
+        super().__init__(sender, DealerResult, "dealer", table)
 
     async def close_bets(self, **options: Unpack[PlayOptions]) -> DealerResult:
         return await self._send("close_bets", options)

@@ -1,4 +1,4 @@
-"""What the roles share: ids, the actor, and the check of each reply's dice."""
+"""Sending a command, for any role."""
 
 import uuid
 from collections import OrderedDict
@@ -7,11 +7,14 @@ from typing import Any, Final, TypeVar
 import msgspec
 
 from ...domain.commands import RollDice
+from ...domain.errors import Refusal
 from ...domain.events import DiceRolled
+from ..messages.requests import command_route
 from ..messages.subjects import COMMANDS, PREFIX
 from .decoding import read
 from .errors import Unfair
-from .fairness import Witness
+from .fairness import DiceVerifier
+from .refusals import refused
 from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result
 from .wire import Wire, body_of
 
@@ -25,9 +28,18 @@ RESULTS: Final[dict[str, type[Result]]] = {
 _R = TypeVar("_R", bound=Result)
 
 
+def result_type(subject: str) -> type[Result]:
+    try:
+        return RESULTS[command_route(subject).role]
+    except Refusal as refusal:
+        raise refused(refusal.code, refusal.message, refusal.status) from None
+
+
 class Sender:
+    """Gives each command its idempotency key and actor, and checks the dice in its reply."""
+
     def __init__(self, wire: Wire, actor: str | None) -> None:
-        self.wire, self.witness, self._actor = wire, Witness(), actor
+        self.wire, self.verifier, self._actor = wire, DiceVerifier(), actor
         # What the client chose for recent rolls, so that a repeat of the id is a repeat of the content.
         self._rolls: OrderedDict[tuple[str, str], dict[str, Any]] = OrderedDict()
 
@@ -52,12 +64,12 @@ class Sender:
         reply, replayed = await self.wire.ask(subject, body, id)
         result = read(kind, reply)
         result.id, result.replayed, result.reply = id, replayed, reply
-        *_, table, verb = subject.split(".")
+        route = command_route(subject)
         try:
-            result.verified = self.witness.saw(result.events)
-            if isinstance(result, PlayerResult):
-                self.witness.promised(table, result.layout.round, result.layout.commitment)
-                if verb == "roll":
+            result.verified = self.verifier.saw(result.events)
+            if isinstance(result, PlayerResult) and (table := route.table):
+                self.verifier.promised(table, result.layout.round, result.layout.commitment)
+                if route.verb == "roll":
                     _check_own_roll(table, msgspec.json.decode(body, type=RollDice), result)
         except Unfair as unfair:
             unfair.result = result

@@ -15,6 +15,7 @@ from nats.aio.client import Client as Nats
 from ...domain.commands import NAME_PATTERN
 from ...domain.errors import STATUS, Refusal
 from ..messages.requests import decode_body
+from ..messages.subjects import PREFIX
 from .errors import NotAllowed, OutcomeUnknown, Unreachable
 from .refusals import refused
 
@@ -58,6 +59,8 @@ class _NoOutcomeError(Exception):
 
 
 class Wire:
+    """Request and reply with retries. Commands are idempotent, so sending one again is safe."""
+
     def __init__(self, nats: Nats, timeout_seconds: float, patience_seconds: float) -> None:
         self.nats, self.timeout_seconds, self.patience_seconds = nats, timeout_seconds, patience_seconds
         self._denial = ""
@@ -71,6 +74,11 @@ class Wire:
         if f'"{subject.lower()}"' in self._denial:
             self._denial = ""
             raise NotAllowed(f"this NATS login may not use {subject}")
+
+    async def query(self, subject: str, body: bytes = b"") -> dict[str, Any]:
+        """`subject` is what follows `query.`."""
+        reply, _ = await self.ask(f"{PREFIX}query.{subject}", body)
+        return reply
 
     async def ask(self, subject: str, body: bytes, id: str | None = None) -> tuple[dict[str, Any], bool]:
         """The reply, and whether it is a replay. `id` is a command's; a query has none."""
@@ -89,7 +97,7 @@ class Wire:
                 reason = "no backend is serving on this NATS"
             except (_NoOutcomeError, nats_errors.Error, OSError) as error:
                 reason = str(error)
-            if first:  # Later, an earlier attempt may have gone through.
+            if first:  # After that, a denial would not show that an earlier attempt failed too.
                 self.check_allowed(subject)
             if clock() + pause >= deadline or self.nats.is_closed:
                 if id is None:

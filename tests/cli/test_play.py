@@ -15,7 +15,7 @@ from rich.console import Console
 from craps.domain.views import BetView, LayoutView
 from craps.services.cli.play.moves import Move, TypingError, parse
 from craps.services.cli.play.screen import draw
-from craps.services.cli.play.session import Sitting
+from craps.services.cli.play.session import Session
 from craps.services.cli.play.terminal import Keyboard
 from craps.services.runtime.clock import now
 from tests.support.servers import CRAPS, craps_environment
@@ -71,8 +71,8 @@ def test_the_line_can_be_edited_and_recalled():
     assert [keyboard.lines.get_nowait() for _ in range(2)] == ["pass 10"] * 2
 
 
-def screen(sitting, width=80, height=24):
-    return draw(sitting, "", Console(width=width, height=height), now()).plain
+def screen(session, width=80, height=24):
+    return draw(session, "", Console(width=width, height=height), now()).plain
 
 
 @pytest.mark.parametrize("rulebook", ["vault", "italian", "american", "crapless"])
@@ -83,21 +83,21 @@ async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_si
     async with shared_craps_backend.client() as craps:
         await craps.operator(name).open(rulebook, 10**6, dice_source="dealer")
         await craps.cashier(name).deposit(1000)
-        sitting = Sitting(craps, name, name)
-        await sitting.sit_down()
-        await sitting.do("pass 10")
-        if sitting.table.rules.shared:
+        session = Session(craps, name, name)
+        await session.sit_down()
+        await session.do("pass 10")
+        if session.table.rules.shared:
             await craps.dealer(name).close_bets()
-        await craps.dealer(name).roll((4, 5), player=None if sitting.table.rules.shared else name)
-        await sitting.do("place 6 12")
-        assert "the dice were rolled first" in screen(sitting)
-        await sitting.do("place 6 12")
-    shown = screen(sitting)
+        await craps.dealer(name).roll((4, 5), player=None if session.table.rules.shared else name)
+        await session.do("place 6 12")
+        assert "the dice were rolled first" in screen(session)
+        await session.do("place 6 12")
+    shown = screen(session)
     for expected in ("has 978", "the point is 9", "10 on pass_line, 12 on place 6", " ON "):
         assert expected in shown
-    assert all(bet.kind in shown.partition("You may bet")[2] for bet in sitting.seen.allowed)
+    assert all(bet.kind in shown.partition("You may bet")[2] for bet in session.seen.allowed)
     for width, height in ((80, 24), (30, 8), (200, 60), (5, 2)):
-        lines = screen(sitting, width, height).split("\n")
+        lines = screen(session, width, height).split("\n")
         assert len(lines) == height
         assert max(map(len, lines)) <= width
 

@@ -8,7 +8,7 @@ import nats
 import pytest
 
 from craps.services.client import Client, ClientError, NatsAccess, refusals
-from craps.services.client.feed import Repeats
+from craps.services.client.feed import Deduplicator
 from craps.services.messages.subjects import STREAM
 from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
 from tests.support.servers import Backend, NatsServer, run_craps
@@ -167,9 +167,9 @@ def test_only_ids_that_rise_by_epoch_and_position_are_admitted():
         event = {"type": "AccountUnfrozen", "version": 1, "at": "", "cause": None, "player": "ann"}
         return json.dumps({"id": id, "data": event}).encode()
 
-    repeats = Repeats("aa-f-0:8")
+    deduplicator = Deduplicator("aa-f-0:8")
     ids = ["aa-f-0:8", "aa-f-0:10", "aa-f-0:9", "aa-10-5:6", "aa-f-0:11", "aa-10-5:6", "bb-1-0:1", "junk"]
-    assert [id for id in ids if repeats.admit(message(id))] == ["aa-f-0:10", "aa-10-5:6", "bb-1-0:1"]
-    assert [repeats.admit(body) for body in (b"", b"[]", b"\xff", b'{"id": 1}')] == [None] * 4
+    assert [id for id in ids if deduplicator.admit(message(id))] == ["aa-f-0:10", "aa-10-5:6", "bb-1-0:1"]
+    assert [deduplicator.admit(body) for body in (b"", b"[]", b"\xff", b'{"id": 1}')] == [None] * 4
     with pytest.raises(refusals.BadRequest):
-        Repeats("42")
+        Deduplicator("42")

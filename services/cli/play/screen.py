@@ -10,7 +10,7 @@ from ....domain.clock import Time, seconds_between
 from ....domain.table.betting import Allowed, describe
 from ....domain.views import BetView
 from ..common import printable
-from .session import Sitting
+from .session import Session
 
 _FELT: Final = "white on dark_green"
 _DIE: Final = "bold bright_white on red3"
@@ -36,22 +36,22 @@ _HELP: Final = (
 )
 
 
-def draw(sitting: Sitting, typed: str, console: Console, now: Time) -> Text:
+def draw(session: Session, typed: str, console: Console, now: Time) -> Text:
     width, height = console.size
-    top = [_heading(sitting, width), *_board(sitting), _status(sitting, now)]
-    notice, style = sitting.notice
-    bottom = [Text(printable(sitting.alarm), "bold reverse red")] if sitting.alarm else []
-    bottom += (Text(printable(notice), style) if notice else _hint(sitting)).wrap(console, width)[:2]
-    bottom.append(Text.assemble((f"{sitting.player}> ", "bold cyan"), typed, (" ", "reverse")))
+    top = [_heading(session, width), *_board(session), _status(session, now)]
+    notice, style = session.notice
+    bottom = [Text(printable(session.alarm), "bold reverse red")] if session.alarm else []
+    bottom += (Text(printable(notice), style) if notice else _hint(session)).wrap(console, width)[:2]
+    bottom.append(Text.assemble((f"{session.player}> ", "bold cyan"), typed, (" ", "reverse")))
     room = max(height - len(top) - len(bottom), 0)
-    middle = _help(width) if sitting.helping else _middle(sitting, console, room)
+    middle = _help(width) if session.helping else _middle(session, console, room)
     lines = [*top, *middle[:room], *[Text()] * (room - len(middle)), *bottom][-height:]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
     return Text("\n", no_wrap=True).join(lines)
 
 
-def _middle(sitting: Sitting, console: Console, room: int) -> list[Text]:
+def _middle(session: Session, console: Console, room: int) -> list[Text]:
     width = console.width
 
     def section(title: str, paragraphs: list[Text], most: int) -> list[Text]:
@@ -60,9 +60,9 @@ def _middle(sitting: Sitting, console: Console, room: int) -> list[Text]:
             title += f" ({len(lines) - most} more lines in a taller window)"
         return [_rule(title, width), *lines[:most]]
 
-    lines = section("On the layout", _bets(sitting), max(2, (room - 3) // 3))
-    lines += section("You may bet", _allowed(sitting.seen.allowed, width), max(1, room - len(lines) - 5))
-    story = list(sitting.story.values())[-max(room - len(lines) - 1, 1) :]
+    lines = section("On the layout", _bets(session), max(2, (room - 3) // 3))
+    lines += section("You may bet", _allowed(session.seen.allowed, width), max(1, room - len(lines) - 5))
+    story = list(session.story.values())[-max(room - len(lines) - 1, 1) :]
     return [*lines, _rule("", width), *(Text(text, style) for text, style in story)]
 
 
@@ -74,9 +74,9 @@ def _help(width: int) -> list[Text]:
     return [_rule("Commands", width), *(Text.assemble((f"{keys:21}", "bold"), does) for keys, does in _HELP)]
 
 
-def _heading(sitting: Sitting, width: int) -> Text:
-    table = sitting.table
-    right = f" {sitting.player} has {sitting.balance:,} "
+def _heading(session: Session, width: int) -> Text:
+    table = session.table
+    right = f" {session.player} has {session.balance:,} "
     left = (
         f" {table.table} · {table.rulebook} · {table.min_bet:,} to {table.max_bet:,} · vault {table.vault:,}"
     )
@@ -91,9 +91,9 @@ def _short(amount: int) -> str:
     return str(amount) if amount else ""
 
 
-def _board(sitting: Sitting) -> list[Text]:
+def _board(session: Session) -> list[Text]:
     """The puck, the numbers, and what the player has on each. The last throw lies beside them."""
-    layout, points = sitting.seen.layout, sitting.table.rules.points
+    layout, points = session.seen.layout, session.table.rules.points
     size = _BOARD_WIDTH // (len(points) + 1)
     puck, numbers, stakes = Text(style=_FELT), Text(style=_FELT), Text(style=_FELT)
     for point in (None, *points):
@@ -102,9 +102,9 @@ def _board(sitting: Sitting) -> list[Text]:
         gap = size - len(mark)
         puck += Text.assemble(" " * (gap // 2), mark, " " * (gap - gap // 2))
         numbers.append(f"{point or '':^{size}}", "bold bright_yellow")
-        mine = sum(bet.stake for bet in layout.bets if (bet.player, bet.number) == (sitting.player, point))
+        mine = sum(bet.stake for bet in layout.bets if (bet.player, bet.number) == (session.player, point))
         stakes.append(f"{_short(mine) if point else 'you':^{size}}", "bold bright_white" if point else "")
-    rolls = list(sitting.rolls.values())
+    rolls = list(session.rolls.values())
     faces = rolls[-1].dice if rolls else (0, 0)
     dice = [
         Text.assemble("  ", (f" {left} ", _DIE), " ", (f" {right} ", _DIE))
@@ -118,9 +118,9 @@ def _board(sitting: Sitting) -> list[Text]:
     return rows if rolls else [*rows, Text()]
 
 
-def _status(sitting: Sitting, now: Time) -> Text:
-    table, layout = sitting.table, sitting.seen.layout
-    if sitting.offline:
+def _status(session: Session, now: Time) -> Text:
+    table, layout = session.table, session.seen.layout
+    if session.offline:
         return Text("The backend is not answering. Still trying.", "bold red")
     if table.status != "open":
         return Text(printable(f"The table is {table.status}."), "bold yellow")
@@ -129,7 +129,7 @@ def _status(sitting: Sitting, now: Time) -> Text:
     if table.dice_source == "dealer":
         parts.append("no more bets" if layout.bets_closed else "the dealer calls the dice")
     elif table.rules.shared:
-        mine = layout.shooter == sitting.player
+        mine = layout.shooter == session.player
         parts.append("you have the dice" if mine else f"{layout.shooter or 'nobody'} has the dice")
     if layout.deadline:
         minutes, seconds = divmod(max(int(seconds_between(now, layout.deadline)), 0), 60)
@@ -138,14 +138,14 @@ def _status(sitting: Sitting, now: Time) -> Text:
     return Text(" · ".join(parts), "bold")
 
 
-def _hint(sitting: Sitting) -> Text:
-    layout, table = sitting.seen.layout, sitting.table
-    if table.rules.shared and not sitting.seated:
+def _hint(session: Session) -> Text:
+    layout, table = session.seen.layout, session.table
+    if table.rules.shared and not session.seated:
         return Text("You have no seat: type `sit` to take one, or `q` to leave.", "dim")
     hints = []
-    for bet in sitting.seen.allowed[:1]:
+    for bet in session.seen.allowed[:1]:
         hints.append(f"`{describe((bet.kind, bet.number, bet.dice))} {bet.least}` to bet")
-    if layout.round and layout.shooter == sitting.player and table.dice_source == "fair":
+    if layout.round and layout.shooter == session.player and table.dice_source == "fair":
         hints.append("`r` to roll")
     return Text("Type " + ", ".join([*hints, "`?` for help", "`q` to leave"]) + ".", "dim")
 
@@ -155,14 +155,14 @@ def _stake(bet: BetView) -> str:
     return f"{bet.stake:,} on {describe((bet.kind, bet.number, bet.dice))}{call}"
 
 
-def _bets(sitting: Sitting) -> list[Text]:
-    layout, seats = sitting.seen.layout, sitting.table.seats
+def _bets(session: Session) -> list[Text]:
+    layout, seats = session.seen.layout, session.table.seats
     away = {seat.player for seat in seats if seat.away}
     lines = []
-    for player in dict.fromkeys([sitting.player, *(seat.player for seat in seats)]):
+    for player in dict.fromkeys([session.player, *(seat.player for seat in seats)]):
         stakes = ", ".join(_stake(bet) for bet in layout.bets if bet.player == player)
         note = " (away)" if player in away else " (shooter)" if seats and player == layout.shooter else ""
-        name = f"{player}{note}: ", "bold cyan" if player == sitting.player else "bold"
+        name = f"{player}{note}: ", "bold cyan" if player == session.player else "bold"
         lines.append(Text.assemble(name, stakes or ("no bets", "dim")))
     return lines
 

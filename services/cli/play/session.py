@@ -20,13 +20,15 @@ _SETTLE_SECONDS: Final = 0.05
 _OWN_ROUNDS: Final = 16  # A solo table's events are everyone's, and can lag a few rounds behind the replies.
 
 
-class Sitting:
+class Session:
+    """The state behind the screen. Replies and events feed it, and `screen.draw` shows it."""
+
     table: TableView
     seen: PlayerLayout
     balance: int
 
     def __init__(self, craps: Client, player: str, table: str) -> None:
-        self._craps, self._hands = craps, craps.player(player, table)
+        self._craps, self._seat = craps, craps.player(player, table)
         self.player = player
         self.story: dict[int, tuple[str, str]] = {}  # Text and style, by the table's version.
         self.rolls: dict[int, ev.DiceRolled] = {}
@@ -45,14 +47,14 @@ class Sitting:
     async def sit_down(self, seat: int | None = None) -> None:
         await self.look()
         if self.table.rules.shared and (seat is not None or not self.seated):
-            self._took(await self._hands.join(seat))
+            self._took(await self._seat.join(seat))
             await self.look()
 
     async def get_up(self) -> None:
         """Sets `offline` if the backend does not answer."""
         try:
             if self.seated and self.table.status != "closed":
-                await self._hands.leave()
+                await self._seat.leave()
         except (OutcomeUnknown, Unreachable):
             self.offline = True
         else:
@@ -60,7 +62,7 @@ class Sitting:
 
     async def look(self) -> None:
         async with self._looking:
-            table = await self._craps.table(self._hands.table)
+            table = await self._craps.table(self._seat.table)
             seen = await self._craps.layout(self.player, table.table)
             self.balance = (await self._craps.bankroll(self.player)).balance
             self.table, self.seen, self.offline = table, seen, False
@@ -87,7 +89,7 @@ class Sitting:
 
     async def keep_listening(self) -> None:
         with suppress(ClientError):
-            async with self._craps.watch(table=self._hands.table) as watch:
+            async with self._craps.watch(table=self._seat.table) as watch:
                 while True:
                     try:
                         delivery = await anext(watch)
@@ -149,28 +151,28 @@ class Sitting:
 
     async def _make(self, move: Move) -> None:
         # A move is for the layout on the screen. Another player's first bet is no reason to refuse it.
-        hands, shown = self._hands, self.seen.layout
+        seat, shown = self._seat, self.seen.layout
         expect = shown if shown.round else None
         match move:
             case Move(verb="bet", amount=int(amount)):
                 self._took(
-                    await hands.bet(move.kind, amount, number=move.number, dice=move.dice, expect=expect)
+                    await seat.bet(move.kind, amount, number=move.number, dice=move.dice, expect=expect)
                 )
             case Move(verb="take"):
                 self._took(
-                    await hands.take_down(
+                    await seat.take_down(
                         move.kind, move.amount, number=move.number, dice=move.dice, expect=expect
                     )
                 )
             case Move(verb="on" | "off" | "auto"):
                 working = None if move.verb == "auto" else move.verb == "on"
-                self._took(await hands.set_working(move.kind, working, number=move.number, expect=expect))
+                self._took(await seat.set_working(move.kind, working, number=move.number, expect=expect))
             case Move(verb="roll"):
-                self._took(await hands.roll(expect=shown))
+                self._took(await seat.roll(expect=shown))
             case Move(verb="dice"):
-                self._took(await hands.pass_dice())
+                self._took(await seat.pass_dice())
             case Move(verb="sit"):
-                self._took(await hands.join())
+                self._took(await seat.join())
             case Move(verb="help"):
                 self.helping = True
             case Move(verb="quit"):

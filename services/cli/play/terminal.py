@@ -18,7 +18,7 @@ from ...client import Client
 from ...runtime.clock import now
 from ...runtime.errors import SetupError
 from .screen import draw
-from .session import Sitting
+from .session import Session
 
 _MAX_LINE: Final = 60
 _MAX_TYPED_AHEAD: Final = 20
@@ -88,47 +88,47 @@ def _keys_into(keyboard: Keyboard, changed: asyncio.Event) -> Iterator[None]:
             termios.tcsetattr(descriptor, termios.TCSAFLUSH, before)
 
 
-async def _keep_drawing(sitting: Sitting, keyboard: Keyboard, live: Live) -> None:
+async def _keep_drawing(session: Session, keyboard: Keyboard, live: Live) -> None:
     while True:
-        sitting.changed.clear()
-        live.update(draw(sitting, keyboard.typed, live.console, now()), refresh=True)
+        session.changed.clear()
+        live.update(draw(session, keyboard.typed, live.console, now()), refresh=True)
         with suppress(TimeoutError):
             async with asyncio.timeout(_TICK_SECONDS):
-                await sitting.changed.wait()
+                await session.changed.wait()
 
 
-async def _at_the_table(sitting: Sitting, console: Console) -> None:
+async def _at_the_table(session: Session, console: Console) -> None:
     keyboard = Keyboard()
     with (
-        _keys_into(keyboard, sitting.changed),
+        _keys_into(keyboard, session.changed),
         Live(console=console, screen=True, auto_refresh=False) as live,
     ):
         async with asyncio.TaskGroup() as group:
-            chores = sitting.keep_listening(), sitting.keep_looking(), _keep_drawing(sitting, keyboard, live)
+            chores = session.keep_listening(), session.keep_looking(), _keep_drawing(session, keyboard, live)
             tasks = [group.create_task(chore) for chore in chores]
-            while not sitting.done:
-                await sitting.do(await keyboard.lines.get())
-                sitting.changed.set()
+            while not session.done:
+                await session.do(await keyboard.lines.get())
+                session.changed.set()
             for task in tasks:
                 task.cancel()
 
 
 async def play(craps: Client, player: str, table: str, seat: int | None, console: Console) -> None:
-    sitting = Sitting(craps, player, table)
-    await sitting.sit_down(seat)
+    session = Session(craps, player, table)
+    await session.sit_down(seat)
     try:
-        await _at_the_table(sitting, console)
+        await _at_the_table(session, console)
     finally:  # Even with the terminal gone, the others should not have to wait for this player.
-        await sitting.get_up()
-    if sitting.alarm:
-        console.print(sitting.alarm, style="bold red")
-    if sitting.offline:
+        await session.get_up()
+    if session.alarm:
+        console.print(session.alarm, style="bold red")
+    if session.offline:
         raise SetupError(
             f"the backend is not answering, so {player} may still have a seat or bets at {table}"
         )
-    console.print(f"{player} leaves {table} with {sitting.balance:,}.")
-    if staked := sum(bet.stake for bet in sitting.seen.layout.bets if bet.player == player):
-        rules, deadline = sitting.table.rules, sitting.seen.layout.deadline
+    console.print(f"{player} leaves {table} with {session.balance:,}.")
+    if staked := sum(bet.stake for bet in session.seen.layout.bets if bet.player == player):
+        rules, deadline = session.table.rules, session.seen.layout.deadline
         forfeits = rules.idle == "forfeit" and deadline
         fate = (
             f"is forfeited unless you roll by {deadline[11:19]} UTC" if deadline and forfeits else "plays on"

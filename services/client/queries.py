@@ -1,0 +1,158 @@
+"""The read side: one method for each query."""
+
+from collections.abc import AsyncIterator, Sequence
+from datetime import date
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...domain.errors import STATUS
+from ...domain.events import BankrollChanged, Deposited, Event, Withdrawn
+from ...domain.views import ProtectionView, TableView
+from ...projections.asking import Ask, AskPage, AskPeriod
+from ...projections.bankroll import Bankroll
+from ...projections.dice_health import AskDice, DiceHealth
+from ...projections.player_rounds import AskRounds, PlayerRound
+from ...projections.rounds import OpenRound
+from ...projections.stats import AskStats, Figures, Grouping
+from ...projections.vault import Vault
+from ..messages.replies import AskReceipt, PlayerLayout, Problem
+from ..messages.round_audit import AskRound
+from .decoding import UnknownEvent, read
+from .refusals import Refused, refused
+from .results import Result, Round
+from .roles import Player
+from .sending import Sender, result_type
+from .wire import body_of, checked
+
+Moment = date | str | None  # A datetime is a date too. Without an offset it is in UTC.
+Movement = Deposited | Withdrawn | BankrollChanged | UnknownEvent
+_T = TypeVar("_T")
+
+
+class Queries:
+    """The query half of `Client`. A list is an async iterator, which fetches a page at a time."""
+
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+
+    async def query(self, name: str, *names: str, body: bytes = b"") -> dict[str, Any]:
+        """Any query as plain JSON, such as that of a read model of your own."""
+        tokens = [checked("query", name), *(checked("name", token) for token in names)]
+        return await self._sender.wire.query(".".join(tokens), body)
+
+    async def _one(self, kind: type[_T], ask: type[Struct], /, *query: str, **fields: Any) -> _T:
+        return read(kind, await self.query(*query, body=body_of(ask, fields)))
+
+    async def _pages(
+        self, kind: Any, key: str, ask: type[Struct], /, *query: str, **fields: Any
+    ) -> AsyncIterator[Any]:
+        """The items under `key` of every page, each as a `kind`."""
+        while True:
+            page = await self.query(*query, body=body_of(ask, fields))
+            for item in page[key]:
+                yield read(kind, item)
+            if page["next"] is None:
+                return
+            fields["after"] = page["next"]
+
+    async def health(self) -> None:
+        """Returns once commands can be served, or raises Unreachable."""
+        await self.query("health")
+
+    async def bankroll(self, player: str, *, stale: bool = False) -> Bankroll:
+        return await self._one(Bankroll, Ask, "bankroll", checked("player", player), stale=stale)
+
+    async def protection(self, player: str) -> ProtectionView:
+        return await self._one(ProtectionView, Ask, "protection", checked("player", player))
+
+    async def vault(self, table: str, *, stale: bool = False) -> Vault:
+        return await self._one(Vault, Ask, "vault", checked("table", table), stale=stale)
+
+    async def table(self, table: str) -> TableView:
+        return await self._one(TableView, Ask, "table", checked("table", table))
+
+    async def layout(self, player: str, table: str) -> PlayerLayout:
+        return await Player(self._sender, player, table).look()
+
+    def tables(self, *, stale: bool = False, page_size: int = 100) -> AsyncIterator[TableView]:
+        return self._pages(TableView, "tables", AskPage, "tables", stale=stale, limit=page_size)
+
+    def open_rounds(
+        self, table: str, *, stale: bool = False, page_size: int = 100
+    ) -> AsyncIterator[OpenRound]:
+        return self._pages(OpenRound, "rounds", AskPage, "open_rounds", table, stale=stale, limit=page_size)
+
+    def rounds(
+        self,
+        player: str,
+        *,
+        start: Moment = None,
+        end: Moment = None,
+        open: bool | None = None,
+        table: str | None = None,
+        newest_first: bool = False,
+        stale: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[PlayerRound]:
+        """The rounds that the player had a stake in, from `start` up to but not including `end`."""
+        ask = {"from": start, "to": end, "open": open, "table": table, "newest_first": newest_first}
+        return self._pages(
+            PlayerRound, "rounds", AskRounds, "rounds", player, stale=stale, limit=page_size, **ask
+        )
+
+    def statement(
+        self, player: str, *, start: Moment = None, end: Moment = None, page_size: int = 100
+    ) -> AsyncIterator[Movement]:
+        """Each movement of the bankroll, oldest first."""
+        ask = {"from": start, "to": end, "limit": page_size}
+        return self._pages(Event, "movements", AskPeriod, "statement", player, **ask)
+
+    async def round(self, table: str, round: int) -> Round:
+        """A round's events and the backend's audit. Raises Unfair if they belie what the client saw."""
+        events: list[Event] = []
+        after = None
+        while True:
+            body = body_of(AskRound, {"round": round, "after": after})
+            page = read(Round, reply := await self.query("round", checked("table", table), body=body))
+            events += page.events
+            if (after := reply["next"]) is None:
+                return replace(page, events=events, checked=round in self._sender.verifier.saw(events))
+
+    def stats(
+        self,
+        by: Sequence[Grouping] = (),
+        *,
+        table: str | None = None,
+        kind: str | None = None,
+        player: str | None = None,
+        start: Moment = None,
+        end: Moment = None,
+        stale: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[Figures]:
+        """The house's result against the exact edges: one row for each group, over whole days."""
+        ask = {"by": by, "table": table, "kind": kind, "player": player, "from": start, "to": end}
+        return self._pages(Figures, "rows", AskStats, "stats", stale=stale, limit=page_size, **ask)
+
+    async def dice(
+        self, table: str | None = None, *, start: Moment = None, end: Moment = None, stale: bool = False
+    ) -> DiceHealth:
+        """Whether one table's dice, or all together, behave like fair ones."""
+        return await self._one(
+            DiceHealth, AskDice, "dice", table=table, stale=stale, **{"from": start, "to": end}
+        )
+
+    async def receipt(self, subject: str, id: str) -> Result | Refused:
+        """What a command was answered. A refusal is returned; UnknownReceipt is raised."""
+        kind = result_type(subject)
+        receipt = await self.query("receipt", body=body_of(AskReceipt, {"subject": subject, "id": id}))
+        outcome: Result | Refused
+        if (reply := receipt["reply"])["ok"]:
+            outcome = read(kind, reply | {"reply": reply})
+        else:
+            error = read(Problem, reply["error"])
+            outcome = refused(error.code, error.message, STATUS.get(error.code, 409), error.details)
+        outcome.id, outcome.replayed = id, True
+        return outcome
