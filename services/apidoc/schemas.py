@@ -55,6 +55,11 @@ def meaning(owners: Iterable[str], field: str) -> str | None:
     return next(filter(None, found), None)
 
 
+def _own_meaning(found: info.Type) -> str | None:
+    extra = found.extra_json_schema if isinstance(found, info.Metadata) else None
+    return extra.get("description") if extra else None
+
+
 def summary(kind: type) -> str:
     text = MEANINGS["summaries"].get(kind.__name__) or inspect.cleandoc(kind.__doc__ or "")
     return " ".join(text.split())
@@ -96,7 +101,7 @@ class Definitions:
         for field in found.fields:
             name = field.encode_name
             schema = self._type(field.type, None if asked else name)
-            properties[name] = schema = described(schema, meaning(owners, name))
+            properties[name] = schema = described(schema, _own_meaning(field.type) or meaning(owners, name))
             if field.required or not (asked or cls.__struct_config__.omit_defaults):
                 required.append(name)
             elif field.default is not NODEFAULT:

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from ...domain import commands as cmd
 from ...domain.errors import Refusal
+from ...domain.subjects import Route as Route
+from ...domain.subjects import parse_subject, tokens_of
 from .replies import MAX_BODY_BYTES, MAX_REPLY_BYTES, Problem
 from .subjects import COMMANDS, PREFIX, ROLE_PARAMS
 
@@ -16,16 +18,6 @@ _NAME: Final = re.compile(cmd.NAME_PATTERN)
 _MAX_MESSAGE: Final = 400  # An error may quote the caller's text.
 _S = TypeVar("_S", bound=Struct)
 encode = msgspec.json.Encoder().encode
-
-
-class Route(Struct, frozen=True, gc=False):
-    """A valid subject, taken apart. `role` is "query" for a query, and "timer" for the house's own work."""
-
-    subject: str
-    role: str
-    verb: str
-    player: str | None = None
-    table: str | None = None
 
 
 class Tick(Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,15 +64,15 @@ def check_names(params: tuple[str, ...], names: list[str], shape: str) -> dict[s
 
 
 def command_route(subject: str) -> Route:
-    role, *names = subject.removeprefix(PREFIX).split(".")
+    role, *names = tokens_of(subject)
     if role not in COMMANDS:
         raise Refusal("bad_request", f"unknown role {role[:80]!a}; there are {', '.join(COMMANDS)} and query")
     verb = names.pop() if names else ""
     params = ROLE_PARAMS[role]
-    named = check_names(params, names, ".".join([role, *(f"<{param}>" for param in params), "<verb>"]))
+    check_names(params, names, ".".join([role, *(f"<{param}>" for param in params), "<verb>"]))
     if verb not in COMMANDS[role]:
         raise Refusal("bad_request", f"unknown verb {verb[:80]!a}; a {role} has {', '.join(COMMANDS[role])}")
-    return Route(subject, role, verb, named.get("player"), named.get("table"))
+    return parse_subject(PREFIX + subject.removeprefix(PREFIX))
 
 
 @lru_cache(maxsize=128)

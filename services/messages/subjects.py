@@ -3,16 +3,10 @@
 from typing import Final
 
 from ...domain import commands as cmd
+from ...domain.subjects import PREFIX as PREFIX
+from ...domain.subjects import ROLE_PARAMS as ROLE_PARAMS
 
-PREFIX: Final = "craps.v1."
 STREAM: Final = "CRAPS_EVENTS"
-# The names that follow each role in a subject, before the verb.
-ROLE_PARAMS: Final = {
-    "cashier": ("player",),
-    "operator": ("table",),
-    "player": ("player", "table"),
-    "dealer": ("table",),
-}
 COMMANDS: Final[dict[str, dict[str, type[cmd.Command]]]] = {
     "cashier": {
         "deposit": cmd.Deposit,

@@ -8,12 +8,11 @@ from ...domain.errors import Refusal
 from ..engine.receipts import recall, receipt_stream
 from ..messages.replies import AskReceipt, Receipt
 from ..messages.requests import command_route
-from ..messages.subjects import PREFIX
 from .endpoint import Endpoint, Sources
 
 
 def receipt(sources: Sources, ask: AskReceipt) -> Receipt:
-    route = command_route(PREFIX + ask.subject.removeprefix(PREFIX))
+    route = command_route(ask.subject)
     found = sources.store.read(receipt_stream(route.subject, ask.id))
     if not found:
         raise Refusal("unknown_receipt", f"no command with this id has an outcome on {route.subject}")

@@ -7,11 +7,11 @@ from importlib import import_module
 from msgspec import Struct
 
 from ...domain.errors import Refusal
+from ...domain.subjects import tokens_of
 from ...projections.asking import AskPage
 from ...projections.model import Query
 from ...projections.projector import all_models
 from ..messages.requests import Route, check_names
-from ..messages.subjects import PREFIX
 from .endpoint import Endpoint
 from .endpoint import Sources as Sources
 
@@ -36,7 +36,7 @@ def endpoints() -> dict[str, Endpoint]:
 
 
 def query_route(subject: str) -> Route:
-    name, *names = subject.removeprefix(f"{PREFIX}query.").split(".")
+    _, name, *names = tokens_of(subject)
     endpoint = endpoints().get(name)
     if endpoint is None:
         raise Refusal(
