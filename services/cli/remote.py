@@ -56,6 +56,7 @@ def _connection_options(
     nats_cert: common.NatsCert = None,
     nats_key: common.NatsKey = None,
     nats_inbox_prefix: common.NatsInboxPrefix = None,
+    namespace: common.Namespace = None,
 ) -> None:
     """The options of every remote command, with the login in the order that `nats_access` takes."""
 

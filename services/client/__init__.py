@@ -26,6 +26,7 @@ from .client import Client
 from .decoding import UnknownEvent
 from .errors import ClientError, NotAllowed, OutcomeUnknown, Unfair, Unreachable
 from .feed import Delivery, Feed, Watch
+from .player_ids import player_id
 from .refusals import Refused
 from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result, Round
 from .roles import Cashier, Dealer, Operator, Player
@@ -37,6 +38,6 @@ __all__ = [
     "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound", "Operator", "OperatorResult",
     "OutcomeUnknown", "Player", "PlayerLayout", "PlayerResult", "PlayerRound", "ProtectionView", "Refused",
     "Result", "Round", "RuleChanges", "Rules", "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault",
-    "Wager", "Watch", "events", "refusals",
+    "Wager", "Watch", "events", "player_id", "refusals",
 ]
 # fmt: on

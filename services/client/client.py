@@ -3,16 +3,19 @@
 from contextlib import suppress
 from typing import Final, Self
 
+from msgspec.structs import replace
 from nats.aio.client import Client as Nats
 from nats.errors import Error as NatsError
 
 from ..bus.access import connect
+from ..messages.subjects import PREFIX
 from ..runtime.errors import SetupError
-from ..runtime.settings import DEFAULT_PORT, NatsAccess
+from ..runtime.settings import DEFAULT_PORT, NatsAccess, check_namespace
 from .consumer import Consumer
 from .errors import OutcomeUnknown, Unreachable
 from .feed import Feed, Watch, subject_for
 from .queries import Queries
+from .refusals import refused
 from .results import Result
 from .roles import Cashier, Dealer, Operator, Player
 from .sending import Sender, result_type
@@ -21,11 +24,23 @@ from .wire import Wire, checked
 DEFAULT_URL: Final = f"nats://127.0.0.1:{DEFAULT_PORT}"
 
 
+def _access(nats: str | NatsAccess | Nats, namespace: str | None) -> NatsAccess:
+    urls = tuple(nats.replace(",", " ").split()) if isinstance(nats, str) else ()
+    access = nats if isinstance(nats, NatsAccess) else NatsAccess(urls)
+    if namespace and access.namespace not in (None, namespace):
+        raise refused("bad_request", f"two namespaces are given: {access.namespace} and {namespace}", 400)
+    try:
+        return replace(access, namespace=check_namespace(namespace)) if namespace else access
+    except SetupError as error:
+        raise refused("bad_request", str(error), 400) from None
+
+
 class Client(Queries):
     """A facade over one NATS connection, which any number of tasks may share.
 
     `nats` is URLs with commas between, a NatsAccess for a login, or a connection that you keep open.
     A request is sent again after `timeout_seconds`, and given up after about `patience_seconds`.
+    `namespace` is that of the backend's `--namespace`.
     """
 
     def __init__(
@@ -35,26 +50,26 @@ class Client(Queries):
         actor: str | None = None,
         timeout_seconds: float = 3,
         patience_seconds: float = 30,
+        namespace: str | None = None,
     ) -> None:
-        if isinstance(nats, str):
-            nats = NatsAccess(tuple(nats.replace(",", " ").split()))
-        self._access = nats if isinstance(nats, NatsAccess) else None
-        self._wire = Wire(Nats() if isinstance(nats, NatsAccess) else nats, timeout_seconds, patience_seconds)
+        self._owns_connection = isinstance(nats, str | NatsAccess)
+        connection = Nats() if isinstance(nats, str | NatsAccess) else nats
+        self._wire = Wire(connection, timeout_seconds, patience_seconds, _access(nats, namespace))
         super().__init__(Sender(self._wire, actor))
 
     async def connect(self) -> Self:
         """Once connected, it reconnects for as long as it takes."""
-        if self._access:
+        if self._owns_connection:
             wire, wait = self._wire, self._wire.timeout_seconds
             wire.nats = Nats()
             try:
-                await connect(wire.nats, self._access, "craps client", wait_seconds=wait, on_error=wire.note)
+                await connect(wire.nats, wire.access, "craps client", wait_seconds=wait, on_error=wire.note)
             except SetupError as error:
                 raise Unreachable(str(error)) from error
         return self
 
     async def close(self) -> None:
-        if self._access and self._wire.nats.options:
+        if self._owns_connection and self._wire.nats.options:
             with suppress(NatsError, OSError):
                 await self._wire.nats.close()
 
@@ -78,9 +93,11 @@ class Client(Queries):
 
     async def resend(self, unknown: OutcomeUnknown) -> Result:
         """Send the very same command again."""
-        return await self._sender.send(
-            result_type(unknown.subject), unknown.subject, unknown.id, unknown.body
-        )
+        own = self._wire.access.subject(PREFIX)
+        if not unknown.subject.startswith(own):  # Another store has no receipt, and would carry it out too.
+            raise refused("bad_request", f"{unknown.subject} was sent in another namespace", 400)
+        subject = PREFIX + unknown.subject.removeprefix(own)
+        return await self._sender.send(result_type(subject), subject, unknown.id, unknown.body)
 
     def follow(
         self,

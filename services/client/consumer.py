@@ -33,14 +33,15 @@ class Consumer:
     """The JetStream side of a `Feed`: it pulls batches and acknowledges them."""
 
     def __init__(self, wire: Wire, name: str, subject: str, api_prefix: str) -> None:
-        self._wire, self._name, self._subject, self._api_prefix = wire, name, subject, api_prefix
+        self._wire, self._name, self._api_prefix = wire, name, api_prefix
+        self._stream, self._subject = wire.access.stream(STREAM), wire.access.subject(subject)
         self._held: dict[int, Msg] = {}  # By place in the stream; at most the consumer's max_ack_pending.
         self._created = ""
         self._inbox: Subscription | None = None
         self._pulls = 0
 
     def _api(self, call: str) -> str:
-        return f"{self._api_prefix}.CONSUMER.{call}.{STREAM}.{self._name}"
+        return f"{self._api_prefix}.CONSUMER.{call}.{self._stream}.{self._name}"
 
     async def _call(self, call: str, body: object = None) -> dict[str, Any] | None:
         """None if there is no such consumer."""
@@ -70,11 +71,11 @@ class Consumer:
             "max_ack_pending": BATCH,
         }
         info = await self._call("INFO") or await self._call(
-            "DURABLE.CREATE", {"stream_name": STREAM, "config": config}
+            "DURABLE.CREATE", {"stream_name": self._stream, "config": config}
         )
         if info is None:
             raise _NotYetError("the consumer was not created")
-        theirs = info["config"].get("filter_subject") or EVERY_EVENT
+        theirs = info["config"].get("filter_subject") or self._wire.access.subject(EVERY_EVENT)
         if theirs != self._subject:
             raise ClientError(f"the consumer {self._name} follows {theirs}: choose another name")
         if "deliver_subject" in info["config"] or info["config"]["ack_policy"] == "none":
@@ -91,7 +92,7 @@ class Consumer:
                 break
             except _NotYetError as error:
                 if asyncio.get_running_loop().time() > deadline:
-                    raise Unreachable(f"cannot follow {STREAM}: {error}") from None
+                    raise Unreachable(f"cannot follow {self._stream}: {error}") from None
                 await asyncio.sleep(_RETRY_SECONDS)
         self._inbox = await self._wire.nats.subscribe(f"{self._wire.nats.new_inbox()}.*")
 

@@ -141,7 +141,7 @@ class Watch:
     """Events from now on, with no JetStream rights. Those sent while you are away or behind are lost."""
 
     def __init__(self, wire: Wire, subject: str) -> None:
-        self._wire, self._subject, self._deduplicator = wire, subject, Deduplicator()
+        self._wire, self._subject, self._deduplicator = wire, wire.access.subject(subject), Deduplicator()
         self._subscription: Subscription | None = None
         # nats-py's own `next_msg` can lose a message when it is cancelled.
         self._backlog: asyncio.Queue[Msg] = asyncio.Queue(MAX_WATCH_BACKLOG)

@@ -19,6 +19,7 @@ from ...projections.stats import AskStats, Figures, Grouping
 from ...projections.vault import Vault
 from ..messages.replies import AskReceipt, PlayerLayout, Problem
 from ..messages.round_audit import AskRound
+from ..messages.subjects import PREFIX
 from .decoding import UnknownEvent, read
 from .refusals import Refused, refused
 from .results import Result, Round
@@ -146,6 +147,8 @@ class Queries:
 
     async def receipt(self, subject: str, id: str) -> Result | Refused:
         """What a command was answered. A refusal is returned; UnknownReceipt is raised."""
+        if subject.startswith(own := self._sender.wire.access.subject(PREFIX)):
+            subject = PREFIX + subject.removeprefix(own)
         kind = result_type(subject)
         receipt = await self.query("receipt", body=body_of(AskReceipt, {"subject": subject, "id": id}))
         outcome: Result | Refused

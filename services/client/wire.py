@@ -16,6 +16,7 @@ from ...domain.commands import NAME_PATTERN
 from ...domain.errors import STATUS, Refusal
 from ..messages.requests import decode_body
 from ..messages.subjects import PREFIX
+from ..runtime.settings import NatsAccess
 from .errors import NotAllowed, OutcomeUnknown, Unreachable
 from .refusals import refused
 
@@ -59,10 +60,16 @@ class _NoOutcomeError(Exception):
 
 
 class Wire:
-    """Request and reply with retries. Commands are idempotent, so sending one again is safe."""
+    """Request and reply with retries. Commands are idempotent, so sending one again is safe.
 
-    def __init__(self, nats: Nats, timeout_seconds: float, patience_seconds: float) -> None:
+    Its callers give subjects without a namespace. `access` says how they are spelt on the wire.
+    """
+
+    def __init__(
+        self, nats: Nats, timeout_seconds: float, patience_seconds: float, access: NatsAccess | None = None
+    ) -> None:
         self.nats, self.timeout_seconds, self.patience_seconds = nats, timeout_seconds, patience_seconds
+        self.access = access or NatsAccess()
         self._denial = ""
 
     def note(self, error: Exception) -> None:
@@ -82,6 +89,7 @@ class Wire:
 
     async def ask(self, subject: str, body: bytes, id: str | None = None) -> tuple[dict[str, Any], bool]:
         """The reply, and whether it is a replay. `id` is a command's; a query has none."""
+        subject = self.access.subject(subject)
         clock = asyncio.get_running_loop().time
         deadline = clock() + self.patience_seconds
         pause, timeout, first = _FIRST_PAUSE_SECONDS, self.timeout_seconds, True
@@ -94,7 +102,8 @@ class Wire:
                 reason = "no answer" if self.nats.is_connected else "the connection to NATS is lost"
                 timeout *= 2  # A backend that is slow needs more time, and not more requests.
             except nats_errors.NoRespondersError:
-                reason = "no backend is serving on this NATS"
+                where = f"in the namespace {name}" if (name := self.access.namespace) else "on this NATS"
+                reason = f"no backend is serving {where}"
             except (_NoOutcomeError, nats_errors.Error, OSError) as error:
                 reason = str(error)
             if first:  # After that, a denial would not show that an earlier attempt failed too.

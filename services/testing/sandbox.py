@@ -34,19 +34,30 @@ def own_environment() -> dict[str, str]:
 
 
 class Sandbox:
-    """A context manager. `args` are more flags for `craps serve`. The backend dies with this process."""
+    """A context manager around `craps serve`, which dies with this process. `args` are more flags for it.
+
+    With `wallet` the players' cash stays in a wallet that you serve. `test_controls` allows `dice` and
+    `advance`.
+    """
 
     url: str
     data: Path
     log: Path
 
-    def __init__(self, *args: str) -> None:
-        self._args = args
+    def __init__(
+        self, *args: str, namespace: str | None = None, wallet: bool = False, test_controls: bool = False
+    ) -> None:
+        self.namespace, self._test_controls = namespace, test_controls
+        switches = {"--wallet": wallet, "--test-controls": test_controls}
+        self._args = [*args, *(flag for flag, on in switches.items() if on)]
+        if namespace:
+            self._args.append(f"--namespace={namespace}")
         self._child: Child | None = None
 
     def client(self, **options: Any) -> Client:
         """A client of this backend, for `async with`."""
         options.setdefault("timeout_seconds", 10)  # Test machines are often busy.
+        options.setdefault("namespace", self.namespace)
         return Client(self.url, **options)
 
     def __enter__(self) -> Self:
