@@ -3,7 +3,8 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Hashable
 from queue import Empty, SimpleQueue
 from typing import Final
 
@@ -13,8 +14,15 @@ from msgspec import Struct
 from ...domain.errors import Refusal
 from ..messages.requests import Reply, Request, refuse
 from .engine import Engine
+from .fair_shares import FairShares, sender_of
 
+# Work is reckoned in plain commands, such as one bet, first from the size of a request, then as it was done.
 MAX_BATCH: Final = 512
+MAX_SHARE: Final = 32
+MAX_BACKLOG: Final = 2048
+_REQUEST_BYTES_PER_WORK: Final = 128
+_CROWDED_BYTES: Final = 2 * 2**20
+
 MAX_QUEUED_BYTES: Final = 32 * 2**20
 MAX_WAIT_SECONDS: Final = 1.5
 QUERY_SECONDS: Final = 2
@@ -39,26 +47,41 @@ class QueuedRequest(Struct, gc=False):
     arrived: float = 0.0
     then: Callable[[Reply], None] | None = None
     answered: bool = False
+    # The queue's own notes.
+    sender: Hashable = None
+    work: int = 1
+    queued_at: float = 0.0
+    released: bool = False
 
 
 Deliver = Callable[[list[tuple[QueuedRequest, Reply]]], None]
 
 
-class EngineQueue:
-    """Used from the event loop only. There is no timer to fill a batch: it is whatever has arrived."""
+class RequestQueue:
+    """Admission control and batching for group commit: a batch is whatever has arrived, in fair shares.
 
-    def __init__(self, engine: Engine, limit: int, deliver: Deliver, on_batch: Callable[[int], None]) -> None:
-        self.engine, self.limit = engine, limit
+    It has no thread, and no time but `clock`. Whoever drives it calls `take`, runs the batch, and calls
+    `finish` or `fail`. `take` may be called from a second thread; nothing else may.
+    """
+
+    def __init__(
+        self,
+        limit: int,
+        deliver: Deliver,
+        on_batch: Callable[[int], None],
+        on_trouble: Callable[[str], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self.limit, self.on_trouble = limit, on_trouble
+        self._deliver, self._on_batch, self._clock = deliver, on_batch, clock
         self.depth = 0
         self.stalled = False
-        self.on_trouble: Callable[[str], None] = lambda reason: None
         self._bytes = 0
         self._usual_batch = 0.0
-        self._deliver, self._on_batch = deliver, on_batch
-        self._waiting: SimpleQueue[QueuedRequest] = SimpleQueue()
+        self._shares = FairShares[QueuedRequest](min(MAX_SHARE, limit // 4), MAX_BACKLOG)
+        self._line: SimpleQueue[QueuedRequest] = SimpleQueue()
+        self._queries: deque[QueuedRequest] = deque()
         self._running: tuple[float, list[QueuedRequest]] | None = None
-        self._loop = asyncio.get_running_loop()
-        threading.Thread(target=self._work, name="engine", daemon=True).start()
 
     @property
     def is_full(self) -> bool:
@@ -69,89 +92,154 @@ class EngineQueue:
         return self.depth > 0 and self._usual_batch > _STRAINED_BATCH
 
     def submit(self, ticket: QueuedRequest) -> None:
+        """Raises Refusal if there is no room for it."""
+        route = ticket.request.route
         if self.stalled:
             raise Refusal("unavailable", _STALLED.message)
         # Timers are few, and clocks must run however busy the tables are.
-        if self.is_full and (
-            ticket.request.route.role != "timer" or self.depth >= self.limit + _TIMER_PLACES
-        ):
+        if self.is_full and (route.role != "timer" or self.depth >= self.limit + _TIMER_PLACES):
             raise Refusal("busy", BUSY.message)
+        ticket.sender, ticket.queued_at = sender_of(route, ticket.reply_to), self._clock()
+        ticket.work = 1 + ticket.size // _REQUEST_BYTES_PER_WORK
+        crowded = 2 * self.depth >= self.limit or self._bytes >= _CROWDED_BYTES
+        if self._shares.admit(ticket, crowded=crowded):
+            self._line.put(ticket)
         self.depth += 1
         self._bytes += ticket.size
-        self._waiting.put(ticket)
-        if ticket.request.route.role == "query":
-            self._loop.call_later(QUERY_SECONDS, self._finish, [ticket], [_LATE])
+        if route.role == "query":
+            self._queries.append(ticket)
+
+    def take(self, *, wait: bool = False) -> list[QueuedRequest]:
+        """The next batch."""
+        batch = [self._line.get()] if wait else []
+        work = sum(ticket.work for ticket in batch)
+        while work < MAX_BATCH and (ticket := self._next_in_line()):
+            batch.append(ticket)
+            work += ticket.work
+        self._running = (self._clock(), batch) if batch else None
+        return batch
+
+    def finish(self, batch: list[QueuedRequest], replies: list[Reply]) -> None:
+        commands = sum(ticket.request.route.role not in ("query", "timer") for ticket in batch)
+        if commands and replies[-1].code != "unavailable":
+            self._on_batch(commands)
+        self._usual_batch += (commands - self._usual_batch) / 8
+        self._release(list(zip(batch, replies, strict=True)))
+
+    def fail(self, batch: list[QueuedRequest], replies: list[Reply]) -> None:
+        """The engine is in trouble. What waits must not reach a database that may have been replaced."""
+        self.on_trouble(replies[-1].message)
+        self.finish(batch, replies)
+        self._turn_away(replies[-1])
 
     def check_for_stall(self) -> None:
-        """A frozen or slow database holds the thread up without an error, and callers need an answer."""
-        running = self._running
-        stalled = running is not None and time.monotonic() - running[0] > STALL_SECONDS
+        """Call it often. A frozen database holds a batch up without an error, and callers need an answer."""
+        now, running = self._clock(), self._running
+        stalled = running is not None and now - running[0] > STALL_SECONDS
         if stalled and not self.stalled:
             log.error("commands are unavailable", reason=_STALLED.message)
         self.stalled = stalled
-        if running and self.stalled:
-            self._finish(running[1], [_STALLED] * len(running[1]))
+        if running and stalled:
+            self._release([(ticket, _STALLED) for ticket in running[1]])
             self._turn_away(_STALLED)
-        elif running and running[1] and self.depth > 2 * MAX_BATCH:
-            arrived = running[1][0].arrived
-            if arrived and time.perf_counter() - arrived > MAX_WAIT_SECONDS:
-                self._turn_away(BUSY)  # The backlog would outwait its callers.
+        elif running and self._is_far_behind(running[1]):
+            self._turn_away(BUSY)  # The backlog would outwait its callers.
+        queries = self._queries
+        while queries and (queries[0].answered or now - queries[0].queued_at > QUERY_SECONDS):
+            # Behind one slow batch the database is the cause. Behind many quick ones, the load is.
+            slow = running is not None and now - running[0] > QUERY_SECONDS / 2
+            self._answer([(queries.popleft(), _LATE if slow else BUSY)])
+
+    def _is_far_behind(self, batch: list[QueuedRequest]) -> bool:
+        """Whether the batch in hand waited too long, and a long line is behind it."""
+        if not batch or self._line.qsize() <= MAX_BATCH // 2:
+            return False
+        return self._clock() - max(ticket.queued_at for ticket in batch) > MAX_WAIT_SECONDS
+
+    def _next_in_line(self) -> QueuedRequest | None:
+        try:
+            return self._line.get_nowait()
+        except Empty:
+            return None
 
     def _turn_away(self, reply: Reply) -> None:
         """Answer everything that is still undecided."""
-        tickets = self._take([], self._waiting.qsize())
-        self._finish(tickets, [reply] * len(tickets))
+        self._release([(ticket, reply) for ticket in iter(self._next_in_line, None)], held_get=reply)
 
-    def _fail(self, tickets: list[QueuedRequest], replies: list[Reply], seen: threading.Event) -> None:
-        """What is waiting must not reach a database that may have changed before that has been checked."""
-        try:
-            self.on_trouble(replies[-1].message)
-            self._finish(tickets, replies)
-            self._turn_away(replies[-1])
-        finally:
-            seen.set()
+    def _release(self, done: list[tuple[QueuedRequest, Reply]], held_get: Reply | None = None) -> None:
+        """Answer these, and let their senders' next requests join the line."""
+        now = self._clock()
+        for ticket, reply in done:  # It grows by the held requests that are turned away.
+            if ticket.released:  # By a stall, while its batch was still running.
+                continue
+            ticket.released = True
+            for held in self._shares.release(ticket, reply.work):
+                if held_get or reply.code == "unavailable":
+                    done.append((held, held_get or reply))
+                elif now - held.queued_at > MAX_WAIT_SECONDS:
+                    done.append((held, BUSY))
+                else:
+                    self._line.put(held)
+        self._answer(done)
 
-    def _take(self, tickets: list[QueuedRequest], most: int) -> list[QueuedRequest]:
-        try:
-            while len(tickets) < most:
-                tickets.append(self._waiting.get_nowait())
-        except Empty:
-            pass
-        return tickets
+    def _answer(self, done: list[tuple[QueuedRequest, Reply]]) -> None:
+        done = [pair for pair in done if not pair[0].answered]
+        for ticket, _ in done:
+            ticket.answered = True
+            self._bytes -= ticket.size
+        self.depth -= len(done)
+        if done:
+            self._deliver(done)
+
+
+class EngineQueue(RequestQueue):
+    """A RequestQueue for the event loop, whose batches run on the engine's own thread."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        limit: int,
+        deliver: Deliver,
+        on_batch: Callable[[int], None],
+        on_trouble: Callable[[str], None] = lambda reason: None,
+    ) -> None:
+        super().__init__(limit, deliver, on_batch, on_trouble, time.monotonic)
+        self.engine = engine
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._work, name="engine", daemon=True).start()
+
+    def ask(self, request: Request) -> "asyncio.Future[Reply]":
+        """Run a request that has no caller on NATS. Raises Refusal if there is no room for it."""
+        future: asyncio.Future[Reply] = self._loop.create_future()
+        self.submit(
+            QueuedRequest(request, then=lambda reply: None if future.done() else future.set_result(reply))
+        )
+        return future
 
     def _work(self) -> None:
         tidied = time.monotonic()
         while True:
-            tickets = self._take([self._waiting.get()], MAX_BATCH)
-            self._running = time.monotonic(), tickets
+            batch = self.take(wait=True)
             try:
-                replies = self.engine.run([ticket.request for ticket in tickets])
+                replies = self.engine.run([ticket.request for ticket in batch])
             except Exception:
                 log.exception("a batch failed")
-                replies = [_BROKEN] * len(tickets)
+                replies = [_BROKEN] * len(batch)
             if self._loop.is_closed():
                 return
             if self.engine.trouble is not None:
-                self._loop.call_soon_threadsafe(self._fail, tickets, replies, seen := threading.Event())
+                self._loop.call_soon_threadsafe(self._fail, batch, replies, seen := threading.Event())
                 seen.wait()
             else:
-                self._loop.call_soon_threadsafe(self._finish, tickets, replies)
+                self._loop.call_soon_threadsafe(self.finish, batch, replies)
             if time.monotonic() - tidied > _TIDY_SECONDS and self.engine.trouble is None:
                 self._running = time.monotonic(), []
                 self.engine.tidy()
                 tidied = time.monotonic()
             self._running = None
 
-    def _finish(self, tickets: list[QueuedRequest], replies: list[Reply]) -> None:
-        done = [pair for pair in zip(tickets, replies, strict=True) if not pair[0].answered]
-        commands = 0
-        for ticket, _ in done:
-            ticket.answered = True
-            self._bytes -= ticket.size
-            commands += ticket.request.route.role not in ("query", "timer")
-        self.depth -= len(done)
-        if commands and replies[-1].code not in ("busy", "unavailable"):
-            self._on_batch(commands)
-        if done:
-            self._usual_batch += (commands - self._usual_batch) / 8
-        self._deliver(done)
+    def _fail(self, batch: list[QueuedRequest], replies: list[Reply], seen: threading.Event) -> None:
+        try:
+            self.fail(batch, replies)
+        finally:
+            seen.set()

@@ -15,7 +15,7 @@ MAX_REPLY_BYTES: Final = 1_000_000  # Leaves room for headers in NATS's default 
 
 def reply_room(max_payload: int) -> int:
     """How large a reply's body may be on a NATS server with this limit, which counts headers too."""
-    return min(MAX_REPLY_BYTES, max_payload - 4096)
+    return min(MAX_REPLY_BYTES, max_payload - 512)
 
 
 class Standing(Struct, frozen=True, omit_defaults=True, gc=False):

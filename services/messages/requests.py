@@ -11,7 +11,7 @@ from ...domain import commands as cmd
 from ...domain.errors import Refusal
 from ...domain.subjects import Route as Route
 from ...domain.subjects import parse_subject, tokens_of
-from .replies import MAX_BODY_BYTES, MAX_REPLY_BYTES, Problem
+from .replies import MAX_BODY_BYTES, Problem
 from .subjects import COMMANDS, PREFIX, ROLE_PARAMS
 
 _NAME: Final = re.compile(cmd.NAME_PATTERN)
@@ -33,10 +33,13 @@ class Request(Struct, frozen=True, gc=False):
 
 
 class Reply(Struct, frozen=True, gc=False):
+    """A reply as it is sent. `work` is what it took, in plain commands, for the fair shares."""
+
     body: bytes
     code: str | None = None  # A refusal's, with its message.
     message: str = ""
     replayed: bool = False
+    work: int = 1
 
 
 def refuse(refusal: Refusal) -> Reply:
@@ -47,8 +50,6 @@ def refuse(refusal: Refusal) -> Reply:
 
 def answer(result: Struct) -> Reply:
     fields = encode(result)[1:]
-    if len(fields) > MAX_REPLY_BYTES:
-        return refuse(Refusal("too_large", "the answer does not fit in one message: ask for a lower `limit`"))
     return Reply(b'{"ok":true' + (fields if fields == b"}" else b"," + fields))
 
 

@@ -1,6 +1,7 @@
 """Queries that the engine answers, from the very state that decides commands."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Final
 
 from msgspec import Raw
@@ -9,11 +10,13 @@ from ...domain.errors import Refusal
 from ...domain.views import ProtectionView, TableView
 from ...projections.asking import Ask, AskPage
 from ...projections.vault import table_names
+from ..messages.fitting import fit
 from ..messages.replies import Health, PlayerLayout, Tables
 from ..messages.requests import Request, Route
 from .endpoint import AsyncSources, Endpoint
 
 TABLES_PER_PAGE: Final = 100
+_TABLES_AT_ONCE: Final = 16
 
 
 async def tables(sources: AsyncSources, ask: AskPage) -> Tables:
@@ -25,15 +28,22 @@ async def tables(sources: AsyncSources, ask: AskPage) -> Tables:
             return table_names(reader, ask.after or "", limit + 1)
 
     names = await sources.in_thread(read_names)
-    asked = [sources.ask_engine(Request(Route("", "query", "table", table=n), Ask())) for n in names[:limit]]
-    found, room = [], sources.max_reply_bytes - 200
-    for reply in await asyncio.gather(*asked):
-        if reply.code:
-            raise Refusal(reply.code, reply.message)
-        if (room := room - len(reply.body)) < 0:
-            break
-        found.append(Raw(reply.body.replace(b'"ok":true,', b"", 1)))
+    bodies = _as_many_as_fit(sources, names[:limit])
+    found = [Raw(body.replace(b'"ok":true,', b"", 1)) async for body in bodies]
     return Tables(found, names[len(found) - 1] if len(names) > len(found) else None)  # type: ignore[arg-type]
+
+
+async def _as_many_as_fit(sources: AsyncSources, names: list[str]) -> AsyncIterator[bytes]:
+    room = whole_page = sources.max_reply_bytes - 200
+    for start in range(0, len(names), _TABLES_AT_ONCE):
+        routes = [Route("", "query", "table", table=name) for name in names[start : start + _TABLES_AT_ONCE]]
+        for whole in await asyncio.gather(*(sources.ask_engine(Request(route, Ask())) for route in routes)):
+            reply = fit(whole, whole_page)
+            if reply.code:
+                raise Refusal(reply.code, reply.message)
+            if (room := room - len(reply.body)) < 0:
+                return
+            yield reply.body
 
 
 ENDPOINTS: Final = (

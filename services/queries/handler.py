@@ -1,135 +1,152 @@
-"""Answering queries from the database, off the event loop, once the read models have caught up."""
+"""Answering queries from the database, off the event loop, in fair shares."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import time
+from collections.abc import Awaitable, Callable, Hashable
 from inspect import iscoroutinefunction
 from typing import Final
 
 import structlog
+from msgspec import Struct
+from msgspec.structs import replace
 from nats.aio.client import Client
-from nats.errors import Error as NatsError
-from nats.errors import NoRespondersError
 
 from ...domain.errors import Refusal
-from ...projections.projector import ProjectionError, Projector
-from ..bus.membership import INTERNAL
+from ...projections.asking import AskPage
+from ..engine.fair_shares import FairShares, sender_of
 from ..messages.replies import reply_room
 from ..messages.requests import Reply, Request, answer, refuse
 from ..runtime.threads import Threads
 from ..store import DamageError, StoreError
 from .endpoint import AsyncSources, Endpoint, Sources
+from .freshness import NUDGE as NUDGE
+from .freshness import Freshness
 from .registry import endpoints
 
-NUDGE: Final = INTERNAL + "project"
 MAX_WAITING: Final = 2000
-FRESH_SECONDS: Final = 2
+MAX_COSTLY_WAITING: Final = 500
+MAX_SENDER_WAITING: Final = 500
+MAX_SENDER_COSTLY_WAITING: Final = 64
+MAX_TURN_SECONDS: Final = 5
 ANSWER_SECONDS: Final = 20
+_BUSY: Final = "too many queries are waiting: send this one again"
 
 log = structlog.get_logger()
 
 
+class _Query(Struct, gc=False):
+    request: Request
+    endpoint: Endpoint
+    then: Callable[[Reply], None]
+    arrived: float
+    sender: Hashable
+    work: int = 1
+
+
+class _Lane:
+    """A bulkhead: one class of query has its own threads and queue, so the costly cannot starve the cheap."""
+
+    def __init__(self, name: str, limit: int, share: int, backlog: int) -> None:
+        self.threads, self.turns = Threads(2, name), asyncio.Semaphore(2)
+        self.shares = FairShares[_Query](share, backlog)
+        self.limit, self.depth = limit, 0
+
+
 class QueryHandler:
+    """The read side of CQRS: waits for a query's read models, runs its endpoint, and gives the reply."""
+
     def __init__(
         self, sources: Sources, client: Client, ask_engine: Callable[[Request], Awaitable[Reply]]
     ) -> None:
         self._sources, self._client, self._ask_engine = sources, client, ask_engine
-        self._checking = Threads(1, "freshness")  # Its own, so that slow answers cannot make others late.
-        self._reading = Threads(2, "query")
-        self._costly = Threads(2, "costly query")
-        self._projecting = Threads(1, "stand-in")
+        self._freshness = Freshness(sources.store, sources.read_models, client, lambda: self.may_project)
+        self._cheap = _Lane("query", MAX_WAITING, 16, MAX_SENDER_WAITING)
+        self._costly = _Lane("costly query", MAX_COSTLY_WAITING, 1, MAX_SENDER_COSTLY_WAITING)
         self.may_project = False
         self._tasks: set[asyncio.Task[None]] = set()
-        self._nudge: asyncio.Task[None] | None = None
-        self._faults: dict[str, str] = {}
 
     @property
     def busy(self) -> bool:
-        return bool(self._tasks)
+        return bool(self._cheap.depth or self._costly.depth)
 
-    def submit(self, request: Request, then: Callable[[Reply], None]) -> None:
-        if len(self._tasks) >= MAX_WAITING:
-            raise Refusal("busy", "too many queries are waiting: send this one again", limit=MAX_WAITING)
-        task = asyncio.create_task(self._run(request, then))
+    def submit(self, request: Request, then: Callable[[Reply], None], reply_to: bytes = b"") -> None:
+        """Raises Refusal if there is no room for it."""
+        endpoint = endpoints()[request.route.verb]
+        lane = self._costly if endpoint.costly else self._cheap
+        if lane.depth >= lane.limit:
+            raise Refusal("busy", _BUSY, limit=lane.limit)
+        query = _Query(request, endpoint, then, time.monotonic(), sender_of(request.route, reply_to))
+        if lane.shares.admit(query, crowded=2 * lane.depth >= lane.limit):
+            self._start(query, lane)
+        lane.depth += 1
+
+    def _start(self, query: _Query, lane: _Lane) -> None:
+        task = asyncio.create_task(self._run(query, lane))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _run(self, request: Request, then: Callable[[Reply], None]) -> None:
+    async def _run(self, query: _Query, lane: _Lane) -> None:
+        subject = query.request.route.subject
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                reply = await self._answer(endpoints()[request.route.verb], request)
+                reply = await self._in_turn(query, lane)
         except Refusal as refusal:
             reply = refuse(refusal)
         except TimeoutError:
             reply = refuse(Refusal("unavailable", f"no answer within {ANSWER_SECONDS} seconds"))
         except StoreError as error:
-            log.warning("a query could not be answered", subject=request.route.subject, reason=str(error))
+            log.warning("a query could not be answered", subject=subject, reason=str(error))
             reply = refuse(Refusal("unavailable", "the database is unavailable"))
         except Exception as error:
-            log.exception("a query failed", subject=request.route.subject)
-            cause = (
-                str(error) if isinstance(error, DamageError) else "the query failed; the log has the cause"
+            log.exception("a query failed", subject=subject)
+            known = isinstance(error, DamageError)
+            reply = refuse(
+                Refusal("internal", str(error) if known else "the query failed; the log has the cause")
             )
-            reply = refuse(Refusal("internal", cause))
-        then(reply)
+        lane.depth -= 1
+        for held in lane.shares.release(query):
+            self._start(held, lane)
+        query.then(reply)
 
-    async def _answer(self, endpoint: Endpoint, request: Request) -> Reply:
-        if not request.body.stale:
-            await self._until_fresh(endpoint.models)
-        read = endpoint.answer
+    async def _in_turn(self, query: _Query, lane: _Lane) -> Reply:
+        deadline = query.arrived + MAX_TURN_SECONDS
+        if time.monotonic() > deadline:
+            raise Refusal("busy", _BUSY)
+        if not query.request.body.stale:
+            await self._freshness.wait(query.endpoint.models)
+        if iscoroutinefunction(query.endpoint.answer):  # It waits for others, and must not hold a turn then.
+            return await self._page(query, lane.threads)
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await lane.turns.acquire()
+        except TimeoutError:
+            raise Refusal("busy", _BUSY) from None
+        try:
+            return await self._page(query, lane.threads)
+        finally:
+            lane.turns.release()
+
+    async def _page(self, query: _Query, threads: Threads) -> Reply:
+        """A page that does not fit in a message is read again, with fewer items."""
+        room, ask = reply_room(self._client.max_payload), query.request.body
+        while True:
+            reply = await self._answer(query, ask, room, threads)
+            if len(reply.body) <= room or not isinstance(ask, AskPage) or ask.limit == 1:
+                return reply
+            ask = replace(ask, limit=max(1, int(0.9 * ask.limit * room / len(reply.body))))
+
+    async def _answer(self, query: _Query, ask: Struct, room: int, threads: Threads) -> Reply:
+        read = query.endpoint.answer
         assert read is not None
-        names = [getattr(request.route, param) for param in endpoint.params]
-        threads = self._costly if endpoint.costly else self._reading
+        names = [getattr(query.request.route, param) for param in query.endpoint.params]
         sources = AsyncSources(
             self._sources.store,
             self._sources.read_models,
-            reply_room(self._client.max_payload),
+            room,
             in_thread=threads.run,
             ask_engine=self._ask_engine,
             nats=self._client,
         )
         if iscoroutinefunction(read):
-            return answer(await read(sources, request.body, *names))
-        return await threads.run(lambda: answer(read(sources, request.body, *names)))
-
-    async def _until_fresh(self, models: tuple[str, ...]) -> None:
-        """Every command that was acknowledged before the query arrived is at or before the head."""
-        head = None
-        try:
-            async with asyncio.timeout(FRESH_SECONDS):
-                head, fresh = await self._checking.run(lambda: self._check(models, None))
-                while not fresh:
-                    if self._nudge is None or self._nudge.done():
-                        self._nudge = asyncio.create_task(self._hurry_projections())
-                    await asyncio.shield(self._nudge)
-                    _, fresh = await self._checking.run(lambda: self._check(models, head))
-        except TimeoutError:
-            if head is None:
-                raise Refusal("unavailable", "the database is not answering") from None
-            stuck = [f"{name} is stuck {self._faults[name]}" for name in models if name in self._faults]
-            why = stuck[0] if stuck else 'ask again, or with "stale": true'
-            raise Refusal("unavailable", f"the read models are behind: {why}") from None
-
-    def _check(self, models: tuple[str, ...], head: int | None) -> tuple[int, bool]:
-        store, views = self._sources.store, self._sources.read_models
-        if head is None:
-            head = store.head()
-        else:
-            self._faults = views.faults()
-        checkpoints = views.checkpoints() if models else {}
-        return head, all(name in checkpoints and checkpoints[name].position >= head for name in models)
-
-    async def _hurry_projections(self) -> None:
-        try:
-            if (await self._client.request(NUDGE, b"", 0.25)).data:
-                return
-        except NoRespondersError:
-            # The child that has this role is still starting, or starting again.
-            if self.may_project:
-                views = self._sources.read_models
-                with suppress(ProjectionError):
-                    await self._projecting.run(Projector(self._sources.store, views, views.models).step)
-                    return
-        except NatsError:
-            pass
-        await asyncio.sleep(0.02)
+            return answer(await read(sources, ask, *names))
+        return await threads.run(lambda: answer(read(sources, ask, *names)))

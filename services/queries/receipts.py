@@ -6,6 +6,7 @@ from msgspec import Raw
 
 from ...domain.errors import Refusal
 from ..engine.receipts import recall, receipt_stream
+from ..messages.fitting import fit
 from ..messages.replies import AskReceipt, Receipt
 from ..messages.requests import command_route
 from .endpoint import Endpoint, Sources
@@ -16,7 +17,8 @@ def receipt(sources: Sources, ask: AskReceipt) -> Receipt:
     found = sources.store.read(receipt_stream(route.subject, ask.id))
     if not found:
         raise Refusal("unknown_receipt", f"no command with this id has an outcome on {route.subject}")
-    return Receipt(Raw(recall(sources.store, route, found[0])[1].body))
+    _, reply = recall(sources.store, route, found[0])
+    return Receipt(Raw(fit(reply, sources.max_reply_bytes - len(b'{"ok":true,"reply":}'), route.player).body))
 
 
 ENDPOINTS: Final = (Endpoint("receipt", (), AskReceipt, Receipt, receipt),)

@@ -17,7 +17,8 @@ from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import INTERNAL, Membership
 from ..engine import Engine
 from ..engine.queue import BUSY, EngineQueue, QueuedRequest
-from ..messages.replies import MAX_BODY_BYTES
+from ..messages.fitting import fit
+from ..messages.replies import MAX_BODY_BYTES, reply_room
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
 from ..messages.subjects import COMMANDS, PREFIX
 from ..queries.handler import QueryHandler
@@ -167,7 +168,9 @@ class Dispatcher:
                 Request(route, body, call.traceparent), call.reply_to, len(call.body), arrived, then
             )
             if endpoint and (endpoint.answer or endpoint.models):
-                self.answerer.submit(ticket.request, lambda reply: self._deliver([(ticket, reply)]))
+                self.answerer.submit(
+                    ticket.request, lambda reply: self._deliver([(ticket, reply)]), call.reply_to
+                )
             else:
                 self._submit(ticket)
         except Exception as error:
@@ -190,13 +193,11 @@ class Dispatcher:
         return reply
 
     def _deliver(self, done: list[tuple[QueuedRequest, Reply]]) -> None:
-        room = self._connection.max_payload - 4096
+        room = reply_room(self._connection.max_payload)
         frames = []
-        for ticket, reply in done:
-            if len(reply.body) > room:  # Sending it would cost the connection.
-                too_large = Refusal("internal", "the reply is larger than this NATS server's max_payload")
-                reply = refuse(too_large)  # noqa: PLW2901
+        for ticket, whole in done:
             if ticket.reply_to:
+                reply = fit(whole, room, ticket.request.route.player)
                 frames.append(
                     frame(
                         ticket.reply_to, reply.body, _headers(reply) if reply.code or reply.replayed else b""

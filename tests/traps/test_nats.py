@@ -157,15 +157,15 @@ async def test_a_wildcard_is_no_name(trap, nats_server, new_bank, name):
         assert reply.get("error", {}).get("code") == "bad_request"
 
 
-async def test_a_reply_past_max_payload_is_replaced_by_one_that_says_so(trap, tmp_path, new_bank):
+async def test_a_reply_past_max_payload_is_shortened(trap, tmp_path, new_bank):
     bank, bets = new_bank(), json.dumps({"id": "1", "bets": [{"kind": "field", "amount": 1}] * 100}).encode()
     bank.send("cashier.ann.deposit", '{"id":"1","amount":100}')
     bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":1000}')
-    unguarded = edited(dispatcher.Dispatcher._deliver, "> room:", "> 10**9:")
+    unguarded = patch.object(dispatcher, "fit", lambda reply, *_: reply)
     with NatsServer(tmp_path, "max_payload: 8192") as server, trap(unguarded, fails_with=TimeoutError):
         async with serving(server, bank) as caller:
             reply = await ask(caller, "player.ann.t.bet", bets, trap.patience)
-        assert "max_payload" in reply["error"]["message"]
+        assert len(reply["events"]) + reply["more_events"] == 101
 
 
 async def test_an_error_from_the_server_does_not_close_the_connection_for_good(trap, nats_server):
