@@ -105,6 +105,10 @@ class Connection(Client):
         self.handlers[self._sid + 1] = handler  # It stays, for what is on its way during an unsubscribe.
         return await self.subscribe(subject, queue)
 
+    def tell(self, subject: str, body: bytes = b"") -> None:
+        """Publish without waiting."""
+        self.send(frame(subject.encode(), body))
+
     def send(self, frames: bytes) -> None:
         """Dropped while NATS is away or far behind: whoever waits for it asks again."""
         if not self.is_connected or self._pending_data_size > MAX_UNSENT_BYTES or self._flush_queue is None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+import time
 from hashlib import blake2b
 from typing import Final
 
@@ -10,7 +10,9 @@ import msgspec
 import structlog
 from msgspec import Struct
 
-from .connection import Connection, frame
+from ..runtime.jobs import Job
+from ..runtime.readiness import Readiness
+from .connection import Connection
 
 INTERNAL: Final = "craps.internal."
 BEAT_SECONDS: Final = 0.4
@@ -23,32 +25,40 @@ _HELLO: Final = INTERNAL + "hello"
 log = structlog.get_logger()
 
 
-class _Hello(Struct):
+class Hello(Struct):
+    """What a worker says of itself at each beat."""
+
     id: str
     roles: frozenset[str]  # Those that it can serve just now.
-    strained: bool = False  # Commands are queueing there.
+    strained: bool = False
+    fault: str | None = None
+    leaving: bool = False
 
 
-class Membership:
-    """Each worker also hears its own hello: the one true test that its connection works both ways."""
+class Membership(Job):
+    """Group membership by heartbeats, with roles and keys shared out by rendezvous hashing.
 
-    def __init__(self, connection: Connection) -> None:
-        self.id = secrets.token_hex(8)
-        self.roles: Callable[[], frozenset[str]] = frozenset
-        self.is_strained: Callable[[], bool] = lambda: False
-        self.on_echo: Callable[[], None] = lambda: None
-        self.alone = True  # No other worker takes commands.
-        self._connection = connection
+    Each worker also hears its own hello, which proves that its connection works both ways.
+    """
+
+    name = "membership"
+
+    def __init__(self, connection: Connection, readiness: Readiness, id: str = "") -> None:
+        self.id = id or secrets.token_hex(8)
+        self.peers: dict[str, Hello] = {}  # This worker is among them.
+        self.echoes = 0
+        self.beaten_at = time.monotonic()
+        self._connection, self._readiness = connection, readiness
         self._beats = 0  # Time is counted in beats, so a worker that was frozen does not bury the others.
         self._strained_until = -1
-        self._echoed: int | None = None
-        self._heard: dict[str, tuple[frozenset[str], int]] = {}
+        self._echoed_at = 0
+        self._heard_at: dict[str, int] = {}
         self._owners: dict[tuple[str, str], str] = {}
+        self._shared: frozenset[str] = frozenset()
 
     @property
     def connected(self) -> bool:
-        heard = self._echoed is not None and self._beats - self._echoed <= _BEATS_TO_LIVE
-        return heard and self._connection.is_connected
+        return self.id in self.peers and self._connection.is_connected
 
     @property
     def strained(self) -> bool:
@@ -57,61 +67,77 @@ class Membership:
 
     async def start(self) -> None:
         await self._connection.listen(_HELLO, self._hear)
+        self.announce()
 
-    async def run(self) -> None:
-        while True:
-            self.announce()
-            await asyncio.sleep(BEAT_SECONDS)
-            self._beats += 1
-            for peer, (_, beat) in list(self._heard.items()):
-                if self._beats - beat > _BEATS_TO_LIVE:
-                    self.forget(peer)
-            silence = self._beats - (self._echoed or 0)
-            if silence % _BEATS_TO_DEAF == 0 and self._connection.is_connected:
-                log.error("this worker cannot hear itself: reconnecting", needs=f"{INTERNAL}>")
-                await self._connection.force_reconnect()
+    async def step(self) -> None:
+        await asyncio.sleep(BEAT_SECONDS)
+        self.beat()
+        silence = self._beats - self._echoed_at
+        if silence % _BEATS_TO_DEAF == 0 and self._connection.is_connected:
+            log.error("this worker cannot hear itself: reconnecting", needs=f"{INTERNAL}>")
+            await self._connection.force_reconnect()
 
-    def announce(self) -> None:
-        hello = _Hello(self.id, self.roles(), self.is_strained())
-        self._connection.send(frame(_HELLO.encode(), msgspec.json.encode(hello)))
+    def beat(self) -> None:
+        self._beats, self.beaten_at = self._beats + 1, time.monotonic()
+        for peer, heard_at in list(self._heard_at.items()):
+            if self._beats - heard_at > _BEATS_TO_LIVE:
+                self.forget(peer)
+        self._readiness.report("NATS", None if self.connected else "NATS is unavailable")
+        self.announce()
+
+    def announce(self, *, leaving: bool = False) -> None:
+        readiness = self._readiness
+        hello = Hello(
+            self.id, readiness.roles, readiness.strained, readiness.reason and readiness.reason[:500], leaving
+        )
+        self._connection.tell(_HELLO, msgspec.json.encode(hello))
+
+    def leave(self) -> None:
+        self.announce(leaving=True)
 
     def _hear(self, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
-        hello = msgspec.json.decode(body, type=_Hello)
-        known = self._heard.get(hello.id)
-        if not hello.id.isalnum() or (known is None and len(self._heard) >= _MAX_PEERS):
+        hello = msgspec.json.decode(body, type=Hello)
+        known = self.peers.get(hello.id)
+        if hello.leaving or not hello.id.isalnum() or (known is None and len(self.peers) >= _MAX_PEERS):
+            self.forget(hello.id)
             return
-        self._heard[hello.id] = hello.roles, self._beats
+        self.peers[hello.id], self._heard_at[hello.id] = hello, self._beats
         if hello.strained:
             self._strained_until = self._beats + 1
-        if known is None or known[0] != hello.roles:
+        if known is None or known.roles != hello.roles:
             self._changed()
         if hello.id == self.id:
-            self._echoed = self._beats
-            self.on_echo()
+            self._echoed_at = self._beats
+            self.echoes += 1
         elif known is None:
             self.announce()
 
     def forget(self, peer: str) -> None:
-        if self._heard.pop(peer, None):
+        if self.peers.pop(peer, None):
+            del self._heard_at[peer]
             self._changed()
 
     def _changed(self) -> None:
         self._owners.clear()
-        self.alone = not any(self.serves(peer, "commands") for peer in self._heard if peer != self.id)
+        self._shared = frozenset(r for peer in self.peers.values() if peer.id != self.id for r in peer.roles)
+
+    def is_shared(self, role: str) -> bool:
+        """Whether another worker serves this role."""
+        return role in self._shared
 
     def serves(self, peer: str, role: str) -> bool:
-        return peer in self._heard and role in self._heard[peer][0]
+        return peer in self.peers and role in self.peers[peer].roles
 
     def is_alive(self, peer: str) -> bool:
-        return peer in self._heard
+        return peer in self.peers
 
     def owner(self, role: str, key: str = "") -> str:
-        """Rendezvous hashing: when a worker comes or goes, only its own share moves."""
+        """When a worker comes or goes, only its own share of the keys moves."""
         owner = self._owners.get((role, key))
         if owner is None:
             if len(self._owners) >= _MAX_REMEMBERED:
                 self._owners.clear()
-            able = (peer for peer in self._heard if self.serves(peer, role))
+            able = (peer for peer in self.peers if self.serves(peer, role))
             owner = max(
                 able, key=lambda peer: blake2b(f"{peer} {role} {key}".encode()).digest(), default=self.id
             )
@@ -119,4 +145,4 @@ class Membership:
         return owner
 
     def leads(self, role: str) -> bool:
-        return self.owner(role) == self.id
+        return self.owner(role) == self.id and role in self._readiness.roles

@@ -56,13 +56,18 @@ class QueryHandler:
     """The read side of CQRS: waits for a query's read models, runs its endpoint, and gives the reply."""
 
     def __init__(
-        self, sources: Sources, client: Client, ask_engine: Callable[[Request], Awaitable[Reply]]
+        self,
+        sources: Sources,
+        client: Client,
+        ask_engine: Callable[[Request], Awaitable[Reply]],
+        *,
+        may_project: bool = False,
     ) -> None:
         self._sources, self._client, self._ask_engine = sources, client, ask_engine
         self._freshness = Freshness(sources.store, sources.read_models, client, lambda: self.may_project)
         self._cheap = _Lane("query", MAX_WAITING, 16, MAX_SENDER_WAITING)
         self._costly = _Lane("costly query", MAX_COSTLY_WAITING, 1, MAX_SENDER_COSTLY_WAITING)
-        self.may_project = False
+        self.may_project = may_project
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property

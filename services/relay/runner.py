@@ -5,6 +5,7 @@ import time
 from typing import Final
 
 from ..bus.membership import Membership
+from ..runtime.jobs import Job
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 from . import outbox
@@ -16,7 +17,9 @@ _RETRY_SECONDS: Final = 0.25
 _RECHECK_SECONDS: Final = 1.0
 
 
-class RelayRunner:
+class RelayRunner(Job):
+    name, role = "the relay", "relay"
+
     def __init__(
         self, store: EventStore, views: ReadModelStore, stream: EventStream, peers: Membership
     ) -> None:

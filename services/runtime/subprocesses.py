@@ -42,7 +42,7 @@ class Child:
     """Start it from the main thread. It has its own session, so Ctrl-C reaches us first and we drain."""
 
     def __init__(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
-        self._name, self._command, self._env = name, command, env
+        self.name, self._command, self._env = name, command, env
         self._process = self._spawn()
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
@@ -59,15 +59,17 @@ class Child:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    async def keep_alive(self) -> None:
+        """Wait a moment, and start it again if it has died."""
+        await asyncio.sleep(0.25)
+        if not self.running:
+            log.error(f"{self.name} stopped, and is being started again", status=self._process.returncode)
+            await asyncio.sleep(0.25)
+            self._process = self._spawn()
+
     async def supervise(self) -> None:
         while True:
-            await asyncio.sleep(0.25)
-            if not self.running:
-                log.error(
-                    f"{self._name} stopped, and is being started again", status=self._process.returncode
-                )
-                await asyncio.sleep(0.25)
-                self._process = self._spawn()
+            await self.keep_alive()
 
     def stop(self, patience_seconds: float) -> None:
         self._process.terminate()

@@ -26,7 +26,9 @@ from ..runtime.subprocesses import Child, start_nats_server
 from ..store import StoreError, open_store
 from ..store.holds import refuse_if_held
 from ..store.keyring import Keyring
-from .worker import FINISH_SECONDS, Worker
+from .supervision import Supervisor
+from .wiring import Wiring
+from .worker import FINISH_SECONDS
 
 _HANDED_DOWN: Final = "CRAPS_CHILD_SETTINGS"  # Not on the command line, where other users could read them.
 
@@ -69,22 +71,22 @@ def serve(settings: Settings) -> None:
         views.prepare(store)
 
         async def main() -> None:
-            worker = Worker(settings, ("commands",) if takes_commands else settings.roles, store, views)
-            await worker.connect()
-            if takes_commands and _following_roles(settings):
-                children.append(_start_follower(settings))
-                stack.callback(children[-1].stop, FINISH_SECONDS + 1)
-            await (worker.take_commands(rulebooks, keyring) if takes_commands else worker.follow())
-            await worker.show_itself()
-            for child in children:
-                worker.supervise(child)
-            log.info(
-                "serving",
-                nats=settings.nats.where,
-                store=store.database.description,
-                roles=",".join(settings.roles),
+            wiring = Wiring(settings, store, views)
+            await wiring.connect()
+            jobs = (
+                wiring.commands(rulebooks, keyring) if takes_commands else [*wiring.followers(settings.roles)]
             )
-            await worker.run()
+            jobs += [Supervisor(child, wiring.membership, wiring.readiness) for child in children]
+            if takes_commands and _following_roles(settings):
+                member = f"{wiring.membership.id}child"
+                child = _start_follower(settings, member)
+                stack.callback(child.stop, FINISH_SECONDS + 1)
+                jobs.append(Supervisor(child, wiring.membership, wiring.readiness, member))
+            about = {"nats": settings.nats.where, "store": store.database.description}
+            await wiring.worker.run(
+                [*wiring.base(), *jobs, *await wiring.show_itself()],
+                started=lambda: log.info("serving", **about, roles=",".join(settings.roles)),
+            )
 
         _run(main())
         if not settings.db:  # The last to close folds the log into the file. PostgreSQL may be frozen.
@@ -93,25 +95,24 @@ def serve(settings: Settings) -> None:
     log.info("stopped")
 
 
-def _start_follower(settings: Settings) -> Child:
+def _start_follower(settings: Settings, member: str) -> Child:
     handed = msgspec.json.encode(replace(settings, seed_key=None)).decode()
     env = {name: value for name, value in os.environ.items() if name != "CRAPS_SEED_KEY"}
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__, member]
     return Child(
         "the process for " + ", ".join(_following_roles(settings)), command, env | {_HANDED_DOWN: handed}
     )
 
 
-def _follow() -> None:
+def _follow(member: str) -> None:
     settings = msgspec.json.decode(os.environ[_HANDED_DOWN], type=Settings)
     logs.configure(settings.log_level, settings.log_format)
 
     async def main() -> None:
         store, views = open_store(Path(settings.data), settings.db)
-        worker = Worker(settings, _following_roles(settings), store, views)
-        await worker.connect()
-        await worker.follow()
-        await worker.run()
+        wiring = Wiring(settings, store, views, member)
+        await wiring.connect()
+        await wiring.worker.run([*wiring.base(), *wiring.followers(_following_roles(settings))])
 
     try:
         _run(main())
@@ -121,4 +122,4 @@ def _follow() -> None:
 
 
 if __name__ == "__main__":
-    _follow()
+    _follow(sys.argv[1])

@@ -9,6 +9,7 @@ from ...projections.projector import BATCH_EVENTS, ProjectionError, Projector
 from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import Membership
 from ..queries.handler import MAX_WAITING, NUDGE
+from ..runtime.jobs import Job
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 
@@ -19,7 +20,9 @@ _STRAINED_PROJECT_SECONDS: Final = 0.25
 _RECHECK_SECONDS: Final = 1.0
 
 
-class ProjectionRunner:
+class ProjectionRunner(Job):
+    name, role = "a projection", "projections"
+
     def __init__(
         self, store: EventStore, views: ReadModelStore, connection: Connection, peers: Membership
     ) -> None:

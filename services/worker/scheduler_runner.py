@@ -10,6 +10,7 @@ from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..messages.requests import Tick
 from ..runtime.clock import now
+from ..runtime.jobs import Job
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 from . import scheduler
@@ -18,7 +19,9 @@ from .dispatcher import TICKS
 _RETRY_SECONDS: Final = 0.25
 
 
-class SchedulerRunner:
+class SchedulerRunner(Job):
+    name, role = "the timers", "timers"
+
     def __init__(
         self, store: EventStore, views: ReadModelStore, connection: Connection, peers: Membership
     ) -> None:

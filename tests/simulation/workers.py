@@ -15,6 +15,7 @@ from craps.services.engine.queue import STALL_SECONDS
 from craps.services.messages.requests import Request, Route, tick_request
 from craps.services.relay.outbox import MismatchError, Relay, StreamError
 from craps.services.relay.rollback_detector import RollbackDetector
+from craps.services.runtime.readiness import Readiness
 from craps.services.store import EventStore, ReadModelStore, StoreError
 from craps.services.worker.scheduler import Scheduler
 from tests.simulation.scheduler import Mailbox, finish
@@ -73,6 +74,10 @@ class Worker(Process):
     def clock(self):
         return self.world.time(self.skew)
 
+    @property
+    def _closed(self):
+        return self._readiness.refusal
+
     def author(self):
         return Author(self._batch, self._began, self._decided_at)
 
@@ -93,14 +98,12 @@ class Worker(Process):
 
     def _boot(self):
         world = self.world
-        self._queue, self._closed = Mailbox(world.scheduler), None
+        self._queue, self._readiness = Mailbox(world.scheduler), Readiness()
         self._doubts, self._prepared = Mailbox(world.scheduler), (world.now, world.disks.restores)
         try:
             self._store, self._views = EventStore(self.link()), self.open_views()
             self._views.prepare(self._store)
-            self._guard = RollbackDetector(
-                self._store, world.stream, lambda reason: setattr(self, "_closed", reason)
-            )
+            self._guard = RollbackDetector(self._store, world.stream, self._readiness)
             finish(self._guard.check())
         except StoreError:
             self.crash()
@@ -150,7 +153,7 @@ class Worker(Process):
                 world.ledger.check_reply(request, reply, self._began)
                 respond(reply)
             if engine.trouble is not None:
-                self._guard.doubt(engine.trouble)
+                self._readiness.doubt(engine.trouble)
                 self._doubts.put(None)
             elif world.random.random() < 0.3:
                 engine.tidy()

@@ -14,9 +14,11 @@ from craps.services.bus import access, connection, membership
 from craps.services.bus.connection import Connection
 from craps.services.engine import Engine
 from craps.services.messages import requests
+from craps.services.runtime.readiness import Readiness
 from craps.services.runtime.settings import NatsAccess, Settings
-from craps.services.worker import dispatcher
-from craps.services.worker.worker import Worker
+from craps.services.worker import dispatcher, responder
+from craps.services.worker.supervision import supervise
+from craps.services.worker.wiring import Wiring
 from tests.fuzz.wire import Wire, frame
 from tests.support.play import RULEBOOKS
 from tests.support.servers import NatsServer
@@ -45,19 +47,17 @@ async def connected(server, **options):
 @asynccontextmanager
 async def serving(server, bank, rulebooks=RULEBOOKS):
     """A worker in this process, where a patch reaches it. Gives a caller's client."""
-    worker = Worker(Settings(nats=NatsAccess((server.url,))), ("commands",), bank.store, bank.views)
-    await worker.connect()
-    await worker.take_commands(rulebooks, bank.keyring)
-    await worker._connection.request("craps.v1.query.health", b"", 60)
+    wiring = Wiring(Settings(nats=NatsAccess((server.url,))), bank.store, bank.views)
+    await wiring.connect()
+    await wiring.worker.start([*wiring.base(), *wiring.commands(rulebooks, bank.keyring)])
+    await wiring.connection.request("craps.v1.query.health", b"", 60)
     caller = await nats.connect(server.url, connect_timeout=60)
     try:
         yield caller
     finally:
-        for task in worker._tasks:
-            task.cancel()
-        for client in (caller, worker._connection):
-            with suppress(Exception):
-                await client.close()
+        await wiring.worker.shut_down()
+        with suppress(Exception):
+            await caller.close()
         dispatcher._route.cache_clear()
 
 
@@ -93,10 +93,10 @@ async def test_a_worker_that_goes_deaf_while_connected_finds_out_and_reconnects(
 
     client = Connection()
     await client.connect(nats_server.url, reconnect_time_wait=0.01)  # Its own pings are minutes apart.
-    others = membership.Membership(client)
+    others = membership.Membership(client, readiness := Readiness())
     await others.start()
     with patch.object(membership, "BEAT_SECONDS", 0.02):
-        beating = asyncio.create_task(others.run())
+        beating = asyncio.create_task(supervise(others, readiness))
         with trap(patch.object(Connection, "force_reconnect", stay), fails_with=TimeoutError):
             await until(lambda: others.connected)
             client._reading_task.cancel()
@@ -131,7 +131,7 @@ async def test_a_requests_headers_are_not_copied_into_its_reply(trap, nats_serve
         return connection.frame(subject, body, b"".join([*copied, headers]))
 
     with trap(
-        patch.object(dispatcher.Dispatcher, "_receive", keep), patch.object(dispatcher, "frame", respond)
+        patch.object(dispatcher.Dispatcher, "_receive", keep), patch.object(responder, "frame", respond)
     ):
         async with serving(nats_server, new_bank()) as caller:
             reply = await caller.request("craps.v1.cashier.ann.deposit", DEPOSIT, 60, headers={"A": "b"})
@@ -161,7 +161,7 @@ async def test_a_reply_past_max_payload_is_shortened(trap, tmp_path, new_bank):
     bank, bets = new_bank(), json.dumps({"id": "1", "bets": [{"kind": "field", "amount": 1}] * 100}).encode()
     bank.send("cashier.ann.deposit", '{"id":"1","amount":100}')
     bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":1000}')
-    unguarded = patch.object(dispatcher, "fit", lambda reply, *_: reply)
+    unguarded = patch.object(responder, "fit", lambda reply, *_: reply)
     with NatsServer(tmp_path, "max_payload: 8192") as server, trap(unguarded, fails_with=TimeoutError):
         async with serving(server, bank) as caller:
             reply = await ask(caller, "player.ann.t.bet", bets, trap.patience)

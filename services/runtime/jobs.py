@@ -1,0 +1,23 @@
+"""The shape of everything that a worker runs."""
+
+
+class Job:
+    """A supervised loop. The worker starts its jobs in order, and repeats the `step` of each."""
+
+    name: str  # For messages: "the relay".
+    role: str | None = None  # The role that it serves, if it serves one.
+    able = True  # While False, the role is left to other workers.
+    vital = True  # While its steps fail, the worker is not ready.
+
+    async def start(self) -> None:
+        """The next job starts when this returns. An error here stops the worker."""
+
+    async def step(self) -> None:
+        """Do some work, or wait for some. After an error it is called again."""
+        raise NotImplementedError
+
+    async def drain(self) -> None:
+        """At shutdown, while every job still runs: take nothing new, and answer what was taken."""
+
+    async def finish(self) -> None:
+        """After the last step: catch up, if that is quick. The next worker does whatever is left."""

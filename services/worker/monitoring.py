@@ -1,0 +1,57 @@
+"""What a worker shows on its HTTP port."""
+
+import asyncio
+import time
+from typing import Final
+
+from ..bus.membership import Membership
+from ..engine.engine import Counts
+from ..engine.queue import EngineQueue
+from ..relay.rollback_detector import RollbackDetector, lag_seconds
+from ..runtime.jobs import Job
+from ..runtime.readiness import Readiness
+from ..runtime.threads import Threads
+from ..store import EventStore, ReadModelStore
+from ..telemetry.metrics import Vitals
+
+_STUCK_SECONDS: Final = 10
+
+
+class Monitor(Job):
+    """Gathers the vitals ahead of time, so that a probe never waits for the database."""
+
+    name, vital = "measuring lag", False
+
+    def __init__(
+        self,
+        store: EventStore,
+        views: ReadModelStore,
+        membership: Membership,
+        readiness: Readiness,
+        detector: RollbackDetector,
+        queue: EngineQueue | None,
+    ) -> None:
+        self._store, self._views, self._membership, self._readiness = store, views, membership, readiness
+        self._detector, self._queue = detector, queue
+        self._thread = Threads(1, "monitor")
+        self._lag: dict[str, float] = {}
+
+    async def step(self) -> None:
+        await self._thread.run(self._measure)
+        await asyncio.sleep(1)
+
+    def _measure(self) -> None:
+        checkpoints = self._views.checkpoints()
+        self._lag = {name: lag_seconds(self._store, at.position) for name, at in checkpoints.items()}
+
+    def vitals(self) -> Vitals:
+        queue, detector = self._queue, self._detector
+        return Vitals(
+            live=time.monotonic() - self._membership.beaten_at < _STUCK_SECONDS,
+            not_ready=self._readiness.reason,
+            queue_depth=queue.depth if queue else 0,
+            counts=queue.engine.counts if queue else Counts(),
+            projection_lag_seconds=self._lag,
+            relay_lag_seconds=detector.relay_lag_seconds,
+            stream_mismatch=detector.mismatch is not None,
+        )

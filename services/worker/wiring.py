@@ -1,0 +1,101 @@
+"""The composition root: every part of a worker is made here, once, and given what it needs."""
+
+from collections.abc import Iterator, Mapping
+
+import structlog
+
+from ...domain.rulebooks.rules import Rules
+from ..bus.access import connect
+from ..bus.connection import Connection
+from ..bus.membership import Membership
+from ..engine import Engine
+from ..queries.endpoint import Sources
+from ..queries.handler import QueryHandler
+from ..relay.jetstream import JetStream
+from ..relay.rollback_detector import RollbackDetector
+from ..relay.runner import BOOKMARK, RelayRunner
+from ..runtime.clock import now
+from ..runtime.jobs import Job
+from ..runtime.readiness import Readiness
+from ..runtime.settings import Role, Settings
+from ..runtime.threads import Threads
+from ..store import EventStore, ReadModelStore
+from ..store.keyring import Keyring
+from ..telemetry.counts import RequestCounts
+from .discovery import advertise
+from .dispatcher import Dispatcher
+from .engine_runner import EngineRunner
+from .projection_runner import ProjectionRunner
+from .responder import Responder
+from .scheduler_runner import SchedulerRunner
+from .worker import Worker
+
+log = structlog.get_logger()
+
+
+class Wiring:
+    """Dependency injection by hand. It holds what all the jobs of one process share."""
+
+    def __init__(self, settings: Settings, store: EventStore, views: ReadModelStore, id: str = "") -> None:
+        self.settings, self.store, self.views = settings, store, views
+        self.readiness = Readiness()
+        self.connection = Connection()
+        self.membership = Membership(self.connection, self.readiness, id)
+        self.counts = RequestCounts()
+        thread = Threads(1, "bookmark")
+        limits = settings.stream if "relay" in settings.roles else None
+        self.stream = JetStream(self.connection, limits, lambda: thread.run(lambda: views.bookmark(BOOKMARK)))
+        self.detector = RollbackDetector(store, self.stream, self.readiness)
+        self.worker = Worker(self.connection, self.membership, self.readiness)
+        self._engine: EngineRunner | None = None
+        self._complaint = ""
+
+    async def connect(self) -> None:
+        await connect(self.connection, self.settings.nats, "craps", on_error=self._nats_error)
+
+    def base(self) -> list[Job]:
+        """What every process runs first."""
+        return [self.membership, self.detector]
+
+    def commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> list[Job]:
+        settings, connection, membership = self.settings, self.connection, self.membership
+        responder = Responder(connection, self.counts)
+        engine = Engine(self.store, rulebooks, keyring.read, now)
+        runner = self._engine = EngineRunner(
+            engine, settings.queue_limit, responder, membership, self.readiness
+        )
+        sources = Sources(self.store, self.views)
+        queries = QueryHandler(sources, connection, runner.ask, may_project="projections" in settings.roles)
+        dispatcher = Dispatcher(
+            connection, membership, self.readiness, responder, runner, queries, settings.queue_limit
+        )
+        return [runner, dispatcher]
+
+    def followers(self, roles: tuple[Role, ...]) -> Iterator[Job]:
+        """The roles that follow the log."""
+        store, views, connection, membership = self.store, self.views, self.connection, self.membership
+        if "projections" in roles:
+            yield ProjectionRunner(store, views, connection, membership)
+        if "relay" in roles:
+            yield RelayRunner(store, views, self.stream, membership)
+        if "timers" in roles:
+            yield SchedulerRunner(store, views, connection, membership)
+
+    async def show_itself(self) -> list[Job]:
+        """To service discovery, and on the HTTP port if there is one."""
+        settings = self.settings
+        await advertise(self.connection, self.membership.id, settings.roles, self.counts)
+        if settings.http_port is None:
+            return []
+        from ..telemetry.metrics import serve_http  # Its imports are slow, and few need them.
+        from .monitoring import Monitor
+
+        queue = self._engine.queue if self._engine else None
+        monitor = Monitor(self.store, self.views, self.membership, self.readiness, self.detector, queue)
+        serve_http(settings.http_host, settings.http_port, self.counts, monitor.vitals)
+        return [monitor]
+
+    def _nats_error(self, error: Exception) -> None:
+        if repr(error) != self._complaint:
+            self._complaint = repr(error)
+            log.warning("NATS reported an error", reason=str(error)[:300] or type(error).__name__)
