@@ -17,3 +17,12 @@ AtStake = Annotated[int, Meta(description="The stakes now on layouts.")]
 NextPage = Annotated[str | None, Meta(description="The `after` of the following page; null on the last.")]
 StartedAt = Annotated[Time, Meta(description="When the round started.")]
 Rolls = Annotated[int, Meta(description="How many rolls the round has had.")]
+CarriedIn = Annotated[int, Meta(description="Stakes and commission that came from the round before.")]
+CarriedOut = Annotated[
+    int,
+    Meta(
+        description="Stakes and commission that went on to the next round, or are still riding. "
+        "`net` is `paid` − `wagered` − `carried_in` + `carried_out`."
+    ),
+]
+NewestFirst = Annotated[bool, Meta(description="Reverse the order.")]

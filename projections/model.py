@@ -1,6 +1,8 @@
 """What a read model is made of: rows, a fold from events to changes of them, and its queries."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Protocol, TypeVar
 
 from msgspec import Struct
@@ -9,6 +11,7 @@ from ..domain.events import Event
 from ..domain.rulebooks.rules import Rules
 
 _T = TypeVar("_T")
+_E = TypeVar("_E", bound=Event)
 
 # A column's annotation says how a change is merged into the stored row.
 Key = Annotated[_T, "key"]
@@ -28,11 +31,25 @@ class Row(Struct, gc=False):
     indexes: ClassVar[tuple[str, ...]] = ()  # Each as it follows "CREATE INDEX name ON relation".
 
 
-class Batch(Struct, frozen=True):
-    """Whole commands' events, in the store's order."""
+class Batch(Struct, frozen=True, dict=True):
+    """Whole commands' events, in the store's order. Every model's fold gets the same one."""
 
     events: Sequence[Event]
     rules_of: Callable[[str], Rules]  # By table.
+
+    def of(self, *kinds: type[_E]) -> list[_E]:
+        """The events of exactly these types, in order."""
+        found = [self._by_type[kind] for kind in kinds if kind in self._by_type]
+        if len(found) > 1:
+            return [event for event in self.events if type(event) in kinds]  # type: ignore[misc]
+        return found[0] if found else []
+
+    @cached_property
+    def _by_type(self) -> dict[type[Event], list[Any]]:
+        found: dict[type[Event], list[Any]] = defaultdict(list)
+        for event in self.events:
+            found[type(event)].append(event)
+        return found
 
 
 class Reader(Protocol):

@@ -1,18 +1,33 @@
 """The rounds that each player had a stake in, by time: where a dispute starts."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Final
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ..domain import events as ev
 from ..domain.account.state import unknown_player
 from ..domain.clock import Time
 from ..domain.commands import Name
 from ..domain.events import EndReason
-from .meanings import Adjusted, Net, NextPage, Paid, Rolls, RoundNumber, StartedAt, TableName, Wagered
+from .meanings import (
+    Adjusted,
+    CarriedIn,
+    CarriedOut,
+    Net,
+    NewestFirst,
+    NextPage,
+    Paid,
+    Rolls,
+    RoundNumber,
+    StartedAt,
+    TableName,
+    Wagered,
+)
 from .model import Batch, First, Key, Query, Reader, ReadModel, Row, Total
 from .requests import AskPeriod, bad_cursor, number_in, page
+from .table_rounds import AskTableRounds, TableRounds, table_rounds
 
 
 class PlayerRoundRow(Row):
@@ -27,6 +42,7 @@ class PlayerRoundRow(Row):
     paid: Total = 0
     net: Total = 0
     adjusted: Total = 0
+    carried_in: Total = 0
 
 
 def fold(batch: Batch) -> Iterable[Row]:
@@ -45,7 +61,7 @@ def fold(batch: Batch) -> Iterable[Row]:
             row.net += event.net
         elif type(event) is ev.RoundStarted:
             for bet in event.carried:
-                row_for(event, bet.player)
+                row_for(event, bet.player).carried_in += bet.stake + bet.fee
         elif type(event) is ev.PayoutAdjusted:
             row_for(event, event.player).adjusted += event.amount
     return rows.values()
@@ -56,7 +72,7 @@ class AskRounds(AskPeriod, frozen=True):
         bool | None, Meta(description="Only the open rounds (true), or only the ended ones (false).")
     ] = None
     table: Annotated[Name | None, Meta(description="Only this table's.")] = None
-    newest_first: Annotated[bool, Meta(description="Reverse the order.")] = False
+    newest_first: NewestFirst = False
 
 
 class PlayerRound(Struct, frozen=True):
@@ -73,6 +89,8 @@ class PlayerRound(Struct, frozen=True):
     paid: Paid
     net: Net
     adjusted: Adjusted
+    carried_in: CarriedIn = 0
+    carried_out: CarriedOut = 0
 
 
 class PlayerRounds(Struct, frozen=True):
@@ -83,8 +101,8 @@ class PlayerRounds(Struct, frozen=True):
 
 
 def rounds(reader: Reader, ask: AskRounds, player: str) -> PlayerRounds:
-    conditions = ["p.player = ?", "p.joined_at >= ?", "p.joined_at < ?"]
-    params: list[object] = [player, *ask.period()]
+    conditions = ["p.joined_at >= ?", "p.joined_at < ?"]
+    params: list[object] = [*ask.period()]
     if ask.after is not None:
         if len(parts := ask.after.split("/")) != 3:
             raise bad_cursor()
@@ -95,28 +113,46 @@ def rounds(reader: Reader, ask: AskRounds, player: str) -> PlayerRounds:
     if ask.table is not None:
         conditions.append("p.table_name || '' = ?")  # Not by the key: the player has fewer rounds.
         params.append(ask.table)
-    if ask.open is not None:
-        conditions.append("r.ended_at IS NULL" if ask.open else "r.ended_at IS NOT NULL")
+    if ask.open is False:
+        conditions.append("r.ended_at IS NOT NULL")
     way = "DESC" if ask.newest_first else "ASC"
     rows = reader.select(
-        f"""SELECT p.table_name, p.round, p.joined_at, r.started_at, r.ended_at, r.reason, r.rolls,
-                   p.wagered, p.paid, p.net, p.adjusted
-            FROM player_rounds p JOIN rounds r ON r.table_name = p.table_name AND r.round = p.round
-            WHERE {" AND ".join(conditions)}
+        f"""{_OPEN if ask.open else ""}
+            SELECT p.table_name, p.round, p.joined_at, r.started_at, r.ended_at, r.reason, r.rolls,
+                   p.wagered, p.paid, p.net, p.adjusted, p.carried_in
+            FROM {"in_play" if ask.open else "player_rounds"} p
+            JOIN rounds r ON r.table_name = p.table_name AND r.round = p.round
+            WHERE p.player = ? AND {" AND ".join(conditions)}
             ORDER BY p.joined_at {way}, p.table_name {way}, p.round {way} LIMIT ?""",
+        *[player] * (3 if ask.open else 1),
         *params,
         ask.limit + 1,
     )
     if not rows and not reader.select("SELECT 1 FROM bankrolls WHERE player = ?", player):
         raise unknown_player(player)
     found = [PlayerRound(*row) for row in rows]
+    found = [replace(one, carried_out=one.net - one.paid + one.wagered + one.carried_in) for one in found]
     return PlayerRounds(*page(found, ask.limit, lambda last: f"{last.at}/{last.table}/{last.round}"))
+
+
+# Start from the open rounds that are the player's own or shared, so that the player's history is not read.
+# Only the primary key can serve the join: "|| ''" hides the player from the other index.
+_OPEN: Final = """WITH in_play AS MATERIALIZED (
+    SELECT p.* FROM (
+        SELECT table_name, round FROM rounds WHERE ended_at IS NULL AND player = ?
+        UNION ALL SELECT table_name, round FROM rounds WHERE ended_at IS NULL AND player IS NULL
+    ) r CROSS JOIN player_rounds p
+    WHERE p.table_name = r.table_name AND p.round = r.round AND p.player || '' = ?
+)"""
 
 
 MODEL = ReadModel(
     "player_rounds",
-    1,
+    2,
     (PlayerRoundRow,),
     fold,
-    (Query("rounds", ("player",), AskRounds, PlayerRounds, rounds, also_reads=("rounds", "bankroll")),),
+    (
+        Query("rounds", ("player",), AskRounds, PlayerRounds, rounds, also_reads=("rounds", "bankroll")),
+        Query("table_rounds", ("table",), AskTableRounds, TableRounds, table_rounds, also_reads=("rounds",)),
+    ),
 )

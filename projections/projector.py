@@ -68,7 +68,7 @@ class Projector:
         checkpoints = self._store.checkpoints()
         groups: dict[Checkpoint, list[ReadModel]] = {}  # Models at one position share a read and a commit.
         for model in self._models:
-            if model.name in checkpoints:  # Otherwise a newer release has taken it over.
+            if model.name in checkpoints:  # Otherwise its tables are not made yet.
                 groups.setdefault(checkpoints[model.name], []).append(model)
         faults: dict[str, str] = {}
         most = max((self._advance(models, old, faults) for old, models in groups.items()), default=0)

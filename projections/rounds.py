@@ -1,7 +1,7 @@
 """Rounds: when each ran, where its events are, and which clocks are about to run out."""
 
 from collections.abc import Iterable
-from typing import Annotated, Final, get_args
+from typing import Annotated, Final
 
 from msgspec import Meta, Struct
 
@@ -13,12 +13,16 @@ from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, 
 from .requests import AskPage, number_in, page
 
 _CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.
-_ELSEWHERE: Final = frozenset(get_args(ev.AnyAccountEvent))
 
 
 class RoundRow(Row):
     relation = "rounds"
-    indexes = ("(table_name, deadline, round) WHERE ended_at IS NULL",)
+    indexes = (
+        "(table_name, started_at, round)",
+        "(table_name, deadline, round) WHERE ended_at IS NULL",
+        "(deadline, table_name) WHERE ended_at IS NULL",
+        "(player) WHERE ended_at IS NULL",
+    )
     table_name: Key[str]
     round: Key[int]
     player: First[str] = None
@@ -41,6 +45,7 @@ class VersionsRow(Row):
 
 class ClockRow(Row):
     relation = "clocks"
+    indexes = ("(table_name) WHERE closed AND open_rounds > 0", "(restarted_to) WHERE restarted_to > ''")
     table_name: Key[str]
     open_rounds: Total = 0
     paused: Latest[bool] = None
@@ -54,13 +59,12 @@ def fold(batch: Batch) -> Iterable[Row]:
     by_round: dict[tuple[str, int], list[ev.TableEvent]] = {}
     clocks = Changes(ClockRow)
     for event in batch.events:
-        if type(event) in _ELSEWHERE:
+        if not isinstance(event, ev.TableEvent):
             continue
-        table_event: ev.TableEvent = event  # type: ignore[assignment]
         if number := getattr(event, "round", None):
-            by_round.setdefault((table_event.table, number), []).append(table_event)
+            by_round.setdefault((event.table, number), []).append(event)
         if not number or type(event) is ev.VaultBusted:
-            _fold_clock(clocks[table_event.table], table_event)
+            _fold_clock(clocks[event.table], event)
     for (table, number), events in by_round.items():
         row = _round_row(table, number, events)
         clocks[table].open_rounds += (row.started_at is not None) - (row.ended_at is not None)
@@ -104,21 +108,37 @@ def _fold_clock(row: ClockRow, event: ev.TableEvent) -> None:
             row.restarted_to, row.stopped_at = event.deadline, event.stopped_at
 
 
-def versions_of(reader: Reader, table: str, round: int) -> list[int]:
-    """Where a round's events are in its table's stream; empty if there is no such round."""
-    sql = "SELECT versions FROM round_versions WHERE table_name = ? AND round = ? ORDER BY chunk"
-    return [int(version) for (chunk,) in reader.select(sql, table, round) for version in chunk.split()]
+def versions_of(
+    reader: Reader, table: str, round: int, after: int = 0, limit: int | None = None
+) -> list[int]:
+    """Where a round's events are in its table's stream, past version `after`; empty for no such round."""
+    sql = """SELECT chunk, versions FROM round_versions WHERE table_name = ? AND round = ? AND chunk >= ?
+             ORDER BY chunk LIMIT 2"""
+    found: list[int] = []
+    chunk = after >> _CHUNK_BITS
+    while limit is None or len(found) < limit:
+        rows = reader.select(sql, table, round, chunk)
+        found += [version for _, text in rows for version in map(int, text.split()) if version > after]
+        if len(rows) < 2:
+            break
+        chunk = rows[-1][0] + 1
+    return found[:limit]
 
 
 def overdue(reader: Reader, now: Time, most: int) -> dict[str, list[int]]:
-    """For each table that needs the timer, up to `most` rounds to look at. The table has the last word."""
+    """For each table that needs the timer, up to `most` rounds to look at. The engine decides what happens.
+
+    It reads only the rounds whose deadline has passed, however many are in play.
+    """
     cutoff = "CASE WHEN c.restarted_to > ? THEN c.stopped_at ELSE ? END"
     tables = reader.select(
         f"""SELECT c.table_name, c.closed, {cutoff} FROM clocks c
-            WHERE c.open_rounds > 0 AND (c.closed OR NOT c.paused AND NOT c.busted AND (
+            WHERE c.table_name IN (SELECT table_name FROM rounds WHERE ended_at IS NULL AND deadline <= ?)
+                AND NOT c.closed AND NOT c.paused AND NOT c.busted AND (
                 SELECT min(r.deadline) FROM rounds r WHERE r.table_name = c.table_name AND r.ended_at IS NULL
-            ) <= {cutoff})""",
-        *[now] * 4,
+            ) <= {cutoff}
+            UNION ALL SELECT table_name, closed, '' FROM clocks WHERE closed AND open_rounds > 0""",
+        *[now] * 5,
     )
     sql = "SELECT round FROM rounds WHERE table_name = ? AND ended_at IS NULL{} ORDER BY deadline LIMIT ?"
     due = {}
@@ -129,6 +149,16 @@ def overdue(reader: Reader, now: Time, most: int) -> dict[str, list[int]]:
             rows = reader.select(sql.format(" AND deadline <= ?"), table, by, most)
         due[table] = [number for (number,) in rows]
     return due
+
+
+def next_deadline(reader: Reader, now: Time) -> Time | None:
+    """The earliest time after `now` at which a round may fall due. It can be too early, never too late."""
+    (times,) = reader.select(
+        """SELECT (SELECT min(deadline) FROM rounds WHERE ended_at IS NULL AND deadline > ?),
+                  (SELECT min(restarted_to) FROM clocks WHERE restarted_to > '' AND restarted_to > ?)""",
+        *(now, now),
+    )
+    return min(filter(None, times), default=None)
 
 
 def tables_in_play(reader: Reader) -> list[str]:
@@ -172,7 +202,7 @@ def open_rounds(reader: Reader, ask: AskPage, table: str) -> OpenRounds:
 
 MODEL = ReadModel(
     "rounds",
-    1,
+    2,
     (RoundRow, VersionsRow, ClockRow),
     fold,
     (Query("open_rounds", ("table",), AskPage, OpenRounds, open_rounds),),

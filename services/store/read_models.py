@@ -1,60 +1,95 @@
-"""The read models' tables and checkpoints."""
+"""The read models' tables and checkpoints.
 
-import secrets
+Each version of a model has tables and a checkpoint of its own. So the workers of two releases can serve side
+by side, and after a roll-back the older version goes on from where it stopped. The first version to be built
+gets the plain names, and any other gets names with its number.
+"""
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
+from hashlib import sha256
 from pathlib import Path
-from typing import Final, get_args, get_type_hints
+from typing import Final
+
+from msgspec import Struct
 
 from ...projections.model import Reader, ReadModel, Row
 from ...projections.projector import Checkpoint, Projector, all_models
 from .database import Database, Session, StoreError
 from .event_store import EventStore
+from .read_models_schema import AliasedReader, create_table, upsert
+from .read_models_schema import columns_of as columns_of
 
 _SHADOW: Final = "next_"  # A rebuild's tables and checkpoints, until they replace the live ones.
+_TARGET: Final = "built at "  # The bookmark of the store's head when a model was started.
+_SET_BOOKMARK: Final = (
+    "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+)
 
 
 class _MovedError(Exception):
     """A checkpoint is not where it was."""
 
 
-@cache
-def columns_of(row: type[Row]) -> list[tuple[str, str, str]]:
-    """Each column's name, type and way of merging."""
-    hints = get_type_hints(row, include_extras=True)
-    columns = []
-    for name in row.__struct_fields__:
-        kind, merge = get_args(hints[name])[:2]
-        columns.append((name, "total" if merge == "add" else (get_args(kind) or [kind])[0].__name__, merge))
-    return columns
+class _Slot(Struct, frozen=True):
+    """Where one version of a model is kept. `checkpoint` is None until its tables are made."""
+
+    prefix: str
+    suffix: str
+    checkpoint: Checkpoint | None = None
+    fault: str | None = None
+
+    def name(self, plain: str) -> str:
+        """Of its checkpoint, or of one of its tables."""
+        return self.prefix + plain + self.suffix
 
 
-def _key_of(row: type[Row]) -> str:
-    return ", ".join(name for name, _, merge in columns_of(row) if merge == "key")
+class ModelStatus(Struct, frozen=True):
+    """How far each model is. `trouble` says why some queries cannot be answered, if that is so."""
+
+    positions: dict[str, int]
+    building: frozenset[str]
+    faults: dict[str, str]
+    trouble: str | None
 
 
 class ReadModelStore:
+    """The projector's output and the queries' input. A batch's rows and its checkpoint commit together."""
+
     def __init__(
         self, database: Database, models: Sequence[ReadModel] | None = None, prefix: str = ""
     ) -> None:
         self.database = database
         self.models = all_models() if models is None else models
+        versions = sorted((model.name, model.version) for model in self.models)
+        self.signature = sha256(repr(versions).encode()).hexdigest()[:8]  # Equal where the models are.
+        self.building: frozenset[str] = frozenset()  # As of the last `status`.
         self._prefix = prefix
-        self._versions = {prefix + model.name: model.version for model in self.models}
-        self._upserts = {row: self._upsert(row) for model in self.models for row in model.rows}
+        self._versions = dict(versions)
+        self._slots: dict[str, _Slot] = {}
+        self._aliases: dict[str, str] | None = None  # None until every model has been found.
+        self._upsert = cache(partial(upsert, database))
 
     def close(self) -> None:
         self.database.close()
 
-    def reading(self) -> AbstractContextManager[Reader]:
-        return self.database.reading()
+    # Reading
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        known = self._aliases
+        look = known is None and self.exists()
+        with self.database.reading() as session:
+            aliases = self._aliases_of(self._find(session)) if look else known
+            yield AliasedReader(session, aliases) if aliases else session
 
     @contextmanager
     def snapshot(self) -> Iterator[tuple[Reader, dict[str, Checkpoint]]]:
         """The models and their checkpoints as of one moment, while a server goes on changing them."""
         with self.database.frozen() as session:
-            yield session, self._checkpoints(session)
+            slots = self._find(session)
+            yield AliasedReader(session, self._aliases_of(slots)), _checkpoints_of(slots)
 
     def scratch(self, folder: Path) -> "ReadModelStore":
         """The same models in a SQLite file of their own, to build them again and compare."""
@@ -65,9 +100,57 @@ class ReadModelStore:
     def exists(self) -> bool:
         return self.database.has_table("checkpoints")
 
+    def checkpoints(self) -> dict[str, Checkpoint]:
+        """Of the models that have their tables."""
+        with self.database.reading() as session:
+            return _checkpoints_of(self._find(session))
+
+    def faults(self) -> dict[str, str]:
+        with self.database.reading() as session:
+            return {name: slot.fault for name, slot in self._find(session).items() if slot.fault}
+
+    def status(self, store: EventStore) -> ModelStatus:
+        """A model is being built until it has the events that were there when it was started."""
+        with self.database.reading() as session:
+            slots = self._find(session)
+            targets = dict(session.select("SELECT name, value FROM bookmarks"))
+        positions = {name: (slot.checkpoint or Checkpoint()).position for name, slot in slots.items()}
+        self.building = building = frozenset(
+            name
+            for name, slot in slots.items()
+            if not slot.checkpoint or positions[name] < int(targets.get(_TARGET + slot.name(name), 0))
+        )
+        faults = {name: slot.fault for name, slot in slots.items() if slot.fault}
+        trouble = None
+        if faults:
+            trouble = f"the read model {min(faults)} is stuck {faults[min(faults)]}"
+        elif building:
+            done = min(positions[name] for name in building) * 100 // max(1, store.head())
+            trouble = f"building the read models {', '.join(sorted(building))}: {done}%"
+        return ModelStatus(positions, building, faults, trouble)
+
+    def _find(self, session: Session) -> dict[str, _Slot]:
+        sql = "SELECT model, version, position, mark, fault FROM checkpoints"
+        rows = {row[0]: row for row in session.select(sql)}
+        slots = {}
+        for name, version in self._versions.items():
+            plain, numbered = rows.get(self._prefix + name), rows.get(f"{self._prefix}{name}_v{version}")
+            is_plain = not numbered and (not plain or plain[1] == version)
+            row, suffix = (plain, "") if is_plain else (numbered, f"_v{version}")
+            slots[name] = _Slot(self._prefix, suffix, *((Checkpoint(*row[2:4]), row[4]) if row else ()))
+        self._slots = slots
+        self._aliases = self._aliases_of(slots) if all(slot.checkpoint for slot in slots.values()) else None
+        return slots
+
+    def _aliases_of(self, slots: Mapping[str, _Slot]) -> dict[str, str]:
+        renamed = (model for model in self.models if slots[model.name].name(""))
+        return {row.relation: slots[m.name].name(row.relation) for m in renamed for row in m.rows}
+
+    # Writing
+
     def prepare(self, store: EventStore) -> None:
-        """Create the models that are missing. Empty those from an older release or from another history."""
-        if self.database.has_table("checkpoints"):
+        """Create the models that are missing, and empty those that are from another history."""
+        if self.exists():
             with self.database.reading() as session:
                 if not self._unusable(session, store):
                     return
@@ -77,89 +160,57 @@ class ReadModelStore:
                        model text PRIMARY KEY, version integer, position bigint, mark text, fault text)"""
             )
             session.execute("CREATE TABLE IF NOT EXISTS bookmarks (name text PRIMARY KEY, value text)")
-            for model in self._unusable(session, store):
-                self._reset(session, model)
+            self._reset(session, self._unusable(session, store), store.head())
+        self.status(store)
 
     def _unusable(self, session: Session, store: EventStore) -> list[ReadModel]:
-        rows = session.select("SELECT model, version, position, mark FROM checkpoints")
-        usable = {
-            name
-            for name, version, *checkpoint in rows
-            if version >= self._versions.get(name, 0) and store.has_passed(Checkpoint(*checkpoint))
-        }
-        return [model for model in self.models if model.name not in usable]
+        checkpoints = _checkpoints_of(self._find(session))
+        passed = {checkpoint for checkpoint in set(checkpoints.values()) if store.has_passed(checkpoint)}
+        return [model for model in self.models if checkpoints.get(model.name) not in passed]
 
-    def _reset(self, session: Session, model: ReadModel) -> None:
-        name, types = self._prefix + model.name, self.database.column_types
-        session.execute("DELETE FROM checkpoints WHERE model = ?", name)
-        session.execute("INSERT INTO checkpoints VALUES (?, ?, 0, '', NULL)", name, model.version)
-        for row in model.rows:
-            relation = self._prefix + row.relation
-            columns = "".join(f"{column} {types[kind]}, " for column, kind, _ in columns_of(row))
-            session.execute(f"DROP TABLE IF EXISTS {relation}")
-            options = self.database.table_options
-            session.execute(f"CREATE TABLE {relation} ({columns}PRIMARY KEY ({_key_of(row)})){options}")
-            for index in row.indexes:  # An index keeps its name when a rebuild renames its table.
-                session.execute(f"CREATE INDEX {row.relation}_{secrets.token_hex(4)} ON {relation} {index}")
-
-    def _upsert(self, row: type[Row]) -> str:
-        merges: dict[str, Callable[[str, str], str]] = {
-            "add": self.database.add,
-            "latest": lambda old, new: f"coalesce({new}, {old})",
-            "first": lambda old, new: f"coalesce({old}, {new})",
-            "append": lambda old, new: f"{old} || {new}",
-        }
-        changes = ", ".join(
-            f"{name} = {merges[merge](f'old.{name}', f'excluded.{name}')}"
-            for name, _, merge in columns_of(row)
-            if merge != "key"
-        )
-        conflict = f"ON CONFLICT ({_key_of(row)}) DO " + (f"UPDATE SET {changes}" if changes else "NOTHING")
-        return self.database.upsert(self._prefix + row.relation, conflict)
-
-    def checkpoints(self) -> dict[str, Checkpoint]:
-        with self.database.reading() as session:
-            return self._checkpoints(session)
-
-    def _checkpoints(self, session: Session) -> dict[str, Checkpoint]:
-        rows = session.select("SELECT model, version, position, mark FROM checkpoints")
-        return {
-            name.removeprefix(self._prefix): Checkpoint(position, mark)
-            for name, version, position, mark in rows
-            if version == self._versions.get(name)
-        }
+    def _reset(self, session: Session, models: Sequence[ReadModel], head: int) -> None:
+        slots = self._find(session)
+        for model in models:
+            slot = slots[model.name]
+            name = slot.name(model.name)
+            session.execute("DELETE FROM checkpoints WHERE model = ?", name)
+            session.execute("INSERT INTO checkpoints VALUES (?, ?, 0, '', NULL)", name, model.version)
+            session.execute(_SET_BOOKMARK, _TARGET + name, str(head))
+            for row in model.rows:
+                create_table(self.database, session, row, slot.name(row.relation))
 
     def commit(self, changes: Mapping[str, list[Row]], old: Checkpoint, new: Checkpoint) -> bool:
-        move = """UPDATE checkpoints SET position = ?, mark = ?, fault = NULL
-                  WHERE model = ? AND version = ? AND position = ?"""
-        by_type: dict[type[Row], list[Row]] = {}
-        for rows in changes.values():
-            for row in rows:
-                by_type.setdefault(type(row), []).append(row)
+        """Compare and set: nothing is written unless every one of these models is still at `old`."""
         try:
             with self.database.writing() as session:
-                for name in sorted(self._prefix + name for name in changes):  # One order, so no deadlock.
-                    if not session.execute(
-                        move, new.position, new.mark, name, self._versions[name], old.position
-                    ):
-                        raise _MovedError
-                for kind, rows in by_type.items():
-                    session.merge(self._upserts[kind], rows)
+                slots = self._slots or self._find(session)
+                names = [slots[name].name(name) for name in changes]
+                versions = [f"{slots[name].name(name)} {self._versions[name]}" for name in changes]
+                marks = ", ".join("?" * len(names))
+                move = f"""UPDATE checkpoints SET position = ?, mark = ?, fault = NULL
+                           WHERE model IN ({marks}) AND model || ' ' || version IN ({marks})
+                           AND position = ?"""
+                if session.execute(move, new.position, new.mark, *names, *versions, old.position) < len(
+                    names
+                ):
+                    raise _MovedError
+                for name, rows in changes.items():
+                    by_type: dict[type[Row], list[Row]] = {}
+                    for row in rows:
+                        by_type.setdefault(type(row), []).append(row)
+                    for kind, some in by_type.items():
+                        session.merge(self._upsert(kind, slots[name].name(kind.relation)), some)
         except _MovedError:
             return False
         return True
 
     def report_faults(self, faults: Mapping[str, str]) -> None:
         """Keep the reason that a model is stuck where the workers that answer queries can see it."""
+        sql = "UPDATE checkpoints SET fault = ? WHERE model = ?"
         with self.database.writing() as session:
+            slots = self._find(session)
             for name, fault in sorted(faults.items()):
-                session.execute(
-                    "UPDATE checkpoints SET fault = ? WHERE model = ?", ascii(fault[:500])[1:-1], name
-                )
-
-    def faults(self) -> dict[str, str]:
-        with self.database.reading() as session:
-            return dict(session.select("SELECT model, fault FROM checkpoints WHERE fault IS NOT NULL"))
+                session.execute(sql, ascii(fault[:500])[1:-1], slots[name].name(name))
 
     def bookmark(self, name: str) -> str | None:
         with self.database.reading() as session:
@@ -167,9 +218,8 @@ class ReadModelStore:
         return found[0][0] if found else None
 
     def set_bookmark(self, name: str, value: str) -> None:
-        sql = "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-        with self.database.reading() as session:
-            session.execute(sql, name, value)
+        with self.database.writing() as session:
+            session.execute(_SET_BOOKMARK, name, value)
 
     def catch_up(self, store: EventStore) -> None:
         """Bring every model up to the store's head as it is now. Safe while a server does the same."""
@@ -178,14 +228,15 @@ class ReadModelStore:
         while any(checkpoint.position < head for checkpoint in self.checkpoints().values()):
             projector.step()
 
+    # Rebuilding
+
     def rebuild(self, store: EventStore, progress: Callable[[int], None] = lambda position: None) -> None:
         """Build the models again beside the live ones, which go on answering, and then swap them in."""
         self.prepare(store)
-        shadow = ReadModelStore(self.database, self.models, _SHADOW)
+        shadow, head = ReadModelStore(self.database, self.models, _SHADOW), store.head()
         with self.database.changing_schema() as session:
-            for model in self.models:
-                shadow._reset(session, model)
-        projector, head = Projector(store, shadow, self.models), store.head()
+            shadow._reset(session, self.models, head)
+        projector = Projector(store, shadow, self.models)
         while True:
             projector.step()
             built = shadow.checkpoints()
@@ -193,25 +244,45 @@ class ReadModelStore:
                 raise StoreError("another rebuild finished first")
             position = min(checkpoint.position for checkpoint in built.values())
             progress(position)
-            if position >= head and self._swap():
-                return
+            if position >= head and self._swap(shadow):
+                return self._drop_abandoned(head)
 
-    def _swap(self) -> bool:
+    def _swap(self, shadow: "ReadModelStore") -> bool:
         """Not while the live models are further on: a query must never see them go back."""
+        move = "UPDATE checkpoints SET position = ?, mark = ?, fault = NULL WHERE model = ? AND position <= ?"
         try:
             with self.database.changing_schema() as session:
-                for model in sorted(self.models, key=lambda model: model.name):
-                    shadow = _SHADOW + model.name
-                    sql = "SELECT position, mark FROM checkpoints WHERE model = ?"
-                    for position, mark in session.select(sql, shadow) or [(-1, "")]:
-                        sql = """UPDATE checkpoints SET version = ?, position = ?, mark = ?, fault = NULL
-                                 WHERE model = ? AND position <= ?"""
-                        if not session.execute(sql, model.version, position, mark, model.name, position):
-                            raise _MovedError
-                    session.execute("DELETE FROM checkpoints WHERE model = ?", shadow)
-                for row in self._upserts:
-                    session.execute(f"DROP TABLE IF EXISTS {row.relation}")
-                    session.execute(f"ALTER TABLE {_SHADOW}{row.relation} RENAME TO {row.relation}")
+                slots, built = self._find(session), shadow._find(session)
+                for name, slot in slots.items():
+                    at = built[name].checkpoint
+                    if not at or not session.execute(
+                        move, at.position, at.mark, slot.name(name), at.position
+                    ):
+                        raise _MovedError
+                    session.execute("DELETE FROM checkpoints WHERE model = ?", built[name].name(name))
+                for model in self.models:
+                    for row in model.rows:
+                        live, new = slots[model.name].name(row.relation), built[model.name].name(row.relation)
+                        session.execute(f"DROP TABLE IF EXISTS {live}")
+                        session.execute(f"ALTER TABLE {new} RENAME TO {live}")
         except _MovedError:
             return False
         return True
+
+    def _drop_abandoned(self, head: int) -> None:
+        """Drop other versions that are still short of `head`, and so have no worker that keeps them up."""
+        with self.database.changing_schema() as session:
+            for name, version in session.select(
+                "SELECT model, version FROM checkpoints WHERE position < ?", head
+            ):
+                for model in self.models:
+                    if version != model.version and name in (model.name, f"{model.name}_v{version}"):
+                        session.execute("DELETE FROM checkpoints WHERE model = ?", name)
+                        for row in model.rows:
+                            session.execute(
+                                f"DROP TABLE IF EXISTS {row.relation}{name.removeprefix(model.name)}"
+                            )
+
+
+def _checkpoints_of(slots: Mapping[str, _Slot]) -> dict[str, Checkpoint]:
+    return {name: slot.checkpoint for name, slot in slots.items() if slot.checkpoint}

@@ -19,8 +19,8 @@ class Casino:
         self.commands = []  # The events of each.
         self._saved, self._links = 0, {}
 
-    def open(self, name, rulebook, **settings):
-        self.tables[name] = CasinoGame(self, name, rulebook, **settings)
+    def open(self, name, rulebook, labels=None, **settings):
+        self.tables[name] = CasinoGame(self, name, rulebook, labels, **settings)
         return self.tables[name]
 
     @property
@@ -93,7 +93,7 @@ def random_casino(seed=1, steps=400):
     casino = Casino()
     casino.now = "2027-01-05T23:00:00.000000Z"
     games = [
-        casino.open("solo", "vault", dice_source="fair", max_bet=500),
+        casino.open("solo", "vault", {"district": "north"}, dice_source="fair", max_bet=500),
         casino.open("small", "vault", vault=100, max_bet=500),
         casino.open("floor", "italian", dice_source="fair", max_bet=500),
         casino.open("live", "american", max_bet=500),

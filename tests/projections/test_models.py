@@ -7,12 +7,13 @@ from msgspec.structs import asdict
 
 from craps.domain import commands as cmd
 from craps.domain import events as ev
-from craps.projections import projector, rounds, vault_history
+from craps.projections import lobby, projector, rounds, vault_history
 from craps.projections.bankroll import bankroll
 from craps.projections.player_rounds import AskRounds
 from craps.projections.player_rounds import rounds as player_rounds
 from craps.projections.requests import Ask, AskPage
 from craps.projections.stats import AskStats, stats
+from craps.projections.table_rounds import AskTableRounds, table_rounds
 from craps.projections.vault import vault
 from tests.projections.casino import Casino, all_rows
 
@@ -145,3 +146,47 @@ def test_the_vault_history_of_a_period_starts_from_the_balance_before_it(stored)
         ]
         assert [p.balance for p in vault_history.history(reader, "t")] == [1000, 1010, 1020, 1030]
         assert vault_history.history(reader, "t", ("2028-01-01", None)) == []
+
+
+def test_a_tables_rounds_add_up_its_players_and_explain_carried_bets(reader, played):
+    carried = 0
+    for name, game in played.tables.items():
+        whole = table_rounds(reader, AskTableRounds(limit=1000), name).rounds
+        assert [one.round for one in whole] == list(range(1, game.table.rounds + 1))
+        for one in whole:
+            started = of_type(game.events, ev.RoundStarted, previous_round=one.round)
+            layout = game.table.layouts.get(one.round)
+            left = layout.bets.values() if layout else [bet for event in started for bet in event.carried]
+            assert one.carried_out == sum(bet.stake + bet.fee for bet in left)
+            assert one.net == sum(event.net for event in of_type(game.events, ev.BetSettled, round=one.round))
+            carried += one.carried_in
+        paged, after = [], None
+        while after or not paged:
+            page = table_rounds(reader, AskTableRounds(limit=9, after=after, newest_first=True), name)
+            paged, after = paged + page.rounds, page.next
+        assert paged == whole[::-1]
+    assert carried > 0
+
+
+def test_the_lobby_is_filtered_by_labels_and_status(stored):
+    store, read_models = stored
+    casino = Casino()
+    casino.open("a", "vault", {"district": "north", "owner": "ann"})
+    casino.open("b", "vault", {"district": "north"}).do(cmd.Pause)
+    casino.open("c", "vault", {"district": "north\0 east", "owner": "ann"}).do(cmd.CloseTable)
+    casino.save(store)
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
+
+        def names(after="", status=None, **labels):
+            return "".join(lobby.table_names(reader, after, 10, labels, status))
+
+        assert (names(), names("a"), names(district="north"), names("a", owner="ann")) == (
+            "abc",
+            "bc",
+            "ab",
+            "c",
+        )
+        assert (names(district="north", owner="ann"), names(district="ann")) == ("a", "")
+        assert [names(status=status) for status in ("open", "paused", "closed", "busted")] == [*"abc", ""]
+        assert names(status="paused", district="north") == "b"

@@ -119,9 +119,41 @@ def test_raising_a_version_builds_that_model_again_and_no_other(stored, played):
         "bankroll": store.head(),
         "vault": 0,
     }
-    assert "vault" not in read_models.checkpoints()  # The older release leaves it alone.
+    status = newer.status(store)
+    assert (status.building, status.trouble) == ({"vault"}, "building the read models vault: 0%")
+    assert (all_rows(read_models), read_models.status(store).trouble) == (before, None)
     newer.catch_up(store)
-    assert all_rows(read_models) == before
+    assert (all_rows(newer)["vaults"], newer.status(store).trouble) == (before["vaults"], None)
+
+
+def doubled(batch):
+    return [replace(row, balance=2 * row.balance) for row in bankroll.fold(batch)]
+
+
+def test_two_versions_keep_their_own_rows_through_a_deployment_and_its_roll_back(stored, played):
+    store, older = stored
+    newer = ReadModelStore(older.database, [replace(bankroll.MODEL, version=99, fold=doubled), vault.MODEL])
+    casino = played.again()
+
+    def balance(release):
+        release.catch_up(store)
+        with release.reading() as reader:
+            return bankroll.bankroll(reader, None, "ann").balance
+
+    for _ in range(3):  # Side by side.
+        casino.save(store, commands=100)
+        assert balance(newer) == 2 * balance(older) != 0
+    casino.save(store, commands=100)
+    deployed = balance(newer)
+    assert 0 < older.status(store).positions["bankroll"] < store.head()
+    assert deployed == 2 * balance(older)  # Rolled back: it goes on from where it stopped.
+
+    newer.rebuild(store)
+    assert "bankroll" in older.checkpoints()  # It is up to date, so some worker may be using it.
+    casino.save(store, commands=100)
+    newer.rebuild(store)
+    assert older.status(store).building == {"bankroll"}  # Dropped.
+    assert balance(newer) == 2 * balance(older)
 
 
 def test_every_model_has_names_of_its_own():
