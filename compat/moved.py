@@ -42,7 +42,7 @@ MOVED: Final = {
     "services.errors": "services.runtime.errors",
     "services.logs": "services.runtime.logs",
     "services.monitoring": "services.telemetry.metrics",
-    "services.ops.copying": "services.ops.log_copy",
+    "services.ops.copying": "services.store.log_copy",
     "services.ops.reseeding": "services.ops.reseed",
     "services.ops.rotation": "services.ops.key_rotation",
     "services.play": "services.cli.play",

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Final
 
@@ -15,7 +15,6 @@ from ..store import EventStore, ReadModelStore, StoreError
 from ..store.event_store import decode_entry
 from ..store.read_models import columns_of
 from ..store.read_models_file import DamagedReadModelsError
-from ..store.sqlite import SQLite
 
 _BATCH_EVENTS: Final = 20_000
 _PAGE_ROWS: Final = 5000
@@ -45,14 +44,12 @@ def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
         return found
     with (
         tempfile.TemporaryDirectory(prefix="craps-audit-") as folder,
-        closing(
-            ReadModelStore(SQLite(Path(folder, "scratch.sqlite3"), durable=False), views.models)
-        ) as scratch,
+        closing(views.scratch(Path(folder))) as scratch,
     ):
         scratch.prepare(store)
         # Most of the way first, so that the snapshot is held for the last few events and the comparison.
         _fold(store, scratch, views.checkpoints(), found)
-        with _snapshot(views) as live:
+        with views.snapshot() as (live, _):
             rows = live.select("SELECT model, version, position, mark, fault FROM checkpoints")
             current = {(model.name, model.version) for model in views.models}
             targets = {row[0]: Checkpoint(row[2], row[3]) for row in rows if row[:2] in current}
@@ -62,20 +59,6 @@ def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
                 _compare_model(store, model, targets.get(model.name), live, scratch, found)
     found.problems = list(dict.fromkeys(found.problems))
     return found
-
-
-@contextmanager
-def _snapshot(views: ReadModelStore) -> Iterator[Reader]:
-    """The read models as of one moment, while a server goes on changing them."""
-    on_sqlite = isinstance(views.database, SQLite)
-    with views.database.reading() as session:
-        session.execute("BEGIN" if on_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        try:
-            if not on_sqlite:
-                session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-            yield session
-        finally:
-            session.execute("ROLLBACK")
 
 
 def _fold(

@@ -17,7 +17,7 @@ from msgspec import Struct
 from ...domain.clock import Time
 from ..runtime.errors import SetupError
 from ..store.event_store import FORMAT, Entry
-from .log_copy import Digest, Pulse
+from ..store.log_copy import Digest, Pulse
 
 MAX_FRAME_BYTES: Final = 64 * 2**20
 _MAGIC: Final = b"craps backup, format "

@@ -14,8 +14,8 @@ from ..store.event_store import RECEIPT_TOPIC, Entry
 from ..store.hash_chain import NO_LINK, follows, link_of
 from ..store.holds import refuse_if_held
 from ..store.identity import Identity
+from ..store.log_copy import Progress, no_progress, pages, read_pulse
 from . import archive
-from .log_copy import Progress, no_progress, pages, read_pulse
 
 _MAX_LINKS: Final = 200_000
 _MAX_BREAKS: Final = 20

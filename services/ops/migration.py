@@ -6,7 +6,6 @@ only then is the new one committed. So at no moment do both take commands, and n
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Final, cast
 
 from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
@@ -14,11 +13,8 @@ from msgspec import Struct
 from ..relay.runner import BOOKMARK
 from ..runtime.errors import SetupError
 from ..store import EventStore, ReadModelStore, opened
-from ..store.holds import Hold, hold_on, lift_hold, place_hold
-from .log_copy import Progress, filling, no_progress, pages, read_pulse
-
-# Without a pulse, a worker that is still running also stops calling itself healthy.
-_FENCES: Final = {"moved_no_events": "INSERT ON stored_events", "moved_no_pulse": "UPDATE ON pulse"}
+from ..store.holds import Hold, fence, hold_on, lift_fence
+from ..store.log_copy import Progress, filling, no_progress, pages, read_pulse
 
 
 class Migrated(Struct, frozen=True):
@@ -42,7 +38,7 @@ def migrate(data: Path, db: str, progress: Progress = no_progress) -> Migrated:
             if not (hold and _has_arrived(source, target)):
                 _move(source, target, progress)
             _carry_bookmark(old_views, target, views)
-            _fence(source, Hold("left", destination))
+            fence(source.database, Hold("left", destination))
             progress("Building the read models", 0, 0)
             views.catch_up(target)
             return Migrated(where, destination, source.head())
@@ -52,7 +48,7 @@ def _move(source: EventStore, target: EventStore, progress: Progress) -> None:
     with filling(target) as filler:
         bulk = source.head()
         filler.write_all(pages(source, 0, bulk), bulk, progress)
-        _fence(source, Hold("leaving", target.database.description))
+        fence(source.database, Hold("leaving", target.database.description))
         head = source.head()
         filler.write_all(pages(source, bulk, head), head, progress)
         filler.set_pulse(read_pulse(source))
@@ -72,24 +68,8 @@ def _carry_bookmark(old_views: ReadModelStore, target: EventStore, views: ReadMo
         views.set_bookmark(BOOKMARK, bookmark)
 
 
-def _fence(store: EventStore, hold: Hold) -> None:
-    """SQLite has one writer at a time: an append is committed before this, or refused after it."""
-    with store.database.changing_schema() as session:
-        other = hold_on(store.database)
-        if other and other.destination != hold.destination:  # Two moves at once must not both arrive.
-            raise SetupError(other.explain(store.database.description))
-        place_hold(session, hold)
-        for name, change in _FENCES.items():
-            session.execute(
-                f"""CREATE TRIGGER IF NOT EXISTS {name} BEFORE {change}
-                    BEGIN SELECT RAISE(ROLLBACK, 'this store was moved to PostgreSQL'); END"""
-            )
-
-
 def unfence(store: EventStore, new_epoch: Callable[[], Sequence[StoredEvent]]) -> None:
     """Only with a new epoch: the store's rounds may have been played out in PostgreSQL."""
     with store.database.changing_schema() as session:
-        lift_hold(session)
-        for name in _FENCES:
-            session.execute(f"DROP TRIGGER IF EXISTS {name}")
-        cast("Any", session).insert(new_epoch())
+        lift_fence(session)
+        session.insert(new_epoch())

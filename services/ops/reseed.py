@@ -18,7 +18,7 @@ from ..store import EventStore, ReadModelStore
 from ..store.codec import TOPICS
 from ..store.event_store import decode_entry
 from ..store.keyring import Keyring
-from .log_copy import Progress, no_progress, pages
+from ..store.log_copy import Progress, no_progress, pages
 
 _TICKS_PER_APPEND: Final = 5
 

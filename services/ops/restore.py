@@ -14,10 +14,10 @@ from ..store.hash_chain import seal
 from ..store.holds import hold_on
 from ..store.identity import STREAM, Identity, StoreEvent
 from ..store.keyring import Keyring, write_keys
+from ..store.log_copy import Progress, filling, no_progress
 from . import archive
 from .backup import inspect
 from .key_rotation import retirement
-from .log_copy import Progress, filling, no_progress
 from .migration import unfence
 from .reseed import reseed
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..runtime.errors import DamageError, SetupError
 from .codec import UnknownFormatError
-from .database import ConflictError, Database, StoreError
+from .database import ConflictError, EventLog, ReadModelTables, StoreError
 from .event_store import EventStore
 from .identity import StoreMode
 from .read_models import ReadModelStore
@@ -31,27 +31,25 @@ def open_store(
     data: Path, db: str | None, *, create: bool = False, patient: bool = False
 ) -> tuple[EventStore, ReadModelStore]:
     """Open the store at the URL `db`, or else in the folder `data`. `patient` lifts the time limits."""
-    events: Database
-    views: Database
+    events: EventLog
+    views: ReadModelTables
     if db:
         if not db.startswith(("postgresql://", "postgres://")):
             raise SetupError("--db must be a postgresql:// URL; leave it out to use SQLite", status=2)
         try:
-            from .postgres import Postgres
+            from .postgres import PostgresReadModels
+            from .postgres_log import PostgresEventLog
         except ImportError as error:
             raise SetupError(f"PostgreSQL needs the `postgres` extra of craps-backend ({error})") from None
-        events, views = (
-            Postgres(db, durable=True, patient=patient),
-            Postgres(db, durable=False, patient=patient),
-        )
+        events, views = PostgresEventLog(db, patient=patient), PostgresReadModels(db, patient=patient)
     else:
         from .read_models_file import ReadModelsFile
-        from .sqlite import SQLite
+        from .sqlite_log import SQLiteEventLog
 
         if not create and not (data / EVENTS_FILE).exists():
             raise SetupError(f"there is no store in {data}: give its folder with --data, or --db", status=2)
         # SQLite has one writer for each file, and commands should not wait for read models.
-        events = SQLite(data / EVENTS_FILE, durable=True, patient=patient)
+        events = SQLiteEventLog(data / EVENTS_FILE, patient=patient)
         views = ReadModelsFile(data / VIEWS_FILE, patient=patient)
     try:
         return EventStore(events, create=create), ReadModelStore(views)

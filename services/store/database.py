@@ -1,4 +1,4 @@
-"""What the store needs of a database. `sqlite.py` and `postgres.py` provide it, on eventsourcing."""
+"""The ports that SQLite and PostgreSQL each implement: an event log, and tables for read models."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -9,17 +9,19 @@ from eventsourcing.persistence import AggregateRecorder, ApplicationRecorder, St
 from ...domain.clock import Time
 from ...projections.model import Row
 
+Entry = tuple[int, str, int, str, bytes]  # Position, stream, version, topic, state.
+
 
 class StoreError(OSError):
     """The database did not answer, or could not write. A write may or may not have happened."""
 
 
 class ConflictError(Exception):
-    """A stream has moved on, so nothing was written."""
+    """Optimistic concurrency: a stream has moved on, so nothing was written."""
 
 
 class Session(Protocol):
-    """SQL with `?` placeholders."""
+    """SQL with `?` placeholders, on one connection."""
 
     def select(self, sql: str, *params: object) -> list[tuple[Any, ...]]: ...
 
@@ -27,16 +29,21 @@ class Session(Protocol):
         """Gives the number of rows changed."""
 
     def merge(self, upsert: str, rows: Sequence[Row]) -> None:
-        """Run a statement made with `Database.upsert` for these rows."""
+        """Run a statement made with `ReadModelTables.upsert` for these rows."""
+
+    def insert(self, events: Sequence[StoredEvent]) -> None: ...
+
+    def copy_in(self, entries: Sequence[Entry]) -> None:
+        """Insert events at the positions that they had in another store."""
 
 
-class Database(Protocol):
+class Connections(Protocol):
+    """A pool of connections, and their transactions."""
+
     description: str  # For messages; never a password.
-    position: str  # The column of `stored_events` that holds an event's place in the store.
-    column_types: Mapping[str, str]  # For "str", "int", "bool" and "total".
-    table_options: str  # Follows a read model's CREATE TABLE.
 
-    def reading(self) -> AbstractContextManager[Session]: ...
+    def reading(self) -> AbstractContextManager[Session]:
+        """Each statement is a transaction of its own."""
 
     def writing(self) -> AbstractContextManager[Session]:
         """One transaction."""
@@ -44,22 +51,31 @@ class Database(Protocol):
     def changing_schema(self) -> AbstractContextManager[Session]:
         """One transaction, and one at a time among all workers."""
 
-    def frozen(self) -> AbstractContextManager[Session]:
-        """Reads that all see one moment."""
+    def translating(self) -> AbstractContextManager[None]:
+        """Turn the driver's errors into StoreError and ConflictError."""
 
     def has_table(self, name: str) -> bool: ...
 
+    def close(self) -> None: ...
+
+
+class EventLog(Connections, Protocol):
+    """What `EventStore` needs of a database. Every append is durable."""
+
+    position: str  # The column of `stored_events` that holds an event's place in the store.
+
     def recorders(self) -> tuple[ApplicationRecorder, AggregateRecorder]:
-        """For the events, and for the snapshots."""
+        """eventsourcing's recorders, for the events and for the snapshots."""
 
     def event_schema(self) -> list[str]:
         """The statements that create the recorders' tables, and make the events append-only."""
 
-    def translating(self) -> AbstractContextManager[None]:
-        """Turn the recorders' errors into StoreError and ConflictError."""
+    def locked(self) -> AbstractContextManager[Session]:
+        """One transaction that holds the writers' lock from its start."""
 
     def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
-        """Keep every other writer out from before `decide` reads until its events are committed."""
+        with self.locked() as session:
+            session.insert(decide())
 
     def check_appendable(self) -> None:
         """Raise StoreError if a lock or a missing right would stop an append, though not other writes."""
@@ -70,15 +86,25 @@ class Database(Protocol):
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         """Stream, version, topic and state of the rows after these versions, in order within a stream."""
 
+    def shared_time(self, now: Time) -> Time:
+        """The time by the database server's clock. With no server, it is `now`."""
+        return now
+
+    def fold_log_in_background(self) -> None:
+        """Keep the write-ahead log short, for a worker that appends all the time. A server does it itself."""
+        return
+
+
+class ReadModelTables(Connections, Protocol):
+    """What `ReadModelStore` needs of a database. A crash may lose its last commits."""
+
+    column_types: Mapping[str, str]  # For "str", "int", "bool" and "total".
+    table_options: str  # Follows a read model's CREATE TABLE.
+
+    def frozen(self) -> AbstractContextManager[Session]:
+        """Reads that all see one moment."""
+
     def upsert(self, relation: str, conflict: str) -> str: ...
 
     def add(self, stored: str, change: str) -> str:
         """The SQL for a sum of two totals, exact at any size."""
-
-    def shared_time(self, now: Time) -> Time:
-        """The time by a clock that every worker on this database shares. `now` is by this worker's."""
-
-    def fold_log_in_background(self) -> None:
-        """For a worker that appends all the time."""
-
-    def close(self) -> None: ...

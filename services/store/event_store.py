@@ -15,7 +15,8 @@ from ...projections.projector import Checkpoint
 from ..runtime.errors import DamageError, SetupError
 from . import identity
 from .codec import UnknownFormatError, decode_event
-from .database import Database
+from .database import Entry as Entry
+from .database import EventLog
 from .hash_chain import link_of
 from .identity import Identity, StoreEvent
 from .snapshots import Snapshots
@@ -26,8 +27,6 @@ OUTAGE_SECONDS: Final = 10
 _RELAPSE_SECONDS: Final = 60  # Outages this close count as one: some tables may not have heard of the first.
 _PAGE: Final = 2000
 _DOMAIN_ONLY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
-
-Entry = tuple[int, str, int, str, bytes]  # Position, stream, version, topic, state.
 
 
 def table_stream(table: str) -> str:
@@ -48,7 +47,7 @@ def decode_entry(entry: Entry) -> Event:
 
 
 class EventStore:
-    def __init__(self, database: Database, *, create: bool = False) -> None:
+    def __init__(self, database: EventLog, *, create: bool = False) -> None:
         self.database = database
         if not database.has_table("store_format"):
             if not create:

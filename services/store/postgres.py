@@ -1,4 +1,4 @@
-"""PostgreSQL, through eventsourcing's pool and recorders."""
+"""PostgreSQL: connections from eventsourcing's datastore, and the read models' tables."""
 
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,18 +10,16 @@ import msgspec
 import psycopg
 from eventsourcing import persistence
 from eventsourcing.persistence import StoredEvent
-from eventsourcing.postgres import PostgresAggregateRecorder, PostgresApplicationRecorder, PostgresDatastore
+from eventsourcing.postgres import PostgresDatastore
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
 from psycopg.rows import dict_row, tuple_row
 
-from ...domain.clock import Time, as_time
 from ...projections.model import Row
 from ..runtime.errors import SetupError
-from .database import ConflictError, StoreError
+from .database import ConflictError, Entry, StoreError
 
-_APPEND_LOCK: Final = "pg_advisory_xact_lock(1668440432, 1)"  # The first number spells "crap".
 _SCHEMA_LOCK: Final = "pg_advisory_xact_lock(1668440432, 2)"
 _CONNECTIONS: Final = 6
 _INSERT: Final = """
@@ -64,7 +62,7 @@ def _dialect(sql: str) -> str:
     return sql.replace("%", "%%").replace("?", "%s").replace("big_sum(", "sum(")
 
 
-class _Session:
+class PostgresSession:
     def __init__(self, connection: psycopg.Connection[Any], *, binary: bool = False) -> None:
         self.connection, self.binary = connection, binary  # As text, an event would travel in hex.
         self.cursor = connection.cursor(row_factory=tuple_row)
@@ -85,47 +83,46 @@ class _Session:
         states = _Blobs([event.state for event in events])
         self.cursor.execute(_INSERT.format(relation), (streams, versions, topics, states), prepare=True)
 
-
-# The stock methods try ten times. A retried commit hides whether it was written, and callers wait too long.
-class _Snapshots(PostgresAggregateRecorder):
-    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
-        """In binary: quoting a crowded table as text would hold every other table up for a second."""
-        with self.datastore.get_connection() as connection:
-            _Session(connection).insert(stored_events, "snapshots")
-
-
-class _Recorder(PostgresApplicationRecorder):
-    select_events = PostgresApplicationRecorder.select_events.__wrapped__
-    max_notification_id = PostgresApplicationRecorder.max_notification_id.__wrapped__
-
-    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
-        """One statement, whose trigger takes the writers' lock: a frozen worker can never be holding it."""
-        with self.datastore.get_connection() as connection:
-            _Session(connection).insert(stored_events)
+    def copy_in(self, entries: Sequence[Entry]) -> None:
+        columns = "notification_id, originator_id, originator_version, topic, state"
+        with self.cursor.copy(f"COPY stored_events ({columns}) FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(["bigint", "text", "bigint", "text", "bytea"])
+            for entry in entries:
+                copy.write_row(entry)
+        self.select(
+            "SELECT setval(pg_get_serial_sequence('stored_events', 'notification_id'), ?)", entries[-1][0]
+        )
 
 
-class Postgres:
-    position = "notification_id"
-    column_types: Mapping[str, str] = {
-        "str": 'text COLLATE "C"',
-        "int": "bigint",
-        "bool": "boolean",
-        "total": "numeric",
-    }
-    table_options = " WITH (fillfactor = 80)"
+class _Datastore(PostgresDatastore):
+    def __init__(
+        self, configure: Callable[[psycopg.Connection[Any]], None], *args: Any, **options: Any
+    ) -> None:
+        self._configure = configure
+        super().__init__(*args, **options)
 
-    def __init__(self, url: str, *, durable: bool, patient: bool = False) -> None:
+    def after_connect_func(self) -> Callable[[psycopg.Connection[Any]], None]:
+        return self._configure
+
+
+class PostgresConnections:
+    """A pool of connections to the schema that the URL leads to."""
+
+    durable = True
+
+    def __init__(self, url: str, *, patient: bool = False) -> None:
         try:
             given: dict[str, Any] = conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):  # Its message would quote the URL, password and all.
             raise SetupError("--db is not a valid postgresql:// URL", status=2) from None
         where = f"{given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self.description = f"PostgreSQL at {where.rpartition('@')[2]}"
-        self._durable, self._patient = durable, patient
+        self._patient = patient
         options = {**_TCP, **given}
         with self.translating(), psycopg.connect(**options) as connection:  # The pool would hide the reason.
-            (schema,) = _Session(connection).select("SELECT current_schema()")[0]
-        self.datastore = PostgresDatastore(
+            (schema,) = PostgresSession(connection).select("SELECT current_schema()")[0]
+        self.datastore = _Datastore(
+            self._configure,
             *[""] * 5,
             connect_timeout=30 if patient else 1,
             max_overflow=_CONNECTIONS - 1,
@@ -135,17 +132,16 @@ class Postgres:
         pool = self.datastore.pool
         pool.kwargs = {**options, "row_factory": dict_row, "autocommit": True}
         pool.reconnect_timeout = 1.5  # Give up early: the next caller starts afresh, with no long back-off.
-        pool._configure = self._configure
 
     def _configure(self, connection: psycopg.Connection[Any]) -> None:
         connection.adapters.register_dumper(_Blobs, _BlobsDumper)
         connection.adapters.register_loader("numeric", _WholeNumberLoader)
-        session = _Session(connection)
+        session = PostgresSession(connection)
         (synchronous,) = session.select("SHOW synchronous_commit")[0]
         settings = {
             # Read models follow their events in the log, so they can be lost but never ahead.
             "synchronous_commit": "off"
-            if not self._durable
+            if not self.durable
             else "on"
             if synchronous == "off"
             else synchronous,
@@ -175,28 +171,21 @@ class Postgres:
             raise StoreError(f"{self.description}: {' '.join(str(error).split())}") from error
 
     @contextmanager
-    def reading(self) -> Iterator[_Session]:
+    def reading(self) -> Iterator[PostgresSession]:
         with self.translating(), self.datastore.get_connection() as connection:
-            yield _Session(connection, binary=self._durable)
+            yield PostgresSession(connection, binary=self.durable)
 
     @contextmanager
-    def writing(self) -> Iterator[_Session]:
+    def writing(self) -> Iterator[PostgresSession]:
         with self.reading() as session, session.connection.transaction():
             yield session
 
     @contextmanager
-    def changing_schema(self) -> Iterator[_Session]:
+    def changing_schema(self) -> Iterator[PostgresSession]:
         with self.writing() as session:
             session.execute("SET LOCAL lock_timeout = '30s'")
             session.execute("SET LOCAL idle_in_transaction_session_timeout = '10s'")
             session.execute(f"SELECT {_SCHEMA_LOCK}")
-            yield session
-
-    @contextmanager
-    def frozen(self) -> Iterator[_Session]:
-        with self.writing() as session:
-            session.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield session
 
     def has_table(self, name: str) -> bool:
@@ -204,56 +193,28 @@ class Postgres:
         with self.reading() as session:
             return bool(session.select(sql, name))
 
-    def recorders(self) -> tuple[PostgresApplicationRecorder, PostgresAggregateRecorder]:
-        with self.translating():
-            return _Recorder(self.datastore), _Snapshots(self.datastore, events_table_name="snapshots")
+    def close(self) -> None:
+        self.datastore.close()
 
-    def event_schema(self) -> list[str]:
-        made = (sql.as_string() for recorder in self.recorders() for sql in recorder.sql_create_statements)
-        return [
-            # Byte order makes the index of streams faster, and safe from changes to the system's collations.
-            *(
-                sql.replace('originator_id "text" NOT', 'originator_id text COLLATE "C" NOT')
-                for sql in dict.fromkeys(made)
-                if "FUNCTION" not in sql
-            ),
-            # Commands wait while a snapshot is saved, and compressing it would take most of that time.
-            "ALTER TABLE snapshots ALTER state SET STORAGE EXTERNAL",
-            # Writers take turns until they commit, so positions follow commit order and readers miss none.
-            f"""CREATE OR REPLACE FUNCTION craps_take_turns() RETURNS trigger LANGUAGE plpgsql AS $$
-                BEGIN PERFORM {_APPEND_LOCK}; RETURN NULL; END $$""",
-            """CREATE TRIGGER stored_events_in_order BEFORE INSERT ON stored_events
-               FOR EACH STATEMENT EXECUTE FUNCTION craps_take_turns()""",
-            """CREATE OR REPLACE FUNCTION craps_refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
-               BEGIN RAISE EXCEPTION 'stored_events is append-only'; END $$""",
-            """CREATE TRIGGER stored_events_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON stored_events
-               FOR EACH STATEMENT EXECUTE FUNCTION craps_refuse_change()""",
-        ]
 
-    def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
+class PostgresReadModels(PostgresConnections):
+    """The PostgreSQL adapter for `ReadModelTables`."""
+
+    durable = False
+    column_types: Mapping[str, str] = {
+        "str": 'text COLLATE "C"',
+        "int": "bigint",
+        "bool": "boolean",
+        "total": "numeric",
+    }
+    table_options = " WITH (fillfactor = 80)"
+
+    @contextmanager
+    def frozen(self) -> Iterator[PostgresSession]:
         with self.writing() as session:
-            session.execute(f"SELECT {_APPEND_LOCK}")
-            session.insert(decide())
-
-    def check_appendable(self) -> None:
-        with self.reading() as session:
-            session.insert([])
-
-    def versions(self, streams: list[str]) -> dict[str, int]:
-        sql = """SELECT s, v FROM unnest(string_to_array(?, ' ')) s, LATERAL (
-                     SELECT originator_version v FROM stored_events WHERE originator_id = s
-                     ORDER BY originator_version DESC LIMIT 1
-                 ) last"""
-        with self.reading() as session:
-            return dict(session.select(sql, " ".join(streams)))
-
-    def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
-        sql = f"""SELECT e.* FROM json_each_text(?::json) j, LATERAL (
-                      SELECT originator_id, originator_version, topic, state FROM {relation}
-                      WHERE originator_id = j.key AND originator_version > j.value::bigint OFFSET 0
-                  ) e ORDER BY 2"""
-        with self.reading() as session:
-            return session.select(sql, msgspec.json.encode(after).decode())
+            session.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield session
 
     def upsert(self, relation: str, conflict: str) -> str:
         rows = f"json_populate_recordset(NULL::{relation}, ?::json)"
@@ -261,13 +222,3 @@ class Postgres:
 
     def add(self, stored: str, change: str) -> str:
         return f"{stored} + {change}"
-
-    def shared_time(self, now: Time) -> Time:
-        with self.reading() as session:
-            return as_time(session.select("SELECT clock_timestamp()")[0][0])
-
-    def fold_log_in_background(self) -> None:
-        """The server does."""
-
-    def close(self) -> None:
-        self.datastore.close()

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from ...projections.model import Reader, ReadModel, Row
 from ...projections.projector import Checkpoint, Projector, all_models
-from .database import Database, Session, StoreError
+from .database import ReadModelTables, Session, StoreError
 from .event_store import EventStore
 from .read_models_schema import AliasedReader, create_table, upsert
 from .read_models_schema import columns_of as columns_of
@@ -58,7 +58,7 @@ class ReadModelStore:
     """The projector's output and the queries' input. A batch's rows and its checkpoint commit together."""
 
     def __init__(
-        self, database: Database, models: Sequence[ReadModel] | None = None, prefix: str = ""
+        self, database: ReadModelTables, models: Sequence[ReadModel] | None = None, prefix: str = ""
     ) -> None:
         self.database = database
         self.models = all_models() if models is None else models
@@ -93,9 +93,9 @@ class ReadModelStore:
 
     def scratch(self, folder: Path) -> "ReadModelStore":
         """The same models in a SQLite file of their own, to build them again and compare."""
-        from .sqlite import SQLite
+        from .sqlite import SQLiteReadModels
 
-        return ReadModelStore(SQLite(folder / "scratch.sqlite3", durable=False), self.models)
+        return ReadModelStore(SQLiteReadModels(folder / "scratch.sqlite3"), self.models)
 
     def exists(self) -> bool:
         return self.database.has_table("checkpoints")

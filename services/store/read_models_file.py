@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .database import StoreError
-from .sqlite import SQLite
+from .sqlite import SQLiteReadModels
 
 
 class DamagedReadModelsError(StoreError):
     """SQLite cannot make sense of the file."""
 
 
-class ReadModelsFile(SQLite):
+class ReadModelsFile(SQLiteReadModels):
     def __init__(self, path: Path, *, patient: bool) -> None:
         try:
-            super().__init__(path, durable=False, patient=patient)
+            super().__init__(path, patient=patient)
         except DamagedReadModelsError:
             if not patient:  # A tool may never read it, and gets the same error if it does.
                 raise

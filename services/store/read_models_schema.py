@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any, Final, get_args, get_type_hints
 
 from ...projections.model import Reader, Row
-from .database import Database, Session
+from .database import ReadModelTables, Session
 
 _WITH: Final = re.compile(r"\s*(WITH(?:\s+RECURSIVE)?)\s", re.IGNORECASE)
 
@@ -27,7 +27,7 @@ def _key_of(row: type[Row]) -> str:
     return ", ".join(name for name, _, merge in columns_of(row) if merge == "key")
 
 
-def create_table(database: Database, session: Session, row: type[Row], relation: str) -> None:
+def create_table(database: ReadModelTables, session: Session, row: type[Row], relation: str) -> None:
     """An empty table, in place of any that has this name."""
     columns = "".join(f"{column} {database.column_types[kind]}, " for column, kind, _ in columns_of(row))
     session.execute(f"DROP TABLE IF EXISTS {relation}")
@@ -38,7 +38,7 @@ def create_table(database: Database, session: Session, row: type[Row], relation:
         session.execute(f"CREATE INDEX {row.relation}_{secrets.token_hex(4)} ON {relation} {index}")
 
 
-def upsert(database: Database, row: type[Row], relation: str) -> str:
+def upsert(database: ReadModelTables, row: type[Row], relation: str) -> str:
     """The statement that merges changes into stored rows, as each column's annotation says."""
     merges: dict[str, Callable[[str, str], str]] = {
         "add": database.add,

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ...domain.account.state import Account
 from ...domain.table.state import Table
-from .database import Database
+from .database import EventLog
 
 _SUM_DIGITS: Final = 32
 
@@ -56,7 +56,7 @@ class _StructMapper(Mapper[str]):
 
 
 class Snapshots:
-    def __init__(self, database: Database, recorder: AggregateRecorder) -> None:
+    def __init__(self, database: EventLog, recorder: AggregateRecorder) -> None:
         self._database = database
         self._mapper = _StructMapper(JSONTranscoder())
         self._store = EventStore(self._mapper, recorder)

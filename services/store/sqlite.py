@@ -1,11 +1,9 @@
-"""SQLite, through eventsourcing's pool and recorders."""
+"""SQLite: connections from eventsourcing's pool, and the read models' tables."""
 
 import fcntl
 import os
 import sqlite3
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
@@ -13,31 +11,23 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final
 
-import msgspec
 from eventsourcing import persistence
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import (
-    SQLiteAggregateRecorder,
-    SQLiteApplicationRecorder,
     SQLiteConnection,
     SQLiteConnectionPool,
     SQLiteDatastore,
 )
 from msgspec.structs import astuple
 
-from ...domain.clock import Time
 from ...projections.model import Row
-from .database import ConflictError, StoreError
-from .holds import hold_on
+from .database import ConflictError, Entry, StoreError
 
 _LOCK_SECONDS: Final = 4
 _PATIENT_LOCK_SECONDS: Final = 60
 _ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each stays prepared.
 _columns = attrgetter("originator_id", "originator_version", "topic", "state")
 _FOLD: Final = "PRAGMA wal_checkpoint(PASSIVE)"
-_FOLD_SECONDS: Final = 0.4
-_VERSIONS = msgspec.json.Decoder(dict[str, int | None])
-_REFUSE: Final = "BEGIN SELECT RAISE(ABORT, 'stored_events is append-only'); END"
 
 
 def _widen(value: object) -> Any:
@@ -110,6 +100,10 @@ class _Session:
         # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
         self._insert_all("INSERT OR ROLLBACK INTO stored_events VALUES {}", len(events), values)
 
+    def copy_in(self, entries: Sequence[Entry]) -> None:
+        columns = "rowid, originator_id, originator_version, topic, state"
+        self.cursor.executemany(f"INSERT INTO stored_events ({columns}) VALUES (?, ?, ?, ?, ?)", entries)
+
     def _insert_all(self, statement: str, rows: int, values: list[Any]) -> None:
         """In few statements: each one gives up the interpreter's lock, and waits to get it back."""
         width, done = len(values) // max(1, rows), 0
@@ -134,28 +128,18 @@ class _ViewSession(_Session):
         return [tuple(int(v) if type(v) is bytes else v for v in row) for row in rows]
 
 
-class _Recorder(SQLiteApplicationRecorder):
-    def __init__(self, database: "SQLite") -> None:
-        super().__init__(database.datastore)
-        self._database = database
+class SQLiteConnections:
+    """One file in WAL mode, which any number of threads and processes may share."""
 
-    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
-        with self._database.writing() as session:
-            session.insert(stored_events)
-
-
-class SQLite:
-    position = "rowid"
-    column_types: Mapping[str, str] = {"str": "TEXT", "int": "INTEGER", "bool": "INTEGER", "total": "INTEGER"}
-    table_options = " WITHOUT ROWID"
+    durable = True
+    _session: type[_Session] = _Session
     _nearly_folded = False
 
-    def __init__(self, path: Path, *, durable: bool, patient: bool = False) -> None:
+    def __init__(self, path: Path, *, patient: bool = False) -> None:
         self.description = str(path)
         self.path = path.absolute()
-        self._session = _Session if durable else _ViewSession
         pool = _Pool(db_name=str(self.path), lock_timeout=_PATIENT_LOCK_SECONDS if patient else _LOCK_SECONDS)
-        pool.durable = durable
+        pool.durable = self.durable
         self.datastore = _Datastore(str(self.path), originator_id_type="text")
         self.datastore.pool = pool
         # Changing the journal mode does not wait for a lock, so workers that start together take turns.
@@ -197,20 +181,23 @@ class SQLite:
                 with suppress(sqlite3.Error):
                     session.select(_FOLD)
 
-    def fold_log_in_background(self) -> None:
-        """Left to SQLite, one commit in twenty would wait while the log is copied into the file."""
-
-        def fold() -> None:
-            while not self.datastore.pool.closed:
-                with suppress(StoreError), self.reading() as session:
-                    session.select(_FOLD)
-                    session.select(_FOLD)  # What was committed meanwhile.
-                    self._nearly_folded = True
-                time.sleep(_FOLD_SECONDS)
-
-        threading.Thread(target=fold, name="checkpoint", daemon=True).start()
-
     changing_schema = writing
+
+    def has_table(self, name: str) -> bool:
+        with self.reading() as session:
+            return bool(session.select("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+    def close(self) -> None:
+        self.datastore.close()
+
+
+class SQLiteReadModels(SQLiteConnections):
+    """The SQLite adapter for `ReadModelTables`."""
+
+    durable = False
+    _session: type[_Session] = _ViewSession
+    column_types: Mapping[str, str] = {"str": "TEXT", "int": "INTEGER", "bool": "INTEGER", "total": "INTEGER"}
+    table_options = " WITHOUT ROWID"
 
     @contextmanager
     def frozen(self) -> Iterator[_Session]:
@@ -221,52 +208,6 @@ class SQLite:
             finally:
                 session.execute("ROLLBACK")
 
-    def has_table(self, name: str) -> bool:
-        with self.reading() as session:
-            return bool(session.select("SELECT 1 FROM sqlite_master WHERE name = ?", name))
-
-    def recorders(self) -> tuple[SQLiteApplicationRecorder, SQLiteAggregateRecorder]:
-        return _Recorder(self), SQLiteAggregateRecorder(self.datastore, "snapshots")
-
-    def event_schema(self) -> list[str]:
-        events, snapshots = self.recorders()
-        return [
-            *events.create_table_statements,
-            *snapshots.create_table_statements,
-            f"CREATE TRIGGER stored_events_no_update BEFORE UPDATE ON stored_events {_REFUSE}",
-            f"CREATE TRIGGER stored_events_no_delete BEFORE DELETE ON stored_events {_REFUSE}",
-            # INSERT OR REPLACE would delete a row without firing the trigger above.
-            f"""CREATE TRIGGER stored_events_no_replace BEFORE INSERT ON stored_events WHEN EXISTS (
-                    SELECT 1 FROM stored_events
-                    WHERE originator_id = NEW.originator_id AND originator_version = NEW.originator_version
-                ) OR EXISTS (SELECT 1 FROM stored_events WHERE rowid = NEW.rowid)
-                {_REFUSE.replace("ABORT", "ROLLBACK")}""",
-        ]
-
-    def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
-        with self.writing() as session:
-            session.insert(decide())
-
-    def check_appendable(self) -> None:
-        """Any write would meet the file's one lock, but only an append meets a migration's trigger."""
-        if hold := hold_on(self):
-            raise StoreError(hold.explain(self.description))
-
-    def versions(self, streams: list[str]) -> dict[str, int]:
-        sql = """SELECT json_group_object(value, (
-                     SELECT max(originator_version) FROM stored_events WHERE originator_id = value
-                 )) FROM json_each(?)"""
-        with self.reading() as session:
-            found = _VERSIONS.decode(session.select(sql, msgspec.json.encode(streams).decode())[0][0])
-        return {stream: version for stream, version in found.items() if version}
-
-    def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
-        sql = f"""SELECT e.originator_id, e.originator_version, e.topic, e.state
-                  FROM json_each(?) j CROSS JOIN {relation} e
-                  WHERE e.originator_id = j.key AND e.originator_version > j.value ORDER BY 2"""
-        with self.reading() as session:
-            return session.select(sql, msgspec.json.encode(after).decode())
-
     def upsert(self, relation: str, conflict: str) -> str:
         return f"INSERT OR ROLLBACK INTO {relation} AS old VALUES {{}} {conflict}"
 
@@ -275,9 +216,3 @@ class SQLite:
         exact = f"typeof({stored} + {change}) = 'integer'"
         return f"""CASE WHEN {change} = 0 THEN {stored} WHEN {exact} THEN {stored} + {change}
                    ELSE big_add({stored}, {change}) END"""
-
-    def shared_time(self, now: Time) -> Time:
-        return now  # All the workers on one file are on one machine.
-
-    def close(self) -> None:
-        self.datastore.close()

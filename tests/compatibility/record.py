@@ -115,11 +115,11 @@ def save_snapshots(data):
 
 
 def postgres_schema(scratch):
-    from craps.services.store.postgres import Postgres
+    from craps.services.store.postgres_log import PostgresEventLog
 
     with (
         PostgresServer(scratch) as server,
-        closing(Postgres(server.new_database(), durable=True)) as database,
+        closing(PostgresEventLog(server.new_database())) as database,
     ):
         return database.event_schema()
 

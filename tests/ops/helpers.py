@@ -25,7 +25,8 @@ def killed_at(function, *args):
     script = f"""
 import os
 from craps.services.cli import main
-from craps.services.ops import backup, copying, migration, restore
+from craps.services.ops import backup, migration, restore
+from craps.services.store import log_copy
 {function} = lambda *args, **more: os.kill(os.getpid(), 9)
 main()"""
     done = run([sys.executable, "-c", script, *map(os.fspath, args)], env=craps_environment(), check=False)

@@ -1,11 +1,11 @@
 import pytest
 
 from craps.services.ops.backup import back_up
-from craps.services.ops.log_copy import read_pulse
 from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore_in_place
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
+from craps.services.store.log_copy import read_pulse
 from tests.ops.helpers import check_reseeded, check_the_books, craps, depositing, killed_at
 from tests.store.house import House, code_of, until, whole_log
 
@@ -69,8 +69,8 @@ def test_a_move_to_a_database_in_use_changes_neither_store(embedded, postgres, t
 @pytest.mark.parametrize(
     ("moment", "old_serves", "new_serves"),
     [
-        ("migration._fence", True, False),
-        ("copying.Filler.finish", False, False),
+        ("migration.fence", True, False),
+        ("log_copy.Filler.finish", False, False),
         ("migration._carry_bookmark", False, True),
     ],
 )

@@ -7,12 +7,13 @@ from functools import cache
 from eventsourcing.sqlite import SQLiteConnection
 
 from craps.services.store import ConflictError, EventStore, ReadModelStore, StoreError, sqlite
+from craps.services.store.sqlite_log import SQLiteEventLog
 
 LOCK_SECONDS = 4
 CONNECT_SECONDS = 2
 
 
-class Memory(sqlite.SQLite):
+class Memory(SQLiteEventLog, sqlite.SQLiteReadModels):
     """A database that never fails and takes no time: for the checks, and under every link."""
 
     def __init__(self, *, durable, image=None, connection=None):

@@ -28,6 +28,7 @@ from craps.services.store import (
 )
 from craps.services.store import postgres as pg
 from craps.services.store.hash_chain import NO_LINK, decode_event
+from craps.services.store.postgres_log import PostgresEventLog
 from tests.simulation.plants import split_the_append
 from tests.traps.guards import edited
 
@@ -43,7 +44,9 @@ def test_a_struct_survives_the_mapper(trap, new_bank):
 
 
 def test_a_stream_is_named_by_text_and_not_by_a_uuid(trap, new_bank):
-    with trap(edited(sqlite.SQLite.__init__, '_type="text"', '_type="uuid"'), fails_with=Exception):
+    with trap(
+        edited(sqlite.SQLiteConnections.__init__, '_type="text"', '_type="uuid"'), fails_with=Exception
+    ):
         bank = new_bank()
         bank.deposit(1)
         assert len(bank.store.read("a:ann")) == 1
@@ -122,8 +125,8 @@ def test_on_postgres_no_position_is_seen_before_an_earlier_one_commits(trap, new
 
 
 def test_on_postgres_nothing_may_block_for_minutes(trap, new_bank, postgres):
-    with trap(patch.object(pg.Postgres, "_configure", lambda *_: None)):
-        database = pg.Postgres(postgres.new_database(), durable=True)
+    with trap(patch.object(pg.PostgresConnections, "_configure", lambda *_: None)):
+        database = PostgresEventLog(postgres.new_database())
         with closing(database), database.reading() as session:
             limits = dict(session.select("SELECT name, setting FROM pg_settings WHERE name LIKE '%timeout'"))
         for name in ("lock_timeout", "statement_timeout", "idle_in_transaction_session_timeout"):
@@ -132,7 +135,7 @@ def test_on_postgres_nothing_may_block_for_minutes(trap, new_bank, postgres):
 
 
 def test_workers_that_start_together_create_the_schema_once(trap, postgres):
-    url, together, has_table = postgres.new_database(), Barrier(2), pg.Postgres.has_table
+    url, together, has_table = postgres.new_database(), Barrier(2), pg.PostgresConnections.has_table
 
     def look_then_wait_for_the_other(database, name):
         found = has_table(database, name)
@@ -141,12 +144,12 @@ def test_workers_that_start_together_create_the_schema_once(trap, postgres):
         return found
 
     def start(_):
-        with closing(pg.Postgres(url, durable=True, patient=True)) as database:
+        with closing(PostgresEventLog(url, patient=True)) as database:
             return EventStore(database, create=True).head()
 
     with (
         trap(patch.object(pg, "_SCHEMA_LOCK", "1"), fails_with=(ConflictError, StoreError)),
-        patch.object(pg.Postgres, "has_table", look_then_wait_for_the_other),
+        patch.object(pg.PostgresConnections, "has_table", look_then_wait_for_the_other),
         ThreadPoolExecutor(2) as pool,
     ):
         assert list(pool.map(start, range(2))) == [0, 0]
@@ -189,7 +192,7 @@ def test_on_sqlite_a_read_and_then_a_write_is_not_refused_as_locked(trap, new_ba
     bank = new_bank()
     with (
         closing(sqlite3.connect(bank.folder / EVENTS_FILE, 0, isolation_level=None)) as other,
-        trap(edited(sqlite.SQLite.writing, "BEGIN IMMEDIATE", "BEGIN"), fails_with=StoreError),
+        trap(edited(sqlite.SQLiteConnections.writing, "BEGIN IMMEDIATE", "BEGIN"), fails_with=StoreError),
         bank.store.database.writing() as session,
     ):
         session.select("SELECT * FROM pulse")
@@ -205,7 +208,7 @@ def test_on_sqlite_a_failed_connect_does_not_keep_the_writers_lock(trap, new_ban
     stock = patch.object(sqlite._Datastore, "get_connection", SQLiteDatastore.get_connection)
     with trap(stock, fails_with=StoreError):
         failing = patch.object(pool, "_get_connection", side_effect=sqlite3.OperationalError("cannot open"))
-        with failing, pytest.raises(StoreError, match="cannot open"):
-            store.snapshots.save([SNAPSHOT])
+        with failing, pytest.raises(StoreError, match="cannot open"), store.database.translating():
+            store.snapshots._store.put([SNAPSHOT])
         store.snapshots.save([SNAPSHOT])
         assert store.snapshots.latest(["a:ann"])

@@ -7,16 +7,14 @@ copy, however long it takes to read, and no transaction stays open on the store 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Final, cast
+from typing import Final
 
 import msgspec
 
 from ..runtime.errors import DamageError, SetupError
-from ..store import EventStore
-from ..store.database import Database, Session
-from ..store.event_store import Entry
-from ..store.holds import Hold, hold_on, lift_hold, place_hold
-from ..store.sqlite import SQLite
+from .database import Entry, EventLog, Session
+from .event_store import EventStore
+from .holds import Hold, hold_on, lift_hold, place_hold
 
 PAGE_ROWS: Final = 1000
 _COLUMNS: Final = "originator_id, originator_version, topic, state"
@@ -61,7 +59,7 @@ def read_pulse(store: EventStore) -> Pulse:
 
 
 class Filler:
-    def __init__(self, database: Database, session: Session) -> None:
+    def __init__(self, database: EventLog, session: Session) -> None:
         self._database, self._session = database, session
         self._written, self._read_back = Digest(), Digest()
 
@@ -70,15 +68,7 @@ class Filler:
         return self._written.rows
 
     def write(self, page: list[Entry]) -> None:
-        cursor = cast("Any", self._session).cursor  # Neither recorder lets its caller choose positions.
-        relation = f"stored_events ({self._database.position}, {_COLUMNS})"
-        if isinstance(self._database, SQLite):
-            cursor.executemany(f"INSERT INTO {relation} VALUES (?, ?, ?, ?, ?)", page)
-        else:
-            with cursor.copy(f"COPY {relation} FROM STDIN (FORMAT BINARY)") as copy:
-                copy.set_types(["bigint", "text", "bigint", "text", "bytea"])
-                for row in page:
-                    copy.write_row(row)
+        self._session.copy_in(page)
         self._written.add(page)
 
     def write_all(self, source: Iterable[list[Entry]], head: int, progress: Progress) -> None:
@@ -103,13 +93,10 @@ class Filler:
 
     def finish(self) -> None:
         self.verify()
-        if not isinstance(self._database, SQLite):
-            sql = "SELECT setval(pg_get_serial_sequence('stored_events', 'notification_id'), ?)"
-            self._session.select(sql, self._written.last)
         lift_hold(self._session)
 
 
-def _require_empty(database: Database, session: Session) -> None:
+def _require_empty(database: EventLog, session: Session) -> None:
     if session.select("SELECT 1 FROM stored_events LIMIT 1"):
         raise SetupError(
             f"{database.description} already holds a store, which is never overwritten: "
@@ -126,9 +113,7 @@ def filling(store: EventStore) -> Iterator[Filler]:
         _require_empty(database, session)
         if not held:
             place_hold(session, Hold("filling"))
-    with database.writing() as session:
-        if not isinstance(database, SQLite):
-            session.execute("LOCK TABLE stored_events IN EXCLUSIVE MODE")
+    with database.locked() as session:
         _require_empty(database, session)
         filler = Filler(database, session)
         yield filler
