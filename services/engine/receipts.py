@@ -1,4 +1,8 @@
-"""Receipts: one id on one subject has one outcome. Each is a one-event stream in its command's append."""
+"""Idempotency: one id on one subject has one outcome.
+
+A receipt is a stream of one row, named for the subject and the id, and appended with the command's events.
+So the store's check of versions also stops a command from being carried out twice.
+"""
 
 import zlib
 from binascii import b2a_base64
@@ -12,10 +16,14 @@ from msgspec import Raw, Struct
 from msgspec.structs import fields, replace
 
 from ...domain.commands import Command
-from ..messages.replies import Problem, Standing
-from ..messages.requests import Reply, Route, encode
+from ...domain.errors import Refusal
+from ..messages.fitting import fit
+from ..messages.replies import MAX_REPLY_BYTES, Problem, Standing
+from ..messages.requests import Reply, Request, Route, encode, refuse
+from ..messages.subjects import COMMANDS
 from ..store import DamageError, EventStore
 from ..store.event_store import RECEIPT_TOPIC, account_stream, table_stream
+from .unit_of_work import UnitOfWork
 
 _COMPRESS_FROM_BYTES: Final = 1024  # A shared table's layout repeats itself.
 _FORMAT_1_LAYOUT: Final = (
@@ -25,6 +33,52 @@ _FORMAT_1_LAYOUT: Final = (
 _FORMAT_1_BET: Final = ("player", "kind", "number", "dice", "stake", "working")
 _canonical = msgspec.json.Encoder(order="deterministic").encode
 _decode = msgspec.json.Decoder(tuple[str, int, int, Raw]).decode
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    """A command that was carried out: its first event's version, each event's JSON, and the reply's rest."""
+
+    first: int
+    events: list[bytes]
+    standing: Standing
+
+
+class Receipts:
+    """The receipts of one batch: those found in the store, and those that its own commands add."""
+
+    def __init__(self, unit: UnitOfWork) -> None:
+        self._unit = unit
+        self.known: dict[str, tuple[str, Reply]] = {}  # By name: the request's digest, and its reply.
+
+    def replay(self, name: str | None, request: Request) -> Reply | None:
+        """The reply that this id was given before, if any."""
+        if name not in self.known:
+            return None
+        digest, reply = self.known[name]
+        if digest != digest_of(request.body):
+            return refuse(Refusal("id_reused", "this id was used on this subject for a different request"))
+        self._unit.size += len(reply.body)
+        return replace(reply, replayed=True)
+
+    def record(self, name: str | None, request: Request, result: Outcome | Refusal | Reply) -> Reply:
+        """The reply. What may turn out otherwise on a second try (a 400, 500 or 503) gets no receipt."""
+        if isinstance(result, Reply):
+            return result
+        if isinstance(result, Refusal) and (name is None or result.status not in (404, 409)):
+            return refuse(result)
+        assert name is not None
+        digest = digest_of(request.body)
+        if isinstance(result, Refusal):
+            reply = refuse(result)
+            row = refusal_receipt(name, digest, reply)
+        else:
+            standing = Raw(encode(result.standing))
+            reply = _success(result.events, standing, request.route)
+            row = receipt(name, digest, result.first, len(result.events), standing)
+        self._unit.rows.append(row)
+        self._unit.size += len(reply.body)
+        self.known[name] = digest, reply
+        return reply
 
 
 class _Refused(Struct):
@@ -37,6 +91,12 @@ def _hash(data: bytes, size: int) -> str:
 
 def receipt_stream(subject: str, id: str) -> str:
     return "r:" + _hash(f"{subject} {id}".encode(), 15)
+
+
+def receipt_name(request: Request) -> str | None:
+    """None for a query, and for the house's own work."""
+    route = request.route
+    return receipt_stream(route.subject, request.body.id) if route.role in COMMANDS else None
 
 
 def digest_of(command: Command) -> str:
@@ -71,6 +131,10 @@ def success(events: list[bytes], standing: Standing | Raw) -> bytes:
     return b'{"ok":true,"events":[%b],%b' % (b",".join(events), encode(standing)[1:])
 
 
+def _success(events: list[bytes], standing: Raw, route: Route) -> Reply:
+    return fit(Reply(success(events, standing), work=1 + len(events) // 3), MAX_REPLY_BYTES, route.player)
+
+
 def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:
     """The digest in a stored receipt, and the reply that its command was given."""
     digest, first, count, rest = _decode(state if state.startswith(b"[") else zlib.decompress(state))
@@ -81,7 +145,7 @@ def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:
     events = store.read(stream, first - 1, count) if count else []
     if len(events) != count:
         raise DamageError(f"{stream} lacks the events from version {first} that a receipt names")
-    return digest, Reply(success(events, _upcast(rest)), replayed=True)
+    return digest, replace(_success(events, _upcast(rest), route), replayed=True)
 
 
 def _upcast(rest: Raw) -> Raw:

@@ -14,8 +14,9 @@ from ...domain.events import Event, TableOpened
 from ...domain.table import state as tables
 from ...domain.table.state import Table
 from ..store import ConflictError, EventStore
+from ..store.codec import UnknownFormatError, decode_event
 from ..store.event_store import shared_rules
-from ..store.hash_chain import NO_LINK, decode_event, follows, link_of
+from ..store.hash_chain import NO_LINK, follows, link_of
 from ..store.snapshots import Snapshot
 
 MAX_TABLES: Final = 10_000
@@ -70,7 +71,10 @@ def _empty(name: str) -> Stream:
 
 
 class Repository:
-    """Holds committed state only, between batches. The least recently used goes first."""
+    """Rebuilds aggregates from their last snapshot and the events after it, and caches them.
+
+    Between batches it holds committed state only. The least recently used is dropped first.
+    """
 
     def __init__(self, store: EventStore) -> None:
         self._store = store
@@ -121,12 +125,12 @@ class Repository:
     def _catch_up(
         self, behind: dict[str, Stream], versions: Mapping[str, int], found: dict[str, Stream]
     ) -> None:
-        # From one event back, to see that the state in hand is from this history.
+        # Start one event early: its link shows whether the cached state is from this store's history.
         starts = {name: max(0, stream.version - 1) for name, stream in behind.items()}
         short = {name: start for name, start in starts.items() if versions[name] - start <= _SHORT_TAIL}
         tails = self._store.read_many(short) if short else {}
         for name, stream in behind.items():
-            self._kept[name[0]].pop(name, None)  # Until it is whole.
+            self._kept[name[0]].pop(name, None)  # An error must not leave it cached half-read.
             states = iter(tails[name]) if name in tails else self._store.stream(name, starts[name])
             if stream.version and link_of(next(states, b"")) != stream.link:
                 found[name], states = _empty(name), self._store.stream(name)
@@ -165,13 +169,15 @@ def _layouts(stream: Stream) -> int:
 
 
 def _replay(name: str, stream: Stream, states: Iterable[bytes]) -> None:
-    """No money moves on a stream that was edited behind the store's back."""
+    """Fold stored events into the state. A broken hash chain marks it damaged, so no money moves on it."""
     for state in states:
         if not (isinstance(state, bytes) and follows(state, stream.link)):
             stream.damage = f"the hash chain of {name} breaks after version {stream.version}"
             return
         try:
             stream.evolve(decode_event(state))
+        except UnknownFormatError:
+            raise
         except Exception as error:
             stream.damage = f"{name} cannot be read after version {stream.version}: {error!r}"
             return

@@ -40,7 +40,7 @@ SIZES = (
     ([repository], "ACCOUNT_SNAPSHOT_EVENTS", (2, 8)),
     ([repository], "_SHORT_TAIL", (1, 5)),
     ([engine], "MAX_APPEND_BYTES", (1, 2500)),
-    ([engine], "_HOPEFUL_TRIES", (1,)),
+    ([engine], "OPTIMISTIC_ATTEMPTS", (1,)),
     ([projector], "BATCH_EVENTS", (5, 20)),
     ([outbox], "BATCH_EVENTS", (5, 20)),
     ([outbox], "BATCH_BYTES", (3000,)),

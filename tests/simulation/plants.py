@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from craps.domain.dice import Seeds
 from craps.domain.table.upkeep import Outage
-from craps.services.engine import engine, repository, unit_of_work
+from craps.services.engine import engine, receipts, repository, unit_of_work
 from craps.services.relay import rollback_detector
 from craps.services.relay.outbox import Relay
 from craps.services.store import EventStore, ReadModelStore, StoreError
@@ -36,14 +36,14 @@ def plant(*rules, needs=None):
 @plant("one outcome", "durable replies")
 def skip_the_receipt_check():
     """An id finds its receipt the first time only, so a repeat is decided again."""
-    real, seen, serial = engine.receipt_stream, set(), count()
+    real, seen, serial = receipts.receipt_stream, set(), count()
 
     def receipt_stream(subject, id):
         repeated = (subject, id) in seen
         seen.add((subject, id))
         return real(subject, f"{id} {next(serial)}" if repeated else id)
 
-    return patch.object(engine, "receipt_stream", receipt_stream)
+    return patch.object(receipts, "receipt_stream", receipt_stream)
 
 
 @plant("durable replies")
@@ -66,19 +66,22 @@ def skip_the_roll_back():
 @plant("true refusals", "current answers")
 def trust_a_stale_cache():
     """The cache is brought level only after a conflict, which a refusal never meets."""
-    fetch, roll_back = repository.Repository.fetch, engine.Engine._roll_back
+    fetch, attempt = repository.Repository.fetch, engine.Engine._attempt
 
     def trusting(self, names, versions):
         held = {name: stream.version for kept in self._kept.values() for name, stream in kept.items()}
         return fetch(self, names, {**versions, **held})
 
-    def forgetting(self):
-        roll_back(self)
-        self._cache.clear()
+    def forgetting(self, *args, **options):
+        try:
+            return attempt(self, *args, **options)
+        except Exception:
+            self._repository.clear()
+            raise
 
     return _together(
         patch.object(repository.Repository, "fetch", trusting),
-        patch.object(engine.Engine, "_roll_back", forgetting),
+        patch.object(engine.Engine, "_attempt", forgetting),
     )
 
 

@@ -17,6 +17,7 @@ from craps.domain.account.state import Account
 from craps.projections.bankroll import BankrollRow
 from craps.projections.projector import Checkpoint
 from craps.services.engine import Engine, repository
+from craps.services.engine.receipts import Receipts
 from craps.services.store import (
     EVENTS_FILE,
     ConflictError,
@@ -62,7 +63,7 @@ def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank)
         live.backup(old)
         bank.deposit(2)
         old.backup(live)
-    forgetful = patch.object(bank.engine, "_last_written", {})
+    forgetful = patch.object(bank.engine._monitor, "_last_written", {})
     with trap(edited(repository.Repository.fetch, "raise RewoundError", "RewoundError"), forgetful):
         reply = bank.deposit(3)
         assert [decode_event(state).version for state in bank.store.read("a:ann")] == [1]
@@ -73,7 +74,7 @@ def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
     bank = new_bank()
     with bank.store.database.writing() as session:
         session.execute("DROP TABLE snapshots")
-    unguarded = patch.object(Engine, "tidy", lambda engine: engine._cache.tidy())
+    unguarded = patch.object(Engine, "tidy", lambda engine: engine._repository.tidy())
     with trap(unguarded, fails_with=StoreError), patch.object(repository, "ACCOUNT_SNAPSHOT_EVENTS", 1):
         bank.deposit(1)
         bank.engine.tidy()
@@ -87,7 +88,7 @@ def test_a_conflict_is_not_taken_to_mean_that_nothing_was_written(trap, new_bank
         append(store, rows)
         append(store, rows)
 
-    unguarded = edited(Engine._decide, "if name is not None and name in versions", "if False")
+    unguarded = patch.object(Receipts, "replay", lambda *_: None)
     with trap(unguarded), patch.object(EventStore, "append", commit_and_retry):
         assert json.loads(bank.deposit(1).body).get("balance") == 10
         assert len(bank.store.read("a:ann")) == 1
