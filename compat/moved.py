@@ -4,7 +4,6 @@ from typing import Final
 
 MOVED: Final = {
     "domain.betting": "domain.table.betting",
-    "domain.decide": "domain.table.decider",
     "domain.decision": "domain.table.decision",
     "domain.edges": "domain.bets.edges",
     "domain.layout": "domain.table.layout",

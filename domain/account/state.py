@@ -1,21 +1,16 @@
 """The Account aggregate: a player's bankroll, and the protections that hold at every table."""
 
-from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Final, get_args
 
 from msgspec import Struct
 
-from .. import commands as cmd
 from .. import events as ev
-from ..clock import Time, later, parse_time
+from ..clock import Time
 from ..errors import Refusal
-from ..events import AccountEvent, Cause, LimitKind, Period, TableEvent
+from ..events import AccountEvent, LimitKind, Period
 
 PERIODS: Final[tuple[Period, ...]] = get_args(Period)
-LOOSENING_SECONDS: Final = 24 * 3600
-
-_MOVERS: Final = frozenset({ev.BetPlaced, ev.BetSettled, ev.PayoutAdjusted})
 
 Tally = tuple[int, int, int]  # For the day, the week and the month.
 
@@ -52,6 +47,10 @@ class Account(Struct, omit_defaults=True, gc=False):
         then, today = date.fromisoformat(self.day), date.fromisoformat(now[:10])
         same_week = then >= today - timedelta(days=today.weekday())
         return 0, tally[1] if same_week else 0, tally[2] if now[:7] == self.day[:7] else 0
+
+    def limit(self, kind: LimitKind, period: Period) -> Limit:
+        found = (limit for limit in self.limits if (limit.kind, limit.period) == (kind, period))
+        return next(found, Limit(kind, period, None, None, ""))
 
     def is_barred(self, now: Time) -> bool:
         return self.frozen or now < self.excluded_until
@@ -101,7 +100,7 @@ def evolve(account: Account, event: AccountEvent) -> None:
     elif type(event) is ev.Withdrawn:
         account.balance -= event.amount
     elif type(event) is ev.PlayerLimitSet:
-        old = _limit(account, event.kind, event.period)
+        old = account.limit(event.kind, event.period)
         new = Limit(event.kind, event.period, old.at(event.at), event.amount, event.effective_at)
         account.limits = (*(limit for limit in account.limits if limit != old), new)
     elif type(event) is ev.SelfExcluded:
@@ -112,74 +111,3 @@ def evolve(account: Account, event: AccountEvent) -> None:
 
 def _add(tally: Tally, amount: int) -> Tally:
     return tally[0] + amount, tally[1] + amount, tally[2] + amount
-
-
-def _limit(account: Account, kind: LimitKind, period: Period) -> Limit:
-    found = (limit for limit in account.limits if (limit.kind, limit.period) == (kind, period))
-    return next(found, Limit(kind, period, None, None, ""))
-
-
-def decide(account: Account, command: cmd.Command, now: Time, cause: Cause | None) -> list[AccountEvent]:
-    """A cashier's command."""
-    stamp = account.version + 1, now, cause, account.player
-    match command:
-        case cmd.Deposit(amount=amount):
-            account.check_not_barred(now)
-            account.check_limits("deposit", amount, now)
-            if account.balance + amount > cmd.MAX_AMOUNT:
-                message = f"a deposit may not take a balance above {cmd.MAX_AMOUNT}"
-                raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, balance=account.balance)
-            return [ev.Deposited(*stamp, amount, account.balance + amount)]
-        case cmd.Withdraw():
-            if not account.opened:
-                raise unknown_player(account.player)
-            account.check_not_frozen()
-            amount = command.amount or account.balance
-            account.check_can_pay(amount, "this withdrawal is")
-            return [ev.Withdrawn(*stamp, amount, account.balance - amount)] if amount else []
-        case cmd.SetPlayerLimit(kind=kind, period=period, amount=wanted):
-            old = _limit(account, kind, period)
-            if wanted == old.amount:
-                return []
-            holds = old.at(now)
-            looser = holds is not None and (wanted is None or wanted > holds)
-            starts = later(now, LOOSENING_SECONDS) if looser else now
-            return [ev.PlayerLimitSet(*stamp, kind, period, wanted, starts)]
-        case cmd.Exclude():
-            until = parse_time(command.until)
-            if until <= now:
-                raise Refusal("bad_request", f"`until` must be in the future, and {until} is not")
-            if until < account.excluded_until:
-                message = f"the exclusion until {account.excluded_until} cannot be shortened"
-                raise Refusal("self_excluded", message, until=account.excluded_until)
-            return [] if until == account.excluded_until else [ev.SelfExcluded(*stamp, until)]
-        case cmd.Freeze():
-            return [] if account.frozen else [ev.AccountFrozen(*stamp, command.reason)]
-        case cmd.Unfreeze():
-            return [ev.AccountUnfrozen(*stamp)] if account.frozen else []
-    raise TypeError(f"{type(command).__name__} is not a cashier's command")
-
-
-def movements(events: Iterable[TableEvent]) -> dict[str, tuple[int, int]]:
-    """For each player whose bankroll one command's table events move: the change, and the round."""
-    moved: dict[str, tuple[int, int]] = {}
-    for event in events:
-        if type(event) in _MOVERS and (change := ev.bankroll_change(event)):
-            player, round = event.player, event.round  # type: ignore[attr-defined]
-            moved[player] = (change + moved[player][0] if player in moved else change), round
-    return moved
-
-
-def bankroll_changed(account: Account, change: int, round: int, last: TableEvent) -> ev.BankrollChanged:
-    """The account's side of a command whose last table event is `last`."""
-    return ev.BankrollChanged(
-        account.version + 1,
-        last.at,
-        last.cause,
-        account.player,
-        last.table,
-        round,
-        last.version,
-        change,
-        account.balance + change,
-    )

@@ -13,16 +13,18 @@ from msgspec.structs import replace
 
 from .. import commands as cmd
 from .. import events as ev
-from ..account import state as accounts
 from ..account.state import Account
+from ..catalog import BY_BODY, BY_VERB, Row
+from ..decider import ACCOUNT, TABLE, Context, Decider
 from ..dice import ALL_THROWS, Dice, SeedOrigin, Seeds
 from ..errors import Refusal
 from ..events import AccountEvent, Cause, Event, TableEvent
-from ..table.decider import decide
+from ..subjects import parse_subject
 from ..table.decision import Decision
-from ..table.operating import open_table, restart_clocks
+from ..table.operating import restart_clocks
 from ..table.state import Table
 from ..table.upkeep import Outage, upkeep
+from .intents import valid
 
 _STAND_IN: Final = bytes(32)
 _NO_ORIGIN: Final = SeedOrigin("", "", "")
@@ -113,86 +115,38 @@ def _seeds_in(step: Sequence[TableEvent]) -> RecordedSeeds:
     return RecordedSeeds(_NO_KEYS, origin, _UNUSED.retired, thrown, revealed, ended.round, spent)
 
 
-def _valid(command: cmd.Command) -> cmd.Command:
-    """Hold a command to the bounds that it would have met on its way in."""
-    return msgspec.json.decode(msgspec.json.encode(command), type=type(command))
+_route: Final = lru_cache(maxsize=8192)(parse_subject)
 
 
-def _bets(step: Sequence[TableEvent]) -> cmd.Command:
-    wagers = [cmd.Wager(e.kind, e.amount, e.number, e.dice) for e in step if type(e) is ev.BetPlaced]
-    return cmd.PlaceBets(tuple(wagers), id="-")
-
-
-def _roll(step: Sequence[Any]) -> cmd.Command:
-    return cmd.RollDice(step[0].client_seed or "", id="-")
-
-
-def _void(step: Sequence[Any]) -> cmd.Command:
-    refund = getattr(step[0], "outcome", None) != "forfeited"
-    return _valid(cmd.Void(step[0].round, getattr(step[-1], "note", None) or "-", refund, id="-"))
-
-
-def _from_first(kind: type[cmd.Command], *fields: str) -> Callable[[Sequence[Any]], cmd.Command]:
-    """The command whose fields, in order, are these of its first event."""
-    make: Callable[..., cmd.Command] = kind
-    return lambda step: _valid(make(*[getattr(step[0], field) for field in fields], id="-"))
-
-
-_COMMANDS: Final[dict[tuple[str, str], Callable[[Sequence[Any]], cmd.Command]]] = {
-    ("player", "bet"): _bets,
-    ("player", "roll"): _roll,
-    ("player", "take_down"): _from_first(cmd.TakeDown, "kind", "number", "dice", "stake"),
-    ("player", "set_working"): _from_first(cmd.SetWorking, "kind", "working", "number"),
-    ("player", "join"): _from_first(cmd.Join, "seat"),
-    ("player", "leave"): _from_first(cmd.Leave),
-    ("player", "pass_dice"): _from_first(cmd.PassDice),
-    ("dealer", "close_bets"): _from_first(cmd.CloseBets),
-    ("dealer", "open_bets"): _from_first(cmd.OpenBets),
-    ("dealer", "roll"): _from_first(cmd.ReportRoll, "dice"),
-    ("operator", "fund"): _from_first(cmd.Fund, "amount"),
-    ("operator", "skim"): _from_first(cmd.Skim, "amount"),
-    ("operator", "set_limits"): _from_first(cmd.SetLimits, "min_bet", "max_bet"),
-    ("operator", "pause"): _from_first(cmd.Pause),
-    ("operator", "resume"): _from_first(cmd.Resume),
-    ("operator", "void"): _void,
-    ("operator", "adjust"): _from_first(cmd.Adjust, "player", "round", "amount", "reason"),
-    ("operator", "unseat"): _from_first(cmd.Unseat, "player"),
-    ("operator", "close"): _from_first(cmd.CloseTable, "refund"),
-    ("cashier", "deposit"): _from_first(cmd.Deposit, "amount"),
-    ("cashier", "withdraw"): _from_first(cmd.Withdraw, "amount"),
-    ("cashier", "set_limit"): _from_first(cmd.SetPlayerLimit, "kind", "period", "amount"),
-    ("cashier", "exclude"): _from_first(cmd.Exclude, "until"),
-    ("cashier", "freeze"): _from_first(cmd.Freeze, "reason"),
-    ("cashier", "unfreeze"): _from_first(cmd.Unfreeze),
-}
-
-
-@lru_cache(maxsize=8192)
-def _route(subject: str) -> tuple[str, str, str, str]:
-    """A command's role, verb, table or account, and the player who sent it."""
-    match subject.split("."):
-        case ["craps", "v1", "player", player, table, verb]:
-            return "player", verb, table, player
-        case ["craps", "v1", "dealer" | "operator" | "cashier" as role, name, verb]:
-            return role, verb, name, ""
-    return "", "", "", ""
+def _infer(row: Row, step: Sequence[Event]) -> cmd.Command:
+    try:
+        if callable(row.infer):
+            return row.infer(step)
+        make: Callable[..., cmd.Command] = row.body
+        return valid(make(*[getattr(step[0], field) for field in row.infer], id="-"))
+    except (AttributeError, ValueError):
+        raise UnexplainedError(f"no valid {row.verb} command leaves it") from None
 
 
 def _command(cause: Cause, step: Sequence[Event], owner: str) -> tuple[cmd.Command, str | None]:
     """The command behind a step of the table or account `owner`, and the player whom it is from or about."""
-    role, verb, name, player = _route(cause.subject)
-    infer = _COMMANDS.get((role, verb))
-    if infer is None or name != owner or (role == "cashier") != isinstance(step[0], AccountEvent):
+    route = _route(cause.subject)
+    row = BY_VERB.get((route.role, route.verb))
+    if (
+        not row
+        or (route.table or route.player) != owner
+        or isinstance(step[0], AccountEvent) == bool(route.table)
+    ):
         raise UnexplainedError(f"{cause.subject} is no command for {owner}")
+    command = _infer(row, step)
+    return command, route.player or getattr(command, "player", None)
+
+
+def _decide(decider: Decider[Any, Any], command: cmd.Command, state: Any, context: Context) -> list[Any]:
     try:
-        command = infer(step)
-    except (AttributeError, ValueError):
-        raise UnexplainedError(f"no valid {verb} command leaves it") from None
-    return command, player or getattr(command, "player", None)
-
-
-def _refused(refusal: Refusal) -> UnexplainedError:
-    return UnexplainedError(f"the rules refuse its command: {refusal.message} ({refusal.code})")
+        return decider.decide(command, state, context)
+    except Refusal as refusal:
+        raise UnexplainedError(f"the rules refuse its command: {refusal.message} ({refusal.code})") from None
 
 
 def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], Account]) -> list[TableEvent]:
@@ -204,11 +158,8 @@ def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], A
         if type(command) is cmd.ReportRoll and not table.rules.shared:
             player = getattr(first, "shooter", None)
             command = replace(command, player=player)
-        decision.account = account_of(player) if player else None
-        try:
-            decide(decision, command)
-        except Refusal as refusal:
-            raise _refused(refusal) from None
+        context = Context(first.at, first.cause, seeds, account_of(player) if player else None)
+        decision.events = _decide(TABLE, command, table, context)
     elif type(first) is ev.ClockRestarted:
         restart_clocks(decision, first.stopped_at, "outage")
     else:
@@ -232,27 +183,15 @@ def redo_opening(step: Sequence[TableEvent]) -> list[TableEvent]:
     opened = step[0]
     if type(opened) is not ev.TableOpened:
         raise UnexplainedError("a table starts with TableOpened")
-    try:
-        vault = getattr(step[-1], "amount", 1)
-        limits = opened.min_bet, opened.max_bet
-        command = cmd.OpenTable(
-            opened.rulebook, vault, *limits, opened.dice_source, None, opened.labels, id="-"
-        )
-        return open_table(opened.table, command, {opened.rulebook: opened.rules}, opened.at, opened.cause)
-    except ValueError as error:
-        raise UnexplainedError(f"no valid open command leaves it: {error}") from None
-    except Refusal as refusal:
-        raise _refused(refusal) from None
+    context = Context(opened.at, opened.cause, table=opened.table, rulebooks={opened.rulebook: opened.rules})
+    return _decide(TABLE, _infer(BY_BODY[cmd.OpenTable], step), None, context)
 
 
 def redo_cashier(account: Account, event: AccountEvent) -> list[AccountEvent]:
     if event.cause is None:
         raise UnexplainedError("it has no command behind it")
     command, _ = _command(event.cause, [event], account.player)
-    try:
-        return accounts.decide(account, command, event.at, event.cause)
-    except Refusal as refusal:
-        raise _refused(refusal) from None
+    return _decide(ACCOUNT, command, account, Context(event.at, event.cause))
 
 
 def first_difference(recorded: Sequence[Event], given: Sequence[Event]) -> Finding | None:

@@ -13,6 +13,7 @@ from .. import events as ev
 from ..account.state import Account
 from ..dice import SeedOrigin, commitment_to, throw
 from ..events import TableEvent
+from ..subjects import parse_subject
 from ..table.decision import Decision
 from ..table.layout import Layout
 from ..table.state import Table, evolve
@@ -138,7 +139,7 @@ def _carry_over(table: Table, started: ev.RoundStarted) -> list[TableEvent]:
 
 def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[TableEvent]:
     first, last = step[0], step[-1]
-    verb = first.cause.subject.rpartition(".")[2] if first.cause else None
+    verb = parse_subject(first.cause.subject).verb if first.cause else None
     table.busted = table.closed = False
     table.stopped_at = None
     if layout := table.layouts.get(round):

@@ -1,13 +1,14 @@
 """One decision in the making: the events so far, and the steps that all of a table's decisions share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
 from .. import events as ev
-from ..account.state import Account
+from ..account.state import Account, unknown_player
 from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict, liability_of, payment
 from ..clock import Time, later
+from ..commands import Command, Expect
 from ..dice import Seeds, commitment_to
 from ..errors import Refusal
 from ..events import Cause, EndReason, Seat, TableEvent
@@ -29,6 +30,21 @@ class Decision(Struct, gc=False):
     def player(self) -> str:
         assert self.account is not None
         return self.account.player
+
+    def carry_out(self, rule: Callable[..., None], command: Command) -> list[TableEvent]:
+        """Make the checks that every command shares, and then let its own rule add events."""
+        account = self.account
+        if account is not None and not account.opened:
+            raise unknown_player(account.player)
+        layout = self.table.layout_of(account.player if account else None)
+        expect: Expect | None = getattr(command, "expect", None)
+        if expect is not None:
+            round, rolls = (layout.round, layout.rolls) if layout else (None, 0)
+            if (expect.round, expect.rolls) != (round, rolls):
+                now = f"round {round} has had {rolls} rolls" if layout else "no round is open"
+                raise Refusal("layout_changed", f"the layout has moved on: {now}", round=round, rolls=rolls)
+        rule(self, command, layout)
+        return self.events
 
     def stamp(self) -> tuple[int, Time, Cause | None, str]:
         """The fields that the next event starts with."""

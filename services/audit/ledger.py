@@ -13,6 +13,7 @@ from ...domain.account import state as accounts
 from ...domain.account.state import Account
 from ...domain.dice import SeedOrigin
 from ...domain.events import AccountEvent, Event, TableEvent
+from ...domain.postings import bankroll_changed, movements
 from ...domain.replay.inference import (
     Finding,
     first_difference,
@@ -79,14 +80,14 @@ class Ledger:
             done += len(step)
             if self._due:
                 self._miss_movements()
-            moved = accounts.movements(step)
+            moved = movements(step)
             table = self._play(name, step, self.account if moved else self._as_read)
             if step[0].cause is not None:
                 self._await_receipt(step, table.vault if table else None, moved)
             if table and stream in self._snapshots.waiting:
                 self._snapshots.reached(stream, table)
-            for player, (change, round) in moved.items():
-                self._due.append(accounts.bankroll_changed(self.account(player), change, round, step[-1]))
+            for player, movement in moved.items():
+                self._due.append(bankroll_changed(self.account(player), movement, step[-1]))
 
     def _play(
         self, name: str, step: Sequence[TableEvent], account_of: Callable[[str], Account]

@@ -8,13 +8,14 @@ from msgspec import Struct
 from ...domain import commands as cmd
 from ...domain.account import state as accounts
 from ...domain.clock import Time
+from ...domain.decider import ACCOUNT, TABLE, Context
 from ...domain.dice import Seeds
 from ...domain.errors import Refusal
 from ...domain.events import Cause, TableEvent
+from ...domain.postings import bankroll_changed, movements
 from ...domain.rulebooks.rules import Rules
 from ...domain.table import upkeep
 from ...domain.table.betting import allowed
-from ...domain.table.decider import decide
 from ...domain.table.decision import Decision
 from ...domain.table.operating import open_table
 from ...domain.table.state import Table, unknown_table
@@ -73,7 +74,7 @@ class Handlers:
         account = self.unit.account(player) if player else None
         if route.table is None:
             assert account is not None
-            first, caused = account.version + 1, accounts.decide(account, command, self._now, cause)
+            first, caused = account.version + 1, ACCOUNT.decide(command, account, Context(self._now, cause))
             states = self.unit.append(account_stream(account.player), caused)
             return Outcome(first, states, Standing(balance=account.balance))
         if type(command) is cmd.OpenTable:
@@ -87,7 +88,9 @@ class Handlers:
         if type(command) is cmd.Void:
             self._keep_up(table, [command.round])
         first = table.version + 1
-        states = self._play(table, decide(Decision(table, self._now, self._seeds, cause, account), command))
+        states = self._play(
+            table, TABLE.decide(command, table, Context(self._now, cause, self._seeds, account))
+        )
         if route.role == "operator":
             standing = Standing(vault=table.vault)
             if type(command) is cmd.CloseTable:  # Most tables then need no timer to finish closing.
@@ -136,10 +139,10 @@ class Handlers:
     def _play(self, table: Table, events: list[TableEvent]) -> list[bytes]:
         """Write a table's events, and those of each account that they move."""
         states = self.unit.append(table_stream(table.name), events)
-        moved = accounts.movements(events)
+        moved = movements(events)
         if len(moved) > 1:
             self.unit.preload(moved)
-        for player, (change, round) in moved.items():
-            changed = accounts.bankroll_changed(self.unit.account(player), change, round, events[-1])
+        for player, movement in moved.items():
+            changed = bankroll_changed(self.unit.account(player), movement, events[-1])
             self.unit.append(account_stream(player), (changed,))
         return states

@@ -6,9 +6,9 @@ from statistics import median
 
 from craps.domain import commands as cmd
 from craps.domain.account import state as accounts
+from craps.domain.decider import TABLE, Context
 from craps.domain.dice import SeedOrigin, Seeds
-from craps.domain.table.decider import decide
-from craps.domain.table.decision import Decision
+from craps.domain.postings import bankroll_changed, movements
 from craps.domain.table.operating import open_table
 from craps.domain.table.state import Table, evolve
 from craps.services.runtime.rulebook_files import load_rulebooks
@@ -26,11 +26,11 @@ def ours(throws):
     seeds = Seeds({}, SeedOrigin("", "", ""))
 
     def play(command):
-        events = decide(Decision(table, NOW, seeds, None, account), command)
+        events = TABLE.decide(command, table, Context(NOW, None, seeds, account))
         for event in events:
             evolve(table, event)
-        for change, number in accounts.movements(events).values():
-            accounts.evolve(account, accounts.bankroll_changed(account, change, number, events[-1]))
+        for movement in movements(events).values():
+            accounts.evolve(account, bankroll_changed(account, movement, events[-1]))
 
     started = time.process_time()
     for dice in throws:

@@ -12,8 +12,8 @@ from craps.domain import events as ev
 from craps.domain.account import state as accounts
 from craps.domain.account.state import Account
 from craps.domain.bets.bet import liability_of, odds_cap
+from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.errors import Refusal
-from craps.domain.table.decider import decide
 from craps.domain.table.state import Table, evolve
 from tests.support.play import RULEBOOKS, VERBS, Game, RandomPlayer, rulebook
 
@@ -128,8 +128,8 @@ def test_deciding_changes_nothing_and_gives_the_same_answer_twice(book, dice, co
     def answer(move):
         try:
             if VERBS[type(move.command)][0] == "cashier":
-                return accounts.decide(game.account(move.player), move.command, game.now, None)
-            return decide(game.decision(move.player), move.command)
+                return ACCOUNT.decide(move.command, game.account(move.player), Context(game.now))
+            return TABLE.decide(move.command, game.table, game.context(move.player))
         except Refusal as refusal:
             return refusal.code
 
@@ -149,7 +149,7 @@ def test_what_allowed_offers_is_accepted_and_nothing_else_is(book, dice, covered
     def is_accepted(name, bet, amount):
         wager = cmd.Wager(bet[0], amount, *bet[1:])
         try:
-            return bool(decide(game.decision(name), cmd.PlaceBets((wager,), id="try")))
+            return bool(TABLE.decide(cmd.PlaceBets((wager,), id="try"), game.table, game.context(name)))
         except Refusal:
             return False
 

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from craps.domain import commands as cmd
 from craps.domain.account.state import Account
+from craps.domain.decider import TABLE, Context
 from craps.domain.errors import Refusal
 from craps.domain.table.betting import allowed
-from craps.domain.table.decider import decide
 from craps.domain.table.decision import Decision
 from craps.domain.views import layout_view
 from craps.projections.asking import Ask
@@ -105,8 +105,8 @@ class Caller:
         game, account = self._game, self._game.account(move.player) if move.player else None
         try:
             if isinstance(move.command, cmd.Play):
-                decide(
-                    Decision(game.table, game.now, self._world.ledger.seeds(), None, account), move.command
+                TABLE.decide(
+                    move.command, game.table, Context(game.now, None, self._world.ledger.seeds(), account)
                 )
         except Refusal:
             return False

@@ -11,11 +11,10 @@ from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.account import state as accounts
 from craps.domain.clock import later
+from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.dice import SeedOrigin, Seeds
 from craps.domain.errors import Refusal
 from craps.domain.table import state as tables
-from craps.domain.table.decider import decide
-from craps.domain.table.decision import Decision
 from craps.services.engine.receipts import digest_of, recall, receipt_stream
 from craps.services.messages.requests import refuse
 from craps.services.store.event_store import RECEIPT_TOPIC
@@ -227,14 +226,14 @@ class Ledger:
         account = account or (accounts.Account(player) if player else None)
         try:
             if route.table is None:
-                accounts.decide(account, command, now, None)
+                ACCOUNT.decide(command, account, Context(now))
             elif type(command) is cmd.OpenTable:
                 if table:
                     raise Refusal("table_exists", f"there is already a table {route.table}")
             elif table is None:
                 raise tables.unknown_table(route.table)
             else:
-                decide(Decision(table, now, self.seeds(), None, account), command)
+                TABLE.decide(command, table, Context(now, None, self.seeds(), account))
         except Refusal as refusal:
             return refuse(refusal).body
         return None

@@ -18,16 +18,16 @@ import pytest
 from craps.domain import commands as cmd
 from craps.domain.account import state as accounts
 from craps.domain.account.state import Account
+from craps.domain.catalog import CATALOG
 from craps.domain.clock import later
+from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.dice import SeedOrigin, Seeds
 from craps.domain.errors import Refusal
+from craps.domain.house import House
 from craps.domain.rulebooks.reader import read_rulebook
 from craps.domain.table.betting import allowed
-from craps.domain.table.decider import decide
 from craps.domain.table.decision import Decision
-from craps.domain.table.operating import open_table
-from craps.domain.table.state import Table, evolve
-from craps.domain.table.upkeep import Outage, upkeep
+from craps.domain.table.upkeep import ROUNDS_PER_SWEEP, Outage
 from craps.domain.views import layout_view
 from craps.services.runtime.rulebook_files import load_rulebooks
 
@@ -35,34 +35,7 @@ RULEBOOKS = load_rulebooks()
 START = "2027-01-05T10:00:00.000000Z"  # A Tuesday.
 SEEDS = Seeds({"k1": b"k" * 32}, SeedOrigin("k1", "salt", "epoch-1"))
 
-VERBS = {
-    cmd.Deposit: ("cashier", "deposit"),
-    cmd.Withdraw: ("cashier", "withdraw"),
-    cmd.SetPlayerLimit: ("cashier", "set_limit"),
-    cmd.Exclude: ("cashier", "exclude"),
-    cmd.Freeze: ("cashier", "freeze"),
-    cmd.Unfreeze: ("cashier", "unfreeze"),
-    cmd.OpenTable: ("operator", "open"),
-    cmd.Fund: ("operator", "fund"),
-    cmd.Skim: ("operator", "skim"),
-    cmd.SetLimits: ("operator", "set_limits"),
-    cmd.Pause: ("operator", "pause"),
-    cmd.Resume: ("operator", "resume"),
-    cmd.Void: ("operator", "void"),
-    cmd.Adjust: ("operator", "adjust"),
-    cmd.Unseat: ("operator", "unseat"),
-    cmd.CloseTable: ("operator", "close"),
-    cmd.PlaceBets: ("player", "bet"),
-    cmd.TakeDown: ("player", "take_down"),
-    cmd.SetWorking: ("player", "set_working"),
-    cmd.RollDice: ("player", "roll"),
-    cmd.Join: ("player", "join"),
-    cmd.Leave: ("player", "leave"),
-    cmd.PassDice: ("player", "pass_dice"),
-    cmd.CloseBets: ("dealer", "close_bets"),
-    cmd.OpenBets: ("dealer", "open_bets"),
-    cmd.ReportRoll: ("dealer", "roll"),
-}
+VERBS = {row.body: (row.role, row.verb) for row in CATALOG}
 
 
 class Move(NamedTuple):
@@ -184,26 +157,55 @@ class AnyGame:
         return events
 
 
+class InMemory:
+    """The House's `Aggregates`, kept in a Game."""
+
+    def __init__(self, game):
+        self.game, self.account = game, game.account
+
+    def table(self, name):
+        return self.game.table
+
+    def preload(self, players):
+        pass
+
+    def append_to_table(self, name, events):
+        self.game._apply(events)
+
+    def append_to_account(self, player, events):
+        self.game._record(events)
+
+
 class Game(AnyGame):
     """One table, its players' accounts and a clock. `rules` is a rulebook's name, or Rules."""
 
     def __init__(self, rules, *, seeds=SEEDS, **settings):
         name, books = (rules, RULEBOOKS) if isinstance(rules, str) else ("own", {"own": rules})
         self.now, self.seeds, self.outage = START, seeds, Outage()
-        self.events = open_table("t", opening(name, **settings), books, self.now, None)
-        self.table = Table.opened(self.events[0])
-        evolve(self.table, self.events[1])
+        self.events = TABLE.decide(
+            opening(name, **settings), None, Context(START, table="t", rulebooks=books)
+        )
+        self.table = TABLE.fold("t", self.events)
         self.accounts, self.account_events = {}, []
         super().__init__(self.table.rules.shared)
 
+    def _house(self):
+        return House(InMemory(self), RULEBOOKS, self.now, self.seeds, self.outage)
+
     def play(self, move):
+        house, name = self._house(), self.table.name
         if VERBS[type(move.command)][0] == "cashier":
-            return self._record(accounts.decide(self.account(move.player), move.command, self.now, None))
+            return house.handle(move.command, None, move.player, None).events
         self.keep_up()
-        return self._apply(decide(self.decision(move.player), move.command))
+        events = house.decide(move.command, name, move.player, self.decision().cause)
+        house.apply(name, events)
+        return events
 
     def decision(self, player=None):
         return Decision(self.table, self.now, self.seeds, None, self.account(player) if player else None)
+
+    def context(self, player=None):
+        return Context(self.now, None, self.seeds, self.account(player) if player else None)
 
     def wait(self, seconds, *, timer=True):
         """Let time pass, and give what the timer then does."""
@@ -211,8 +213,10 @@ class Game(AnyGame):
         return self.keep_up() if timer else []
 
     def keep_up(self):
-        steps = upkeep(self.table, list(self.table.layouts), self.now, self.seeds, self.outage)
-        return [event for step in steps for event in self._apply(step)]
+        known, rounds = len(self.events), list(self.table.layouts)
+        for start in range(0, len(rounds) or 1, ROUNDS_PER_SWEEP):
+            self._house().tick(self.table.name, rounds[start:])
+        return self.events[known:]
 
     def account(self, player):
         return self.accounts.get(player) or Account(player)
@@ -236,17 +240,13 @@ class Game(AnyGame):
 
     def _apply(self, events):
         for event in events:
-            evolve(self.table, event)
+            TABLE.evolve(self.table, event)
         self.events += events
-        for player, (change, round) in accounts.movements(events).items():
-            self._record([accounts.bankroll_changed(self.accounts[player], change, round, events[-1])])
-        return events
 
     def _record(self, events):
         for event in events:
-            accounts.evolve(self.accounts.setdefault(event.player, Account(event.player)), event)
+            self.accounts[event.player] = ACCOUNT.evolve(self.account(event.player), event)
         self.account_events += events
-        return events
 
 
 WEIGHTS = {

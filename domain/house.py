@@ -1,0 +1,143 @@
+"""The rules that span aggregates: one command, with what falls due before it and the money that it moves."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+from msgspec import Struct
+
+from . import commands as cmd
+from .account.state import Account, unknown_player
+from .clock import Time
+from .decider import ACCOUNT, TABLE, Context
+from .dice import Seeds
+from .errors import Refusal
+from .events import AccountEvent, Cause, Event, TableEvent
+from .postings import bankroll_changed, movements
+from .rulebooks.rules import Rules
+from .table import upkeep
+from .table.betting import Allowed, allowed
+from .table.decision import Decision
+from .table.state import Table, unknown_table
+from .table.upkeep import Outage
+from .views import LayoutView, TableView, layout_view, table_view
+
+
+class Aggregates(Protocol):
+    """The port to a unit of work: whatever is appended through it is stored together or not at all."""
+
+    def table(self, name: str) -> Table | None: ...
+
+    def account(self, player: str) -> Account:
+        """An account with no events is in its initial state."""
+
+    def preload(self, players: Collection[str]) -> None:
+        """A hint that these accounts are about to be asked for."""
+
+    def append_to_table(self, name: str, events: Sequence[TableEvent]) -> None:
+        """Record the events, of which there may be none, and evolve the table by them."""
+
+    def append_to_account(self, player: str, events: Sequence[AccountEvent]) -> None: ...
+
+
+class Handled(Struct, frozen=True, gc=False):
+    """A command's own events, which start at version `first`, and the balances that they leave."""
+
+    first: int
+    events: Sequence[Event]
+    balance: int | None = None  # Of the player whom it is from or about.
+    vault: int | None = None
+
+
+class House:
+    """A domain service, for one instant. What fell due stays appended even if the command is refused."""
+
+    def __init__(
+        self, aggregates: Aggregates, rulebooks: Mapping[str, Rules], now: Time, seeds: Seeds, outage: Outage
+    ) -> None:
+        self.aggregates, self.rulebooks = aggregates, rulebooks
+        self.now, self.seeds, self.outage = now, seeds, outage
+
+    def handle(
+        self, command: cmd.Command, table: str | None, player: str | None, cause: Cause | None
+    ) -> Handled:
+        """`table` is None for the cashier. `player` is whom the command is from or about."""
+        if table is None:
+            assert player is not None
+            account = self.aggregates.account(player)
+            first, caused = account.version + 1, ACCOUNT.decide(command, account, Context(self.now, cause))
+            self.aggregates.append_to_account(player, caused)
+            return Handled(first, caused, account.balance)
+        events = self.decide(command, table, player, cause)
+        self.apply(table, events)
+        state = self.aggregates.table(table)
+        assert state is not None
+        balance = self.funds(player).balance if player else None
+        handled = Handled(state.version + 1 - len(events), events, balance, state.vault)
+        if type(command) is cmd.CloseTable:  # Most tables then need no timer to finish closing.
+            with suppress(Refusal):  # It is closed all the same, if this worker lacks an old key.
+                self._keep_up(state, upkeep.sweep(state))
+        return handled
+
+    def decide(
+        self, command: cmd.Command, table: str, player: str | None, cause: Cause | None
+    ) -> list[TableEvent]:
+        """The events that a table's command would cause. Only what fell due before it is appended."""
+        state = self.aggregates.table(table) if type(command) is cmd.OpenTable else self.table(table, player)
+        if state and type(command) is cmd.Void:
+            self._keep_up(state, [command.round])
+        account = self.funds(player) if player else None
+        return TABLE.decide(
+            command, state, Context(self.now, cause, self.seeds, account, table, self.rulebooks)
+        )
+
+    def apply(self, table: str, step: Sequence[TableEvent]) -> None:
+        """Append one step of a table, and then the change to each bankroll that it moves."""
+        aggregates = self.aggregates
+        aggregates.append_to_table(table, step)
+        moved = movements(step)
+        if len(moved) > 1:
+            aggregates.preload(moved)
+        for player, movement in moved.items():
+            changed = bankroll_changed(aggregates.account(player), movement, step[-1])
+            aggregates.append_to_account(player, (changed,))
+
+    def funds(self, player: str) -> Account:
+        """The account as a table's decisions see it."""
+        return self.aggregates.account(player)
+
+    def tick(self, table: str, rounds: Sequence[int] = ()) -> None:
+        """A timer: do whatever is due at the table, and in these of its rounds."""
+        state = self.table(table)
+        self._keep_up(state, upkeep.sweep(state) or rounds[: upkeep.ROUNDS_PER_SWEEP])
+
+    def table(self, name: str, player: str | None = None) -> Table:
+        """The table, after whatever the house had to do to this player's layout by now."""
+        table = self.aggregates.table(name)
+        if table is None:
+            raise unknown_table(name)
+        layout = table.layout_of(player)
+        if layout and upkeep.needs_upkeep(table, layout, self.now, self.seeds):
+            self._keep_up(table, [layout.round])
+        elif table.last_at < self.outage.ended:
+            self._keep_up(table, [])
+        return table
+
+    def table_view(self, table: str) -> TableView:
+        return table_view(self.table(table))
+
+    def layout(self, table: str, player: str | None) -> LayoutView:
+        """The layout as it stands. It appends nothing, so ask after `handle`, `table` or `allowed`."""
+        state = self.aggregates.table(table)
+        assert state is not None
+        return layout_view(state, player)
+
+    def allowed(self, table: str, player: str) -> list[Allowed]:
+        state, account = self.table(table, player), self.funds(player)
+        if not account.opened:
+            raise unknown_player(player)
+        return allowed(Decision(state, self.now, self.seeds, None, account))
+
+    def _keep_up(self, table: Table, rounds: Iterable[int]) -> None:
+        for step in upkeep.upkeep(table, rounds, self.now, self.seeds, self.outage):
+            self.apply(table.name, step)

@@ -1,0 +1,79 @@
+"""What each event does to money. Bankrolls, read models, the books and exports all ask here."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Final, Literal
+
+from msgspec import Struct
+
+from . import events as ev
+from .account.state import Account
+
+Kind = Literal["deposit", "withdrawal", "funding", "skim", "stake", "payout", "refund", "adjustment"]
+
+
+class Posting(Struct, frozen=True, gc=False):
+    """One movement: what it adds to the bankroll of `player`, and to the vault of the event's table.
+
+    The two add up to the money that came into the house, so to 0 unless it crossed the cashier's counter.
+    """
+
+    kind: Kind
+    player: str | None
+    bankroll: int
+    vault: int
+
+
+def _between(kind: Kind, player: str, to_player: int) -> tuple[Posting, ...]:
+    return (Posting(kind, player, to_player, -to_player),) if to_player else ()
+
+
+_POSTINGS: Final[dict[type[ev.Event], Callable[[Any], tuple[Posting, ...]]]] = {
+    ev.Deposited: lambda e: (Posting("deposit", e.player, e.amount, 0),),
+    ev.Withdrawn: lambda e: (Posting("withdrawal", e.player, -e.amount, 0),),
+    ev.VaultFunded: lambda e: (Posting("funding", None, 0, e.amount),),
+    ev.VaultSkimmed: lambda e: (Posting("skim", None, 0, -e.amount),),
+    ev.BetPlaced: lambda e: _between("stake", e.player, -e.amount - e.fee),
+    ev.BetSettled: lambda e: _between("refund" if e.outcome == "returned" else "payout", e.player, e.payout),
+    ev.PayoutAdjusted: lambda e: _between("adjustment", e.player, e.amount),
+}
+
+
+def postings(event: ev.Event) -> tuple[Posting, ...]:
+    """`BankrollChanged` has none: it is the account's copy of what its table's events have posted."""
+    post = _POSTINGS.get(type(event))
+    return post(event) if post else ()
+
+
+class Movement(Struct, gc=False):
+    """The sum of what one step at a table does to one player's account."""
+
+    change: int = 0
+    round: int = 0
+
+
+def movements(step: Iterable[Any]) -> dict[str, Movement]:
+    """By player, for the table events of one command or one act of the house."""
+    moved: dict[str, Movement] = {}
+    for event in step:
+        if post := _POSTINGS.get(type(event)):
+            for posting in post(event):
+                if posting.player:
+                    movement = moved.setdefault(posting.player, Movement())
+                    movement.change += posting.bankroll
+                    movement.round = event.round
+    return moved
+
+
+def bankroll_changed(account: Account, movement: Movement, last: ev.TableEvent) -> ev.BankrollChanged:
+    """The account's side of a step whose last table event is `last`."""
+    return ev.BankrollChanged(
+        version=account.version + 1,
+        at=last.at,
+        cause=last.cause,
+        player=account.player,
+        table=last.table,
+        round=movement.round,
+        table_version=last.version,
+        change=movement.change,
+        balance=account.balance + movement.change,
+    )
