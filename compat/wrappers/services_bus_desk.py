@@ -37,7 +37,7 @@ class Desk(Dispatcher):
         limit: int,
     ) -> None:
         readiness, responder = _Told(self), Responder(connection, tally)
-        self._runner = runner = EngineRunner(engine, limit, responder, peers, readiness)
+        self._runner = runner = EngineRunner(engine, limit, responder, connection, peers, readiness)
         self.queue, self.answerer = runner.queue, QueryHandler(sources, connection, runner.ask)
         self.on_trouble: Callable[[str], None] = lambda reason: None
         super().__init__(connection, peers, readiness, responder, runner, self.answerer, limit)

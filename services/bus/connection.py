@@ -15,6 +15,8 @@ from nats.errors import Error as NatsError
 from nats.errors import ProtocolError
 from nats.protocol.parser import PERMISSIONS_ERR, Parser
 
+from ..runtime.settings import NatsAccess
+
 Handler = Callable[[bytes, bytes, bytes, bytes], None]  # Subject, reply subject, body, header block.
 
 MAX_UNSENT_BYTES: Final = 64 * 2**20
@@ -95,19 +97,38 @@ class _Reader(Parser):
 
 
 class Connection(Client):
-    def __init__(self) -> None:
+    """A worker's edge on NATS. Subjects in `listen`, `ask` and `tell` have no namespace: it is added here."""
+
+    def __init__(self, access: NatsAccess = NatsAccess()) -> None:  # noqa: B008 - it is frozen
         super().__init__()
+        self.access = access
+        self.prefix = access.subject("").encode()  # For those who make their own frames.
         self.handlers: dict[int, Handler] = {}
         self._ps = _Reader(self)
 
     async def listen(self, subject: str, handler: Handler, queue: str = "") -> Subscription:
         """The handler is called as each message is read, with no queue between. It must not block."""
+        skip = len(self.prefix)
+
+        def within_namespace(subject: bytes, reply: bytes, body: bytes, headers: bytes) -> None:
+            handler(subject[skip:], reply, body, headers)
+
+        return await self.listen_as_is(
+            self.access.subject(subject), within_namespace if skip else handler, queue
+        )
+
+    async def listen_as_is(self, subject: str, handler: Handler, queue: str = "") -> Subscription:
+        """For subjects that belong to no namespace, such as an inbox."""
         self.handlers[self._sid + 1] = handler  # It stays, for what is on its way during an unsubscribe.
         return await self.subscribe(subject, queue)
 
+    async def ask(self, subject: str, body: bytes, seconds: float) -> bytes:
+        """The body of the first answer. Raises nats-py's errors for a time-out or no responders."""
+        return (await self.request(self.access.subject(subject), body, seconds)).data
+
     def tell(self, subject: str, body: bytes = b"") -> None:
         """Publish without waiting."""
-        self.send(frame(subject.encode(), body))
+        self.send(frame(self.prefix + subject.encode(), body))
 
     def send(self, frames: bytes) -> None:
         """Dropped while NATS is away or far behind: whoever waits for it asks again."""

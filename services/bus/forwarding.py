@@ -37,7 +37,10 @@ Serve = Callable[[Call, Callable[[object], None] | None], None]
 
 
 class Forwarder:
-    """The owner answers the callers, then tells us. If it dies first we do, which receipts make safe."""
+    """Sticky routing. The owner answers the callers itself, and then acknowledges the parcel.
+
+    If the owner dies first, this worker serves the requests. Commands are idempotent, so that is safe.
+    """
 
     def __init__(self, connection: Connection, peers: Membership, limit: int, serve: Serve) -> None:
         self._connection, self._peers, self._limit, self._serve = connection, peers, limit, serve
@@ -49,7 +52,7 @@ class Forwarder:
 
     async def start(self) -> None:
         self._inbox = self._connection.new_inbox()
-        await self._connection.listen(f"{self._inbox}.*", self._acknowledged)
+        await self._connection.listen_as_is(f"{self._inbox}.*", self._acknowledged)
         await self._connection.listen(f"{INTERNAL}work.{self._peers.id}", self._received)
 
     @property
@@ -58,16 +61,21 @@ class Forwarder:
 
     def forward(self, owner: str, call: Call) -> None:
         """Everything that is read in one turn of the loop goes in one message."""
+        size = len(call.subject) + len(call.reply_to) + len(call.body) + 80
+        room = min(_PARCEL_BYTES, self._connection.max_payload - 16)
+        if size > room:  # Any worker may serve it: the owner would only be faster.
+            self._serve(call, None)
+            return
         if not self._packing:
             asyncio.get_running_loop().call_soon(self._send_all)
+        parcel = self._packing.get(owner)
+        if parcel and parcel.size + size > room:
+            self._send(self._packing.pop(owner))
         parcel = self._packing.get(owner) or self._packing.setdefault(owner, _Parcel(owner))
-        size = len(call.subject) + len(call.reply_to) + len(call.body) + 80
         parcel.calls.append(call)
         parcel.size += size
         self.held += 1
         self._bytes += size
-        if parcel.size > _PARCEL_BYTES:
-            self._send(self._packing.pop(owner))
 
     def _send_all(self) -> None:
         while self._packing:
@@ -77,7 +85,7 @@ class Forwarder:
         self._parcels += 1
         reply = f"{self._inbox}.{self._parcels}".encode()
         parcel.sent, self._sent[reply] = time.monotonic(), parcel
-        subject = f"{INTERNAL}work.{parcel.owner}".encode()
+        subject = self._connection.prefix + f"{INTERNAL}work.{parcel.owner}".encode()
         self._connection.send(frame(subject, msgspec.msgpack.encode(parcel.calls), reply=reply))
 
     def _acknowledged(self, subject: bytes, _reply: bytes, _body: bytes, headers: bytes) -> None:

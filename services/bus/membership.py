@@ -74,7 +74,10 @@ class Membership(Job):
         self.beat()
         silence = self._beats - self._echoed_at
         if silence % _BEATS_TO_DEAF == 0 and self._connection.is_connected:
-            log.error("this worker cannot hear itself: reconnecting", needs=f"{INTERNAL}>")
+            log.error(
+                "this worker cannot hear itself: reconnecting",
+                needs=self._connection.access.subject(f"{INTERNAL}>"),
+            )
             await self._connection.force_reconnect()
 
     def beat(self) -> None:

@@ -12,6 +12,17 @@ from ..runtime.settings import DEFAULT_PORT, DEFAULT_QUEUE_LIMIT, ROLES, Role, S
 from . import common
 from .common import DATA, Data, Db, console, fail, nats_access, setting
 
+JetStreamDomain = Annotated[
+    str | None,
+    setting("nats-jetstream-domain", "Where JetStream is, seen from a leaf node.", "NATS", metavar="NAME"),
+]
+TestControls = Annotated[
+    bool, setting("test-controls", "Make a test store, whose dice and clock can be forced. It stays one.")
+]
+Wallet = Annotated[
+    bool, setting("wallet", "Make a store whose players' cash is in your own wallet. It stays one.")
+]
+
 
 class LogLevel(StrEnum):
     DEBUG = "debug"
@@ -85,6 +96,10 @@ def serve(
         LogFormat,
         setting("log-format", "`auto` is JSON unless on a terminal.", "Monitoring", case_sensitive=False),
     ] = LogFormat.AUTO,
+    namespace: common.Namespace = None,
+    nats_jetstream_domain: JetStreamDomain = None,
+    test_controls: TestControls = False,
+    wallet: Wallet = False,
 ) -> None:
     """Run the backend. With no flags it uses SQLite and starts its own nats-server."""
     from ..worker.bootstrap import serve
@@ -95,7 +110,7 @@ def serve(
     settings = Settings(
         data=str(data),
         db=db,
-        nats=nats_access(nats, *login),
+        nats=nats_access(nats, *login, namespace, nats_jetstream_domain),
         port=port,
         nats_server=nats_server,
         roles=_roles(roles),
@@ -107,6 +122,8 @@ def serve(
         queue_limit=queue_limit,
         log_level=log_level.value,
         log_format=log_format.value,
+        test_controls=test_controls,
+        wallet=wallet,
     )
     serve(settings)
 

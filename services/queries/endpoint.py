@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from msgspec import Struct
-from nats.aio.client import Client
 
+from ..bus.connection import Connection
 from ..messages.replies import MAX_REPLY_BYTES
 from ..messages.requests import Reply, Request
 from ..store import EventStore, ReadModelStore
@@ -24,7 +24,7 @@ class AsyncSources(Sources, frozen=True, kw_only=True):
 
     in_thread: Callable[[Callable[[], Any]], Awaitable[Any]]
     ask_engine: Callable[[Request], Awaitable[Reply]]
-    nats: Client
+    nats: Connection
 
 
 class Endpoint(Struct, frozen=True):

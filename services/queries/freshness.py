@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Final, Generic, TypeVar
 
-from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 
 from ...domain.errors import Refusal
 from ...projections.projector import ProjectionError, Projector
+from ..bus.connection import Connection
 from ..bus.membership import INTERNAL
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
@@ -44,7 +44,11 @@ class Freshness:
     """Compares the read models' checkpoints with the store's head, and hurries those that are behind."""
 
     def __init__(
-        self, store: EventStore, read_models: ReadModelStore, client: Client, may_project: Callable[[], bool]
+        self,
+        store: EventStore,
+        read_models: ReadModelStore,
+        client: Connection,
+        may_project: Callable[[], bool],
     ) -> None:
         self._store, self._read_models, self._client = store, read_models, client
         self._may_project = may_project
@@ -83,7 +87,7 @@ class Freshness:
 
     async def _nudge(self, models: tuple[str, ...]) -> None:
         try:
-            if (await self._client.request(NUDGE, " ".join(models).encode(), 0.25)).data:
+            if await self._client.ask(NUDGE, " ".join(models).encode(), 0.25):
                 return
         except NoRespondersError:
             # The child that has this role is still starting, or starting again.

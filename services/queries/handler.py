@@ -9,10 +9,10 @@ from typing import Final
 import structlog
 from msgspec import Struct
 from msgspec.structs import replace
-from nats.aio.client import Client
 
 from ...domain.errors import Refusal
 from ...projections.asking import AskPage
+from ..bus.connection import Connection
 from ..engine.fair_shares import FairShares, sender_of
 from ..messages.replies import reply_room
 from ..messages.requests import Reply, Request, answer, refuse
@@ -58,7 +58,7 @@ class QueryHandler:
     def __init__(
         self,
         sources: Sources,
-        client: Client,
+        client: Connection,
         ask_engine: Callable[[Request], Awaitable[Reply]],
         *,
         may_project: bool = False,

@@ -10,6 +10,8 @@ from ..messages.subjects import PREFIX
 from ..store import DamageError
 from ..store.event_store import Entry
 
+_PREFIX: Final = PREFIX.encode()
+_NEVER_OMITTED: Final = frozenset({"type", "table", "player", "version", "at", "link"})
 _ENVELOPE: Final = (
     b'{"specversion":"1.0","id":"%b","source":"/craps/%b/%b","type":"craps.v1.%b","time":"%b",'
     b'"datacontenttype":"application/json"%b,"data":%b}'
@@ -17,6 +19,8 @@ _ENVELOPE: Final = (
 
 
 class Message(Struct, frozen=True, gc=False):
+    """An event that is ready to publish. Its subject has no namespace."""
+
     subject: bytes
     id: bytes
     body: bytes
@@ -29,6 +33,7 @@ class _Stamp(Struct, gc=False):
 
 
 _stamp_of = msgspec.json.Decoder(_Stamp).decode
+_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def cloud_event(entry: Entry, epoch: bytes) -> Message:
@@ -48,4 +53,17 @@ def cloud_event(entry: Entry, epoch: bytes) -> Message:
     return Message(b"%bevent.%b.%b.%b" % (_PREFIX, kind, name, event), id, body, traceparent)
 
 
-_PREFIX: Final = PREFIX.encode()
+def fit(body: bytes, room: int) -> bytes:
+    """The claim check pattern: an event too large for NATS goes without its largest fields.
+
+    The envelope's `omitted` names them, and the whole event stays in the store.
+    """
+    if len(body) <= room:
+        return body
+    envelope = _fields_of(body)
+    data, omitted = _fields_of(envelope.pop("data")), []
+    while len(body) > room and (spare := data.keys() - _NEVER_OMITTED):
+        omitted.append(max(sorted(spare), key=lambda name: len(data[name])))
+        del data[omitted[-1]]
+        body = msgspec.json.encode({**envelope, "omitted": ",".join(omitted), "data": data})
+    return body

@@ -20,6 +20,10 @@ class StreamError(Exception):
     """JetStream refused, or did not answer."""
 
 
+class StreamSetupError(StreamError):
+    """JetStream will not have the stream until an operator changes something."""
+
+
 class MismatchError(Exception):
     """The stream holds events that the store does not."""
 
@@ -30,9 +34,12 @@ class Tail(Struct, frozen=True):
     sequence: int
     id: str | None = None
     link: str | None = None
+    claim: str | None = None  # The epoch of the store that has claimed the deployment.
 
 
 class EventStream(Protocol):
+    """The port through which the relay reaches the broker."""
+
     async def tail(self) -> Tail:
         """Creates the stream if it is missing."""
 
@@ -65,7 +72,10 @@ def published_through(store: EventStore, tail: Tail) -> int:
 
 
 class Relay:
-    """Two relays at once do no harm: the stream takes a batch only at the sequence number it expects."""
+    """The message relay of a transactional outbox, with the event store as the outbox.
+
+    Two at once do no harm: the stream takes a batch only at the sequence number that it expects.
+    """
 
     def __init__(
         self, store: EventStore, stream: EventStream, off_loop: Callable[[Callable[[], Any]], Awaitable[Any]]
@@ -73,8 +83,13 @@ class Relay:
         self._store, self._stream, self._off_loop = store, stream, off_loop
         self._sequence: int | None = None
         self._identity = Identity()
-        self.position = 0
+        self.position = self._head = 0
         self.last_id: str | None = None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the last step left events that it knew of."""
+        return self.position < self._head
 
     def forget(self) -> None:
         """Ask the stream again where it ends."""
@@ -100,7 +115,7 @@ class Relay:
 
     def _next_batch(self) -> tuple[list[Message], int] | None:
         """None if the store has a new epoch, in which our position may mean something else."""
-        head = self._store.head()
+        head = self._head = self._store.head()
         if head == self.position:
             return [], head
         entries = self._store.entries(self.position, BATCH_EVENTS, head)

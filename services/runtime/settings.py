@@ -45,6 +45,13 @@ class NatsAccess(Struct, frozen=True):
         urls: str | tuple[str, ...] = self.urls
         force_setattr(self, "urls", tuple(urls.replace(",", " ").split() if isinstance(urls, str) else urls))
         force_setattr(self, "namespace", check_namespace(self.namespace) if self.namespace else None)
+        if self.jetstream_domain and not re.fullmatch(r"[^\s.*>]+", self.jetstream_domain):
+            raise SetupError(f"{self.jetstream_domain[:50]!r} cannot be a JetStream domain", status=2)
+
+    @property
+    def jetstream_api(self) -> str:
+        """The prefix of JetStream's subjects."""
+        return f"$JS.{self.jetstream_domain}.API" if self.jetstream_domain else "$JS.API"
 
     def subject(self, subject: str) -> str:
         """The subject as it is on the wire in this namespace."""

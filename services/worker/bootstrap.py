@@ -23,7 +23,7 @@ from ..runtime.files import prepare_folder
 from ..runtime.rulebook_files import load_rulebooks
 from ..runtime.settings import Role, Settings
 from ..runtime.subprocesses import Child, start_nats_server
-from ..store import StoreError, open_store
+from ..store import StoreError, StoreMode, open_store
 from ..store.holds import refuse_if_held
 from ..store.keyring import Keyring
 from .supervision import Supervisor
@@ -65,9 +65,12 @@ def serve(settings: Settings) -> None:
             )
         store, views = open_store(data, settings.db, create=True)
         refuse_if_held(store.database)
+        mode = StoreMode(settings.nats.namespace, settings.test_controls, settings.wallet)
         if takes_commands:
-            keyring.unlock(store, now())
+            keyring.unlock(store, now(), mode)
             store.database.fold_log_in_background()
+        elif (identity := store.identity()).version:
+            identity.mode.require(mode, store.database.description)
         views.prepare(store)
 
         async def main() -> None:

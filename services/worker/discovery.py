@@ -1,5 +1,6 @@
 """The NATS service protocol (ADR-32): PING, INFO and STATS."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Final
 
@@ -27,21 +28,18 @@ def _stats(tally: EndpointCounts) -> dict[str, Any]:
 
 async def advertise(connection: Connection, id: str, roles: tuple[str, ...], tally: RequestCounts) -> None:
     """A request counts at the worker that answers it, from its arrival there to its reply."""
-    about = {
-        "name": NAME,
-        "id": id,
-        "version": version("craps-backend"),
-        "metadata": {"roles": ",".join(roles)},
-    }
-    started = now()
+    access, started = connection.access, now()
+    metadata = {"roles": ",".join(roles)} | ({"namespace": access.namespace} if access.namespace else {})
+    about = {"id": id, "version": version("craps-backend"), "metadata": metadata}
     served = tally.endpoints if "commands" in roles else {}
+    endpoints = [
+        {"name": name, "subject": access.subject(f"{PREFIX}{name}.>"), "queue_group": QUEUE_GROUP}
+        for name in served
+    ]
 
-    def respond(subject: bytes, reply: bytes, _body: bytes, _headers: bytes) -> None:
+    def respond(name: str, subject: bytes, reply: bytes, _body: bytes, _headers: bytes) -> None:
         verb = subject.split(b".")[1].decode().lower()
-        answer: dict[str, Any] = {"type": f"io.nats.micro.v1.{verb}_response", **about}
-        endpoints = [
-            {"name": name, "subject": f"{PREFIX}{name}.>", "queue_group": QUEUE_GROUP} for name in served
-        ]
+        answer: dict[str, Any] = {"type": f"io.nats.micro.v1.{verb}_response", "name": name, **about}
         if verb == "info":
             answer |= {"description": "An event-sourced craps service", "endpoints": endpoints}
         elif verb == "stats":
@@ -49,6 +47,9 @@ async def advertise(connection: Connection, id: str, roles: tuple[str, ...], tal
         if is_inbox(reply):
             connection.send(frame(reply, msgspec.json.encode(answer)))
 
-    for verb in ("PING", "INFO", "STATS"):
-        for suffix in ("", f".{NAME}", f".{NAME}.{id}"):
-            await connection.listen(f"$SRV.{verb}{suffix}", respond)
+    # Standard tools know no namespaces, so they find each as a service with a name of its own.
+    names = {access.stream(NAME): connection.listen_as_is, NAME: connection.listen}
+    for name, listen in names.items():
+        for verb in ("PING", "INFO", "STATS"):
+            for suffix in ("", f".{name}", f".{name}.{id}"):
+                await listen(f"$SRV.{verb}{suffix}", partial(respond, name))

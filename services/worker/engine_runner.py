@@ -5,6 +5,8 @@ from typing import Final
 
 from ...domain.errors import Refusal
 from ...projections.requests import Ask
+from ..bus.commits import announce_commit
+from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..engine import Engine
 from ..engine.queue import EngineQueue, QueuedRequest
@@ -23,13 +25,20 @@ class EngineRunner(Job):
     name, role = "the engine", "commands"
 
     def __init__(
-        self, engine: Engine, limit: int, responder: Responder, membership: Membership, readiness: Readiness
+        self,
+        engine: Engine,
+        limit: int,
+        responder: Responder,
+        connection: Connection,
+        membership: Membership,
+        readiness: Readiness,
     ) -> None:
+        self._responder, self._connection = responder, connection
         self._membership, self._readiness = membership, readiness
         self.queue = EngineQueue(
-            engine, limit, responder.deliver, responder.counts.batch_size.observe, readiness.doubt
+            engine, limit, self._deliver, responder.counts.batch_size.observe, readiness.doubt
         )
-        self._echoes = 0
+        self._echoes = self._appends = 0
 
     @property
     def busy(self) -> bool:
@@ -52,6 +61,12 @@ class EngineRunner(Job):
     def _admit(self) -> None:
         if refusal := self._readiness.refusal:
             raise Refusal("unavailable", refusal)
+
+    def _deliver(self, done: list[tuple[QueuedRequest, Reply]]) -> None:
+        if (appends := self.queue.engine.counts.appends) != self._appends:
+            self._appends = appends
+            announce_commit(self._connection)
+        self._responder.deliver(done)
 
     async def step(self) -> None:
         await asyncio.sleep(_WATCH_SECONDS)

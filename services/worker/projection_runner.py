@@ -1,11 +1,10 @@
 """The projections role: keeps the read models up to date."""
 
-import asyncio
 import time
-from contextlib import suppress
 from typing import Final
 
 from ...projections.projector import BATCH_EVENTS, ProjectionError, Projector
+from ..bus.commits import Wakeup
 from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import Membership
 from ..queries.handler import MAX_WAITING, NUDGE
@@ -13,58 +12,71 @@ from ..runtime.jobs import Job
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 
-# Changes to one row within a batch are one write, so while commands are queueing a longer wait
-# leaves them more of the machine. A query that is waiting cuts it short.
-_PROJECT_SECONDS: Final = 0.04
-_STRAINED_PROJECT_SECONDS: Final = 0.25
+# The least time from one batch to the next, unless a query is waiting. Changes to one row within a batch
+# are one write, so while commands are queueing a slower pace leaves them more of the machine.
+_PACE_SECONDS: Final = 0.02
+_STRAINED_PACE_SECONDS: Final = 0.25
+_IDLE_SECONDS: Final = 0.5
 _RECHECK_SECONDS: Final = 1.0
 
 
 class ProjectionRunner(Job):
+    """Runs the projector after each commit while this worker leads the role, and whenever a query asks."""
+
     name, role = "a projection", "projections"
 
     def __init__(
         self, store: EventStore, views: ReadModelStore, connection: Connection, peers: Membership
     ) -> None:
-        self._store, self._views, self._connection, self._peers = store, views, connection, peers
+        self._store, self._views, self._connection, self._membership = store, views, connection, peers
         self._projector = Projector(store, views, views.models)
         self._thread = Threads(1, "projections")
-        self._nudged = asyncio.Event()
-        self._waiting: list[bytes] = []
+        self._wakeup, self._nudged = Wakeup(), Wakeup()
+        self._waiting: list[tuple[bytes, bytes]] = []  # A reply subject, and the models that it waits for.
         self._checked_at = 0.0
+        self._is_far_behind = False
 
     async def start(self) -> None:
+        await self._wakeup.on_commit(self._connection)
         await self._connection.listen(NUDGE, self._nudge, "craps")
 
-    def _nudge(self, _subject: bytes, reply: bytes, _body: bytes, _headers: bytes) -> None:
+    def _nudge(self, _subject: bytes, reply: bytes, body: bytes, _headers: bytes) -> None:
         if is_inbox(reply) and len(self._waiting) < MAX_WAITING:
-            self._waiting.append(reply)
+            self._waiting.append((reply, body))
+            self._wakeup.set()
             self._nudged.set()
 
     async def step(self) -> None:
         started, waiting, self._waiting = time.monotonic(), self._waiting, []
-        self._nudged.clear()
-        interval = _STRAINED_PROJECT_SECONDS if self._peers.strained else _PROJECT_SECONDS
-        if waiting or self._peers.leads("projections"):
-            outcome = b""
-            try:
-                applied = await self._thread.run(self._project)
-                outcome = b"done"
-            finally:
-                for reply in waiting:
-                    self._connection.send(frame(reply, outcome))
-            if applied >= BATCH_EVENTS:
-                return
-        with suppress(TimeoutError):
-            async with asyncio.timeout(max(0.001, interval - (time.monotonic() - started))):
-                await self._nudged.wait()
+        leads = self._membership.leads(self.role)
+        if waiting and self._is_far_behind:  # A model that is being built must not hold up the others.
+            names = b" ".join(names for _, names in waiting).decode("latin-1").split()
+            wanted = [model for model in self._views.models if model.name in names]
+            await self._run(Projector(self._store, self._views, wanted or self._views.models), waiting)
+            waiting = []
+        if waiting or leads:
+            self._is_far_behind = await self._run(self._projector, waiting) >= BATCH_EVENTS
+        if not (leads and self._is_far_behind):
+            pace = _STRAINED_PACE_SECONDS if self._membership.strained else _PACE_SECONDS
+            await self._nudged.wait(pace - (time.monotonic() - started))
+            await self._wakeup.wait(_IDLE_SECONDS)
 
-    def _project(self) -> int:
+    async def _run(self, projector: Projector, waiting: list[tuple[bytes, bytes]]) -> int:
+        outcome = b""
+        try:
+            applied = await self._thread.run(lambda: self._project(projector))
+            outcome = b"done"
+        finally:
+            for reply, _ in waiting:
+                self._connection.send(frame(reply, outcome))
+        return applied
+
+    def _project(self, projector: Projector) -> int:
         if time.monotonic() - self._checked_at > _RECHECK_SECONDS:
             self._views.prepare(self._store)  # The store may have been restored under us.
             self._checked_at = time.monotonic()
         try:
-            return self._projector.step()
+            return projector.step()
         except ProjectionError as error:
             self._views.report_faults(error.faults)
             raise

@@ -43,8 +43,8 @@ class SchedulerRunner(Job):
             for tick in ticks:
                 # By name: a queue group would go on offering it to a frozen worker.
                 subject = f"{TICKS}{self._peers.owner('commands', table)}.{table}"
-                reply = await self._connection.request(subject, msgspec.json.encode(tick), 2)
-                events += msgspec.json.decode(reply.data)["events"]
+                reply = await self._connection.ask(subject, msgspec.json.encode(tick), 2)
+                events += msgspec.json.decode(reply)["events"]
             if not events:
                 self._timers.rest(table, ticks)
         except (NatsError, KeyError):  # No worker is serving, or it refused: the rounds stay due.

@@ -39,7 +39,7 @@ class Wiring:
     def __init__(self, settings: Settings, store: EventStore, views: ReadModelStore, id: str = "") -> None:
         self.settings, self.store, self.views = settings, store, views
         self.readiness = Readiness()
-        self.connection = Connection()
+        self.connection = Connection(settings.nats)
         self.membership = Membership(self.connection, self.readiness, id)
         self.counts = RequestCounts()
         thread = Threads(1, "bookmark")
@@ -62,7 +62,7 @@ class Wiring:
         responder = Responder(connection, self.counts)
         engine = Engine(self.store, rulebooks, keyring.read, now)
         runner = self._engine = EngineRunner(
-            engine, settings.queue_limit, responder, membership, self.readiness
+            engine, settings.queue_limit, responder, connection, membership, self.readiness
         )
         sources = Sources(self.store, self.views)
         queries = QueryHandler(sources, connection, runner.ask, may_project="projections" in settings.roles)
@@ -77,7 +77,7 @@ class Wiring:
         if "projections" in roles:
             yield ProjectionRunner(store, views, connection, membership)
         if "relay" in roles:
-            yield RelayRunner(store, views, self.stream, membership)
+            yield RelayRunner(store, views, self.stream, membership, connection)
         if "timers" in roles:
             yield SchedulerRunner(store, views, connection, membership)
 

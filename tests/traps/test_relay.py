@@ -15,7 +15,6 @@ from craps.services.relay.jetstream import JetStream
 from craps.services.relay.outbox import MismatchError, Relay, StreamError
 from craps.services.runtime.settings import StreamSettings
 from tests.simulation.workers import Inline
-from tests.traps.guards import edited
 from tests.traps.test_nats import connected
 
 
@@ -56,14 +55,14 @@ async def test_a_repeat_is_kept_out_after_the_server_has_forgotten_its_id(trap, 
 
 
 async def test_the_rest_of_a_refused_batch_is_refused_though_its_sequence_fits(trap, stream):
-    with trap(edited(JetStream.publish, "Nats-Expected-Last-Msg-Id", "Ignored")):
+    with trap(patch.object(jetstream, "_FOLLOWS", b"Ignored: %b\r\n")):
         await stream.publish([message(b"theirs")], 0)
         await offer(stream, [message(b"a"), message(b"b")], 0)
         assert await stream.bodies() == [b"theirs"]
 
 
 async def test_a_rejection_is_an_error_and_not_a_success_or_a_wait(trap, stream):
-    unguarded = edited(JetStream.publish, 'if "error" in result or', "if False and")
+    unguarded = patch.object(jetstream, "_check_stored")
     with trap(unguarded, fails_with=pytest.fail.Exception), pytest.raises(StreamError, match="last sequence"):
         await stream.publish([message(b"a")], 7)
 
@@ -71,7 +70,17 @@ async def test_a_rejection_is_an_error_and_not_a_success_or_a_wait(trap, stream)
 async def test_after_an_error_the_relay_goes_on_from_where_the_stream_really_ends(trap, stream, new_bank):
     bank = new_bank()
     copying = Relay(bank.store, stream, Inline().run)
-    with trap(edited(Relay.step, "= self._sequence, None", "= self._sequence, self._sequence")):
+    step = Relay.step
+
+    async def step_from_memory(relay):
+        remembered = relay._sequence
+        try:
+            return await step(relay)
+        except StreamError:
+            relay._sequence = remembered
+            raise
+
+    with trap(patch.object(Relay, "step", step_from_memory)):
         bank.deposit(1)
         await copying.step()
         await stream.delete()
@@ -103,8 +112,16 @@ async def test_a_consumers_filter_is_one_that_the_oldest_server_obeys(trap, stre
     await stream.publish([message(b"a"), Message(b"craps.v1.event.account.ann.Test", b"b", b"b", None)], 0)
     client = stream._connection
     old = client.connected_server_version.minor < 10
-    wire = SimpleNamespace(nats=client, timeout_seconds=60)
-    unguarded = '"filter_subjects": [self._subject]' if old else '"description": ""'
-    with trap(edited(Consumer._info, '"filter_subject": self._subject', unguarded), fails_with=ClientError):
+    wire = SimpleNamespace(nats=client, timeout_seconds=60, access=client.access)
+    request = client.request
+
+    async def with_the_newer_filter(subject, payload=b"", *args, **options):
+        body = json.loads(payload or "{}")
+        if wanted := body.get("config", {}).pop("filter_subject", None):
+            body["config"] |= {"filter_subjects": [wanted]} if old else {}
+            payload = json.dumps(body).encode()
+        return await request(subject, payload, *args, **options)
+
+    with trap(patch.object(client, "request", with_the_newer_filter), fails_with=ClientError):
         info = await Consumer(wire, "ann", "craps.v1.event.account.ann.>", "$JS.API")._info()
         assert info["num_pending"] == 1
