@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from .clock import parse_time
 from .events import DiceSource, LimitKind, Period
+from .meanings import Working, means
 
 MAX_AMOUNT: Final = 10**15
 MAX_BET: Final = 10**12
@@ -22,6 +23,15 @@ BetLimit = Annotated[int, Meta(ge=1, le=MAX_BET)]
 RoundNumber = Annotated[int, Meta(ge=1, le=MAX_AMOUNT)]
 Total = Annotated[int, Meta(ge=2, le=12)]
 Face = Annotated[int, Meta(ge=1, le=6)]
+Actor = Annotated[str, Meta(max_length=256)]
+Count = Annotated[int, Meta(ge=0, le=MAX_AMOUNT)]
+ShortText = Annotated[str, Meta(max_length=64)]
+Seconds = Annotated[int, Meta(ge=1, le=MAX_IDLE_SECONDS)]
+Wait = Annotated[int, Meta(ge=0, lt=MAX_IDLE_SECONDS)]
+OddsMultiple = Annotated[int, Meta(ge=1, le=MAX_ODDS_MULTIPLE)]
+SignedAmount = Annotated[int, Meta(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
+SeatNumber = Annotated[int, Meta(ge=1, le=MAX_SEATS)]
+Throw = tuple[Face, Face]
 Reason = Annotated[str, Meta(min_length=1, max_length=2000)]
 Labels = Annotated[
     dict[Annotated[str, Meta(min_length=1, max_length=64)], Annotated[str, Meta(max_length=512)]],
@@ -31,25 +41,29 @@ Labels = Annotated[
 
 # Defaults are left out when a request is hashed, so a new optional field changes no old receipt.
 class Body(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    pass
+    """A request, or a part of one."""
 
 
 class Command(Body, frozen=True, kw_only=True):
-    id: CommandId
-    actor: Annotated[str, Meta(max_length=256)] | None = None
+    id: Annotated[CommandId, means("Your choice, in printable ASCII. One id on one subject has one outcome.")]
+    actor: Annotated[
+        Actor | None, means("Who is behind the command. It is kept in the `cause` of its events.")
+    ] = None
 
 
 class Deposit(Command, frozen=True):
     """Add to a bankroll. The first deposit creates the account."""
 
-    amount: Amount
+    amount: Annotated[Amount, means("How much to add.")]
 
 
 class Withdraw(Command, frozen=True):
     """Take an amount, or all, out of a bankroll."""
 
-    amount: Amount | None = None
-    all: bool = False
+    amount: Annotated[Amount | None, means("How much to take out. Give this or `all`.")] = None
+    all: Annotated[
+        bool, means("Take the whole balance. Of an empty bankroll, this succeeds with no event.")
+    ] = False
 
     def __post_init__(self) -> None:
         if self.all == (self.amount is not None):
@@ -59,15 +73,17 @@ class Withdraw(Command, frozen=True):
 class SetPlayerLimit(Command, frozen=True):
     """Limit deposits or losses in a UTC day, week or month; null lifts it. Loosening takes 24 hours."""
 
-    kind: LimitKind
-    period: Period
-    amount: Annotated[int, Meta(ge=0, le=MAX_AMOUNT)] | None
+    kind: Annotated[LimitKind, means("What to limit. A stake counts as lost until it comes back.")]
+    period: Annotated[Period, means("A calendar day, week (from Monday) or month, in UTC.")]
+    amount: Annotated[Count | None, means("The most in each period; null lifts the limit.")]
 
 
 class Exclude(Command, frozen=True):
     """Self-exclusion until a date or a time. It can be extended and never shortened."""
 
-    until: Annotated[str, Meta(max_length=64)]
+    until: Annotated[
+        ShortText, means("An RFC 3339 time, or a date for its start in UTC. It must be in the future.")
+    ]
 
     def __post_init__(self) -> None:
         try:
@@ -79,7 +95,7 @@ class Exclude(Command, frozen=True):
 class Freeze(Command, frozen=True):
     """Stop an account's deposits, withdrawals and new bets."""
 
-    reason: Reason
+    reason: Annotated[Reason, means("Why, in the caller's words.")]
 
 
 class Unfreeze(Command, frozen=True):
@@ -87,11 +103,17 @@ class Unfreeze(Command, frozen=True):
 
 
 class RuleChanges(Body, frozen=True):
-    idle_seconds: Annotated[int, Meta(ge=1, le=MAX_IDLE_SECONDS)] | None = None
-    betting_seconds: Annotated[int, Meta(ge=0, lt=MAX_IDLE_SECONDS)] | None = None
-    cover_bets: bool | None = None
-    take_down: bool | None = None
-    odds_multiple: Annotated[int, Meta(ge=1, le=MAX_ODDS_MULTIPLE)] | None = None
+    """The rules that a table may set for itself. One that is left out is the rulebook's."""
+
+    idle_seconds: Annotated[Seconds | None, means("How long a layout may go without a roll.")] = None
+    betting_seconds: Annotated[
+        Wait | None, means("How long the shooter must wait before each roll; less than `idle_seconds`.")
+    ] = None
+    cover_bets: Annotated[bool | None, means("Refuse a bet that the vault could not pay.")] = None
+    take_down: Annotated[bool | None, means("Let players take bets down.")] = None
+    odds_multiple: Annotated[
+        OddsMultiple | None, means("The cap on odds, in times the flat bet. Only where the rulebook has one.")
+    ] = None
 
 
 def _check_limits(min_bet: int, max_bet: int) -> None:
@@ -102,13 +124,18 @@ def _check_limits(min_bet: int, max_bet: int) -> None:
 class OpenTable(Command, frozen=True):
     """Open a table and fund its vault."""
 
-    rulebook: Name
-    vault: Amount
-    min_bet: BetLimit = 1
-    max_bet: BetLimit = 10_000
-    dice_source: DiceSource = "fair"
-    rules: RuleChanges | None = None
-    labels: Labels = {}
+    rulebook: Annotated[Name, means("`vault`, `italian`, `american`, `crapless`, or one of your own.")]
+    vault: Annotated[Amount, means("What the vault starts with.")]
+    min_bet: Annotated[BetLimit, means("The least amount that may be placed.")] = 1
+    max_bet: Annotated[BetLimit, means("The largest stake of one bet.")] = 10_000
+    dice_source: Annotated[
+        DiceSource,
+        means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
+    ] = "fair"
+    rules: Annotated[RuleChanges | None, means("Changes to the rulebook, for this table.")] = None
+    labels: Annotated[
+        Labels, means("Up to 32 texts of your own, each of up to 512 characters under a key of up to 64.")
+    ] = {}
 
     def __post_init__(self) -> None:
         _check_limits(self.min_bet, self.max_bet)
@@ -117,20 +144,20 @@ class OpenTable(Command, frozen=True):
 class Fund(Command, frozen=True):
     """Put money into the vault."""
 
-    amount: Amount
+    amount: Annotated[Amount, means("How much to put in.")]
 
 
 class Skim(Command, frozen=True):
     """Take money out of the vault, down to its liability."""
 
-    amount: Amount
+    amount: Annotated[Amount, means("How much to take out.")]
 
 
 class SetLimits(Command, frozen=True):
     """Set the limits for bets from now on."""
 
-    min_bet: BetLimit
-    max_bet: BetLimit
+    min_bet: Annotated[BetLimit, means("The least amount that may be placed.")]
+    max_bet: Annotated[BetLimit, means("The largest stake of one bet.")]
 
     def __post_init__(self) -> None:
         _check_limits(self.min_bet, self.max_bet)
@@ -147,18 +174,20 @@ class Resume(Command, frozen=True):
 class Void(Command, frozen=True):
     """End an open round, returning or forfeiting its open bets."""
 
-    round: RoundNumber
-    reason: Reason
-    refund: bool = True
+    round: Annotated[RoundNumber, means("The round's number. Each table counts from 1.")]
+    reason: Annotated[Reason, means("Why, in the caller's words.")]
+    refund: Annotated[
+        bool, means("Whether open bets are returned. If not, they are forfeited to the vault.")
+    ] = True
 
 
 class Adjust(Command, frozen=True):
     """Correct a round: from the vault to a bankroll, or back if the amount is negative."""
 
-    player: Name
-    round: RoundNumber
-    amount: Annotated[int, Meta(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
-    reason: Reason
+    player: Annotated[Name, means("The player's name.")]
+    round: Annotated[RoundNumber, means("The round that is corrected, open or ended.")]
+    amount: Annotated[SignedAmount, means("What the player gains, or loses if negative. Not 0.")]
+    reason: Annotated[Reason, means("Why, in the caller's words.")]
 
     def __post_init__(self) -> None:
         if not self.amount:
@@ -168,68 +197,84 @@ class Adjust(Command, frozen=True):
 class Unseat(Command, frozen=True):
     """Remove a player, as if they had left."""
 
-    player: Name
+    player: Annotated[Name, means("The player's name.")]
 
 
 class CloseTable(Command, frozen=True):
     """Close the table for good. Its open rounds are then voided."""
 
-    refund: bool = True
+    refund: Annotated[
+        bool, means("Whether open bets are returned. If not, they are forfeited to the vault.")
+    ] = True
 
 
 class Expect(Body, frozen=True):
     """The layout that the caller saw."""
 
-    round: RoundNumber | None
-    rolls: Annotated[int, Meta(ge=0, le=MAX_AMOUNT)]
+    round: Annotated[RoundNumber | None, means("The layout's `round`, which is null with no round open.")]
+    rolls: Annotated[Count, means("The layout's `rolls`.")]
 
 
 class Play(Command, frozen=True, kw_only=True):
     """A player's or a dealer's command."""
 
-    expect: Expect | None = None
+    expect: Annotated[
+        Expect | None, means("Refuse with `layout_changed` unless the layout is still as you saw it.")
+    ] = None
 
 
 class Wager(Body, frozen=True):
-    kind: Name
-    amount: Amount
-    number: Total | None = None
-    dice: tuple[Face, Face] | None = None
+    """One bet to place or raise."""
+
+    kind: Annotated[Name, means("The kind of bet, such as `pass_line`.")]
+    amount: Annotated[Amount, means("How much to place, or to add.")]
+    number: Annotated[Total | None, means("For the kinds that take a number.")] = None
+    dice: Annotated[Throw | None, means("The two faces of a `hop`, in either order.")] = None
 
 
 class PlaceBets(Play, frozen=True):
     """Place or raise bets: in order, all or none."""
 
-    bets: Annotated[tuple[Wager, ...], Meta(min_length=1, max_length=100)]
+    bets: Annotated[
+        Annotated[tuple[Wager, ...], Meta(min_length=1, max_length=100)],
+        means("Placed in order. If one is refused none is placed, and `details.index` says which."),
+    ]
 
 
 class TakeDown(Play, frozen=True):
     """Take down a bet: all of it, unless an amount is given."""
 
-    kind: Name
-    number: Total | None = None
-    dice: tuple[Face, Face] | None = None
-    amount: Amount | None = None
+    kind: Annotated[Name, means("The kind of bet, such as `pass_line`.")]
+    number: Annotated[
+        Total | None, means("The bet's number, if its kind takes one or it has moved to one.")
+    ] = None
+    dice: Annotated[Throw | None, means("The two faces of a `hop`, in either order.")] = None
+    amount: Annotated[Amount | None, means("How much of the stake. Leave it out for all.")] = None
 
 
 class SetWorking(Play, frozen=True):
     """Call a bet on (true), off (false), or back to the rulebook's default (null)."""
 
-    kind: Name
-    working: bool | None
-    number: Total | None = None
+    kind: Annotated[Name, means("The kind of bet, such as `pass_line`.")]
+    working: Working
+    number: Annotated[
+        Total | None, means("The bet's number, if its kind takes one or it has moved to one.")
+    ] = None
 
 
 class RollDice(Play, frozen=True):
     """Roll fair dice. A fresh client seed proves that the house did not choose them."""
 
-    client_seed: Annotated[str, Meta(max_length=64)] = ""
+    client_seed: Annotated[
+        ShortText,
+        means("Text of your choice that goes into the dice. Make it random, and new for each roll."),
+    ] = ""
 
 
 class Join(Play, frozen=True):
     """Sit down at a shared table: in this seat, or the lowest free one."""
 
-    seat: Annotated[int, Meta(ge=1, le=MAX_SEATS)] | None = None
+    seat: Annotated[SeatNumber | None, means("Leave it out for the lowest free one.")] = None
 
 
 class Leave(Play, frozen=True):
@@ -251,5 +296,7 @@ class OpenBets(Play, frozen=True):
 class ReportRoll(Play, frozen=True):
     """Report a throw of dealer's dice. At a solo table, say whose it was."""
 
-    dice: tuple[Face, Face]
-    player: Name | None = None
+    dice: Annotated[Throw, means("The faces that were thrown.")]
+    player: Annotated[
+        Name | None, means("Whose roll it was. Needed at a solo table, and refused at a shared one.")
+    ] = None

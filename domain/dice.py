@@ -4,8 +4,9 @@ import hashlib
 import hmac
 from collections.abc import Mapping
 from itertools import count
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from .errors import Refusal
 
@@ -34,9 +35,9 @@ def throw(seed: bytes, table: str, round: int, roll: int, client_seed: str) -> D
 class SeedOrigin(Struct, frozen=True, gc=False):
     """What a round's seed is derived from. It is public: without the key it tells nothing."""
 
-    key: str
-    salt: str
-    epoch: str
+    key: Annotated[str, Meta(description="The id of the secret key.")]
+    salt: Annotated[str, Meta(description="Random text.")]
+    epoch: Annotated[str, Meta(description="The store's epoch when the round started.")]
 
 
 class Seeds(Struct, frozen=True):

@@ -3,13 +3,35 @@
 These are the stored and the published format. A field with a default is left out while it has that value.
 """
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from msgspec import Struct
 
 from .bets.bet import NEW_HAND, Bet, Hand, Outcome
 from .clock import Time
 from .dice import Dice, SeedOrigin
+from .meanings import (
+    BetId,
+    ChangedLimits,
+    Deadline,
+    HopDice,
+    Kind,
+    LiabilityChange,
+    MaxBet,
+    MinBet,
+    Number,
+    PlayerName,
+    Point,
+    Round,
+    RulebookName,
+    SeatNumber,
+    Shooter,
+    TableLabels,
+    TableName,
+    Why,
+    Working,
+    means,
+)
 from .rulebooks.rules import Rules
 
 DiceSource = Literal["fair", "dealer"]
@@ -21,70 +43,75 @@ Period = Literal["day", "week", "month"]
 class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
     """The command behind an event."""
 
-    subject: str
-    id: str
-    actor: str | None
-    traceparent: str | None = None
+    subject: Annotated[str, means("The command's subject.")]
+    id: Annotated[str, means("The command's id.")]
+    actor: Annotated[str | None, means("The command's `actor`.")]
+    traceparent: Annotated[str | None, means("The W3C trace context of the command.")] = None
 
 
 class Seat(Struct, frozen=True, omit_defaults=True, gc=False):
     """A taken seat. `away`: the player has left, and their bets hold it."""
 
-    seat: int
-    player: str
-    away: bool = False
+    seat: SeatNumber
+    player: PlayerName
+    away: Annotated[bool, means("The player has left, and their bets hold the seat.")] = False
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag=True, tag_field="type", gc=False):
-    version: int
-    at: Time
-    cause: Cause | None  # None for a timer.
+    version: Annotated[int, means("Its place in its table's or account's stream: 1, 2, 3, without gaps.")]
+    at: Annotated[Time, means("When it was decided. All of one command's events have the same time.")]
+    cause: Annotated[
+        Cause | None, means("The command behind it; null if the house acted by itself, as on a timer.")
+    ]
 
 
 class TableEvent(Event, frozen=True):
-    table: str
+    table: TableName
 
 
 class RoundEvent(TableEvent, frozen=True):
-    round: int
+    round: Round
 
 
 class BetEvent(RoundEvent, frozen=True):
-    player: str
-    kind: str
-    number: int | None
-    dice: Dice | None
-    bet_id: int
+    player: PlayerName
+    kind: Kind
+    number: Number
+    dice: HopDice
+    bet_id: BetId
 
 
 class TableOpened(TableEvent, frozen=True):
     """A table opened, with all the rules that it keeps for life."""
 
-    rulebook: str
-    rules: Rules
-    min_bet: int
-    max_bet: int
-    dice_source: DiceSource
-    labels: dict[str, str]
+    rulebook: RulebookName
+    rules: Annotated[Rules, means("All of the table's rules.")]
+    min_bet: MinBet
+    max_bet: MaxBet
+    dice_source: Annotated[
+        DiceSource,
+        means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
+    ]
+    labels: TableLabels
 
 
 class VaultFunded(TableEvent, frozen=True):
     """The operator put money into the vault."""
 
-    amount: int
+    amount: Annotated[int, means("How much went in.")]
 
 
 class VaultSkimmed(TableEvent, frozen=True):
     """The operator took money out of the vault."""
 
-    amount: int
+    amount: Annotated[int, means("How much came out.")]
 
 
 class LimitsSet(TableEvent, frozen=True):
     """New limits, for bets from now on."""
 
-    min_bet: int
-    max_bet: int
+    min_bet: MinBet
+    max_bet: MaxBet
 
 
 class TablePaused(TableEvent, frozen=True):
@@ -102,74 +129,84 @@ class TableReopened(TableEvent, frozen=True):
 class TableClosed(TableEvent, frozen=True):
     """The table closed for good. Its open rounds are voided next, with or without a refund."""
 
-    refund: bool
+    refund: Annotated[bool, means("Whether open bets are returned. If not, they are forfeited to the vault.")]
 
 
 class ClockRestarted(TableEvent, frozen=True):
     """Every clock that had not run out by `stopped_at` now runs to `deadline`."""
 
-    deadline: Time
-    stopped_at: Time
-    reason: Literal["resumed", "reopened", "outage"]
+    deadline: Annotated[Time, means("The new deadline.")]
+    stopped_at: Annotated[Time, means("When play stopped.")]
+    reason: Annotated[
+        Literal["resumed", "reopened", "outage"],
+        means("What had stopped it: a pause, a bust, or a time in which no worker was serving."),
+    ]
 
 
 class PlayerJoined(TableEvent, frozen=True):
     """A player sat down, came back, or changed seats."""
 
-    player: str
-    seat: int
-    round: int | None = None
+    player: PlayerName
+    seat: SeatNumber
+    round: Annotated[int | None, means("The open round, if there is one.")] = None
 
 
 class PlayerLeft(TableEvent, frozen=True):
     """A player left. With `holds_seat`, the seat is free once their last bet is settled."""
 
-    player: str
-    seat: int
-    holds_seat: bool
-    round: int | None = None
+    player: PlayerName
+    seat: SeatNumber
+    holds_seat: Annotated[bool, means("They still have bets on the layout.")]
+    round: Annotated[int | None, means("The open round, if there is one.")] = None
 
 
 class DicePassed(TableEvent, frozen=True):
     """The shooter changed. With a `deadline`, the house passed the dice and restarted the clock."""
 
-    previous: str | None
-    shooter: str | None
-    round: int | None = None
-    deadline: Time | None = None
+    previous: Annotated[str | None, means("Who held the dice; null if nobody did.")]
+    shooter: Annotated[str | None, means("Who holds them now; null if nobody is left.")]
+    round: Annotated[int | None, means("The open round, if there is one.")] = None
+    deadline: Annotated[Time | None, means("The new deadline, if the house passed the dice.")] = None
 
 
 class RoundStarted(RoundEvent, frozen=True):
     """A round started, with everything that it inherits. `held`: the dealer started it by closing bets."""
 
-    player: str | None
-    previous_round: int | None
-    carried: tuple[Bet, ...]
-    point: int | None
-    shooter: str | None
-    min_bet: int
-    max_bet: int
-    commitment: str | None
-    deadline: Time | None
-    seed_origin: SeedOrigin | None
-    seats: tuple[Seat, ...] = ()
-    hand: Hand = NEW_HAND
-    held: bool = False
+    player: Annotated[str | None, means("Whose round it is; null at a shared table.")]
+    previous_round: Annotated[
+        int | None, means("The round that it carries on from; null if it starts on an idle layout.")
+    ]
+    carried: Annotated[tuple[Bet, ...], means("The bets that it inherits.")]
+    point: Point
+    shooter: Shooter
+    min_bet: MinBet
+    max_bet: MaxBet
+    commitment: Annotated[str | None, means("SHA-256 of the round's secret seed. Null with dealer's dice.")]
+    deadline: Deadline
+    seed_origin: Annotated[
+        SeedOrigin | None,
+        means("What the seed is derived from, besides the secret key. Null with dealer's dice."),
+    ]
+    seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")] = ()
+    hand: Annotated[Hand, means("The hand so far, where a bet depends on it.")] = NEW_HAND
+    held: Annotated[bool, means("The dealer started it by closing bets, so it stays open without any.")] = (
+        False
+    )
 
 
 class BetPlaced(BetEvent, frozen=True):
     """A bet was placed or raised. `limits` is the table's minimum and maximum, if not the round's first."""
 
-    amount: int
-    fee: int
-    liability_change: int
-    limits: tuple[int, int] | None = None
+    amount: Annotated[int, means("What was added to the stake.")]
+    fee: Annotated[int, means("The commission paid on top.")]
+    liability_change: LiabilityChange
+    limits: ChangedLimits = None
 
 
 class WorkingSet(BetEvent, frozen=True):
     """A bet was called on, off, or back to the rulebook's default."""
 
-    working: bool | None
+    working: Working
 
 
 class BetsClosed(RoundEvent, frozen=True):
@@ -183,15 +220,17 @@ class BetsOpened(RoundEvent, frozen=True):
 class DiceRolled(RoundEvent, frozen=True):
     """The dice were thrown. `vault` is the balance before anything was paid."""
 
-    roll: int
-    dice: Dice
-    total: int
-    point_before: int | None
-    point_after: int | None
-    shooter: str | None
-    client_seed: str | None
-    vault: int
-    deadline: Time | None
+    roll: Annotated[int, means("Its number in the round, from 1.")]
+    dice: Annotated[Dice, means("The faces, as thrown.")]
+    total: Annotated[int, means("Their sum.")]
+    point_before: Annotated[int | None, means("The puck before the roll; null is off.")]
+    point_after: Annotated[int | None, means("The puck after it. Null ends the round.")]
+    shooter: Shooter
+    client_seed: Annotated[
+        str | None, means("What the shooter sent. Empty when the house rolled, and null with dealer's dice.")
+    ]
+    vault: Annotated[int, means("The vault's balance before anything was paid.")]
+    deadline: Deadline
 
 
 class BetSettled(BetEvent, frozen=True):
@@ -201,18 +240,25 @@ class BetSettled(BetEvent, frozen=True):
     placed with its number already set. `limits` is as in `BetPlaced`, for a take-down.
     """
 
-    stake: int
-    outcome: Outcome
-    roll: int | None
-    due: int
-    payout: int
-    stays: bool
-    fee: int
-    net: int
-    liability_change: int
-    point: int | None = None
-    put: int = 0
-    limits: tuple[int, int] | None = None
+    stake: Annotated[int, means("The stake that was settled: in a partial take-down, the part taken.")]
+    outcome: Annotated[
+        Outcome, means("`returned` is a take-down or a refund. `forfeited` is lost without a roll.")
+    ]
+    roll: Annotated[int | None, means("The roll that settled it; null if none did.")]
+    due: Annotated[int, means("What the player was owed.")]
+    payout: Annotated[int, means("All that went to the bankroll. It is less than `due` only in a bust.")]
+    stays: Annotated[bool, means("The bet stays on the layout, and only its profit was paid.")]
+    fee: Annotated[
+        int,
+        means(
+            "The commission that the house keeps: a `buy`'s from when it was placed, a `lay`'s from its win."
+        ),
+    ]
+    net: Annotated[int, means("The player's gain, commission included. The house's result is the opposite.")]
+    liability_change: LiabilityChange
+    point: Annotated[int | None, means("The table's point, for a line bet or odds that rode on it.")] = None
+    put: Annotated[int, means("The part of the stake that was placed with its number already set.")] = 0
+    limits: ChangedLimits = None
 
 
 class BetMoved(BetEvent, frozen=True):
@@ -222,81 +268,89 @@ class BetMoved(BetEvent, frozen=True):
 class VaultBusted(RoundEvent, frozen=True):
     """A roll owed more than the vault held, and the whole vault was paid out."""
 
-    due: int
-    paid: int
-    shortfall: int
+    due: Annotated[int, means("What the roll owed.")]
+    paid: Annotated[int, means("What the vault held, and paid.")]
+    shortfall: Annotated[int, means("The difference. It is recorded, and not owed.")]
 
 
 class RoundExpired(RoundEvent, frozen=True):
     """The clock ran out, and the stakes were forfeited."""
 
-    player: str | None
-    forfeited: int
+    player: Annotated[str | None, means("Whose round it was; null at a shared table.")]
+    forfeited: Annotated[int, means("The sum of the stakes lost.")]
 
 
 class RoundEnded(RoundEvent, frozen=True):
     """The round's play is over, and its seed is revealed."""
 
-    reason: EndReason
-    note: str | None
-    server_seed: str | None
+    reason: Annotated[
+        EndReason,
+        means(
+            "`decided`: a roll left the puck off. `cleared`: no bet is left. "
+            "`reseeded`: after a restore or a retired key, it goes on in a new round."
+        ),
+    ]
+    note: Annotated[str | None, means("A void's reason.")]
+    server_seed: Annotated[
+        str | None, means("The seed behind the commitment. Null with dealer's dice, or if its key was lost.")
+    ]
 
 
 class PayoutAdjusted(RoundEvent, frozen=True):
     """An operator's correction: from the vault to a bankroll, or back if `amount` is negative."""
 
-    player: str
-    amount: int
-    reason: str
+    player: PlayerName
+    amount: Annotated[int, means("What the player gained, or lost if negative.")]
+    reason: Why
 
 
 class AccountEvent(Event, frozen=True):
-    player: str
+    player: PlayerName
 
 
 class Deposited(AccountEvent, frozen=True):
     """Money came into a bankroll. The first deposit creates the account."""
 
-    amount: int
-    balance: int
+    amount: Annotated[int, means("How much came in.")]
+    balance: Annotated[int, means("The bankroll afterwards.")]
 
 
 class Withdrawn(AccountEvent, frozen=True):
     """Money left a bankroll."""
 
-    amount: int
-    balance: int
+    amount: Annotated[int, means("How much went out.")]
+    balance: Annotated[int, means("The bankroll afterwards.")]
 
 
 class BankrollChanged(AccountEvent, frozen=True):
     """A table moved a bankroll. `table_version` is the last table event of the command that did it."""
 
-    table: str
-    round: int
-    table_version: int
-    change: int
-    balance: int
+    table: TableName
+    round: Round
+    table_version: Annotated[int, means("The version of the command's last event at that table.")]
+    change: Annotated[int, means("The sum of what the command took and paid. It is never 0.")]
+    balance: Annotated[int, means("The bankroll afterwards.")]
 
 
 class PlayerLimitSet(AccountEvent, frozen=True):
     """A deposit or loss limit holds from `effective_at`. An `amount` of null lifts it."""
 
-    kind: LimitKind
-    period: Period
-    amount: int | None
-    effective_at: Time
+    kind: Annotated[LimitKind, means("What is limited.")]
+    period: Annotated[Period, means("A calendar day, week (from Monday) or month, in UTC.")]
+    amount: Annotated[int | None, means("The most in each period; null lifts the limit.")]
+    effective_at: Annotated[Time, means("At once for a tighter limit, and 24 hours on for a looser one.")]
 
 
 class SelfExcluded(AccountEvent, frozen=True):
     """The player may not deposit, sit down or bet before `until`."""
 
-    until: Time
+    until: Annotated[Time, means("When the exclusion ends.")]
 
 
 class AccountFrozen(AccountEvent, frozen=True):
     """The player may not deposit, withdraw, sit down or bet."""
 
-    reason: str
+    reason: Why
 
 
 class AccountUnfrozen(AccountEvent, frozen=True):

@@ -1,11 +1,12 @@
 """How each rule decides a bet, and what it pays. Every fraction goes to the house."""
 
 from collections.abc import Callable
-from typing import Final, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Struct
 
 from ..dice import Dice
+from ..meanings import BetId, HopDice, Kind, Number, PlayerName, Stake, Working, means
 from ..rulebooks.rules import ANY, BetRule, Price, Rules
 
 Outcome = Literal["won", "lost", "pushed", "returned", "forfeited"]
@@ -23,25 +24,27 @@ NATURALS: Final = (7, 11)
 class Bet(Struct, frozen=True, omit_defaults=True, gc=False):
     """A bet on the layout, with its whole state."""
 
-    player: str
-    kind: str
-    number: int | None
-    dice: Dice | None
-    bet_id: int
-    stake: int
-    working: bool | None
-    liability: int  # What the vault pays if it wins at its best price, the stake included.
-    fee: int = 0  # Commission held.
-    put: int = 0  # The part of a line bet that was placed with its number already set.
-    new_money: int = 0  # Added since the last roll, where the rulebook limits that.
+    player: PlayerName
+    kind: Kind
+    number: Number
+    dice: HopDice
+    bet_id: BetId
+    stake: Stake
+    working: Working
+    liability: Annotated[int, means("What the vault pays if it wins at its best price, the stake included.")]
+    fee: Annotated[int, means("The commission held for it.")] = 0
+    put: Annotated[int, means("The part of a line bet that was placed with its number already set.")] = 0
+    new_money: Annotated[
+        int, means("What was added since the last roll, where the rulebook limits that.")
+    ] = 0
 
 
 class Hand(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the bets that span rolls need to know of the past."""
 
-    started: bool = False  # The dice were rolled since the last seven-out.
-    totals: tuple[int, ...] = ()  # Rolled since the last 7.
-    points: tuple[int, ...] = ()  # Made since the last seven-out.
+    started: Annotated[bool, means("The dice were rolled since the last seven-out.")] = False
+    totals: Annotated[tuple[int, ...], means("The totals rolled since the last 7.")] = ()
+    points: Annotated[tuple[int, ...], means("The points made since the last seven-out.")] = ()
 
     def after(self, total: int, point: int | None) -> "Hand":
         if total == 7:

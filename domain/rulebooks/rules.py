@@ -1,11 +1,12 @@
 """A rulebook as data. `TableOpened` stores it whole, so these fields and defaults are a stored format."""
 
 from functools import cached_property
-from typing import Final, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Struct
 
 from ..dice import Dice
+from ..meanings import means
 
 Price = tuple[int, int]  # Profit to stake: (7, 6) pays 7 for every 6.
 BetName = tuple[str, int | None, Dice | None]  # Kind, number, dice.
@@ -23,31 +24,47 @@ STANDARD_KINDS: Final = frozenset(
 class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     """One kind of bet. `rule` picks how it is decided (see `bets.py`); the rest are its settings."""
 
-    rule: Literal["line", "odds", "number", "one_roll", "collect", "fire"]
+    rule: Annotated[
+        Literal["line", "odds", "number", "one_roll", "collect", "fire"], means("How it is decided.")
+    ]
     # By total ("4"), by dice ("2-3"), by points made (fire), or ANY (line, collect).
-    pays: dict[str, Price]
-    takes: Literal["nothing", "number", "dice"] = "nothing"
-    multiple: int = 1
-    against: bool = False  # The don't side: a 7 wins and the number loses.
-    pushes: tuple[int, ...] = ()  # Totals that return the stake (a line bet: on its come-out).
-    needs_point: bool = False
-    off_on_come_out: bool = False
-    callable: bool = False  # The player may call it on or off.
+    pays: Annotated[
+        dict[str, Price],
+        means(
+            "Profit to stake, by total (`4`), dice (`2-3`), points made (`fire`), or `*` for a single price."
+        ),
+    ]
+    takes: Annotated[Literal["nothing", "number", "dice"], means("What a wager must name.")] = "nothing"
+    multiple: Annotated[int, means("Amounts must be multiples of this.")] = 1
+    against: Annotated[bool, means("The don't side: a 7 wins, and the number loses.")] = False
+    pushes: Annotated[tuple[int, ...], means("The totals that return the stake.")] = ()
+    needs_point: Annotated[bool, means("It is placed only with a point on.")] = False
+    off_on_come_out: Annotated[bool, means("It is off on a come-out, unless called on.")] = False
+    callable: Annotated[bool, means("The player may call it on or off.")] = False
     # Line bets.
-    travels: bool = False  # It makes its own come-out and moves to its own number.
-    raisable: bool = False  # It can be raised once it is on a number.
-    put: bool = False  # It can be placed straight onto a number.
+    travels: Annotated[bool, means("It has its own come-out, and moves to its own number.")] = False
+    raisable: Annotated[bool, means("It can be raised once it is on a number.")] = False
+    put: Annotated[bool, means("It can be placed straight onto a number.")] = False
     # Odds.
-    behind: str = ""  # The kind of its flat bet.
-    cap: Literal["max_bet", "odds_multiple", "odds_multiple_to_win", "by_number"] = "max_bet"
-    caps: dict[str, int] = {}  # Times the flat bet, for "by_number".
+    behind: Annotated[str, means("For odds, the kind of the flat bet.")] = ""
+    cap: Annotated[
+        Literal["max_bet", "odds_multiple", "odds_multiple_to_win", "by_number"],
+        means("For odds, what caps them."),
+    ] = "max_bet"
+    caps: Annotated[
+        dict[str, int], means("With `by_number`, the cap on each number in times the flat bet.")
+    ] = {}
     # Number bets.
-    stays: bool = False
-    hard: bool = False  # It wins only on the double, and loses on the number rolled any other way.
-    commission_percent: int = 0  # Of each amount placed, on top.
-    win_commission_percent: int = 0  # Of each win.
+    stays: Annotated[bool, means("It stays on the layout after a win.")] = False
+    hard: Annotated[
+        bool, means("It wins only on the double, and loses on its number rolled any other way.")
+    ] = False
+    commission_percent: Annotated[int, means("Charged on top of each amount placed.")] = 0
+    win_commission_percent: Annotated[int, means("Kept from each win.")] = 0
     # Collect bets.
-    totals: tuple[int, ...] = ()
+    totals: Annotated[
+        tuple[int, ...], means("For a `collect` bet, the totals that must all be rolled before a 7.")
+    ] = ()
 
     @cached_property
     def prices(self) -> dict[int, Price]:
@@ -64,18 +81,30 @@ class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class Rules(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    shared: bool  # One layout for all, or one for each player.
-    seats: int
-    points: tuple[int, ...]
-    point_needs_line_bet: bool  # If so, the point also goes off when the layout is empty.
-    limit_new_money: bool
-    idle: Literal["forfeit", "roll"]
-    idle_seconds: int
-    betting_seconds: int
-    cover_bets: bool
-    take_down: bool
-    odds_multiple: int | None
-    bets: dict[str, BetRule]
+    """The rules that a table keeps for life."""
+
+    shared: Annotated[bool, means("One layout for all, or one for each player.")]
+    seats: Annotated[int, means("How many seats a shared table has.")]
+    points: Annotated[tuple[int, ...], means("The totals that can be a point.")]
+    point_needs_line_bet: Annotated[
+        bool,
+        means("The point is set only with a line bet on the layout, and goes off when the layout is empty."),
+    ]
+    limit_new_money: Annotated[
+        bool, means("What a player adds between two rolls is at most `max_bet` in all.")
+    ]
+    idle: Annotated[
+        Literal["forfeit", "roll"],
+        means("What happens at the deadline: the stakes are forfeited, or the house rolls."),
+    ]
+    idle_seconds: Annotated[int, means("How long a layout may go without a roll.")]
+    betting_seconds: Annotated[int, means("How long the shooter must wait before each roll.")]
+    cover_bets: Annotated[bool, means("A bet that the vault could not pay is refused.")]
+    take_down: Annotated[bool, means("Players may take bets down.")]
+    odds_multiple: Annotated[
+        int | None, means("The cap on odds, in times the flat bet; null if the rulebook caps them otherwise.")
+    ]
+    bets: Annotated[dict[str, BetRule], means("The bets on offer, by kind.")]
 
     @cached_property
     def offers(self) -> dict[BetName, BetRule]:

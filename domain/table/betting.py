@@ -1,6 +1,7 @@
 """Placing bets. `allowed` asks the very checks that accept them."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from ..bets.bet import NEW_HAND, Bet, commission, liability_of, odds_cap, rides_
 from ..commands import MAX_AMOUNT, PlaceBets
 from ..dice import Dice
 from ..errors import Refusal
+from ..meanings import HopDice, Kind, Number, means
 from ..rulebooks.rules import STANDARD_KINDS, BetName, BetRule, Rules
 from .decision import Decision
 from .layout import Layout
@@ -17,12 +19,12 @@ from .layout import Layout
 class Allowed(Struct, frozen=True):
     """A bet that may be placed now: any multiple of `multiple` from `least` to `most`."""
 
-    kind: str
-    number: int | None
-    dice: Dice | None
-    least: int
-    most: int
-    multiple: int
+    kind: Kind
+    number: Number
+    dice: HopDice
+    least: Annotated[int, means("The least amount.")]
+    most: Annotated[int, means("The largest amount that the limits, the bankroll and the vault allow.")]
+    multiple: Annotated[int, means("The amount must be a multiple of this.")]
 
 
 def describe(name: BetName) -> str:

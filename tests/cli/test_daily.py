@@ -150,7 +150,7 @@ def test_a_durable_tail_goes_on_where_it_stopped(craps):
 
 
 def test_every_event_has_its_words():
-    source = (CHECKOUT / "services/cli/output/events.py").read_text()
+    source = (CHECKOUT / "domain/narration.py").read_text()
     assert [kind.__name__ for kind in EVENT_TYPES if f"ev.{kind.__name__}(" not in source] == []
 
 

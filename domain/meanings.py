@@ -1,0 +1,41 @@
+"""The descriptions of fields, from which the API reference is made. Those that recur have an alias here."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from .clock import Time
+from .dice import Dice
+
+
+def means(description: str) -> Meta:
+    return Meta(description=description)
+
+
+TableName = Annotated[str, means("The table's name.")]
+PlayerName = Annotated[str, means("The player's name.")]
+Round = Annotated[int, means("The round's number. Each table counts from 1.")]
+Kind = Annotated[str, means("The kind of bet, such as `pass_line`.")]
+Number = Annotated[
+    int | None, means("The bet's number. Null if its kind takes none, and until a come bet moves.")
+]
+HopDice = Annotated[Dice | None, means("The two faces of a `hop`, in rising order. Null for other kinds.")]
+BetId = Annotated[int, means("The `version` of the `BetPlaced` that first placed the bet.")]
+Stake = Annotated[int, means("What is riding on the bet.")]
+Working = Annotated[bool | None, means("Called on (true) or off (false); null follows the rulebook.")]
+Point = Annotated[int | None, means("Where the puck is; null while it is off.")]
+Shooter = Annotated[
+    str | None, means("Who holds the dice; null if nobody does. At a solo table, the player.")
+]
+SeatNumber = Annotated[int, means("The seat's number, from 1.")]
+Deadline = Annotated[Time | None, means("When the layout's clock runs out; null if it has none.")]
+RulebookName = Annotated[str, means("The rulebook's name.")]
+TableLabels = Annotated[dict[str, str], means("The operator's own texts, such as a district.")]
+MinBet = Annotated[int, means("The least amount that may be placed.")]
+MaxBet = Annotated[int, means("The largest stake of one bet.")]
+Vault = Annotated[int, means("The vault's balance.")]
+Why = Annotated[str, means("Why, in the caller's words.")]
+LiabilityChange = Annotated[int, means("How much the vault's liability rose, or fell if negative.")]
+ChangedLimits = Annotated[
+    tuple[int, int] | None, means("The table's minimum and maximum, if they changed after the round started.")
+]
