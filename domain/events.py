@@ -264,6 +264,8 @@ class BetSettled(BetEvent, frozen=True):
 class BetMoved(BetEvent, frozen=True):
     """A come or don't come bet moved to `number`."""
 
+    number: Annotated[int | None, means("Where it went.")]
+
 
 class VaultBusted(RoundEvent, frozen=True):
     """A roll owed more than the vault held, and the whole vault was paid out."""

@@ -162,7 +162,19 @@ def place_bets(decision: Decision, command: PlaceBets, layout: Layout | None) ->
         stamp = decision.stamp()
         bet_id = bet.bet_id if bet else stamp[0]
         limits = decision.changed_limits(layout)
-        placed = ev.BetPlaced(*stamp, layout.round, player, *name, bet_id, wager.amount, fee, change, limits)
+        placed = ev.BetPlaced(
+            *stamp,
+            round=layout.round,
+            player=player,
+            kind=name[0],
+            number=name[1],
+            dice=name[2],
+            bet_id=bet_id,
+            amount=wager.amount,
+            fee=fee,
+            liability_change=change,
+            limits=limits,
+        )
         decision.events.append(placed)
         if index < last:
             layout.evolve(table.rules, placed)

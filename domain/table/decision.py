@@ -92,20 +92,20 @@ class Decision(Struct, gc=False):
         hand = previous.hand if previous else NEW_HAND if player else table.hand
         started = ev.RoundStarted(
             *self.stamp(),
-            number,
-            player,
-            previous_round,
-            carried,
-            point,
-            shooter,
-            table.min_bet,
-            table.max_bet,
-            commitment,
-            self.new_deadline(),
-            origin,
-            seats,
-            hand,
-            held,
+            round=number,
+            player=player,
+            previous_round=previous_round,
+            carried=carried,
+            point=point,
+            shooter=shooter,
+            min_bet=table.min_bet,
+            max_bet=table.max_bet,
+            commitment=commitment,
+            deadline=self.new_deadline(),
+            seed_origin=origin,
+            seats=seats,
+            hand=hand,
+            held=held,
         )
         self.events.append(started)
         return Layout.start(started)
@@ -114,7 +114,13 @@ class Decision(Struct, gc=False):
         origin = layout.seed_origin
         seed = self.seeds.seed(origin, self.table.name, layout.round) if origin else None
         self.events.append(
-            ev.RoundEnded(*self.stamp(), layout.round, reason, note, seed.hex() if seed else None)
+            ev.RoundEnded(
+                *self.stamp(),
+                round=layout.round,
+                reason=reason,
+                note=note,
+                server_seed=seed.hex() if seed else None,
+            )
         )
 
     def end_if_cleared(self, layout: Layout) -> None:
@@ -137,23 +143,23 @@ class Decision(Struct, gc=False):
         self.events.append(
             ev.BetSettled(
                 *self.stamp(),
-                layout.round,
-                bet.player,
-                bet.kind,
-                bet.number,
-                bet.dice,
-                bet.bet_id,
-                bet.stake,
-                verdict[0],  # type: ignore[arg-type]  # A bet that moved is never settled.
-                roll,
-                due,
-                payout,
-                stays,
-                fee,
-                net,
-                liability_change,
-                layout.point if on_point else None,
-                bet.put,
+                round=layout.round,
+                player=bet.player,
+                kind=bet.kind,
+                number=bet.number,
+                dice=bet.dice,
+                bet_id=bet.bet_id,
+                stake=bet.stake,
+                outcome=verdict[0],  # type: ignore[arg-type]  # A bet that moved is never settled.
+                roll=roll,
+                due=due,
+                payout=payout,
+                stays=stays,
+                fee=fee,
+                net=net,
+                liability_change=liability_change,
+                point=layout.point if on_point else None,
+                put=bet.put,
             )
         )
         return due
@@ -166,12 +172,12 @@ class Decision(Struct, gc=False):
         self.events.append(
             ev.BetSettled(
                 *self.stamp(),
-                layout.round,
-                bet.player,
-                bet.kind,
-                bet.number,
-                bet.dice,
-                bet.bet_id,
+                round=layout.round,
+                player=bet.player,
+                kind=bet.kind,
+                number=bet.number,
+                dice=bet.dice,
+                bet_id=bet.bet_id,
                 stake=amount,
                 outcome="returned",
                 roll=None,

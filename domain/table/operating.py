@@ -34,12 +34,20 @@ def open_table(
         raise Refusal(
             "bad_request", f"`betting_seconds` must be less than `idle_seconds` ({rules.idle_seconds})"
         )
-    limits = command.min_bet, command.max_bet
     return [
         ev.TableOpened(
-            1, at, cause, name, command.rulebook, rules, *limits, command.dice_source, command.labels
+            version=1,
+            at=at,
+            cause=cause,
+            table=name,
+            rulebook=command.rulebook,
+            rules=rules,
+            min_bet=command.min_bet,
+            max_bet=command.max_bet,
+            dice_source=command.dice_source,
+            labels=command.labels,
         ),
-        ev.VaultFunded(2, at, cause, name, command.vault),
+        ev.VaultFunded(version=2, at=at, cause=cause, table=name, amount=command.vault),
     ]
 
 
@@ -50,7 +58,9 @@ def restart_clocks(
     if table.restarted_to > stopped_at:  # The last restart was still keeping the older clocks alive.
         stopped_at = table.lapsed_by
     if deadline and table.layouts:
-        decision.events.append(ev.ClockRestarted(*decision.stamp(), deadline, stopped_at, reason))
+        decision.events.append(
+            ev.ClockRestarted(*decision.stamp(), deadline=deadline, stopped_at=stopped_at, reason=reason)
+        )
 
 
 def _reopen_if_covered(decision: Decision, vault: int) -> None:
@@ -67,7 +77,7 @@ def fund(decision: Decision, command: cmd.Fund, _: Layout | None) -> None:
     if table.vault + command.amount > cmd.MAX_AMOUNT:
         message = f"funding may not take a vault above {cmd.MAX_AMOUNT}"
         raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, vault=table.vault)
-    decision.events.append(ev.VaultFunded(*decision.stamp(), command.amount))
+    decision.events.append(ev.VaultFunded(*decision.stamp(), amount=command.amount))
     _reopen_if_covered(decision, table.vault + command.amount)
 
 
@@ -81,13 +91,15 @@ def _check_vault_spares(decision: Decision, amount: int, reserved: int, what: st
 
 def skim(decision: Decision, command: cmd.Skim, _: Layout | None) -> None:
     _check_vault_spares(decision, command.amount, decision.table.liability, "a liability")
-    decision.events.append(ev.VaultSkimmed(*decision.stamp(), command.amount))
+    decision.events.append(ev.VaultSkimmed(*decision.stamp(), amount=command.amount))
 
 
 def set_limits(decision: Decision, command: cmd.SetLimits, _: Layout | None) -> None:
     decision.check_not_closed()
     if (command.min_bet, command.max_bet) != (decision.table.min_bet, decision.table.max_bet):
-        decision.events.append(ev.LimitsSet(*decision.stamp(), command.min_bet, command.max_bet))
+        decision.events.append(
+            ev.LimitsSet(*decision.stamp(), min_bet=command.min_bet, max_bet=command.max_bet)
+        )
 
 
 def pause(decision: Decision, _: cmd.Pause, __: Layout | None) -> None:
@@ -126,7 +138,13 @@ def adjust(decision: Decision, command: cmd.Adjust, _: Layout | None) -> None:
     else:
         decision.account.check_can_pay(-command.amount, "this correction takes")
     decision.events.append(
-        ev.PayoutAdjusted(*decision.stamp(), command.round, command.player, command.amount, command.reason)
+        ev.PayoutAdjusted(
+            *decision.stamp(),
+            round=command.round,
+            player=command.player,
+            amount=command.amount,
+            reason=command.reason,
+        )
     )
     if command.amount < 0:
         _reopen_if_covered(decision, table.vault - command.amount)
@@ -140,6 +158,6 @@ def close(decision: Decision, command: cmd.CloseTable, _: Layout | None) -> None
     if not decision.table.closed:
         if command.refund:
             decision.check_vault_covers(_refundable(decision))
-        decision.events.append(ev.TableClosed(*decision.stamp(), command.refund))
+        decision.events.append(ev.TableClosed(*decision.stamp(), refund=command.refund))
     elif command.refund != decision.table.refund_on_close:
         decision.check_not_closed()  # It is not already so: the stakes went the other way.

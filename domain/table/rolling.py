@@ -100,13 +100,13 @@ def close_bets(decision: Decision, _: CloseBets, layout: Layout | None) -> None:
     _check_is_live(decision)
     layout = layout or decision.start_round(None, held=True)
     if not layout.bets_closed:
-        decision.events.append(ev.BetsClosed(*decision.stamp(), layout.round))
+        decision.events.append(ev.BetsClosed(*decision.stamp(), round=layout.round))
 
 
 def open_bets(decision: Decision, _: OpenBets, layout: Layout | None) -> None:
     _check_is_live(decision)
     if layout and layout.bets_closed:
-        decision.events.append(ev.BetsOpened(*decision.stamp(), layout.round))
+        decision.events.append(ev.BetsOpened(*decision.stamp(), round=layout.round))
 
 
 def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | None) -> None:
@@ -134,31 +134,47 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
     shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(events)
     events.append(
         ev.DiceRolled(
-            table.version + first + 1,  # The stamp, spelled out on the hottest path.
-            decision.at,
-            decision.cause,
-            table.name,
-            layout.round,
-            number,
-            dice,
-            total,
-            point,
-            point_after,
-            shooter,
-            client_seed,
-            table.vault,
-            deadline,
+            version=table.version + first + 1,  # The stamp, spelled out on the hottest path.
+            at=decision.at,
+            cause=decision.cause,
+            table=table.name,
+            round=layout.round,
+            roll=number,
+            dice=dice,
+            total=total,
+            point_before=point,
+            point_after=point_after,
+            shooter=shooter,
+            client_seed=client_seed,
+            vault=table.vault,
+            deadline=deadline,
         )
     )
     owed = _pay(decision, layout, settled, number) if settled else 0
     for bet in moved:
         events.append(
-            ev.BetMoved(*decision.stamp(), layout.round, bet.player, bet.kind, total, None, bet.bet_id)
+            ev.BetMoved(
+                *decision.stamp(),
+                round=layout.round,
+                player=bet.player,
+                kind=bet.kind,
+                number=total,
+                dice=None,
+                bet_id=bet.bet_id,
+            )
         )
     if owed > table.vault:
-        events.append(ev.VaultBusted(*decision.stamp(), layout.round, owed, table.vault, owed - table.vault))
+        events.append(
+            ev.VaultBusted(
+                *decision.stamp(),
+                round=layout.round,
+                due=owed,
+                paid=table.vault,
+                shortfall=owed - table.vault,
+            )
+        )
     if total == 7 and point and rules.shared and (heir := next_shooter(table)):
-        events.append(ev.DicePassed(*decision.stamp(), shooter, heir, layout.round))
+        events.append(ev.DicePassed(*decision.stamp(), previous=shooter, shooter=heir, round=layout.round))
     if point_after is None:
         decision.end_round(layout, "decided")
         if standing:

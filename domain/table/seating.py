@@ -34,9 +34,9 @@ def join(decision: Decision, command: Join, layout: Layout | None) -> None:
     if seat in taken:
         raise Refusal("seat_taken", f"seat {seat} is taken", free=free)
     round = layout.round if layout else None
-    decision.events.append(ev.PlayerJoined(*decision.stamp(), player, seat, round))
+    decision.events.append(ev.PlayerJoined(*decision.stamp(), player=player, seat=seat, round=round))
     if table.shooter is None:
-        decision.events.append(ev.DicePassed(*decision.stamp(), None, player, round))
+        decision.events.append(ev.DicePassed(*decision.stamp(), previous=None, shooter=player, round=round))
 
 
 def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
@@ -51,9 +51,13 @@ def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
         layout = decision.after(layout)
     round = layout.round if layout else None
     holds_seat = bool(layout and layout.bets_of(player))
-    decision.events.append(ev.PlayerLeft(*decision.stamp(), player, seat.seat, holds_seat, round))
+    decision.events.append(
+        ev.PlayerLeft(*decision.stamp(), player=player, seat=seat.seat, holds_seat=holds_seat, round=round)
+    )
     if table.shooter == player:
-        decision.events.append(ev.DicePassed(*decision.stamp(), player, next_shooter(table), round))
+        decision.events.append(
+            ev.DicePassed(*decision.stamp(), previous=player, shooter=next_shooter(table), round=round)
+        )
     if layout:
         decision.end_if_cleared(layout)
 
@@ -64,4 +68,6 @@ def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:
     check_is_shooter(decision)
     if heir := next_shooter(decision.table):
         round = layout.round if layout else None
-        decision.events.append(ev.DicePassed(*decision.stamp(), decision.player, heir, round))
+        decision.events.append(
+            ev.DicePassed(*decision.stamp(), previous=decision.player, shooter=heir, round=round)
+        )

@@ -79,5 +79,14 @@ def set_working(decision: Decision, command: SetWorking, layout: Layout | None) 
     layout, bet = _own_bet(decision, layout, name)
     if bet.working != command.working:
         decision.events.append(
-            ev.WorkingSet(*decision.stamp(), layout.round, bet.player, *name, bet.bet_id, command.working)
+            ev.WorkingSet(
+                *decision.stamp(),
+                round=layout.round,
+                player=bet.player,
+                kind=bet.kind,
+                number=bet.number,
+                dice=bet.dice,
+                bet_id=bet.bet_id,
+                working=command.working,
+            )
         )

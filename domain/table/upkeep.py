@@ -81,7 +81,9 @@ def _keep(decision: Decision, layout: Layout) -> None:
     elif table.rules.idle == "forfeit" and _is_overdue(table, layout, decision.at):
         decision.clear(layout, refund=False)
         forfeited = sum(bet.stake for bet in layout.bets.values())
-        decision.events.append(ev.RoundExpired(*decision.stamp(), layout.round, layout.player, forfeited))
+        decision.events.append(
+            ev.RoundExpired(*decision.stamp(), round=layout.round, player=layout.player, forfeited=forfeited)
+        )
         decision.end_round(layout, "expired")
     elif table.closed:
         decision.clear(layout, refund=table.refund_on_close)
@@ -99,7 +101,13 @@ def _act_for_idle_shooter(decision: Decision, layout: Layout) -> None:
         if table.shooter not in bettors and (heir := next_shooter(table, willing)):
             deadline = decision.new_deadline()
             decision.events.append(
-                ev.DicePassed(*decision.stamp(), table.shooter, heir, layout.round, deadline)
+                ev.DicePassed(
+                    *decision.stamp(),
+                    previous=table.shooter,
+                    shooter=heir,
+                    round=layout.round,
+                    deadline=deadline,
+                )
             )
             return
     if can_roll(table.rules, layout):
