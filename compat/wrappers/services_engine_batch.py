@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from ...domain.clock import Time
 from ...domain.dice import Seeds
 from ...domain.errors import Refusal
+from ...domain.house import House
 from ...domain.rulebooks.rules import Rules
 from ...domain.table.upkeep import Outage
 from ...services.engine.engine import MAX_APPEND_BYTES
@@ -30,7 +31,7 @@ class Batch(UnitOfWork):
     ) -> None:
         super().__init__(load)
         self.streams = streams
-        self._handlers = Handlers(self, rulebooks, now, seeds, outage, Identity())
+        self._handlers = Handlers(House(self, rulebooks, now, seeds, outage), self, Identity())
         self._receipts = Receipts(self)
         self.receipts = self._receipts.known
 

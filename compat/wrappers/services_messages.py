@@ -1,5 +1,8 @@
 """craps.services.messages, as released."""
 
+from msgspec import Struct
+
+from ...domain.views import LayoutView
 from ...services.messages.replies import (
     MAX_BODY_BYTES,
     MAX_REPLY_BYTES,
@@ -8,7 +11,6 @@ from ...services.messages.replies import (
     PlayerLayout,
     Problem,
     Receipt,
-    Standing,
     Statement,
     Tables,
 )
@@ -30,3 +32,10 @@ __all__ = [
     "Statement",
     "Tables",
 ]
+
+
+class Standing(Struct, frozen=True, omit_defaults=True, gc=False):
+    balance: int | None = None
+    vault: int | None = None
+    layout: LayoutView | None = None
+    more_events: int = 0

@@ -138,6 +138,8 @@ class Definitions:
                 return {"type": "array", "items": self._type(item), "minItems": size, "maxItems": size}
             case info.DictType():
                 return self._map(found)
+            case info.StructType() if found.cls is Event:
+                return ref("Event")
             case info.StructType():
                 if get_origin(found.cls):  # Each use of a generic Struct has its own shape.
                     return self.struct(found.cls)

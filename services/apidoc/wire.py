@@ -7,19 +7,13 @@ from msgspec import Struct
 from ...domain.commands import Adjust, Withdraw
 from ...domain.errors import STATUS
 from ...domain.events import EVENT_TYPES, AccountEvent, Event
-from ..messages.replies import Problem, Standing
+from ..messages.replies import ROLE_REPLIES, CommandReply, Problem
 from ..messages.subjects import COMMANDS, PREFIX, ROLE_PARAMS
 from ..queries.endpoint import Endpoint
 from ..queries.registry import endpoints
 from .schemas import MEANINGS, TIME, Definitions, Schema, described, meaning, ref, summary
 
-# Which of a Standing's fields each role is told.
-TOLD: Final = {
-    "cashier": ("balance",),
-    "operator": ("vault",),
-    "player": ("balance", "vault", "layout"),
-    "dealer": ("vault", "layout"),
-}
+TOLD: Final = {role: kind.__struct_fields__ for role, kind in ROLE_REPLIES.items()}
 TRACEPARENT: Final = {"type": "string", "pattern": "^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$"}
 _AMOUNT_OR_ALL: Final = [
     {"required": ["amount"], "properties": {"amount": {"type": "integer"}, "all": {"const": False}}},
@@ -110,12 +104,14 @@ class Wire:
         return Subject("event", name, address, (param,), summary(kind), body)
 
     def _add_replies(self) -> None:
-        add, standing = self._definitions.add, self._definitions.struct(Standing)["properties"]
-        for role, told in TOLD.items():
-            fields = {"ok": {"const": True}, "events": {"type": "array", "items": ref("Event")}}
-            fields |= {name: standing[name]["anyOf"][0] for name in told}  # Never null where it is sent.
-            fields["more_events"] = {"type": "integer", "minimum": 1}
-            add(_title(role, "reply"), _object("Reply", fields, optional=("more_events",)))
+        add, common = self._definitions.add, _with_ok(self._definitions.struct(CommandReply))
+        for role, kind in ROLE_REPLIES.items():
+            own = self._definitions.struct(kind)
+            properties, required = (
+                common["properties"] | own["properties"],
+                common["required"] + own["required"],
+            )
+            add(_title(role, "reply"), common | {"properties": properties, "required": required})
         problem = self._definitions.struct(Problem)
         problem["properties"]["code"] |= {"examples": list(STATUS)}  # No enum: later releases add codes.
         add("Refusal", _object("Refusal", {"ok": {"const": False}, "error": ref(add("Problem", problem))}))

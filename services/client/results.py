@@ -2,25 +2,24 @@
 
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...domain.dice import Dice
 from ...domain.events import DiceRolled, Event
 from ...domain.replay.round import DiceProof, RoundVerdict
 from ...domain.views import LayoutView
+from ..messages.replies import CommandReply
 
 _E = TypeVar("_E", bound=Event)
 
 
-class Result(Struct, kw_only=True):
+class Result(CommandReply, kw_only=True, omit_defaults=False):
     """The reply to a command that was carried out."""
 
     id: str = ""
-    events: list[Event]
-    more_events: int = 0  # Those that did not fit in the reply.
     replayed: bool = False  # An earlier send had carried it out, and this is that reply.
     verified: tuple[int, ...] = ()  # The rounds whose revealed seed and dice the client has just checked.
-    reply: dict[str, Any] = {}  # As it came, with each event's hash link.
+    reply: dict[str, Any] = field(default_factory=dict)  # As it came, with each event's hash link.
 
     def __repr__(self) -> str:
         shown = (f"{name}={getattr(self, name)!r}" for name in self.__struct_fields__ if name != "reply")

@@ -9,9 +9,12 @@ from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
 from ...domain.clock import Time
+from ...domain.dice import Seeds
 from ...domain.errors import Refusal
 from ...domain.events import VaultBusted
+from ...domain.house import House
 from ...domain.rulebooks.rules import Rules
+from ...domain.table.upkeep import Outage
 from ..messages.requests import Reply, Request, refuse
 from ..runtime.errors import SetupError
 from ..store import ConflictError, DamageError, EventStore, StoreError
@@ -53,6 +56,7 @@ class Engine:
     Any number of engines may share a store, by optimistic concurrency: an append names each stream's next
     version, and if another writer took one, the batch is rolled back and decided again.
 
+    `house` and `handlers` are made anew for each batch.
     `on_commit` gets the rows of each append once they are durable, on the engine's thread.
     """
 
@@ -64,11 +68,12 @@ class Engine:
         clock: Callable[[], Time],
         new_salt: Callable[[], str] = lambda: secrets.token_hex(8),
         *,
-        handlers: type[Handlers] = Handlers,
+        house: Callable[[UnitOfWork, Mapping[str, Rules], Time, Seeds, Outage], House] = House,
+        handlers: Callable[[House, UnitOfWork, Identity], Handlers] = Handlers,
         on_commit: Callable[[Sequence[StoredEvent]], None] = lambda rows: None,
     ) -> None:
         self._store, self._rulebooks, self._clock = store, rulebooks, clock
-        self._handlers, self._on_commit = handlers, on_commit
+        self._house, self._handlers, self._on_commit = house, handlers, on_commit
         self._repository = Repository(store)
         self._monitor = StoreMonitor(store, read_keys, new_salt, self._repository.clear)
         self.counts = Counts()
@@ -172,9 +177,8 @@ class Engine:
         monitor, now = self._monitor, self._clock()
         if monitor.is_late(now):
             raise _LateError
-        handlers = self._handlers(
-            unit, self._rulebooks, now, monitor.seeds(), monitor.outage, monitor.identity
-        )
+        house = self._house(unit, self._rulebooks, now, monitor.seeds(), monitor.outage)
+        handlers = self._handlers(house, unit, monitor.identity)
         receipts, damaged = Receipts(unit), _damage_in(unit)
         replies = []
         for index, (request, name) in enumerate(zip(requests, names, strict=True)):

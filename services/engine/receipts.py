@@ -18,7 +18,7 @@ from msgspec.structs import fields, replace
 from ...domain.commands import Command
 from ...domain.errors import Refusal
 from ..messages.fitting import fit
-from ..messages.replies import MAX_REPLY_BYTES, Problem, Standing
+from ..messages.replies import MAX_REPLY_BYTES, Problem, RoleReply
 from ..messages.requests import Reply, Request, Route, encode, refuse
 from ..messages.subjects import COMMANDS
 from ..store import DamageError, EventStore
@@ -40,7 +40,7 @@ class Outcome(Struct, frozen=True, gc=False):
 
     first: int
     events: list[bytes]
-    standing: Standing
+    standing: RoleReply
 
 
 class Receipts:
@@ -112,7 +112,7 @@ def _defaults(kind: type[Command]) -> list[tuple[str, object]]:
     return [(field.name, field.default) for field in fields(kind) if type(field.default) in (int, str)]
 
 
-def receipt(stream: str, digest: str, first: int, count: int, standing: Standing | Raw) -> StoredEvent:
+def receipt(stream: str, digest: str, first: int, count: int, standing: Struct | Raw) -> StoredEvent:
     """The events are stored already, so it keeps where they are, and the rest of the reply."""
     return _stored(stream, encode((digest, first, count, standing)))
 
@@ -127,7 +127,7 @@ def _stored(stream: str, state: bytes) -> StoredEvent:
     return StoredEvent(stream, 1, RECEIPT_TOPIC, state)
 
 
-def success(events: list[bytes], standing: Standing | Raw) -> bytes:
+def success(events: list[bytes], standing: Struct | Raw) -> bytes:
     return b'{"ok":true,"events":[%b],%b' % (b",".join(events), encode(standing)[1:])
 
 

@@ -17,11 +17,12 @@ from ..store.hash_chain import seal
 from .repository import Stream
 
 
-class _Undo(Struct, gc=False):
-    """A stream as it was before this batch. Of a table's layouts, only those that changed."""
+class _Change(Struct, gc=False):
+    """What this batch has done to one stream."""
 
-    stream: Stream
-    layouts: dict[int, Layout | None] = {}
+    before: Stream
+    layouts_before: dict[int, Layout | None] = {}  # Of a table's layouts, only those that changed.
+    events: list[bytes] = []
 
 
 class UnitOfWork:
@@ -33,7 +34,7 @@ class UnitOfWork:
     def __init__(self, load: Callable[[list[str]], dict[str, Stream]]) -> None:
         self._load = load
         self.streams: dict[str, Stream] = {}
-        self.changed: dict[str, _Undo] = {}
+        self.changed: dict[str, _Change] = {}
         self.rows: list[StoredEvent] = []
         self.size = 0  # In bytes, of the events and their replies.
 
@@ -48,34 +49,45 @@ class UnitOfWork:
         if missing := [name for name in map(account_stream, players) if name not in self.streams]:
             self.streams |= self._load(missing)
 
-    def append(self, name: str, events: Sequence[Event]) -> list[bytes]:
-        """Add events to a stream that is loaded. Gives the JSON of each, sealed into the hash chain."""
+    def append_to_table(self, name: str, events: Sequence[Event]) -> None:
+        self._append(table_stream(name), events)
+
+    def append_to_account(self, player: str, events: Sequence[Event]) -> None:
+        self._append(account_stream(player), events)
+
+    def sealed(self, name: str, first: int, count: int) -> list[bytes]:
+        """The JSON of events that this batch added to a stream, from the version `first`."""
+        if not count:
+            return []
+        change = self.changed[name]
+        start = first - change.before.version - 1
+        return change.events[start : start + count]
+
+    def _append(self, name: str, events: Sequence[Event]) -> None:
         stream = self.streams[name]
-        undo = self.changed.get(name)
-        if undo is None:
+        change = self.changed.get(name)
+        if change is None:
             before = stream.state and replace(stream.state)
-            undo = self.changed[name] = _Undo(Stream(before, stream.version, stream.link))
+            change = self.changed[name] = _Change(Stream(before, stream.version, stream.link))
         table = stream.state if type(stream.state) is Table else None
-        states = []
         for event in events:
-            if table and (number := round_of(event)) and number not in undo.layouts:
+            if table and (number := round_of(event)) and number not in change.layouts_before:
                 layout = table.layouts.get(number)
-                undo.layouts[number] = layout.copy() if layout else None
+                change.layouts_before[number] = layout.copy() if layout else None
             stream.evolve(event)
             state, stream.link = seal(event, stream.link)
-            states.append(state)
+            change.events.append(state)
             self.size += len(state)
             self.rows.append(StoredEvent(name, event.version, TOPICS[type(event)], state))
-        return states
 
     def roll_back(self) -> None:
-        for name, undo in self.changed.items():
-            stream, before = self.streams[name], undo.stream
+        for name, change in self.changed.items():
+            stream, before = self.streams[name], change.before
             if isinstance(table := before.state, Table):  # It shares its layouts with the changed table.
-                for number in undo.layouts:
+                for number in change.layouts_before:
                     if changed := table.layouts.pop(number, None):
                         table.playing.pop(changed.player or "", None)
-                for number, layout in undo.layouts.items():
+                for number, layout in change.layouts_before.items():
                     if layout:
                         table.layouts[number] = layout
                         table.playing[layout.player or ""] = number

@@ -1,13 +1,15 @@
-"""The wire contract: each command's subject, and the bodies of the replies that no read model defines."""
+"""The replies that no read model defines. The engine, the client and the API's description share them."""
 
-from typing import Any, Final
+from typing import Annotated, Any, Final
 
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from ...domain import commands as cmd
+from ...domain.events import Event
 from ...domain.table.betting import Allowed
 from ...domain.views import LayoutView, TableView
-from ...projections.asking import Ask
+from ...projections.meanings import NextPage
+from ...projections.requests import Ask
 
 MAX_BODY_BYTES: Final = 64 * 1024
 MAX_REPLY_BYTES: Final = 1_000_000  # Leaves room for headers in NATS's default max_payload of 1 MiB.
@@ -18,25 +20,65 @@ def reply_room(max_payload: int) -> int:
     return min(MAX_REPLY_BYTES, max_payload - 512)
 
 
-class Standing(Struct, frozen=True, omit_defaults=True, gc=False):
-    """What follows `ok` and `events` in a command's reply.
+Balance = Annotated[int, Meta(description="The player's bankroll afterwards.")]
+Vault = Annotated[int, Meta(description="The vault's balance afterwards.")]
+Layout = Annotated[LayoutView, Meta(description="The player's own at a solo table, else the shared one.")]
+MoreBets = Annotated[
+    int, Meta(description="How many of the layout's bets did not fit in the reply. The player's own go last.")
+]
 
-    `balance` is for a player or a cashier, `vault` for all but a cashier, `layout` for a player or a dealer.
-    `more_events` counts the events that did not fit; they are in the stream and in the round's audit.
-    """
 
-    balance: int | None = None
-    vault: int | None = None
-    layout: LayoutView | None = None
-    more_events: int = 0
+class CommandReply(Struct, kw_only=True, omit_defaults=True):
+    """A command was carried out, and is durably stored."""
+
+    events: Annotated[
+        list[Event],
+        Meta(
+            description="The table's events that the command caused, in order; for a cashier, the account's."
+        ),
+    ]
+    more_events: Annotated[
+        int,
+        Meta(description="How many further events did not fit. The stream and the `round` query have them."),
+    ] = 0
+    more_bets: MoreBets = 0
+
+
+# What each role is told besides. A receipt keeps this part, and only the versions of the events.
+class CashierReply(Struct, frozen=True, gc=False):
+    balance: Balance
+
+
+class OperatorReply(Struct, frozen=True, gc=False):
+    vault: Vault
+
+
+class PlayerReply(Struct, frozen=True, gc=False):
+    balance: Balance
+    vault: Vault
+    layout: Layout
+
+
+class DealerReply(Struct, frozen=True, gc=False):
+    vault: Vault
+    layout: Layout
+
+
+RoleReply = CashierReply | OperatorReply | PlayerReply | DealerReply
+ROLE_REPLIES: Final[dict[str, type[RoleReply]]] = {
+    "cashier": CashierReply,
+    "operator": OperatorReply,
+    "player": PlayerReply,
+    "dealer": DealerReply,
+}
 
 
 class Problem(Struct, frozen=True):
     """The `error` of a refusal."""
 
-    code: str
-    message: str
-    details: dict[str, Any]
+    code: Annotated[str, Meta(description="What a program should act on. Later releases may add codes.")]
+    message: Annotated[str, Meta(description="The cause, for a person. Its wording may change.")]
+    details: Annotated[dict[str, Any], Meta(description="Figures for a program, which depend on the code.")]
 
 
 class Health(Struct, frozen=True):
@@ -46,30 +88,34 @@ class Health(Struct, frozen=True):
 class PlayerLayout(Struct, frozen=True):
     """The layout that a player sees, and the bets that they may place now."""
 
-    layout: LayoutView
-    allowed: list[Allowed]
+    layout: Layout
+    allowed: Annotated[
+        list[Allowed], Meta(description="The bets that the player may place now, each taken alone.")
+    ]
 
 
 class Tables(Struct, frozen=True):
     """Tables, by name."""
 
-    tables: list[TableView]
-    next: str | None
+    tables: Annotated[list[TableView], Meta(description="At most 100 a page, whatever the `limit`.")]
+    next: NextPage
 
 
 class Statement(Struct, frozen=True):
     """Each movement of a bankroll, oldest first: its Deposited, Withdrawn and BankrollChanged events."""
 
-    movements: list[Raw]
-    next: str | None
+    movements: Annotated[
+        list[Raw], Meta(description="A page can be short, or empty, and still have a `next`.")
+    ]
+    next: NextPage
 
 
 class AskReceipt(Ask, frozen=True):
-    subject: str
-    id: cmd.CommandId
+    subject: Annotated[str, Meta(description="The command's subject, with or without `craps.v1.`.")]
+    id: Annotated[cmd.CommandId, Meta(description="The command's id.")]
 
 
 class Receipt(Struct, frozen=True):
     """The reply that a command was given."""
 
-    reply: Raw
+    reply: Annotated[Raw, Meta(description="The reply that the command was given, a refusal included.")]
