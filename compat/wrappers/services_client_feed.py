@@ -1,5 +1,5 @@
 """The names that craps.services.client.feed has lost."""
 
-from ...services.client.feed import Deduplicator as Repeats
+from ...services.client.deduplicator import Deduplicator as Repeats
 
 __all__ = ["Repeats"]

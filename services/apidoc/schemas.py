@@ -145,7 +145,7 @@ class Definitions:
                     return self.struct(found.cls)
                 return ref(self.add(found.cls.__name__, self.struct(found.cls)))
             case info.RawType():
-                return ref({"events": "Event", "movements": "Event", "reply": "CommandReply"}[sent_as or ""])
+                return ref("CommandReply" if sent_as == "reply" else "Event")
         return {} if isinstance(found, info.AnyType) else {"type": _PLAIN[type(found)]}
 
     def _map(self, found: info.DictType) -> Schema:

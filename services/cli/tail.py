@@ -6,17 +6,18 @@ from typing import Annotated
 import typer
 
 from ...domain.events import Event
-from .common import json_text, printable
+from ..runtime.times import show_time
+from .common import fail, json_text, printable
 from .output.events import colour_of, tell
-from .output.grids import moment
+from .periods import Tz
 from .remote import LOOK, Client, Limit, remote, say
 
 
-def _line(event: Event) -> str:
+def _line(event: Event, tz: str) -> str:
     where = getattr(event, "table", None) or getattr(event, "player", "")
     round = f"#{number}" if (number := getattr(event, "round", None)) else ""
     actor = f" [by {event.cause.actor}]" if event.cause and event.cause.actor else ""
-    return printable(f"{moment(event.at)}  {where + round:12}  {tell(event)}{actor}")
+    return printable(f"{show_time(event.at, tz)}  {where + round:12}  {tell(event)}{actor}")
 
 
 async def tail(
@@ -29,24 +30,36 @@ async def tail(
             metavar="NAME", help="Miss nothing: go on from where this consumer left off, or from the start."
         ),
     ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="ID", help="With --durable, go on from the event with this id.")
+    ] = None,
     api_prefix: Annotated[str, typer.Option(help="JetStream's API prefix, for --durable.")] = "$JS.API",
     limit: Limit = None,
+    tz: Tz = "UTC",
     json: Annotated[bool, typer.Option("--json", help="One line of JSON for each event.")] = False,
 ) -> None:
     """Print events as they happen, until Ctrl-C."""
+    if after is not None and durable is None:
+        fail("--after needs --durable", 2)
     source = (
         craps.watch(table=table, player=player)
         if durable is None
-        else craps.follow(durable, table=table, player=player, api_prefix=api_prefix)
+        else craps.follow(durable, table=table, player=player, after=after, api_prefix=api_prefix)
     )
     count = 0
     async with source as deliveries:
         print("Waiting for events. Ctrl-C stops.", file=sys.stderr)
         async for delivery in deliveries:
+            restored = {} if delivery.restored_to is None else {"restored_to": delivery.restored_to}
             if json:
-                print(json_text({"id": delivery.id, "data": delivery.data}), flush=True)
+                print(json_text({"id": delivery.id, "data": delivery.data, **restored}), flush=True)
             else:
-                say(_line(delivery.event), colour_of(delivery.event))
+                if restored:
+                    say(
+                        f"The store was restored: events after position {delivery.restored_to} are undone.",
+                        "red",
+                    )
+                say(_line(delivery.event, tz), colour_of(delivery.event))
             if (count := count + 1) == limit:
                 return
 

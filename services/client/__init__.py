@@ -24,7 +24,7 @@ from ..runtime.settings import NatsAccess
 from . import refusals
 from .client import Client
 from .decoding import UnknownEvent
-from .errors import ClientError, NotAllowed, OutcomeUnknown, Unfair, Unreachable
+from .errors import ClientError, EventsLost, NotAllowed, OutcomeUnknown, Unfair, Unreachable
 from .feed import Delivery, Feed, Watch
 from .player_ids import player_id
 from .refusals import Refused
@@ -34,10 +34,10 @@ from .roles import Cashier, Dealer, Operator, Player
 # fmt: off
 __all__ = [
     "Allowed", "Ask", "AskPeriod", "AskRounds", "Bankroll", "BetView", "Cashier", "CashierResult", "Client",
-    "ClientError", "Dealer", "DealerResult", "Delivery", "DiceHealth", "Expect", "Feed", "Figures",
-    "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound", "Operator", "OperatorResult",
-    "OutcomeUnknown", "Player", "PlayerLayout", "PlayerResult", "PlayerRound", "ProtectionView", "Refused",
-    "Result", "Round", "RuleChanges", "Rules", "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault",
-    "Wager", "Watch", "events", "player_id", "refusals",
+    "ClientError", "Dealer", "DealerResult", "Delivery", "DiceHealth", "EventsLost", "Expect", "Feed",
+    "Figures", "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound", "Operator",
+    "OperatorResult", "OutcomeUnknown", "Player", "PlayerLayout", "PlayerResult", "PlayerRound",
+    "ProtectionView", "Refused", "Result", "Round", "RuleChanges", "Rules", "TableView", "Unfair",
+    "UnknownEvent", "Unreachable", "Vault", "Wager", "Watch", "events", "player_id", "refusals",
 ]
 # fmt: on

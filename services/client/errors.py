@@ -39,3 +39,15 @@ class Unfair(ClientError):
 
     def __str__(self) -> str:
         return f"round {self.round} at {self.table}: {self.problem}"
+
+
+class EventsLost(ClientError):
+    """The stream dropped events that a feed had not read, and the feed cannot get them from the store."""
+
+    def __init__(self, consumer: str, sequences: range, cure: str) -> None:
+        super().__init__(consumer, sequences, cure)
+        self.consumer, self.sequences, self.cure = consumer, sequences, cure
+
+    def __str__(self) -> str:
+        lost = f"messages {self.sequences[0]:,} to {self.sequences[-1]:,}"
+        return f"the stream dropped its {lost} before the consumer {self.consumer} read them. {self.cure}"

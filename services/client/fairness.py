@@ -25,6 +25,9 @@ class DiceVerifier:
     def __init__(self) -> None:
         self._rounds: OrderedDict[tuple[str, int], _Promise] = OrderedDict()
 
+    def forget(self) -> None:
+        self._rounds.clear()
+
     def promised(self, table: str, round: int | None, commitment: str | None) -> None:
         if round is None or commitment is None:
             return

@@ -1,91 +1,31 @@
 """Events as they are published: every one through a durable consumer, or live ones through a subscription."""
 
 import asyncio
-import re
+import logging
 from collections import deque
 from contextlib import suppress
-from typing import Any, Final, Self
+from typing import Final, Self
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
-from ...domain.events import Event
+from ..messages.feed import AskFeed
 from ..messages.subjects import PREFIX
 from .consumer import EVERY_EVENT, Consumer
 from .decoding import read
-from .errors import ClientError, Unreachable
+from .deduplicator import Deduplicator, Envelope, EventId, StorePage
+from .deduplicator import Delivery as Delivery
+from .errors import ClientError, EventsLost, NotAllowed, Unreachable
 from .fairness import DiceVerifier
-from .refusals import refused
-from .wire import Wire, cancellable, checked
+from .refusals import Refused, refused
+from .wire import Wire, body_of, cancellable, checked
 
 MAX_WATCH_BACKLOG: Final = 10_000
 _CLOSED_CHECK_SECONDS: Final = 1
-_ID: Final = re.compile(r"([0-9a-f]+)-([0-9a-f]+)-([0-9]+):([0-9]{1,19})")
 
-
-class Delivery(Struct, frozen=True):
-    """`id` is what to store with your own data, and to give as `after`. `data` is the event's JSON."""
-
-    id: str
-    event: Event
-    data: dict[str, Any]
-    # Set on the first event after a restore from a backup: earlier ones with a higher position are undone.
-    restored_to: int | None = None
-    verified: bool = False  # It ends a round, whose seed and dice the client has checked.
-
-    @property
-    def position(self) -> int:
-        return int(self.id.rpartition(":")[2])
-
-
-class _Envelope(Struct):
-    id: str
-    data: dict[str, Any]
-
-
-class _EventId(Struct, frozen=True):
-    store: str
-    began_ms: int
-    base: int
-    position: int
-
-    @classmethod
-    def of(cls, id: str) -> Self | None:
-        found = _ID.fullmatch(id)
-        return cls(found[1], int(found[2], 16), int(found[3]), int(found[4])) if found else None
-
-
-class Deduplicator:
-    """Turns at-least-once delivery into exactly once. Ids only rise, so it keeps just the last one."""
-
-    def __init__(self, after: str | None = None) -> None:
-        self._last = None if after is None else _EventId.of(after)
-        if after is not None and self._last is None:
-            raise refused("bad_request", f"`after` must be the id of an event, and not {after[:80]!a}", 400)
-        self._verifier = DiceVerifier()
-
-    def admit(self, body: bytes) -> Delivery | None:
-        """None for a repeat, and for a message that is not one of the backend's events."""
-        try:
-            envelope = msgspec.json.decode(body, type=_Envelope)
-        except (ValueError, RecursionError):
-            return None
-        place, last, restored_to = _EventId.of(envelope.id), self._last, None
-        if place is None:
-            return None
-        if last and last.store == place.store:
-            if (place.began_ms, place.position) <= (last.began_ms, last.position):
-                return None
-            restored_to = place.base if place.began_ms != last.began_ms else None
-        if last and (last.store, last.began_ms) != (place.store, place.began_ms):
-            self._verifier = DiceVerifier()  # Round numbers are about to be used again.
-        event = read(Event, envelope.data)
-        verified = bool(self._verifier.saw([event]))
-        self._last = place
-        return Delivery(envelope.id, event, envelope.data, restored_to, verified)
+log = logging.getLogger(__name__)
 
 
 def subject_for(table: str | None, player: str | None) -> str:
@@ -96,70 +36,174 @@ def subject_for(table: str | None, player: str | None) -> str:
     return EVERY_EVENT if player is None else f"{PREFIX}event.account.{checked('player', player)}.*"
 
 
-class Feed:
-    """Every event once, in order. One counts as handled when you ask for the next, or leave cleanly."""
+async def _from_store(wire: Wire, subject: str, after: str | None, limit: int = 500) -> StorePage:
+    """The stored events that `subject` covers."""
+    only = {}
+    if subject != EVERY_EVENT:
+        kind, name = subject.split(".")[-3:-1]
+        only = {"table" if kind == "table" else "player": name}
+    return read(
+        StorePage, await wire.query("feed", body_of(AskFeed, {"after": after, "limit": limit, **only}))
+    )
 
-    def __init__(self, consumer: Consumer, after: str | None) -> None:
-        self._consumer, self._deduplicator = consumer, Deduplicator(after)
+
+class _CatchUp(Struct):
+    """A feed is reading from the store. `dropped` are the stream's sequence numbers that it has missed."""
+
+    dropped: range = range(0)
+    stored: deque[Envelope] = field(default_factory=deque)
+    head: str | None = None  # Set by the last page.
+
+
+class Feed:
+    """Every event once, in order. One counts as handled when you ask for the next, or leave cleanly.
+
+    It reads the stream. Where the stream has dropped events, and across a restore, it catches up from the
+    store instead, and then passes over the stream's copies.
+    """
+
+    def __init__(self, consumer: Consumer, after: str | None, verifier: DiceVerifier | None = None) -> None:
+        self._consumer, self._verifier = consumer, verifier
+        self._deduplicator = Deduplicator(after, verifier)
         self._waiting: deque[Msg] = deque()
         self._current: list[Msg] = []
         self._handled: list[Msg] = []
+        self._handled_id = after
+        self._consumer_was_at: EventId | None = None  # If that is ahead of `after`.
+        self._catch_up: _CatchUp | None = None
+        self._asked_about: str | None = None  # The first event after a restore.
         self._entered = False
 
     async def __aenter__(self) -> Self:
         if self._entered:  # It would take the event that failed for a repeat.
             raise ClientError("a feed is used once: call `follow` again")
-        await self._consumer.open()
+        saved, after = await self._consumer.open(), self._deduplicator.last_id
         self._entered = True
+        if after is None:
+            self._deduplicator, self._handled_id = Deduplicator(saved, self._verifier), saved
+        elif saved and not EventId.of(after).follows(EventId.of(saved)) and saved != after:
+            self._catch_up, self._consumer_was_at = _CatchUp(), EventId.of(saved)
         return self
 
     async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
-            self._handled, self._current = self._handled + self._current, []
+            self._mark_handled()
         await self._consumer.acknowledge(self._handled)
+        await self._save(at_once=True)
         await self._consumer.close([*self._current, *self._waiting])
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Delivery:
+    def _mark_handled(self) -> None:
         self._handled, self._current = self._handled + self._current, []
+        self._handled_id = self._deduplicator.last_id
+
+    async def _save(self, *, at_once: bool = False) -> None:
+        """The bookmark never moves back, since the consumer does not."""
+        if self._handled_id is None or EventId.of(self._handled_id).follows(self._consumer_was_at):
+            await self._consumer.save(self._handled_id, at_once=at_once)
+
+    async def __anext__(self) -> Delivery:
+        self._mark_handled()
         while True:
-            if not self._waiting:
-                await self._consumer.acknowledge(self._handled)
-                self._handled = []
-                self._waiting.extend(await self._consumer.next_batch())
-            delivery = self._deduplicator.admit(
-                self._waiting[0].data
-            )  # If this raises, the event still waits.
-            (self._current if delivery else self._handled).append(self._waiting.popleft())
-            if delivery:
+            if self._catch_up:
+                if delivery := await self._next_from_store(self._catch_up):
+                    return delivery
+            elif not self._waiting:
+                await self._fetch()
+            elif delivery := self._next_from_stream():
                 return delivery
+
+    async def _fetch(self) -> None:
+        await self._consumer.acknowledge(self._handled)
+        self._handled = []
+        await self._save()
+        batch = await self._consumer.next_batch()
+        self._waiting.extend(batch.messages)
+        if batch.dropped or batch.in_doubt:
+            self._catch_up = _CatchUp(batch.dropped)
+
+    def _next_from_stream(self) -> Delivery | None:
+        published = self._deduplicator.if_new(self._waiting[0].data)
+        if published is None:
+            self._handled.append(self._waiting.popleft())
+            return None
+        if published.omitted:
+            sequence = self._waiting[0].metadata.sequence.stream
+            self._catch_up = _CatchUp(range(sequence, sequence + 1))
+            return None
+        if self._deduplicator.follows_a_restore(published) and published.id != self._asked_about:
+            self._catch_up, self._asked_about = _CatchUp(), published.id
+            return None
+        delivery = self._deduplicator.deliver(published)  # If this raises, the event still waits.
+        self._current.append(self._waiting.popleft())
+        return delivery
+
+    async def _next_from_store(self, catch_up: _CatchUp) -> Delivery | None:
+        if catch_up.stored:
+            delivery = self._deduplicator.deliver(catch_up.stored[0])
+            catch_up.stored.popleft()
+            return delivery
+        if catch_up.head:
+            self._deduplicator.pass_over(catch_up.head)
+            self._catch_up = None
+        elif page := await self._page(catch_up):
+            self._deduplicator.note_restores(page)
+            catch_up.stored.extend(page.events)
+            catch_up.head = None if page.next else page.head
+        else:
+            self._catch_up = None
+        return None
+
+    async def _page(self, catch_up: _CatchUp) -> StorePage | None:
+        """None if the store cannot be asked, and the stream is not known to lack anything."""
+        consumer, after = self._consumer, self._deduplicator.last_id
+        if after is None and not consumer.from_the_start:
+            if catch_up.dropped:
+                cure = "To read them from the store, give the id of the last event that you have as `after`"
+                raise EventsLost(consumer.name, catch_up.dropped, cure)
+            return None
+        while True:
+            try:
+                return await _from_store(consumer.wire, consumer.subject, after)
+            except Unreachable as error:
+                if consumer.wire.nats.is_closed:
+                    raise
+                log.warning("the feed %s is waiting for the store: %s", consumer.name, error)
+                await asyncio.sleep(_CLOSED_CHECK_SECONDS)
+            except (NotAllowed, Refused) as error:
+                if catch_up.dropped:
+                    cure = f"The store has them, but {error}"
+                    raise EventsLost(consumer.name, catch_up.dropped, cure) from error
+                log.warning("the feed %s cannot check itself against the store: %s", consumer.name, error)
+                return None
 
 
 class Watch:
-    """Events from now on, with no JetStream rights. Those sent while you are away or behind are lost."""
+    """Events from now on, with no JetStream rights. It misses what comes while you are away or behind."""
 
-    def __init__(self, wire: Wire, subject: str) -> None:
-        self._wire, self._subject, self._deduplicator = wire, wire.access.subject(subject), Deduplicator()
+    def __init__(self, wire: Wire, subject: str, verifier: DiceVerifier | None = None) -> None:
+        self._wire, self._subject, self._deduplicator = wire, subject, Deduplicator(None, verifier)
         self._subscription: Subscription | None = None
         # nats-py's own `next_msg` can lose a message when it is cancelled.
         self._backlog: asyncio.Queue[Msg] = asyncio.Queue(MAX_WATCH_BACKLOG)
+        self._next: Envelope | None = None
 
     async def _arrived(self, message: Msg) -> None:
         with suppress(asyncio.QueueFull):
             self._backlog.put_nowait(message)
 
     async def __aenter__(self) -> Self:
-        nats = self._wire.nats
+        nats, subject = self._wire.nats, self._wire.access.subject(self._subject)
         try:
-            self._subscription = await nats.subscribe(self._subject, cb=self._arrived)
+            self._subscription = await nats.subscribe(subject, cb=self._arrived)
             for _ in range(2):  # The first ping can overtake the subscription.
                 with cancellable():
                     await nats.flush()
         except NatsError as error:
-            raise Unreachable(f"cannot watch {self._subject}: {error}") from None
-        self._wire.check_allowed(self._subject)
+            raise Unreachable(f"cannot watch {subject}: {error}") from None
+        self._wire.check_allowed(subject)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -172,10 +216,17 @@ class Watch:
         return self
 
     async def __anext__(self) -> Delivery:
-        while self._subscription and not self._wire.nats.is_closed:
+        while self._next is None:
+            if not self._subscription or self._wire.nats.is_closed:
+                raise Unreachable("the watch is not connected: use it inside `async with`")
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CLOSED_CHECK_SECONDS):
                     message = await self._backlog.get()
-                if delivery := self._deduplicator.admit(message.data):
-                    return delivery
-        raise Unreachable("the watch is not connected: use it inside `async with`")
+                published = self._deduplicator.if_new(message.data)
+                self._next = None if published and published.omitted else published
+        if self._deduplicator.follows_a_restore(self._next):
+            with suppress(ClientError):  # A login that may not ask has only the base in the event's id.
+                page = await _from_store(self._wire, self._subject, self._deduplicator.last_id, limit=1)
+                self._deduplicator.note_restores(page)
+        published, self._next = self._next, None
+        return self._deduplicator.deliver(published)

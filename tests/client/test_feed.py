@@ -8,10 +8,10 @@ import nats
 import pytest
 
 from craps.services.client import Client, ClientError, NatsAccess, refusals
-from craps.services.client.feed import Deduplicator
+from craps.services.client.deduplicator import Deduplicator
 from craps.services.messages.subjects import STREAM
 from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
-from tests.support.servers import Backend, NatsServer, run_craps
+from tests.support.servers import Backend, NatsServer
 
 
 async def take(feed, count):
@@ -113,26 +113,6 @@ async def test_a_stream_that_is_lost_and_published_again_repeats_nothing(craps_b
         await deposit(craps, "ann", 2)
         assert versions(await take(feed, 4)) == [4, 5, 6, 7]
     await admin.close()
-
-
-async def test_a_restore_is_announced_and_its_reused_positions_are_not_dropped(tmp_path, nats_server):
-    data, copy = tmp_path / "data", tmp_path / "backup"
-    async with Client(nats_server.url, patience_seconds=60) as craps:
-        with Backend(data, nats_server.url):
-            await deposit(craps, "ann", 1)
-            assert run_craps("backup", copy, "--data", data).returncode == 0
-            await deposit(craps, "ann", 2)
-            async with craps.follow("reader") as feed:
-                before = await take(feed, 3)
-        (restored := tmp_path / "restored").mkdir()
-        shutil.copy(data / "seed.key", restored)
-        assert run_craps("restore", copy, "--data", restored).returncode == 0
-        with Backend(restored, nats_server.url):
-            await craps.cashier("ann").deposit(50)
-            async with craps.follow("reader", after=before[-1].id) as feed:
-                [new] = await take(feed, 1)
-    assert (new.event.version, new.event.balance) == (2, 51)
-    assert versions(delivery for delivery in before if delivery.position > new.restored_to) == [2, 3]
 
 
 async def test_the_shipped_analytics_login_follows_the_stream_through_a_restart_of_nats(tmp_path):

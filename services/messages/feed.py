@@ -1,0 +1,41 @@
+"""The `feed` query's request and reply."""
+
+from typing import Annotated, Final
+
+from msgspec import Meta, Raw, Struct
+
+from ...domain.commands import NAME_PATTERN
+from ...projections.requests import MAX_PAGE, Ask
+
+EVENT_ID_PATTERN: Final = r"^[0-9a-f]{1,32}-[0-9a-f]{1,16}-[0-9]{1,18}:[0-9]{1,18}$(?!\n)"
+_Id = Annotated[str, Meta(pattern=EVENT_ID_PATTERN)]
+_Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
+_RESTORED_TO = (
+    "Null unless the store was restored since the epoch of `after`. Then the events that you have "
+    "with a higher position are undone, and `events` starts from here."
+)
+
+
+class AskFeed(Ask, frozen=True):
+    after: Annotated[
+        _Id | None, Meta(description="The id of the last event that you have. By default, from the first.")
+    ] = None
+    table: Annotated[_Name | None, Meta(description="Only this table's events.")] = None
+    player: Annotated[_Name | None, Meta(description="Only the events of this player's account.")] = None
+    limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most events on a page.")] = MAX_PAGE
+
+
+class Published(Struct, frozen=True):
+    """An event, with the id that the stream gives it."""
+
+    id: Annotated[str, Meta(description="`<epoch>:<position>`, as in its CloudEvent.")]
+    data: Annotated[Raw, Meta(description="The event.")]
+
+
+class FeedPage(Struct, frozen=True):
+    """The published events after an id, from the store: how a reader fills a gap, or learns of a restore."""
+
+    events: Annotated[list[Published], Meta(description="In the store's order.")]
+    next: Annotated[str | None, Meta(description="The `after` of the next page, or null on the last.")]
+    head: Annotated[str, Meta(description="The store's epoch and last position, written as an id.")]
+    restored_to: Annotated[int | None, Meta(description=_RESTORED_TO)]
