@@ -13,6 +13,17 @@ groups:
         labels: {severity: page}
         annotations: {summary: The event stream is ahead of the store or from another store.}
 
+      - alert: CrapsSignerStopped
+        expr: max(craps_signer_stopped{job="craps"}) == 1
+        labels: {severity: page}
+        annotations: {summary: The store does not extend the last signed checkpoint.}
+
+      - alert: CrapsCheckpointsBehind
+        expr: max(craps_checkpoint_lag_seconds{job="craps"}) > 30
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: Events have waited more than 30 seconds for a signed checkpoint.}
+
       - alert: CrapsCommandsFailing
         expr: >-
           sum(rate(craps_commands_total{job="craps", outcome=~"internal|unavailable"}[5m]))

@@ -29,7 +29,12 @@ TIME: Final = {
 }
 HASH: Final = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
 
-_PLAIN: Final = {info.BoolType: "boolean", info.FloatType: "number", info.NoneType: "null"}
+_PLAIN: Final = {
+    info.BoolType: "boolean",
+    info.FloatType: "number",
+    info.NoneType: "null",
+    info.BytesType: "string",
+}
 _BOUNDS: Final = {
     "ge": "minimum",
     "le": "maximum",

@@ -116,6 +116,7 @@ def serve(
         roles=_roles(roles),
         rulebooks=str(rulebooks) if rulebooks else None,
         seed_key=os.environ.get("CRAPS_SEED_KEY") or None,
+        signing_key=(os.environ.get("CRAPS_SIGNING_KEY") or None) if "checkpoints" in _roles(roles) else None,
         stream=StreamSettings(stream_replicas, stream_max_age_days, stream_max_bytes),
         http_host=http_host,
         http_port=http_port,

@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr
 
 from .errors import SetupError
 
-Role = Literal["commands", "projections", "relay", "timers"]
+Role = Literal["commands", "projections", "relay", "timers", "checkpoints"]
 ROLES: Final[tuple[Role, ...]] = get_args(Role)
 DEFAULT_DATA: Final = "craps-data"
 DEFAULT_PORT: Final = 4222
@@ -95,6 +95,7 @@ class Settings(Struct, frozen=True):
     log_format: str = "auto"
     test_controls: bool = False
     wallet: bool = False
+    signing_key: str | None = None
 
     def __repr__(self) -> str:
         return f"Settings(roles={self.roles})"  # The rest holds secrets.

@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
 from typing import Any, Final
@@ -95,9 +95,12 @@ class _Server(ThreadingHTTPServer):
         """A probe that hangs up early is not worth a traceback."""
 
 
-def serve_http(host: str, port: int, tally: RequestCounts, vitals: Callable[[], Vitals]) -> None:
+def serve_http(
+    host: str, port: int, tally: RequestCounts, vitals: Callable[[], Vitals], more: Iterable[Collector] = ()
+) -> None:
     registry = CollectorRegistry()
-    registry.register(_Metrics(tally, vitals))
+    for collector in (_Metrics(tally, vitals), *more):
+        registry.register(collector)
     ProcessCollector(registry=registry)
 
     class Handler(BaseHTTPRequestHandler):

@@ -22,6 +22,7 @@ from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 from ..store.keyring import Keyring
 from ..telemetry.counts import RequestCounts
+from ..transparency.runner import CheckpointRunner
 from .discovery import advertise
 from .dispatcher import Dispatcher
 from .engine_runner import EngineRunner
@@ -80,6 +81,8 @@ class Wiring:
             yield RelayRunner(store, views, self.stream, membership, connection)
         if "timers" in roles:
             yield SchedulerRunner(store, views, connection, membership)
+        if "checkpoints" in roles:
+            yield CheckpointRunner(store, connection, self.readiness, self.settings)
 
     async def show_itself(self) -> list[Job]:
         """To service discovery, and on the HTTP port if there is one."""
@@ -87,13 +90,15 @@ class Wiring:
         await advertise(self.connection, self.membership.id, settings.roles, self.counts)
         if settings.http_port is None:
             return []
+        from ..telemetry.checkpoints import CheckpointMetrics
         from ..telemetry.metrics import serve_http  # Its imports are slow, and few need them.
         from .monitoring import Monitor
 
         queue = self._engine.queue if self._engine else None
         monitor = Monitor(self.store, self.views, self.membership, self.readiness, self.detector, queue)
-        serve_http(settings.http_host, settings.http_port, self.counts, monitor.vitals)
-        return [monitor]
+        checkpoints = CheckpointMetrics(self.store)
+        serve_http(settings.http_host, settings.http_port, self.counts, monitor.vitals, [checkpoints])
+        return [monitor, checkpoints]
 
     def _nats_error(self, error: Exception) -> None:
         if repr(error) != self._complaint:

@@ -25,6 +25,8 @@ ALERTS = [
 STEADY = "0+600x90"
 TROUBLE = "0x30 0+600x60"
 ALERT_CASES = {
+    "CrapsSignerStopped": {"craps_signer_stopped{}": "0x30 1x60"},
+    "CrapsCheckpointsBehind": {"craps_checkpoint_lag_seconds{}": "1x30 90x60"},
     "CrapsUnavailable": {'craps_ready{instance="a"}': "0x90", 'craps_ready{instance="b"}': "1x30 stale"},
     "CrapsStreamMismatch": {"craps_stream_mismatch{}": "0x30 1x60"},
     "CrapsCommandsFailing": {

@@ -1,0 +1,142 @@
+"""`craps checkpoint`, `craps witness` and `craps signing-key`."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Final, NoReturn
+
+import typer
+
+from .common import DATA, Data, Db, Json, fail, print_json, printable, setting
+from .remote import Client, remote
+
+if TYPE_CHECKING:
+    from ..transparency.witness import Alarm, Witness
+
+PANEL: Final = "Audit and analyse"
+_POLL_SECONDS: Final = 1
+
+Keys = Annotated[
+    list[str] | None,
+    typer.Option("--key", metavar="KEY", help="A verifier key that you trust, or its file. Repeat for more."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=PANEL)(checkpoint)
+    app.command(rich_help_panel=PANEL)(witness)
+    app.command("signing-key", rich_help_panel="Look after the store")(signing_key)
+
+
+@remote
+async def checkpoint(craps: Client, json: Json = False) -> None:
+    """Print the latest signed checkpoint. Keep it where the house cannot change it."""
+    reply = await craps.query("checkpoint")
+    if json:
+        print_json(reply)
+    else:  # As UTF-8 whatever the locale, since other tools check these very bytes.
+        sys.stdout.buffer.write("\n".join(map(printable, reply["note"].split("\n"))).encode())
+        sys.stdout.flush()
+    if reply["stopped"]:
+        fail(f"the signer has stopped, and this is its last note: {reply['stopped']}")
+
+
+@remote
+async def witness(
+    craps: Client,
+    keys: Keys = None,
+    state: Annotated[
+        Path, setting("state", "The folder for the latest checkpoint and any evidence.", metavar="DIR")
+    ] = Path("craps-witness"),
+    once: Annotated[bool, typer.Option("--once", help="Check once and stop, as from cron.")] = False,
+    grace: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="How long the backend may answer with no proof.")
+    ] = 60,
+) -> None:
+    """Check that each checkpoint extends the last. On an alarm, save both and exit with status 1."""
+    import asyncio
+
+    from ..client import Unreachable
+    from ..transparency.saved import read_key
+    from ..transparency.witness import Alarm, Unproved, Witness
+
+    watcher = Witness(state, [read_key(key) for key in keys or ()])
+    unproved_since: float | None = None
+    said = ""
+    while True:
+        try:
+            for news in await watcher.check(craps):
+                _tell(news)
+            assert watcher.kept is not None
+            unproved_since, line = None, f"ok: {watcher.kept.head.size} events of {watcher.kept.head.origin}"
+        except Alarm as alarm:
+            _raise(watcher, alarm)
+        except (Unproved, Unreachable) as error:
+            if once:
+                fail(f"nothing was proved: {error}", 3)
+            line = f"waiting: {error}"
+            if isinstance(error, Unproved) and watcher.kept:
+                unproved_since = unproved_since or time.monotonic()
+                if time.monotonic() - unproved_since >= grace:
+                    _raise(watcher, Alarm(f"for {grace} seconds, {error}", watcher.kept, error.offered))
+        if line != said:
+            _tell(said := line)
+        if once:
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+def _tell(line: str) -> None:
+    print(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), printable(line), flush=True)
+
+
+def _raise(watcher: "Witness", alarm: "Alarm") -> NoReturn:
+    _tell(f"ALARM: {alarm}")
+    for title, note in (("The checkpoint that was kept", alarm.kept), ("The one offered now", alarm.offered)):
+        if note is not None:
+            print(f"\n{title}:", *map(printable, str(note).splitlines()), sep="\n", flush=True)
+    fail(f"the witness raised the alarm, and the evidence is in {watcher.save_evidence(alarm)}")
+
+
+def signing_key(
+    new: Annotated[bool, typer.Option("--new", help="Add a key, which signs beside the old ones.")] = False,
+    retire: Annotated[bool, typer.Option("--retire", help="Drop every key but the newest.")] = False,
+    lost: Annotated[
+        bool, typer.Option("--lost", help="The store's key is gone: let a worker sign with another.")
+    ] = False,
+    data: Data = DATA,
+    db: Db = None,
+) -> None:
+    """Print the verifier keys of CRAPS_SIGNING_KEY or the data folder's signing.key, newest last.
+
+    To rotate, run it with --new, hand out the new verifier key, and later run it with --retire.
+    Workers need no restart. Old proofs still verify with the key that signed them.
+    """
+    from ..store import opened
+    from ..transparency.notes import VerifierKey, key_name, origin_of
+    from ..transparency.signing_keys import VARIABLE, SigningKeys
+    from ..transparency.status import release_key, signing_status
+
+    if new and retire:
+        fail("give --new now and --retire later, so that witnesses see both keys sign", 2)
+    keys = SigningKeys(data, os.environ.get(VARIABLE) or None)
+    with opened(data, db) as (store, _):
+        if not (epochs := store.identity().epochs):
+            fail(f"there is no store in {store.database.description}", 2)
+        if new:
+            keys.add()
+        held = [str(VerifierKey.of(key_name(epochs[-1].store), secret)) for secret in keys.read()]
+        if not held:
+            fail(f"there is no signing key in {keys.source}: make one with --new, or set {VARIABLE}")
+        status = signing_status(store)
+        if retire:
+            if status.key not in (None, held[-1]):
+                fail("the newest key has not signed yet: let a worker run with it first")
+            keys.keep_newest()
+            held = held[-1:]
+        print(*held, sep="\n")
+        if status.key not in (None, *held):
+            if not lost:
+                fail(f"the store's checkpoints are signed by {status.key}: if that key is gone, add --lost")
+            release_key(store, origin_of(epochs[-1]))

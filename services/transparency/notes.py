@@ -1,0 +1,142 @@
+"""Checkpoints as signed notes, with Ed25519: c2sp.org/signed-note and c2sp.org/tlog-checkpoint."""
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from typing import Final, Self
+
+from msgspec import Struct
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
+
+from ..messages.event_ids import Epoch
+
+MAX_NOTE_BYTES: Final = 128 * 2**10
+_ED25519: Final = b"\x01"
+_SIZE: Final = r"0|[1-9][0-9]{0,17}"
+_HASH: Final = r"[A-Za-z0-9+/]{43}="
+_LINE: Final = r"[^\x00-\x1f]+"
+_SIGNATURE: Final = r"— ([^\s+\x00-\x1f]+) ([A-Za-z0-9+/]+={0,2})\n"
+_NOTE: Final = re.compile(rf"(({_LINE})\n({_SIZE})\n({_HASH})\n((?:{_LINE}\n)*))\n((?:{_SIGNATURE})+)")
+_FORK: Final = re.compile(rf"^forked from (\S+) at ({_SIZE})$", re.MULTILINE)
+_KEY: Final = re.compile(r"([^\s+]+)\+([0-9a-fA-F]{8})\+([A-Za-z0-9+/]{44})")
+
+
+class NoteError(ValueError):
+    """The text is not a checkpoint, or not a verifier key."""
+
+
+def key_name(store: str) -> str:
+    """It leaves out the epoch, so that one verifier key serves across restores."""
+    return f"craps/{store}"
+
+
+def origin_of(epoch: Epoch) -> str:
+    return f"{key_name(epoch.store)}/{epoch}"
+
+
+class VerifierKey(Struct, frozen=True):
+    """A public key and its name, written as `name+id+key`."""
+
+    name: str
+    public: bytes
+
+    @classmethod
+    def of(cls, name: str, secret: bytes) -> Self:
+        return cls(name, bytes(SigningKey(secret).verify_key))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _KEY.fullmatch(text.strip())
+        if not match or not match[1].isprintable():
+            raise NoteError("a verifier key looks like craps/1a2b3c4d+5e6f7a8b+A…, with 44 characters last")
+        data = b64decode(match[3])
+        key = cls(match[1], data[1:])
+        if data[:1] != _ED25519 or key.id.hex() != match[2].lower():
+            raise NoteError("the verifier key does not match its own checksum: was it copied whole?")
+        return key
+
+    @property
+    def id(self) -> bytes:
+        return sha256(self.name.encode() + b"\n" + _ED25519 + self.public).digest()[:4]
+
+    def __str__(self) -> str:
+        return f"{self.name}+{self.id.hex()}+{b64encode(_ED25519 + self.public).decode()}"
+
+
+class Fork(Struct, frozen=True):
+    """What a restored store says of itself: its first `size` events are those of the log `origin`."""
+
+    origin: str
+    size: int
+
+
+class TreeHead(Struct, frozen=True):
+    """What a checkpoint says: the log `origin` has `size` events, and their tree has this root."""
+
+    origin: str
+    size: int
+    root: bytes
+    fork: Fork | None = None
+
+    @property
+    def epoch(self) -> Epoch | None:
+        try:
+            return Epoch.parse(self.origin.rpartition("/")[2])
+        except ValueError:
+            return None
+
+    def sign(self, name: str, secrets: Iterable[bytes]) -> "Note":
+        text = f"{self.origin}\n{self.size}\n{b64encode(self.root).decode()}\n"
+        if self.fork:
+            text += f"forked from {self.fork.origin} at {self.fork.size}\n"
+        signatures = (
+            VerifierKey.of(name, secret).id + SigningKey(secret).sign(text.encode()).signature
+            for secret in secrets
+        )
+        return Note.parse(text + "\n" + "".join(f"— {name} {b64encode(s).decode()}\n" for s in signatures))
+
+
+class Note(Struct, frozen=True):
+    """A signed checkpoint. Its `head` is only a claim until `signer` has found a key that you trust."""
+
+    head: TreeHead
+    body: str
+    signatures: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _NOTE.fullmatch(text) if len(text) <= MAX_NOTE_BYTES else None
+        if not match:
+            raise NoteError("a checkpoint is an origin, a size and a root, then an empty line and signatures")
+        body, origin, size, root, extensions, signatures = match.groups()[:6]
+        fork = _FORK.search(extensions)
+        head = TreeHead(origin, int(size), b64decode(root), Fork(fork[1], int(fork[2])) if fork else None)
+        return cls(head, body, signatures)
+
+    @classmethod
+    def from_saved(cls, text: str) -> Self:
+        """A note that a shell, an editor or a mail program has kept: its line ends may have changed."""
+        return cls.parse("\n".join(line.strip() for line in text.strip().splitlines()) + "\n")
+
+    def signer(self, keys: Iterable[VerifierKey]) -> VerifierKey | None:
+        """The first of these keys that signed it. As the format requires, other signatures are ignored."""
+        return next((key for key in keys if self._is_signed_by(key)), None)
+
+    def _is_signed_by(self, key: VerifierKey) -> bool:
+        for signature in self._signatures_of(key):
+            try:
+                VerifyKey(key.public).verify(self.body.encode(), signature)
+            except (BadSignatureError, ValueError):
+                return False
+            return True
+        return False
+
+    def _signatures_of(self, key: VerifierKey) -> Iterator[bytes]:
+        for name, encoded in re.findall(_SIGNATURE, self.signatures):
+            if name == key.name and len(encoded) % 4 == 0 and (data := b64decode(encoded))[:4] == key.id:
+                yield data[4:]
+
+    def __str__(self) -> str:
+        return f"{self.body}\n{self.signatures}"
