@@ -8,6 +8,7 @@ from ...domain.errors import Refusal
 from ...domain.house import House
 from ...domain.rulebooks.rules import Rules
 from ...domain.table.upkeep import Outage
+from ...services.engine.deltas import Bases
 from ...services.engine.engine import MAX_APPEND_BYTES
 from ...services.engine.handlers import Handlers, Ticked, player_of
 from ...services.engine.receipts import Receipts
@@ -32,7 +33,7 @@ class Batch(UnitOfWork):
         super().__init__(load)
         self.streams = streams
         self._handlers = Handlers(House(self, rulebooks, now, seeds, outage), self, Identity())
-        self._receipts = Receipts(self)
+        self._receipts = Receipts(self, Bases())
         self.receipts = self._receipts.known
 
     @property

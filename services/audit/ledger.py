@@ -25,7 +25,7 @@ from ...domain.replay.inference import (
 )
 from ...domain.replay.round import check_dice
 from ...domain.table.state import Table, evolve
-from ..engine.receipts import receipt_stream
+from ..engine.receipts import read_receipt, receipt_stream
 from ..store.event_store import account_stream, shared_rules, table_stream
 from ..store.identity import Identity
 from .round_record import UNREADABLE
@@ -46,7 +46,7 @@ class _Unanswered(Struct, gc=False):
     moved: Container[str]  # Any other player's balance was only read, and may have moved since.
 
 
-_decode_receipt: Final = msgspec.json.Decoder(tuple[str, int, int, _Standing]).decode
+_decode_standing: Final = msgspec.json.Decoder(_Standing).decode
 
 
 class Ledger:
@@ -220,9 +220,8 @@ class Ledger:
     def receipt(self, position: int, stream: str, state: bytes) -> None:
         """A receipt follows its command's events in the same append, and repeats the reply's figures."""
         try:
-            _, first, count, standing = _decode_receipt(
-                state if state[:1] == b"[" else zlib.decompress(state)
-            )
+            stored = read_receipt(state)
+            first, count, standing = stored.first, stored.count, _decode_standing(stored.rest)
         except (zlib.error, *UNREADABLE):
             self._unanswered = None
             return self._report("receipts", f"position {position}: the receipt is unreadable")

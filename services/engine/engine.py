@@ -8,7 +8,7 @@ import structlog
 from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
-from ...domain.clock import Time
+from ...domain.clock import Time, later
 from ...domain.dice import Seeds
 from ...domain.errors import Refusal
 from ...domain.events import VaultBusted
@@ -20,6 +20,7 @@ from ..runtime.errors import SetupError
 from ..store import ConflictError, DamageError, EventStore, StoreError
 from ..store.codec import TOPICS, UnknownFormatError
 from ..store.identity import Identity
+from .deltas import Bases
 from .handlers import Handlers, streams_of
 from .monitor import NotServingError, StoreMonitor
 from .receipts import Outcome, Receipts, recall, receipt_name
@@ -29,6 +30,7 @@ from .unit_of_work import UnitOfWork
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
 OPTIMISTIC_ATTEMPTS: Final = 2  # After these, keep the other writers out, so that no batch can starve.
 _ATTEMPTS: Final = 5
+MAX_SKEW_SECONDS: Final = 5  # How far another worker's clock is followed, if it is ahead of this one's.
 
 log = structlog.get_logger()
 
@@ -75,7 +77,8 @@ class Engine:
         self._store, self._rulebooks, self._clock = store, rulebooks, clock
         self._house, self._handlers, self._on_commit = house, handlers, on_commit
         self._repository = Repository(store)
-        self._monitor = StoreMonitor(store, read_keys, new_salt, self._repository.clear)
+        self._bases = Bases()
+        self._monitor = StoreMonitor(store, read_keys, new_salt, self._forget)
         self.counts = Counts()
         self.trouble: str | None = None  # Why the last batch could not be served.
 
@@ -145,6 +148,7 @@ class Engine:
                 self._store.append(rows)
         except BaseException:
             unit.roll_back()
+            self._bases.clear()
             raise
         if unit.rows:
             self._committed(unit)
@@ -177,9 +181,12 @@ class Engine:
         monitor, now = self._monitor, self._clock()
         if monitor.is_late(now):
             raise _LateError
+        latest = max((stream.at for stream in unit.streams.values()), default=now)
+        if now < latest < later(now, MAX_SKEW_SECONDS):  # A stream's times never run backwards.
+            now = latest
         house = self._house(unit, self._rulebooks, now, monitor.seeds(), monitor.outage)
         handlers = self._handlers(house, unit, monitor.identity)
-        receipts, damaged = Receipts(unit), _damage_in(unit)
+        receipts, damaged = Receipts(unit, self._bases), _damage_in(unit)
         replies = []
         for index, (request, name) in enumerate(zip(requests, names, strict=True)):
             if unit.size > MAX_APPEND_BYTES:
@@ -203,6 +210,10 @@ class Engine:
         self.counts.appends += 1
         self.counts.busts += [row.topic for row in unit.rows].count(TOPICS[VaultBusted])
         self._on_commit(unit.rows)
+
+    def _forget(self) -> None:
+        self._repository.clear()
+        self._bases.clear()
 
     def _unavailable(self, error: Exception) -> Reply:
         if str(error) != self.trouble:

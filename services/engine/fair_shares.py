@@ -5,15 +5,20 @@ from collections.abc import Hashable
 from typing import Final, Generic, Protocol, TypeVar
 
 from ...domain.errors import Refusal
-from ...domain.subjects import Route
+from ...domain.subjects import ROLE_PARAMS, Route
 
 MAX_COSTLY_SENDERS: Final = 10_000
 CHEAP_WORK: Final = 8  # Ordinary play stays within this.
 
 
+def is_internal(route: Route) -> bool:
+    """Whether it is the worker's own request, such as a timer's, and not a caller's."""
+    return route.role not in ROLE_PARAMS and route.role != "query"
+
+
 def sender_of(route: Route, reply_to: bytes) -> Hashable:
     """Whose share a request counts against. None is the house, which is never held back."""
-    if route.role == "timer" or (route.role, route.verb) == ("query", "health"):
+    if is_internal(route) or (route.role, route.verb) == ("query", "health"):
         return None
     if route.role == "query":  # Apart from commands, so that a screen that polls cannot delay its own bets.
         return route.verb, route.player or reply_to.rpartition(b".")[0]  # Or else the caller's connection.

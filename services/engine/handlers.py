@@ -1,6 +1,9 @@
 """The command handlers: from a request to the domain, and from its events to what the reply holds."""
 
-from msgspec import Struct
+from typing import Final
+
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from ...domain.account.state import unknown_player
 from ...domain.events import Cause
@@ -13,6 +16,8 @@ from ..store.event_store import account_stream, table_stream
 from ..store.identity import Identity
 from .receipts import Outcome
 from .unit_of_work import UnitOfWork
+
+_OFFERS_PER_WORK: Final = 6
 
 
 class Ticked(Struct, frozen=True):
@@ -74,12 +79,22 @@ class Handlers:
         house, table, player = self.house, request.route.table or "", request.route.player or ""
         match request.route.verb:
             case "layout":
-                allowed = house.allowed(table, player)
-                return answer(replies.PlayerLayout(house.layout(table, player), allowed))
+                return self._layout(table, player, getattr(request.body, "allowed", True))
             case "table":
                 return answer(house.table_view(table))
+            case "table_brief":
+                return answer(convert(house.table_view(table), replies.TableBrief, from_attributes=True))
             case "protection":
                 if not (account := self.unit.account(player)).version:
                     raise unknown_player(player)
                 return answer(protection_view(account, house.now))
-        return answer(replies.Health())
+        return answer(replies.Health(self.identity.mode.test))
+
+    def _layout(self, table: str, player: str, with_allowed: bool) -> Reply:
+        house = self.house
+        house.table(table, player)
+        if not house.funds(player).opened:
+            raise unknown_player(player)
+        allowed = house.allowed(table, player) if with_allowed else []
+        reply = answer(replies.PlayerLayout(house.layout(table, player), allowed))
+        return replace(reply, work=1 + len(allowed) // _OFFERS_PER_WORK)

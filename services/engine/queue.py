@@ -13,8 +13,9 @@ from msgspec import Struct
 
 from ...domain.errors import Refusal
 from ..messages.requests import Reply, Request, refuse
+from ..messages.subjects import COMMANDS
 from .engine import Engine
-from .fair_shares import FairShares, sender_of
+from .fair_shares import FairShares, is_internal, sender_of
 
 # Work is reckoned in plain commands, such as one bet, first from the size of a request, then as it was done.
 MAX_BATCH: Final = 512
@@ -29,7 +30,7 @@ QUERY_SECONDS: Final = 2
 STALL_SECONDS: Final = 3
 BUSY: Final = refuse(Refusal("busy", "too many commands are waiting: send this one again"))
 _STRAINED_BATCH: Final = 48
-_TIMER_PLACES: Final = 1000
+_INTERNAL_PLACES: Final = 1000
 _TIDY_SECONDS: Final = 0.5
 _STALLED: Final = refuse(Refusal("unavailable", "the database is not answering"))
 _LATE: Final = refuse(Refusal("unavailable", f"the database did not answer within {QUERY_SECONDS} seconds"))
@@ -96,8 +97,8 @@ class RequestQueue:
         route = ticket.request.route
         if self.stalled:
             raise Refusal("unavailable", _STALLED.message)
-        # Timers are few, and clocks must run however busy the tables are.
-        if self.is_full and (route.role != "timer" or self.depth >= self.limit + _TIMER_PLACES):
+        # The worker's own requests are few, and clocks must run however busy the tables are.
+        if self.is_full and (not is_internal(route) or self.depth >= self.limit + _INTERNAL_PLACES):
             raise Refusal("busy", BUSY.message)
         ticket.sender, ticket.queued_at = sender_of(route, ticket.reply_to), self._clock()
         ticket.work = 1 + ticket.size // _REQUEST_BYTES_PER_WORK
@@ -120,7 +121,7 @@ class RequestQueue:
         return batch
 
     def finish(self, batch: list[QueuedRequest], replies: list[Reply]) -> None:
-        commands = sum(ticket.request.route.role not in ("query", "timer") for ticket in batch)
+        commands = sum(ticket.request.route.role in COMMANDS for ticket in batch)
         if commands and replies[-1].code != "unavailable":
             self._on_batch(commands)
         self._usual_batch += (commands - self._usual_batch) / 8

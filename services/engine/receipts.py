@@ -18,21 +18,35 @@ from msgspec.structs import fields, replace
 from ...domain.commands import Command
 from ...domain.errors import Refusal
 from ..messages.fitting import fit
-from ..messages.replies import MAX_REPLY_BYTES, Problem, RoleReply
+from ..messages.replies import MAX_REPLY_BYTES, DealerReply, PlayerReply, Problem, RoleReply
 from ..messages.requests import Reply, Request, Route, encode, refuse
 from ..messages.subjects import COMMANDS
 from ..store import DamageError, EventStore
 from ..store.event_store import RECEIPT_TOPIC, account_stream, table_stream
+from .deltas import MAX_CHAIN, Bases, Delta
 from .unit_of_work import UnitOfWork
 
-_COMPRESS_FROM_BYTES: Final = 1024  # A shared table's layout repeats itself.
+_DELTA_FROM_BYTES: Final = 640
+_COMPRESS_FROM_BYTES: Final = 1024
 _FORMAT_1_LAYOUT: Final = (
     *("version", "round", "rolls", "point", "shooter"),
     *("bets_closed", "commitment", "deadline", "bets"),
 )
 _FORMAT_1_BET: Final = ("player", "kind", "number", "dice", "stake", "working")
 _canonical = msgspec.json.Encoder(order="deterministic").encode
-_decode = msgspec.json.Decoder(tuple[str, int, int, Raw]).decode
+
+
+class StoredReceipt(Struct, array_like=True, omit_defaults=True, gc=False):
+    """The events are stored already, so a receipt keeps where they are, and the rest of the reply."""
+
+    digest: str
+    first: int  # 0 for a refusal, whose whole reply is the `rest`.
+    count: int
+    rest: Raw
+    bets: Delta | None = None  # If set, the layout in `rest` has none.
+
+
+_decode = msgspec.json.Decoder(StoredReceipt).decode
 
 
 class Outcome(Struct, frozen=True, gc=False):
@@ -46,8 +60,8 @@ class Outcome(Struct, frozen=True, gc=False):
 class Receipts:
     """The receipts of one batch: those found in the store, and those that its own commands add."""
 
-    def __init__(self, unit: UnitOfWork) -> None:
-        self._unit = unit
+    def __init__(self, unit: UnitOfWork, bases: Bases) -> None:
+        self._unit, self._bases = unit, bases
         self.known: dict[str, tuple[str, Reply]] = {}  # By name: the request's digest, and its reply.
 
     def replay(self, name: str | None, request: Request) -> Reply | None:
@@ -70,15 +84,33 @@ class Receipts:
         digest = digest_of(request.body)
         if isinstance(result, Refusal):
             reply = refuse(result)
-            row = refusal_receipt(name, digest, reply)
+            stored = StoredReceipt(digest, 0, 0, Raw(reply.body))
         else:
             standing = Raw(encode(result.standing))
             reply = _success(result.events, standing, request.route)
-            row = receipt(name, digest, result.first, len(result.events), standing)
-        self._unit.rows.append(row)
+            stored = StoredReceipt(digest, result.first, len(result.events), standing)
+            if len(standing) > _DELTA_FROM_BYTES:
+                self._leave_out_bets(stored, name, request.route, result.standing)
+        self._unit.rows.append(_row(name, stored))
         self._unit.size += len(reply.body)
         self.known[name] = digest, reply
         return reply
+
+    def _leave_out_bets(self, stored: StoredReceipt, name: str, route: Route, standing: RoleReply) -> None:
+        if isinstance(standing, PlayerReply | DealerReply):
+            layout = standing.layout
+            # At a solo table each player is the shooter of their own layout.
+            stored.bets = self._bases.delta((route.table, layout.shooter), name, encode(layout.bets))
+            if stored.bets:
+                stored.rest = Raw(encode(replace(standing, layout=replace(layout, bets=[]))))
+
+
+class _Bets(Struct):
+    bets: Raw
+
+
+class _WithLayout(Struct):
+    layout: _Bets
 
 
 class _Refused(Struct):
@@ -112,16 +144,8 @@ def _defaults(kind: type[Command]) -> list[tuple[str, object]]:
     return [(field.name, field.default) for field in fields(kind) if type(field.default) in (int, str)]
 
 
-def receipt(stream: str, digest: str, first: int, count: int, standing: Struct | Raw) -> StoredEvent:
-    """The events are stored already, so it keeps where they are, and the rest of the reply."""
-    return _stored(stream, encode((digest, first, count, standing)))
-
-
-def refusal_receipt(stream: str, digest: str, reply: Reply) -> StoredEvent:
-    return _stored(stream, encode((digest, 0, 0, Raw(reply.body))))
-
-
-def _stored(stream: str, state: bytes) -> StoredEvent:
+def _row(stream: str, stored: StoredReceipt) -> StoredEvent:
+    state = encode(stored)
     if len(state) >= _COMPRESS_FROM_BYTES:
         state = zlib.compress(state, 1)
     return StoredEvent(stream, 1, RECEIPT_TOPIC, state)
@@ -137,7 +161,8 @@ def _success(events: list[bytes], standing: Raw, route: Route) -> Reply:
 
 def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:
     """The digest in a stored receipt, and the reply that its command was given."""
-    digest, first, count, rest = _decode(state if state.startswith(b"[") else zlib.decompress(state))
+    stored = read_receipt(state)
+    digest, first, count, rest = stored.digest, stored.first, stored.count, stored.rest
     if not first:
         error = msgspec.json.decode(rest, type=_Refused).error
         return digest, Reply(bytes(rest), error.code, error.message, replayed=True)
@@ -145,7 +170,22 @@ def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:
     events = store.read(stream, first - 1, count) if count else []
     if len(events) != count:
         raise DamageError(f"{stream} lacks the events from version {first} that a receipt names")
-    return digest, replace(_success(events, _upcast(rest), route), replayed=True)
+    if stored.bets:
+        rest = Raw(bytes(rest).replace(b'"bets":[]', b'"bets":' + _bets_of(store, stored), 1))
+    reply = _success(events, _upcast(rest), route)
+    return digest, replace(reply, replayed=True, work=reply.work + (MAX_CHAIN // 2 if stored.bets else 0))
+
+
+def read_receipt(state: bytes) -> StoredReceipt:
+    return _decode(state if state.startswith(b"[") else zlib.decompress(state))
+
+
+def _bets_of(store: EventStore, stored: StoredReceipt) -> bytes:
+    if stored.bets is None:
+        return bytes(msgspec.json.decode(stored.rest, type=_WithLayout).layout.bets)
+    for state in store.read(stored.bets.base):
+        return stored.bets.apply(_bets_of(store, read_receipt(state)))
+    raise DamageError(f"the receipt {stored.bets.base}, which a later one builds on, is missing")
 
 
 def _upcast(rest: Raw) -> Raw:

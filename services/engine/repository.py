@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ...domain.account import state as accounts
 from ...domain.account.state import Account
+from ...domain.clock import Time
 from ...domain.events import Event, TableOpened
 from ...domain.table import state as tables
 from ...domain.table.state import Table
@@ -40,6 +41,7 @@ class Stream(Struct, gc=False):
     link: bytes = NO_LINK
     saved: int = 0  # The version of its last snapshot.
     damage: str | None = None
+    at: Time = ""  # Of the last event that this worker applied.
 
     def evolve(self, event: Event) -> None:
         state = self.state
@@ -51,7 +53,7 @@ class Stream(Struct, gc=False):
             assert isinstance(event, TableOpened)
             self.state = Table.opened(event)
             self.state.rules = shared_rules(event.rules)
-        self.version = event.version
+        self.version, self.at = event.version, event.at
 
     def snapshot_interval(self) -> int:
         # In step with the table's size, so that a snapshot costs the same for each event.

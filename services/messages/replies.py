@@ -2,14 +2,17 @@
 
 from typing import Annotated, Any, Final
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
 from ...domain import commands as cmd
-from ...domain.events import Event
+from ...domain import meanings
+from ...domain.events import DiceSource, Event, Seat
+from ...domain.meanings import means
 from ...domain.table.betting import Allowed
+from ...domain.table.state import Status
 from ...domain.views import LayoutView, TableView
 from ...projections.meanings import NextPage
-from ...projections.requests import Ask
+from ...projections.requests import Ask, AskPage
 
 MAX_BODY_BYTES: Final = 64 * 1024
 MAX_REPLY_BYTES: Final = 1_000_000  # Leaves room for headers in NATS's default max_payload of 1 MiB.
@@ -20,11 +23,11 @@ def reply_room(max_payload: int) -> int:
     return min(MAX_REPLY_BYTES, max_payload - 512)
 
 
-Balance = Annotated[int, Meta(description="The player's bankroll afterwards.")]
-Vault = Annotated[int, Meta(description="The vault's balance afterwards.")]
-Layout = Annotated[LayoutView, Meta(description="The player's own at a solo table, else the shared one.")]
+Balance = Annotated[int, means("The player's bankroll afterwards.")]
+Vault = Annotated[int, means("The vault's balance afterwards.")]
+Layout = Annotated[LayoutView, means("The player's own at a solo table, else the shared one.")]
 MoreBets = Annotated[
-    int, Meta(description="How many of the layout's bets did not fit in the reply. The player's own go last.")
+    int, means("How many of the layout's bets did not fit in the reply. The player's own go last.")
 ]
 
 
@@ -33,13 +36,11 @@ class CommandReply(Struct, kw_only=True, omit_defaults=True):
 
     events: Annotated[
         list[Event],
-        Meta(
-            description="The table's events that the command caused, in order; for a cashier, the account's."
-        ),
+        means("The table's events that the command caused, in order; for a cashier, the account's."),
     ]
     more_events: Annotated[
         int,
-        Meta(description="How many further events did not fit. The stream and the `round` query have them."),
+        means("How many further events did not fit. The stream and the `round` query have them."),
     ] = 0
     more_bets: MoreBets = 0
 
@@ -76,46 +77,68 @@ ROLE_REPLIES: Final[dict[str, type[RoleReply]]] = {
 class Problem(Struct, frozen=True):
     """The `error` of a refusal."""
 
-    code: Annotated[str, Meta(description="What a program should act on. Later releases may add codes.")]
-    message: Annotated[str, Meta(description="The cause, for a person. Its wording may change.")]
-    details: Annotated[dict[str, Any], Meta(description="Figures for a program, which depend on the code.")]
+    code: Annotated[str, means("What a program should act on. Later releases may add codes.")]
+    message: Annotated[str, means("The cause, for a person. Its wording may change.")]
+    details: Annotated[dict[str, Any], means("Figures for a program, which depend on the code.")]
 
 
-class Health(Struct, frozen=True):
+class Health(Struct, frozen=True, omit_defaults=True):
     """Commands can be served."""
+
+    test: Annotated[bool, means("It is a test store, whose dice and clock can be forced.")] = False
+
+
+class AskLayout(Ask, frozen=True):
+    allowed: Annotated[bool, means("False skips the work of `allowed`, which is then empty.")] = True
 
 
 class PlayerLayout(Struct, frozen=True):
     """The layout that a player sees, and the bets that they may place now."""
 
     layout: Layout
-    allowed: Annotated[
-        list[Allowed], Meta(description="The bets that the player may place now, each taken alone.")
-    ]
+    allowed: Annotated[list[Allowed], means("The bets that the player may place now, each taken alone.")]
+
+
+class AskTables(AskPage, frozen=True):
+    labels: Annotated[cmd.Labels, means("Only the tables that have every one of these labels.")] = {}  # noqa: RUF012
+    status: Annotated[Status | None, means("Only the tables with this status.")] = None
+    brief: Annotated[bool, means("Leave out each table's `rules` and `layout`.")] = False
+
+
+class TableBrief(Struct, frozen=True):
+    """A table without its rules and its layout."""
+
+    table: meanings.TableName
+    status: Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
+    rulebook: meanings.RulebookName
+    labels: meanings.TableLabels
+    dice_source: Annotated[DiceSource, means("Who makes the dice: the service, or a dealer.")]
+    min_bet: meanings.MinBet
+    max_bet: meanings.MaxBet
+    vault: meanings.Vault
+    seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")]
 
 
 class Tables(Struct, frozen=True):
     """Tables, by name."""
 
-    tables: Annotated[list[TableView], Meta(description="At most 100 a page, whatever the `limit`.")]
+    tables: Annotated[list[TableView], means("At most 100 a page, whatever the `limit`.")]
     next: NextPage
 
 
 class Statement(Struct, frozen=True):
     """Each movement of a bankroll, oldest first: its Deposited, Withdrawn and BankrollChanged events."""
 
-    movements: Annotated[
-        list[Raw], Meta(description="A page can be short, or empty, and still have a `next`.")
-    ]
+    movements: Annotated[list[Raw], means("A page can be short, or empty, and still have a `next`.")]
     next: NextPage
 
 
 class AskReceipt(Ask, frozen=True):
-    subject: Annotated[str, Meta(description="The command's subject, with or without `craps.v1.`.")]
-    id: Annotated[cmd.CommandId, Meta(description="The command's id.")]
+    subject: Annotated[str, means("The command's subject, with or without `craps.v1.`.")]
+    id: Annotated[cmd.CommandId, means("The command's id.")]
 
 
 class Receipt(Struct, frozen=True):
     """The reply that a command was given."""
 
-    reply: Annotated[Raw, Meta(description="The reply that the command was given, a refusal included.")]
+    reply: Annotated[Raw, means("The reply that the command was given, a refusal included.")]

@@ -8,10 +8,10 @@ from msgspec import Raw
 
 from ...domain.errors import Refusal
 from ...domain.views import ProtectionView, TableView
-from ...projections.asking import Ask, AskPage
-from ...projections.vault import table_names
+from ...projections.lobby import table_names
+from ...projections.requests import Ask
 from ..messages.fitting import fit
-from ..messages.replies import Health, PlayerLayout, Tables
+from ..messages.replies import AskLayout, AskTables, Health, PlayerLayout, Tables
 from ..messages.requests import Request, Route
 from .endpoint import AsyncSources, Endpoint
 
@@ -19,24 +19,24 @@ TABLES_PER_PAGE: Final = 100
 _TABLES_AT_ONCE: Final = 16
 
 
-async def tables(sources: AsyncSources, ask: AskPage) -> Tables:
+async def tables(sources: AsyncSources, ask: AskTables) -> Tables:
     """The names are from a read model, and each table is as the engine has it."""
     limit = min(ask.limit, TABLES_PER_PAGE)
 
     def read_names() -> list[str]:
         with sources.read_models.reading() as reader:
-            return table_names(reader, ask.after or "", limit + 1)
+            return table_names(reader, ask.after or "", limit + 1, ask.labels, ask.status)
 
     names = await sources.in_thread(read_names)
-    bodies = _as_many_as_fit(sources, names[:limit])
+    bodies = _as_many_as_fit(sources, "table_brief" if ask.brief else "table", names[:limit])
     found = [Raw(body.replace(b'"ok":true,', b"", 1)) async for body in bodies]
     return Tables(found, names[len(found) - 1] if len(names) > len(found) else None)  # type: ignore[arg-type]
 
 
-async def _as_many_as_fit(sources: AsyncSources, names: list[str]) -> AsyncIterator[bytes]:
+async def _as_many_as_fit(sources: AsyncSources, verb: str, names: list[str]) -> AsyncIterator[bytes]:
     room = whole_page = sources.max_reply_bytes - 200
     for start in range(0, len(names), _TABLES_AT_ONCE):
-        routes = [Route("", "query", "table", table=name) for name in names[start : start + _TABLES_AT_ONCE]]
+        routes = [Route("", "query", verb, table=name) for name in names[start : start + _TABLES_AT_ONCE]]
         for whole in await asyncio.gather(*(sources.ask_engine(Request(route, Ask())) for route in routes)):
             reply = fit(whole, whole_page)
             if reply.code:
@@ -48,8 +48,8 @@ async def _as_many_as_fit(sources: AsyncSources, names: list[str]) -> AsyncItera
 
 ENDPOINTS: Final = (
     Endpoint("health", (), Ask, Health),
-    Endpoint("layout", ("player", "table"), Ask, PlayerLayout),
+    Endpoint("layout", ("player", "table"), AskLayout, PlayerLayout),
     Endpoint("table", ("table",), Ask, TableView),
-    Endpoint("tables", (), AskPage, Tables, tables, ("vault",), costly=True),
+    Endpoint("tables", (), AskTables, Tables, tables, ("lobby",), costly=True),
     Endpoint("protection", ("player",), Ask, ProtectionView),
 )

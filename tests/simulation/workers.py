@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from craps.domain.house import House
 from craps.projections.asking import Ask
 from craps.projections.projector import Projector
 from craps.services.engine import Engine
@@ -126,14 +127,16 @@ class Worker(Process):
                 while step():
                     pass
 
-    def _engine_clock(self):
-        self._decided_at = self.clock()
-        return self._decided_at
+    def _house(self, unit, rulebooks, now, *rest):
+        self._decided_at = now
+        return House(unit, rulebooks, now, *rest)
 
     def _serve(self):
         world = self.world
         rulebooks = {**RULEBOOKS, BROKEN: object()}
-        engine = Engine(self._store, rulebooks, lambda: dict(self.keys), self._engine_clock, world.new_salt)
+        engine = Engine(
+            self._store, rulebooks, lambda: dict(self.keys), self.clock, world.new_salt, house=self._house
+        )
         while True:
             tickets = self._queue.take(world.batch_limit, timeout=1.5)
             if not tickets and (world.bus.down or self._closed):
