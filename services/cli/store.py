@@ -1,4 +1,4 @@
-"""`craps backup`, `restore`, `migrate` and `keys`."""
+"""`craps backup`, `restore`, `migrate`, `upgrade` and `keys`."""
 
 import os
 import secrets
@@ -142,6 +142,21 @@ def migrate(data: Data = DATA, db: Db = None) -> None:
     )
 
 
+def upgrade(data: Data = DATA, db: Db = None) -> None:
+    """Bring the store to this release's format. `craps serve` does the same, if its role owns the tables."""
+    from ..ops.upgrade import upgrade
+    from ..store import opened
+
+    with opened(data, db) as (store, _), _working() as progress:
+        before = store.format
+        upgrade(store, progress)
+    where = store.database.description
+    if before == store.format:
+        _say(f"{where} is in format {before} already.")
+    else:
+        _say(f"Upgraded {where} from format {before} to {store.format}. The earlier release cannot open it.")
+
+
 def list_keys(data: Data = DATA, db: Db = None, json: Json = False) -> None:
     """Show each key's id and state, and whether it is held here. Never a key itself."""
     from ..ops.key_rotation import identity_of, statuses
@@ -225,7 +240,7 @@ def retire_keys(
 
 
 def register(app: typer.Typer) -> None:
-    for command in (backup, restore, migrate):
+    for command in (backup, restore, migrate, upgrade):
         app.command(rich_help_panel=_PANEL)(command)
     group = typer.Typer()
     group.callback(invoke_without_command=True)(keys)

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from ...domain.clock import Time
 from ..runtime.errors import SetupError
+from ..store import UnknownFormatError
 from ..store.event_store import FORMAT, Entry
 from ..store.log_copy import Digest, Pulse
 
@@ -43,10 +44,10 @@ _decode = msgspec.msgpack.Decoder[Frame](Frame).decode
 
 
 class Writer:
-    def __init__(self, file: IO[bytes], header: Header) -> None:
+    def __init__(self, file: IO[bytes], header: Header, format: int = FORMAT) -> None:
         self._file = gzip.GzipFile("", "wb", 1, file)
         self._digest = Digest()
-        self._file.write(b"%b%d\n" % (_MAGIC, FORMAT))
+        self._file.write(b"%b%d\n" % (_MAGIC, format))
         self._put(header)
 
     def write(self, page: list[Entry]) -> None:
@@ -80,11 +81,8 @@ class Reader:
         found = line.removeprefix(_MAGIC).strip()
         if not line.startswith(_MAGIC) or not found.isdigit():
             raise SetupError(f"{path} is not a file that `craps backup` wrote", status=2)
-        if int(found) != FORMAT:
-            raise SetupError(
-                f"{path} is in format {int(found)}, and this release reads format {FORMAT}: "
-                "run the release that wrote it, or a later one"
-            )
+        if not 1 <= int(found) <= FORMAT:
+            raise UnknownFormatError(f"{path} is in format {int(found)}")
         header = self._take()
         if not isinstance(header, Header):
             raise self._damaged("it has no header")

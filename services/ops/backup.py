@@ -93,7 +93,9 @@ def back_up(
 
 def _write(store: EventStore, file: IO[bytes], now: Time, progress: Progress) -> list[str]:
     head = store.head()
-    writer, chains = archive.Writer(file, archive.Header(now, head, read_pulse(store))), _Chains(store)
+    store.check_format()  # After the head: nothing up to there is in a later format.
+    writer = archive.Writer(file, archive.Header(now, head, read_pulse(store)), store.format)
+    chains = _Chains(store)
     for page in pages(store, 0, head):
         chains.follow(page)
         writer.write(page)

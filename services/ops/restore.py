@@ -68,6 +68,7 @@ def restore_in_place(
         _require_keys(identity, keyring, lost_key)
         if lost_key and keyring.path:
             prepare_folder(data)
+        store.upgrade()
 
         def decide() -> list[StoredEvent]:
             return [StoredEvent(*row[1:]) for row in _new_epoch(store.identity(), store.head(), keyring)]

@@ -10,11 +10,13 @@ from .database import ConflictError, EventLog, ReadModelTables, StoreError
 from .event_store import EventStore
 from .identity import StoreMode
 from .read_models import ReadModelStore
+from .schema import OldWorkerError
 
 __all__ = [
     "ConflictError",
     "DamageError",
     "EventStore",
+    "OldWorkerError",
     "ReadModelStore",
     "StoreError",
     "StoreMode",
@@ -27,30 +29,36 @@ EVENTS_FILE = "events.sqlite3"
 VIEWS_FILE = "read-models.sqlite3"
 
 
+def connect(data: Path, db: str | None, *, patient: bool = False) -> tuple[EventLog, ReadModelTables]:
+    """The adapters for PostgreSQL at the URL `db`, or else for SQLite in the folder `data`."""
+    if not db:
+        from .read_models_file import ReadModelsFile
+        from .sqlite_log import SQLiteEventLog
+
+        # SQLite has one writer for each file, and commands should not wait for read models.
+        return SQLiteEventLog(data / EVENTS_FILE, patient=patient), ReadModelsFile(
+            data / VIEWS_FILE, patient=patient
+        )
+    if not db.startswith(("postgresql://", "postgres://")):
+        raise SetupError("--db must be a postgresql:// URL; leave it out to use SQLite", status=2)
+    try:
+        from .postgres import PostgresReadModels
+        from .postgres_log import PostgresEventLog
+    except ImportError as error:
+        raise SetupError(
+            "PostgreSQL needs psycopg and psycopg-pool, 3.3 or later, which the `postgres` extra of "
+            f"craps-backend installs ({error})"
+        ) from None
+    return PostgresEventLog(db, patient=patient), PostgresReadModels(db, patient=patient)
+
+
 def open_store(
     data: Path, db: str | None, *, create: bool = False, patient: bool = False
 ) -> tuple[EventStore, ReadModelStore]:
     """Open the store at the URL `db`, or else in the folder `data`. `patient` lifts the time limits."""
-    events: EventLog
-    views: ReadModelTables
-    if db:
-        if not db.startswith(("postgresql://", "postgres://")):
-            raise SetupError("--db must be a postgresql:// URL; leave it out to use SQLite", status=2)
-        try:
-            from .postgres import PostgresReadModels
-            from .postgres_log import PostgresEventLog
-        except ImportError as error:
-            raise SetupError(f"PostgreSQL needs the `postgres` extra of craps-backend ({error})") from None
-        events, views = PostgresEventLog(db, patient=patient), PostgresReadModels(db, patient=patient)
-    else:
-        from .read_models_file import ReadModelsFile
-        from .sqlite_log import SQLiteEventLog
-
-        if not create and not (data / EVENTS_FILE).exists():
-            raise SetupError(f"there is no store in {data}: give its folder with --data, or --db", status=2)
-        # SQLite has one writer for each file, and commands should not wait for read models.
-        events = SQLiteEventLog(data / EVENTS_FILE, patient=patient)
-        views = ReadModelsFile(data / VIEWS_FILE, patient=patient)
+    if not (db or create or (data / EVENTS_FILE).exists()):
+        raise SetupError(f"there is no store in {data}: give its folder with --data, or --db", status=2)
+    events, views = connect(data, db, patient=patient)
     try:
         return EventStore(events, create=create), ReadModelStore(views)
     except BaseException:

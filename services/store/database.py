@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 from eventsourcing.persistence import AggregateRecorder, ApplicationRecorder, StoredEvent
 
 from ...domain.clock import Time
 from ...projections.model import Row
+from ..runtime.errors import Finding
+
+FORMAT: Final = 2  # What this release writes. It reads format 1 too.
 
 Entry = tuple[int, str, int, str, bytes]  # Position, stream, version, topic, state.
 
@@ -31,7 +34,8 @@ class Session(Protocol):
     def merge(self, upsert: str, rows: Sequence[Row]) -> None:
         """Run a statement made with `ReadModelTables.upsert` for these rows."""
 
-    def insert(self, events: Sequence[StoredEvent]) -> None: ...
+    def insert(self, events: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+        """Raises ConflictError unless each stream in `expected` is at that version."""
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
         """Insert events at the positions that they had in another store."""
@@ -56,6 +60,9 @@ class Connections(Protocol):
 
     def has_table(self, name: str) -> bool: ...
 
+    def size_bytes(self) -> int:
+        """On disk. The event log and the read models each count their own."""
+
     def close(self) -> None: ...
 
 
@@ -63,12 +70,19 @@ class EventLog(Connections, Protocol):
     """What `EventStore` needs of a database. Every append is durable."""
 
     position: str  # The column of `stored_events` that holds an event's place in the store.
+    unsynced: str = ""  # Added to a WHERE clause, it lets that statement commit without waiting for the disk.
 
     def recorders(self) -> tuple[ApplicationRecorder, AggregateRecorder]:
         """eventsourcing's recorders, for the events and for the snapshots."""
 
     def event_schema(self) -> list[str]:
         """The statements that create the recorders' tables, and make the events append-only."""
+
+    def upgrade_schema(self) -> list[str]:
+        """The statements that bring those from format 1, and fence out the release that wrote it."""
+
+    def findings(self) -> list[Finding]:
+        """What this database's version, settings and rights mean for a worker."""
 
     def locked(self) -> AbstractContextManager[Session]:
         """One transaction that holds the writers' lock from its start."""

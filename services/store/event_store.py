@@ -6,22 +6,23 @@ from typing import Any, Final
 
 import msgspec
 from eventsourcing.persistence import StoredEvent
+from msgspec.structs import astuple
 
-from ...domain.clock import Time, seconds_between
+from ...domain.clock import Time, later, seconds_between
 from ...domain.events import Event, TableOpened
 from ...domain.rulebooks.rules import Rules
 from ...domain.table.upkeep import Outage
 from ...projections.projector import Checkpoint
 from ..runtime.errors import DamageError, SetupError
-from . import identity
-from .codec import UnknownFormatError, decode_event
+from . import identity, schema
+from .codec import decode_event
+from .database import FORMAT as FORMAT
 from .database import Entry as Entry
 from .database import EventLog
 from .hash_chain import link_of
 from .identity import Identity, StoreEvent
 from .snapshots import Snapshots
 
-FORMAT: Final = 1
 RECEIPT_TOPIC: Final = "v1.Receipt"
 OUTAGE_SECONDS: Final = 10
 _RELAPSE_SECONDS: Final = 60  # Outages this close count as one: some tables may not have heard of the first.
@@ -47,55 +48,54 @@ def decode_entry(entry: Entry) -> Event:
 
 
 class EventStore:
+    """The event store: streams with optimistic concurrency, and the whole log in commit order.
+
+    A store in format 1 is read as it is. The first write upgrades it.
+    """
+
     def __init__(self, database: EventLog, *, create: bool = False) -> None:
         self.database = database
         if not database.has_table("store_format"):
             if not create:
                 raise SetupError(f"there is no store in {database.description}", status=2)
-            self._create()
-        with database.reading() as session:
-            (found,) = session.select("SELECT version FROM store_format")[0]
-        if found != FORMAT:
-            raise UnknownFormatError(f"{database.description} is in format {found}")
+            schema.create(database)
+        self.check_format()
         self._recorder, snapshots = database.recorders()
         self.snapshots = Snapshots(database, snapshots)
         self._cached_rules = lru_cache(maxsize=2000)(self._read_rules)
         self._rules_as_of = 0
+        self._outage = Outage()
+        self._has_appended = False  # Since the last heartbeat.
 
-    def _create(self) -> None:
-        statements = self.database.event_schema()
-        with self.database.changing_schema() as session:
-            if self.database.has_table("store_format"):
-                return  # Another worker was first.
-            for statement in statements:
-                session.execute(statement)
-            session.execute("CREATE TABLE store_format (version integer NOT NULL)")
-            session.execute("INSERT INTO store_format VALUES (?)", FORMAT)
-            session.execute(
-                "CREATE TABLE pulse (shared_time text, seen text, outage_began text, outage_ended text)"
-            )
-            session.execute("INSERT INTO pulse VALUES ('', '', '', '')")
-            session.execute(
-                """CREATE TABLE merkle_hashes (level integer NOT NULL, number bigint NOT NULL,
-                       hash text NOT NULL, position bigint NOT NULL, PRIMARY KEY (level, number))"""
-            )
-            session.execute(
-                """CREATE TABLE signed_checkpoints (origin text PRIMARY KEY, size bigint NOT NULL,
-                       position bigint NOT NULL, note text, key text, fault text)"""
-            )
+    def check_format(self) -> None:
+        """Read `format` again. Raises UnknownFormatError if a newer release has upgraded the store."""
+        self.format = schema.format_of(self.database)
+
+    def upgrade(self) -> None:
+        """Bring the store to this release's format. Raises OldWorkerError while an earlier one serves it."""
+        if self.format < FORMAT:
+            schema.upgrade(self.database)
+            self.format = FORMAT
 
     def close(self) -> None:
         self.database.close()
 
     # Writing
 
-    def append(self, rows: Sequence[StoredEvent]) -> None:
-        """All or nothing, and durable on return. ConflictError if any stream already has such a version."""
+    def append(self, rows: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+        """All or nothing, and durable on return.
+
+        Raises ConflictError if a stream already has one of these versions, or is not at its `expected` one.
+        """
+        self.upgrade()
+        self._has_appended = False
         with self.database.translating():
-            self._recorder.insert_events(rows)
+            self._recorder.insert_events(rows, expected=expected)
+        self._has_appended = True
 
     def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
         """Append what `decide` gives, with no other writer between its reads and the commit."""
+        self.upgrade()
         self.database.append_alone(decide)
 
     def record(self, before: Identity, *events: StoreEvent) -> None:
@@ -103,8 +103,19 @@ class EventStore:
         self.append(identity.STORE_EVENTS.to_stored_events(identity.STREAM, events, before.link))
 
     def pulse(self, now: Time) -> Outage:
-        """Note that a worker is serving, and learn of the last long stretch in which none was."""
-        self.database.check_appendable()
+        """The heartbeat: note that a worker is serving, and learn of the last long stretch when none was."""
+        self.upgrade()
+        if not self._has_appended:
+            self.database.check_appendable()
+        self._has_appended = False
+        # One statement, while nothing has changed. A beat that a crash loses only lengthens the outage.
+        usual = f"""UPDATE pulse SET seen = CASE WHEN seen < ? THEN ? ELSE seen END
+                    WHERE seen >= ? AND outage_began = ? AND outage_ended = ?
+                    AND (SELECT version FROM store_format) = {FORMAT} {self.database.unsynced}"""
+        with self.database.reading() as session:
+            if session.execute(usual, now, now, later(now, -OUTAGE_SECONDS), *astuple(self._outage)):
+                return self._outage
+        self.check_format()
         while True:
             with self.database.reading() as session:
                 _, seen, began, ended = session.select("SELECT * FROM pulse")[0]
@@ -113,7 +124,8 @@ class EventStore:
                     began, ended = began if relapse else seen, now
                 sql = "UPDATE pulse SET seen = ?, outage_began = ?, outage_ended = ? WHERE seen = ?"
                 if session.execute(sql, max(seen, now), began, ended, seen):
-                    return Outage(began, ended)
+                    self._outage = Outage(began, ended)
+                    return self._outage
 
     def last_pulse(self) -> Time:
         """When a worker last served, or "" if none has."""
@@ -233,11 +245,14 @@ class EventStore:
             return session.select(sql, after, through, limit)
 
     def events_after(self, checkpoint: Checkpoint, limit: int) -> tuple[list[Event], Checkpoint]:
-        head = self.head()
+        sql = f"""SELECT (SELECT coalesce(max({self.database.position}), 0) FROM stored_events),
+                         (SELECT max(originator_version) FROM stored_events WHERE originator_id = ?)"""
+        with self.database.reading() as session:
+            head, version = session.select(sql, identity.STREAM)[0]
         if head <= checkpoint.position:
             return [], checkpoint
         entries = self.entries(checkpoint.position, limit, head)
-        if (version := self.identity_version()) != self._rules_as_of:
+        if version != self._rules_as_of:
             self._cached_rules.cache_clear()  # After a restore, a table's name can be opened anew.
             self._rules_as_of = version
         events = [decode_entry(entry) for entry in entries]

@@ -11,11 +11,10 @@ from msgspec import Struct
 from ...domain.clock import Time
 from ..messages.event_ids import Epoch
 from ..runtime.errors import DamageError, SetupError
-from .codec import EventMapper, UnknownFormatError
+from .codec import EventMapper
 from .hash_chain import NO_LINK, link_of
 
 STREAM: Final = "store"
-FORMAT: Final = 2
 
 
 class StoreMode(Struct, frozen=True):
@@ -83,15 +82,7 @@ class ModeFixed(StoreEvent, frozen=True):
     mode: StoreMode
 
 
-class FormatUpgraded(StoreEvent, frozen=True):
-    """From here on, the log may hold what only this format has."""
-
-    format: int
-
-
-STORE_EVENTS: Final = EventMapper[StoreEvent](
-    EpochStarted | KeyActivated | KeyRetired | ModeFixed | FormatUpgraded
-)
+STORE_EVENTS: Final = EventMapper[StoreEvent](EpochStarted | KeyActivated | KeyRetired | ModeFixed)
 
 
 class Identity(Struct, frozen=True):
@@ -126,8 +117,6 @@ class Identity(Struct, frozen=True):
                 keys, retired = tuple(key for key in keys if key != event.key), retired | {event.key}
             case ModeFixed():
                 mode = event.mode
-            case FormatUpgraded() if event.format > FORMAT:
-                raise UnknownFormatError(f"the store is in format {event.format}")
         return Identity(event.version, link, epochs, keys, retired, mode)
 
     @property

@@ -113,6 +113,7 @@ def filling(store: EventStore) -> Iterator[Filler]:
         _require_empty(database, session)
         if not held:
             place_hold(session, Hold("filling"))
+    store.upgrade()  # The empty store may be one that an earlier release left.
     with database.locked() as session:
         _require_empty(database, session)
         filler = Filler(database, session)

@@ -1,8 +1,8 @@
-"""PostgreSQL: connections from eventsourcing's datastore, and the read models' tables."""
+"""PostgreSQL: sessions and transactions, and the read models' tables."""
 
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any, Final
 
@@ -10,30 +10,29 @@ import msgspec
 import psycopg
 from eventsourcing import persistence
 from eventsourcing.persistence import StoredEvent
-from eventsourcing.postgres import PostgresDatastore
-from psycopg.adapt import Dumper, Loader
+from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
-from psycopg.rows import dict_row, tuple_row
+from psycopg.rows import tuple_row
+from psycopg_pool import PoolTimeout
 
 from ...projections.model import Row
 from ..runtime.errors import SetupError
-from .database import ConflictError, Entry, StoreError
+from .database import FORMAT, ConflictError, Entry, StoreError
+from .postgres_pool import Connection, Datastore, begin_with, transaction
 
-_SCHEMA_LOCK: Final = "pg_advisory_xact_lock(1668440432, 2)"
-_CONNECTIONS: Final = 6
-_INSERT: Final = """
-    INSERT INTO {} (originator_id, originator_version, topic, state)
+LOCK_CLASS: Final = 1668440432  # The first key of our advisory locks spells "crap". The second is an oid.
+_THIS_SCHEMA: Final = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
+_SCHEMA_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {_THIS_SCHEMA}::integer)"
+_COLUMNS: Final = "originator_id, originator_version, topic, state"
+_INSERT: Final = f"""
+    INSERT INTO {{}} ({_COLUMNS})
     SELECT * FROM unnest(string_to_array(%s, ' '), %s::text::bigint[], string_to_array(%s, ' '), %b)"""
-# A peer that vanishes is noticed in seconds; by default it takes a quarter of an hour.
-_TCP: Final = {
-    "connect_timeout": 2,
-    "keepalives_idle": 2,
-    "keepalives_interval": 1,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 5000,
-    "application_name": "craps",
-}
+_AS_EXPECTED: Final = """
+    WHERE NOT EXISTS (
+        SELECT FROM unnest(string_to_array(%s, ' '), %s::text::bigint[]) expected (stream, version)
+        WHERE version <> coalesce(
+            (SELECT max(originator_version) FROM stored_events WHERE originator_id = stream), 0))"""
 
 
 class _Blobs:
@@ -52,9 +51,7 @@ class _BlobsDumper(Dumper):
         return head + b"".join([len(item).to_bytes(4) + item for item in obj.items])
 
 
-class _WholeNumberLoader(Loader):
-    def load(self, data: Any) -> int:
-        return int(bytes(data))
+psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)
 
 
 @lru_cache(maxsize=512)
@@ -63,7 +60,9 @@ def _dialect(sql: str) -> str:
 
 
 class PostgresSession:
-    def __init__(self, connection: psycopg.Connection[Any], *, binary: bool = False) -> None:
+    """The PostgreSQL adapter for `Session`."""
+
+    def __init__(self, connection: Connection, *, binary: bool = False) -> None:
         self.connection, self.binary = connection, binary  # As text, an event would travel in hex.
         self.cursor = connection.cursor(row_factory=tuple_row)
 
@@ -76,33 +75,31 @@ class PostgresSession:
     def merge(self, upsert: str, rows: Sequence[Row]) -> None:
         self.execute(upsert, msgspec.json.encode(rows).decode())
 
-    def insert(self, events: Sequence[StoredEvent], relation: str = "stored_events") -> None:
-        streams = " ".join([str(event.originator_id) for event in events])
-        versions = "{" + ",".join([str(event.originator_version) for event in events]) + "}"
-        topics = " ".join([event.topic for event in events])
-        states = _Blobs([event.state for event in events])
-        self.cursor.execute(_INSERT.format(relation), (streams, versions, topics, states), prepare=True)
+    def insert(
+        self,
+        events: Sequence[StoredEvent],
+        expected: Mapping[str, int] | None = None,
+        relation: str = "stored_events",
+    ) -> None:
+        sql = _INSERT.format(relation)
+        params: list[object] = [
+            " ".join([str(event.originator_id) for event in events]),
+            "{" + ",".join([str(event.originator_version) for event in events]) + "}",
+            " ".join([event.topic for event in events]),
+            _Blobs([event.state for event in events]),
+        ]
+        if expected:
+            sql += _AS_EXPECTED
+            params += " ".join(expected), "{" + ",".join(map(str, expected.values())) + "}"
+        if self.cursor.execute(sql, params, prepare=True).rowcount < len(events):
+            raise ConflictError("a stream is not at the expected version")
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
-        columns = "notification_id, originator_id, originator_version, topic, state"
-        with self.cursor.copy(f"COPY stored_events ({columns}) FROM STDIN (FORMAT BINARY)") as copy:
+        sql = f"COPY stored_events (notification_id, {_COLUMNS}) FROM STDIN (FORMAT BINARY)"
+        with self.cursor.copy(sql) as copy:
             copy.set_types(["bigint", "text", "bigint", "text", "bytea"])
             for entry in entries:
                 copy.write_row(entry)
-        self.select(
-            "SELECT setval(pg_get_serial_sequence('stored_events', 'notification_id'), ?)", entries[-1][0]
-        )
-
-
-class _Datastore(PostgresDatastore):
-    def __init__(
-        self, configure: Callable[[psycopg.Connection[Any]], None], *args: Any, **options: Any
-    ) -> None:
-        self._configure = configure
-        super().__init__(*args, **options)
-
-    def after_connect_func(self) -> Callable[[psycopg.Connection[Any]], None]:
-        return self._configure
 
 
 class PostgresConnections:
@@ -117,44 +114,19 @@ class PostgresConnections:
             raise SetupError("--db is not a valid postgresql:// URL", status=2) from None
         where = f"{given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self.description = f"PostgreSQL at {where.rpartition('@')[2]}"
-        self._patient = patient
-        options = {**_TCP, **given}
-        with self.translating(), psycopg.connect(**options) as connection:  # The pool would hide the reason.
-            (schema,) = PostgresSession(connection).select("SELECT current_schema()")[0]
-        self.datastore = _Datastore(
-            self._configure,
-            *[""] * 5,
-            connect_timeout=30 if patient else 1,
-            max_overflow=_CONNECTIONS - 1,
-            schema=schema or "public",
-            originator_id_type="text",
-        )
-        pool = self.datastore.pool
-        pool.kwargs = {**options, "row_factory": dict_row, "autocommit": True}
-        pool.reconnect_timeout = 1.5  # Give up early: the next caller starts afresh, with no long back-off.
-
-    def _configure(self, connection: psycopg.Connection[Any]) -> None:
-        connection.adapters.register_dumper(_Blobs, _BlobsDumper)
-        connection.adapters.register_loader("numeric", _WholeNumberLoader)
-        session = PostgresSession(connection)
-        (synchronous,) = session.select("SHOW synchronous_commit")[0]
         settings = {
-            # Read models follow their events in the log, so they can be lost but never ahead.
-            "synchronous_commit": "off"
-            if not self.durable
-            else "on"
-            if synchronous == "off"
-            else synchronous,
-            "default_transaction_isolation": "read committed",
-            "idle_in_transaction_session_timeout": "0" if self._patient else "2s",
-            "lock_timeout": "60s" if self._patient else "4s",
-            "statement_timeout": "0" if self._patient else "20s",
+            "idle_in_transaction_session_timeout": "0" if patient else "2s",
+            "lock_timeout": "60s" if patient else "4s",
+            "statement_timeout": "0" if patient else "20s",
             "jit": "off",
             # Every query has an index. A plan made while a table was small would outlive that.
             "enable_seqscan": "off",
+            "craps.format": FORMAT,  # An upgraded store refuses appends from whoever does not say this.
         }
-        for name, value in settings.items():
-            session.select("SELECT set_config(?, ?, false)", name, value)
+        with self.translating():
+            self.datastore = Datastore(given, settings, patient=patient)
+        # Read models follow their events in the write-ahead log, so they can be lost but never ahead.
+        self._begin = begin_with(settings | ({} if self.durable else {"synchronous_commit": "off"}))
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -165,33 +137,47 @@ class PostgresConnections:
         except persistence.DataError as error:
             raise ValueError(str(error)) from error
         except (psycopg.Error, persistence.PersistenceError) as error:
-            cause = error.__cause__
-            if isinstance(cause, psycopg.OperationalError) and (cause.sqlstate or "57P")[:3] == "57P":
-                self.datastore.pool.drain()  # If one connection is dead, so are the idle ones.
-            raise StoreError(f"{self.description}: {' '.join(str(error).split())}") from error
+            cause, reason = error.__cause__, str(error)
+            if isinstance(error, persistence.OperationalError):
+                if isinstance(cause, PoolTimeout):
+                    reason = self.datastore.hosts.failure or f"it is silent or overloaded ({reason})"
+                if (getattr(cause, "sqlstate", None) or "57P")[:3] == "57P":
+                    self.datastore.pool.drain()  # If one connection is dead, so are the idle ones.
+            elif isinstance(cause, psycopg.errors.ReadOnlySqlTransaction):
+                self.datastore.pool.drain()  # After a switchover, the address may lead to the new primary.
+            raise StoreError(f"{self.description}: {' '.join(reason.split())}") from error
 
     @contextmanager
     def reading(self) -> Iterator[PostgresSession]:
         with self.translating(), self.datastore.get_connection() as connection:
             yield PostgresSession(connection, binary=self.durable)
 
-    @contextmanager
-    def writing(self) -> Iterator[PostgresSession]:
-        with self.reading() as session, session.connection.transaction():
-            yield session
+    def writing(self) -> AbstractContextManager[PostgresSession]:
+        return self._transaction()
+
+    def changing_schema(self) -> AbstractContextManager[PostgresSession]:
+        return self._transaction(
+            "SET LOCAL lock_timeout = '30s'",
+            "SET LOCAL idle_in_transaction_session_timeout = '10s'",
+            f"SELECT {_SCHEMA_LOCK}",
+        )
 
     @contextmanager
-    def changing_schema(self) -> Iterator[PostgresSession]:
-        with self.writing() as session:
-            session.execute("SET LOCAL lock_timeout = '30s'")
-            session.execute("SET LOCAL idle_in_transaction_session_timeout = '10s'")
-            session.execute(f"SELECT {_SCHEMA_LOCK}")
+    def _transaction(self, *opening: str) -> Iterator[PostgresSession]:
+        with self.reading() as session, transaction(session.connection, "; ".join([self._begin, *opening])):
             yield session
 
     def has_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?"
         with self.reading() as session:
             return bool(session.select(sql, name))
+
+    def size_bytes(self) -> int:
+        sql = f"""SELECT coalesce(sum(pg_total_relation_size(oid)), 0)::bigint FROM pg_class
+                  WHERE relnamespace = {_THIS_SCHEMA} AND relkind = 'r'
+                  AND (relname IN ('stored_events', 'snapshots', 'merkle_hashes')) = ?"""
+        with self.reading() as session:
+            return int(session.select(sql, self.durable)[0][0])
 
     def close(self) -> None:
         self.datastore.close()
@@ -209,12 +195,11 @@ class PostgresReadModels(PostgresConnections):
     }
     table_options = " WITH (fillfactor = 80)"
 
-    @contextmanager
-    def frozen(self) -> Iterator[PostgresSession]:
-        with self.writing() as session:
-            session.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-            yield session
+    def frozen(self) -> AbstractContextManager[PostgresSession]:
+        return self._transaction(
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            "SET LOCAL idle_in_transaction_session_timeout = 0",
+        )
 
     def upsert(self, relation: str, conflict: str) -> str:
         rows = f"json_populate_recordset(NULL::{relation}, ?::json)"

@@ -1,18 +1,42 @@
 """The event log in PostgreSQL, on eventsourcing's recorders."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Final
 
 import msgspec
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.postgres import PostgresAggregateRecorder, PostgresApplicationRecorder
+from psycopg.sql import SQL
 
 from ...domain.clock import Time, as_time
-from .database import EventLog, Session
-from .postgres import PostgresConnections, PostgresSession
+from ..runtime.errors import Finding
+from . import postgres_checks
+from .database import FORMAT, EventLog, Session
+from .postgres import LOCK_CLASS, PostgresConnections, PostgresSession
+from .postgres_pool import Datastore
 
-_APPEND_LOCK: Final = "pg_advisory_xact_lock(1668440432, 1)"  # The first number spells "crap".
+_APPEND_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {{}}::oid::integer)"
+# The database itself keeps these promises, so they hold whatever a session's or the sequence's state is.
+_TAKE_TURNS: Final = f"""CREATE OR REPLACE FUNCTION craps_take_turns() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog AS $$
+DECLARE next bigint;
+BEGIN
+    PERFORM set_config('search_path', quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true);
+    -- Writers take turns until they commit, so positions follow commit order and readers miss none.
+    PERFORM {_APPEND_LOCK.format("TG_RELID")};
+    -- The next position follows the last row. Logical replication leaves the sequence behind it.
+    SELECT coalesce(max(notification_id), 0) + 1 INTO next FROM stored_events;
+    PERFORM setval('stored_events_notification_id_seq', next, false)
+        FROM stored_events_notification_id_seq WHERE last_value + is_called::integer <> next;
+    -- No append is acknowledged before it is on disk.
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    RETURN NULL;
+END $$"""
+# A publication refuses to update a table that has neither this nor a primary key.
+_REPLICABLE: Final = [f"ALTER TABLE {name} REPLICA IDENTITY FULL" for name in ("pulse", "store_format")]
 
 
 # The stock methods try ten times. A retried commit hides whether it was written, and callers wait too long.
@@ -20,55 +44,72 @@ class _Snapshots(PostgresAggregateRecorder):
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
         """In binary: quoting a crowded table as text would hold every other table up for a second."""
         with self.datastore.get_connection() as connection:
-            PostgresSession(connection).insert(stored_events, "snapshots")
+            PostgresSession(connection).insert(stored_events, relation="snapshots")
 
 
 class _Recorder(PostgresApplicationRecorder):
     select_events = PostgresApplicationRecorder.select_events.__wrapped__
     max_notification_id = PostgresApplicationRecorder.max_notification_id.__wrapped__
 
+    def __init__(self, datastore: Datastore) -> None:
+        super().__init__(datastore)
+        # Found by the search path, as all our tables are, so that a schema may have any name.
+        self.select_events_statement = SQL("SELECT * FROM stored_events WHERE originator_id = %s").format()
+        self.max_notification_id_statement = SQL("SELECT max(notification_id) FROM stored_events").format()
+
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
         """One statement, whose trigger takes the writers' lock: a frozen worker can never be holding it."""
         with self.datastore.get_connection() as connection:
-            PostgresSession(connection).insert(stored_events)
+            PostgresSession(connection).insert(stored_events, kwargs.get("expected"))
 
 
 class PostgresEventLog(PostgresConnections, EventLog):
     """The PostgreSQL adapter for `EventLog`."""
 
     position = "notification_id"
+    unsynced = "AND set_config('synchronous_commit', 'off', true) = 'off'"
 
     def recorders(self) -> tuple[PostgresApplicationRecorder, PostgresAggregateRecorder]:
-        with self.translating():
-            return _Recorder(self.datastore), _Snapshots(self.datastore, events_table_name="snapshots")
+        return _Recorder(self.datastore), _Snapshots(self.datastore, events_table_name="snapshots")
 
     def event_schema(self) -> list[str]:
         made = (sql.as_string() for recorder in self.recorders() for sql in recorder.sql_create_statements)
         return [
             # Byte order makes the index of streams faster, and safe from changes to the system's collations.
             *(
-                sql.replace('originator_id "text" NOT', 'originator_id text COLLATE "C" NOT')
-                for sql in dict.fromkeys(made)
-                if "FUNCTION" not in sql
+                sql.replace('"public".', "").replace('"text" NOT', 'text COLLATE "C" NOT')
+                for sql in made
+                if sql.startswith(("CREATE TABLE", "CREATE UNIQUE INDEX"))
             ),
             # Commands wait while a snapshot is saved, and compressing it would take most of that time.
             "ALTER TABLE snapshots ALTER state SET STORAGE EXTERNAL",
-            # Writers take turns until they commit, so positions follow commit order and readers miss none.
-            f"""CREATE OR REPLACE FUNCTION craps_take_turns() RETURNS trigger LANGUAGE plpgsql AS $$
-                BEGIN PERFORM {_APPEND_LOCK}; RETURN NULL; END $$""",
+            _TAKE_TURNS,
             """CREATE TRIGGER stored_events_in_order BEFORE INSERT ON stored_events
                FOR EACH STATEMENT EXECUTE FUNCTION craps_take_turns()""",
             """CREATE OR REPLACE FUNCTION craps_refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
-               BEGIN RAISE EXCEPTION 'stored_events is append-only'; END $$""",
+BEGIN RAISE EXCEPTION 'stored_events is append-only'; END $$""",
             """CREATE TRIGGER stored_events_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON stored_events
                FOR EACH STATEMENT EXECUTE FUNCTION craps_refuse_change()""",
+            *_REPLICABLE,
         ]
 
-    @contextmanager
-    def locked(self) -> Iterator[Session]:
-        with self.writing() as session:
-            session.execute(f"SELECT {_APPEND_LOCK}")
-            yield session
+    def upgrade_schema(self) -> list[str]:
+        return [
+            f"""CREATE FUNCTION craps_refuse_old_release() RETURNS trigger LANGUAGE plpgsql AS $$
+                BEGIN RAISE EXCEPTION 'the store is in format {FORMAT}: upgrade craps-backend'; END $$""",
+            f"""CREATE TRIGGER stored_events_fence BEFORE INSERT ON stored_events FOR EACH STATEMENT
+                WHEN (current_setting('craps.format', true) IS DISTINCT FROM '{FORMAT}')
+                EXECUTE FUNCTION craps_refuse_old_release()""",
+            _TAKE_TURNS,
+            *_REPLICABLE,
+        ]
+
+    def locked(self) -> AbstractContextManager[Session]:
+        return self._transaction("SELECT " + _APPEND_LOCK.format("'stored_events'::regclass"))
+
+    def findings(self) -> list[Finding]:
+        with self.reading() as session:
+            return list(postgres_checks.check(session, pooled=self.datastore.is_pooled))
 
     def check_appendable(self) -> None:
         with self.reading() as session:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final
 
+import msgspec
 from eventsourcing import persistence
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import (
@@ -21,13 +22,16 @@ from eventsourcing.sqlite import (
 from msgspec.structs import astuple
 
 from ...projections.model import Row
-from .database import ConflictError, Entry, StoreError
+from .database import FORMAT, ConflictError, Entry, StoreError
 
 _LOCK_SECONDS: Final = 4
 _PATIENT_LOCK_SECONDS: Final = 60
 _ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each stays prepared.
 _columns = attrgetter("originator_id", "originator_version", "topic", "state")
-_FOLD: Final = "PRAGMA wal_checkpoint(PASSIVE)"
+_WAL_BYTES: Final = 32 * 2**20  # A longer write-ahead log is checkpointed, and then cut back to this.
+_VERSIONS: Final = msgspec.json.Decoder(dict[str, int | None])
+# An upgraded store's triggers name this function, so a connection without it cannot append.
+FENCE_FUNCTION: Final = f"needs_craps_format_{FORMAT}"
 
 
 def _widen(value: object) -> Any:
@@ -53,7 +57,7 @@ class _Pool(SQLiteConnectionPool):
     def _create_connection(self) -> SQLiteConnection:
         raw = sqlite3.connect(
             self.db_name,
-            self.lock_timeout or 0,
+            timeout=self.lock_timeout or 0,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=256,
@@ -63,8 +67,9 @@ class _Pool(SQLiteConnectionPool):
         raw.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
         raw.execute("PRAGMA cache_size = -16000")
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
-        raw.execute(f"PRAGMA wal_autocheckpoint = {16_000 if self.durable else 2000}")
-        raw.execute("PRAGMA journal_size_limit = 67108864")
+        raw.execute("PRAGMA wal_autocheckpoint = 0")  # SQLite's own would not be safe: see `checkpoint`.
+        raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+        raw.create_function(FENCE_FUNCTION, 0, int, deterministic=True)
         raw.create_function("big_add", 2, lambda a, b: _widen(int(a) + int(b)), deterministic=True)
         raw.create_aggregate("big_sum", 1, _BigSum)
         return SQLiteConnection(raw, self.max_age)
@@ -95,7 +100,16 @@ class _Session:
     def merge(self, upsert: str, rows: Sequence[Row]) -> None:
         self._insert_all(upsert, len(rows), list(chain.from_iterable(map(astuple, rows))))
 
-    def insert(self, events: Sequence[StoredEvent]) -> None:
+    def versions(self, streams: list[str]) -> dict[str, int]:
+        sql = """SELECT json_group_object(value, (
+                     SELECT max(originator_version) FROM stored_events WHERE originator_id = value
+                 )) FROM json_each(?)"""
+        found = _VERSIONS.decode(self.select(sql, msgspec.json.encode(streams).decode())[0][0])
+        return {stream: version for stream, version in found.items() if version}
+
+    def insert(self, events: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+        if expected and self.versions([*expected]) != {name: at for name, at in expected.items() if at}:
+            raise ConflictError("a stream is not at the expected version")
         values = list(chain.from_iterable(map(_columns, events)))
         # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
         self._insert_all("INSERT OR ROLLBACK INTO stored_events VALUES {}", len(events), values)
@@ -133,7 +147,6 @@ class SQLiteConnections:
 
     durable = True
     _session: type[_Session] = _Session
-    _nearly_folded = False
 
     def __init__(self, path: Path, *, patient: bool = False) -> None:
         self.description = str(path)
@@ -176,12 +189,37 @@ class SQLiteConnections:
             except BaseException:
                 raw.rollback()
                 raise
-            if self._nearly_folded:  # The log starts over only if a writer finds all of it folded in.
-                self._nearly_folded = False
-                with suppress(sqlite3.Error):
-                    session.select(_FOLD)
+        self._after_commit()
+
+    def _after_commit(self) -> None:
+        with suppress(OSError):  # The commit stands, whatever happens here.
+            if Path(f"{self.path}-wal").stat().st_size > _WAL_BYTES:
+                self.checkpoint()
+
+    def checkpoint(self) -> int:
+        """Copy the write-ahead log into the file, without stopping writers. Gives its length in pages.
+
+        Before SQLite 3.51.3, a commit that restarts the log just as a checkpoint begins makes later
+        checkpoints skip pages (sqlite.org/wal.html, "The WAL-Reset Bug"). An open read rules that out. If it
+        uses the log, the log cannot restart; if it does not, the checkpoint may write nothing.
+        """
+        with self.frozen() as reader, self.reading() as session:
+            reader.select("SELECT 1 FROM sqlite_master LIMIT 1")
+            return int(session.select("PRAGMA wal_checkpoint(PASSIVE)")[0][1])
 
     changing_schema = writing
+
+    @contextmanager
+    def frozen(self) -> Iterator[_Session]:
+        with self.reading() as session:
+            session.execute("BEGIN")
+            try:
+                yield session
+            finally:
+                session.execute("ROLLBACK")
+
+    def size_bytes(self) -> int:
+        return sum(file.stat().st_size for file in (self.path, Path(f"{self.path}-wal")) if file.exists())
 
     def has_table(self, name: str) -> bool:
         with self.reading() as session:
@@ -198,15 +236,6 @@ class SQLiteReadModels(SQLiteConnections):
     _session: type[_Session] = _ViewSession
     column_types: Mapping[str, str] = {"str": "TEXT", "int": "INTEGER", "bool": "INTEGER", "total": "INTEGER"}
     table_options = " WITHOUT ROWID"
-
-    @contextmanager
-    def frozen(self) -> Iterator[_Session]:
-        with self.reading() as session:
-            session.execute("BEGIN")
-            try:
-                yield session
-            finally:
-                session.execute("ROLLBACK")
 
     def upsert(self, relation: str, conflict: str) -> str:
         return f"INSERT OR ROLLBACK INTO {relation} AS old VALUES {{}} {conflict}"

@@ -1,5 +1,7 @@
 """The event log in SQLite, on eventsourcing's recorders."""
 
+import shutil
+import sqlite3
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -10,12 +12,14 @@ import msgspec
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder
 
+from ..runtime.errors import Finding
 from .database import EventLog, Session, StoreError
 from .holds import hold_on
-from .sqlite import _FOLD, SQLiteConnections
+from .sqlite import FENCE_FUNCTION, SQLiteConnections
 
-_FOLD_SECONDS: Final = 0.4
-_VERSIONS = msgspec.json.Decoder(dict[str, int | None])
+_CHECKPOINT_SECONDS: Final = 0.4
+_RESTART_PAGES: Final = 4000
+_LOW_DISK_BYTES: Final = 2**30
 _REFUSE: Final = "BEGIN SELECT RAISE(ABORT, 'stored_events is append-only'); END"
 
 
@@ -26,13 +30,14 @@ class _Recorder(SQLiteApplicationRecorder):
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
         with self._database.writing() as session:
-            session.insert(stored_events)
+            session.insert(stored_events, kwargs.get("expected"))
 
 
 class SQLiteEventLog(SQLiteConnections, EventLog):
     """The SQLite adapter for `EventLog`."""
 
     position = "rowid"
+    _in_background = _restart_due = False
 
     def recorders(self) -> tuple[SQLiteApplicationRecorder, SQLiteAggregateRecorder]:
         return _Recorder(self), SQLiteAggregateRecorder(self.datastore, "snapshots")
@@ -52,6 +57,28 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
                 {_REFUSE.replace("ABORT", "ROLLBACK")}""",
         ]
 
+    def upgrade_schema(self) -> list[str]:
+        # The name is looked up as a statement is prepared, and never called, so the fence costs nothing.
+        fence = f"WHEN 0 BEGIN SELECT {FENCE_FUNCTION}(); END"
+        return [
+            f"CREATE TRIGGER stored_events_fence BEFORE INSERT ON stored_events {fence}",
+            f"CREATE TRIGGER pulse_fence BEFORE UPDATE ON pulse {fence}",
+        ]
+
+    def findings(self) -> list[Finding]:
+        found = [Finding("ok", "database", f"SQLite {sqlite3.sqlite_version} in {self.description}")]
+        with self.reading() as session:
+            made = {name for (name,) in session.select("SELECT name FROM sqlite_master")}
+        guards = {f"stored_events_no_{change}" for change in ("update", "delete", "replace")}
+        if "stored_events" in made and (missing := guards - made):
+            text = f"the trigger {min(missing)} is gone, so events can be changed"
+            cure = "run `craps audit --all`, then `craps backup` and `craps restore` into a new folder"
+            found.append(Finding("warning", "database", text, cure))
+        if (free := shutil.disk_usage(self.path.parent).free) < _LOW_DISK_BYTES:
+            text = f"the store's disk has {free // 2**20} MB free, and commands stop when it is full"
+            found.append(Finding("warning", "database", text, "free some space, or move the folder"))
+        return found
+
     def locked(self) -> AbstractContextManager[Session]:
         return self.writing()  # SQLite has one writer at a time.
 
@@ -61,12 +88,8 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             raise StoreError(hold.explain(self.description))
 
     def versions(self, streams: list[str]) -> dict[str, int]:
-        sql = """SELECT json_group_object(value, (
-                     SELECT max(originator_version) FROM stored_events WHERE originator_id = value
-                 )) FROM json_each(?)"""
         with self.reading() as session:
-            found = _VERSIONS.decode(session.select(sql, msgspec.json.encode(streams).decode())[0][0])
-        return {stream: version for stream, version in found.items() if version}
+            return session.versions(streams)
 
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         sql = f"""SELECT e.originator_id, e.originator_version, e.topic, e.state
@@ -76,14 +99,23 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             return session.select(sql, msgspec.json.encode(after).decode())
 
     def fold_log_in_background(self) -> None:
-        """Left to SQLite, one commit in twenty would wait while the log is copied into the file."""
+        """Otherwise one commit in twenty would wait while the whole log is copied into the file."""
 
-        def fold() -> None:
+        def keep_short() -> None:
             while not self.datastore.pool.closed:
-                with suppress(StoreError), self.reading() as session:
-                    session.select(_FOLD)
-                    session.select(_FOLD)  # What was committed meanwhile.
-                    self._nearly_folded = True
-                time.sleep(_FOLD_SECONDS)
+                with suppress(StoreError):
+                    if self.checkpoint() > _RESTART_PAGES:
+                        self.checkpoint()  # What was committed meanwhile, so that the writer has little left.
+                        self._restart_due = True
+                time.sleep(_CHECKPOINT_SECONDS)
 
-        threading.Thread(target=fold, name="checkpoint", daemon=True).start()
+        self._in_background = True
+        threading.Thread(target=keep_short, name="checkpoint", daemon=True).start()
+
+    def _after_commit(self) -> None:
+        if not self._in_background:
+            super()._after_commit()
+        elif self._restart_due:  # The log restarts only if a writer finds all of it copied.
+            self._restart_due = False
+            with suppress(StoreError):
+                self.checkpoint()

@@ -32,6 +32,9 @@ class Memory(SQLiteEventLog, sqlite.SQLiteReadModels):
     def _connect(self, *, commit):
         yield self.connection
 
+    def _after_commit(self):
+        """Memory has no write-ahead log."""
+
 
 @cache
 def empty_images():
@@ -149,10 +152,12 @@ class Link(Memory):
                 raise StoreError("database is locked")
             self._world.sleep(0.05)
 
-    def _append(self, rows):
+    def _append(self, rows, expected=None):
         world, author, rows = self._world, self._process.author(), list(rows)
         self._travel()
         self._wait_for_lock()
+        if expected and self._disks.store.versions([*expected]) != {s: v for s, v in expected.items() if v}:
+            raise ConflictError("a stream is not at the expected version")
         if self._strikes("commit failed"):
             raise StoreError("database or disk is full")
         if self._strikes("commit landed after its error"):

@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 from eventsourcing.persistence import StoredEvent
@@ -94,20 +94,31 @@ def test_a_reader_that_follows_positions_misses_no_commit_and_sees_none_in_part(
     assert seen == whole_log(store)
 
 
-def test_every_commit_is_synced_whatever_the_databases_default(tmp_path, db_url):
-    if db_url:
-        db_url += "?options=-csynchronous_commit%3Doff"
-    with opened(tmp_path, db_url, create=True) as (store, _), store.database.reading() as sql:
-        if db_url:
-            assert sql.select("SHOW synchronous_commit") == [("on",)]
-        else:
-            assert sql.select("PRAGMA synchronous") == [(2,)]  # FULL.
+@pytest.mark.parametrize(("default", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_an_append_is_synced_whatever_the_default_and_a_stronger_setting_is_kept(
+    tmp_path, postgres, default, used
+):
+    url = f"{postgres.new_database()}?options=-csynchronous_commit%3D{default}"
+    with opened(tmp_path, url, create=True) as (store, _), store.database.writing() as sql:
+        sql.insert([row("t:a", 1)])
+        assert sql.select("SHOW synchronous_commit") == [(used,)]
 
 
-def test_a_stronger_commit_setting_is_kept(tmp_path, postgres):
-    url = postgres.new_database() + "?options=-csynchronous_commit%3Dremote_apply"
-    with opened(tmp_path, url, create=True) as (store, _), store.database.reading() as sql:
-        assert sql.select("SHOW synchronous_commit") == [("remote_apply",)]
+@pytest.mark.parametrize(
+    ("expected", "is_taken"),
+    [
+        ({"t:a": 2, "t:none": 0}, True),
+        ({"t:a": 1}, False),
+        ({"t:a": 3}, False),
+        ({"t:a": 0}, False),
+        ({"t:none": 1}, False),
+    ],
+)
+def test_an_append_may_depend_on_streams_that_it_does_not_write(store, expected, is_taken):
+    store.append([row("t:a", 1), row("t:a", 2)])
+    with nullcontext() if is_taken else pytest.raises(ConflictError):
+        store.append([row("r:1", 1), row("r:2", 1)], expected)
+    assert len(whole_log(store)) == (4 if is_taken else 2)
 
 
 def test_an_append_outlives_a_crash_of_postgresql_that_is_set_not_to_wait(tmp_path):
@@ -145,6 +156,6 @@ def test_workers_that_start_together_make_one_store_with_one_key(tmp_path, db_ur
 
 def test_a_store_from_a_newer_format_is_refused(store, tmp_path, db_url):
     with closing(store), store.database.writing() as sql:
-        sql.execute("UPDATE store_format SET version = 2")
-    with pytest.raises(SetupError, match=r"is in format 2, .*: upgrade"):
+        sql.execute("UPDATE store_format SET version = 3")
+    with pytest.raises(SetupError, match=r"is in format 3, .*: upgrade"):
         House(tmp_path, db_url)

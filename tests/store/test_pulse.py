@@ -79,6 +79,7 @@ def test_a_worker_that_lacks_the_key_does_not_count_as_serving(tmp_path):
 
 def test_a_worker_that_may_not_append_does_not_count_as_serving(tmp_path, postgres):
     with House(tmp_path, postgres.new_database()) as house:
+        house.store.pulse(now())
         with house.store.database.writing() as sql:
             sql.execute(
                 """CREATE TRIGGER stop BEFORE INSERT ON stored_events

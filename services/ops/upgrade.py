@@ -1,0 +1,26 @@
+"""Upgrading a store ahead of its first command."""
+
+from typing import Final
+
+from ..engine.repository import Repository
+from ..store import EventStore
+from ..store.holds import refuse_if_held
+from ..store.log_copy import Progress, no_progress
+
+_STREAMS_AT_ONCE: Final = 200
+
+
+def upgrade(store: EventStore, progress: Progress = no_progress) -> None:
+    """Raises OldWorkerError while the earlier release serves the store.
+
+    That release's snapshots are of no use to this one. They are made again here, or else every command would
+    wait while the first one at an old table replayed its whole history.
+    """
+    refuse_if_held(store.database)
+    store.upgrade()
+    streams = store.snapshots.outdated()
+    for start in range(0, len(streams), _STREAMS_AT_ONCE):
+        progress("Making snapshots", start, len(streams))
+        some, repository = streams[start : start + _STREAMS_AT_ONCE], Repository(store)
+        repository.fetch(some, store.versions(some))
+        repository.tidy()

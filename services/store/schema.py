@@ -1,0 +1,94 @@
+"""The stored format: making a store's tables, and upgrading those of format 1."""
+
+import time
+from datetime import UTC, datetime
+from typing import Final
+
+from ...domain.clock import Time, as_time, later
+from ..runtime.errors import SetupError
+from .codec import UnknownFormatError
+from .database import FORMAT, EventLog, Session, StoreError
+
+WATCH_SECONDS: Final = 3.0  # A worker of format 1 that takes commands beats every 0.4 seconds.
+_LONG_DEAD_SECONDS: Final = 600
+_FORMAT_1: Final = (
+    "CREATE TABLE store_format (version integer NOT NULL)",
+    f"INSERT INTO store_format VALUES ({FORMAT})",
+    "CREATE TABLE pulse (shared_time text, seen text, outage_began text, outage_ended text)",
+    "INSERT INTO pulse VALUES ('', '', '', '')",
+)
+_FORMAT_2: Final = (
+    """CREATE TABLE merkle_hashes (level integer NOT NULL, number bigint NOT NULL,
+           hash text NOT NULL, position bigint NOT NULL, PRIMARY KEY (level, number))""",
+    """CREATE TABLE signed_checkpoints (origin text PRIMARY KEY, size bigint NOT NULL,
+           position bigint NOT NULL, note text, key text, fault text)""",
+)
+
+
+class OldWorkerError(SetupError):
+    """The store cannot be upgraded while the release that wrote it is serving."""
+
+    def __init__(self, where: str) -> None:
+        super().__init__(
+            f"a worker of the earlier release is still serving {where}, which is in format 1: "
+            f"stop every such worker, so that the store can be upgraded to format {FORMAT}"
+        )
+
+
+def statements(database: EventLog) -> list[str]:
+    """All that makes a new store."""
+    return [*_FORMAT_1, *database.event_schema(), *_FORMAT_2]
+
+
+def create(database: EventLog) -> None:
+    with database.changing_schema() as session:
+        if not database.has_table("store_format"):  # Otherwise another worker was first.
+            for statement in statements(database):
+                session.execute(statement)
+
+
+def format_of(database: EventLog) -> int:
+    with database.reading() as session:
+        return _read(database, session)[0]
+
+
+def upgrade(database: EventLog) -> None:
+    """One transaction that changes no event, so a crash leaves the store whole in one format or the other."""
+    with database.reading() as session:
+        before = found, beat = _read(database, session)
+    if found == FORMAT:
+        return
+    # A heartbeat that moves shows a live worker, even if that worker's clock is not ours.
+    is_recent = beat > later(as_time(datetime.now(UTC)), -_LONG_DEAD_SECONDS)
+    deadline = time.monotonic() + WATCH_SECONDS
+    while is_recent and time.monotonic() < deadline:
+        time.sleep(0.2)
+        with database.reading() as session:
+            if _read(database, session) != before:
+                break
+    try:
+        with database.changing_schema() as session:
+            found, last_beat = _read(database, session)
+            if found == FORMAT:
+                return
+            if last_beat != beat:
+                raise OldWorkerError(database.description)
+            for statement in (*database.upgrade_schema(), *_FORMAT_2):
+                session.execute(statement)
+            session.execute("UPDATE store_format SET version = ?", FORMAT)
+    except StoreError as error:
+        raise StoreError(
+            f"the upgrade to format {FORMAT} needs the tables to itself, as their owner: {error}"
+        ) from error
+
+
+def _read(database: EventLog, session: Session) -> tuple[int, Time]:
+    """The format, and the heartbeat."""
+    rows = session.select("SELECT version FROM store_format")
+    if len(rows) != 1 or type(rows[0][0]) is not int:
+        raise SetupError(
+            f"the table store_format in {database.description} is damaged: restore from a backup"
+        )
+    if not 1 <= (found := rows[0][0]) <= FORMAT:
+        raise UnknownFormatError(f"{database.description} is in format {found}")
+    return found, session.select("SELECT seen FROM pulse")[0][0]
