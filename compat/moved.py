@@ -24,8 +24,6 @@ MOVED: Final = {
     "services.api.asyncapi": "services.apidoc.asyncapi",
     "services.api.flags": "services.cli.output.flags",
     "services.api.pages": "services.apidoc.pages",
-    "services.api.schemas": "services.apidoc.schemas",
-    "services.api.wire": "services.apidoc.wire",
     "services.audit.aside": "services.audit.second_process",
     "services.audit.finding": "services.audit.round_query",
     "services.audit.models": "services.audit.read_models",

@@ -7,14 +7,15 @@ from msgspec import Struct
 from ...domain.commands import Adjust, Withdraw
 from ...domain.errors import STATUS
 from ...domain.events import EVENT_TYPES, AccountEvent, Event
-from ..messages.replies import ROLE_REPLIES, CommandReply, Problem
+from ..messages.replies import ROLE_REPLIES, CommandReply, Problem, TableBrief
 from ..messages.subjects import COMMANDS, PREFIX, ROLE_PARAMS
 from ..queries.endpoint import Endpoint
 from ..queries.registry import endpoints
-from .schemas import MEANINGS, TIME, Definitions, Schema, described, meaning, ref, summary
+from .envelopes import FIXED, cloud_event, with_ok
+from .schemas import Definitions, Schema, described, ref, summary, with_fields
 
 TOLD: Final = {role: kind.__struct_fields__ for role, kind in ROLE_REPLIES.items()}
-TRACEPARENT: Final = {"type": "string", "pattern": "^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$"}
+_LATER: Final = "An event of a type that a later release adds. Count its `version`, and pass over the rest."
 _AMOUNT_OR_ALL: Final = [
     {"required": ["amount"], "properties": {"amount": {"type": "integer"}, "all": {"const": False}}},
     {"required": ["all"], "properties": {"amount": {"type": "null"}, "all": {"const": True}}},
@@ -46,21 +47,9 @@ def _title(*words: str) -> str:
     return "_".join(words).title().replace("_", "")
 
 
-def _object(owner: str, properties: Schema, optional: tuple[str, ...] = ()) -> Schema:
-    return {
-        "description": MEANINGS["summaries"][owner],
-        "type": "object",
-        "properties": {name: described(found, meaning([owner], name)) for name, found in properties.items()},
-        "required": [name for name in properties if name not in optional],
-    }
-
-
-def _with_ok(schema: Schema) -> Schema:
-    ok = {"ok": described({"const": True}, meaning([], "ok"))}
-    return schema | {"properties": ok | schema["properties"], "required": ["ok", *schema["required"]]}
-
-
 class Wire:
+    """Every subject, and the schemas that they name."""
+
     def __init__(self) -> None:
         self._definitions = Definitions()
         self.schemas = self._definitions.by_name
@@ -71,7 +60,7 @@ class Wire:
         ]
         self._add_replies()
         self._add_any_event()
-        self._add_headers()
+        self.schemas |= FIXED
 
     def bundle(self) -> Schema:
         return {
@@ -91,68 +80,37 @@ class Wire:
     def _query(self, endpoint: Endpoint) -> Subject:
         name, params, definitions = endpoint.name, endpoint.params, self._definitions
         body = definitions.add(_title("query", name, "request"), definitions.struct(endpoint.request))
-        reply = definitions.add(_title("query", name, "reply"), _with_ok(definitions.struct(endpoint.reply)))
+        reply = definitions.add(_title("query", name, "reply"), with_ok(definitions.struct(endpoint.reply)))
         address = _address("query", name, params=params)
         return Subject("query", name, address, params, summary(endpoint.reply), body, reply)
 
     def _event(self, kind: type[Event]) -> Subject:
         name = self._definitions.add(kind.__name__, self._definitions.struct(kind))
         stream, param = ("account", "player") if issubclass(kind, AccountEvent) else ("table", "table")
-        envelope = _envelope({"const": PREFIX + name}, name)
+        envelope = cloud_event({"const": PREFIX + name}, name)
         body = self._definitions.add(f"{name}CloudEvent", envelope)
         address = _address("event", stream, params=(param,), last=name)
         return Subject("event", name, address, (param,), summary(kind), body)
 
     def _add_replies(self) -> None:
-        add, common = self._definitions.add, _with_ok(self._definitions.struct(CommandReply))
+        add, struct = self._definitions.add, self._definitions.struct
         for role, kind in ROLE_REPLIES.items():
-            own = self._definitions.struct(kind)
-            properties, required = (
-                common["properties"] | own["properties"],
-                common["required"] + own["required"],
-            )
-            add(_title(role, "reply"), common | {"properties": properties, "required": required})
-        problem = self._definitions.struct(Problem)
-        problem["properties"]["code"] |= {"examples": list(STATUS)}  # No enum: later releases add codes.
-        add("Refusal", _object("Refusal", {"ok": {"const": False}, "error": ref(add("Problem", problem))}))
+            add(_title(role, "reply"), with_fields(with_ok(struct(CommandReply)), struct(kind)["properties"]))
         add("CommandReply", {"anyOf": [*(ref(_title(role, "reply")) for role in TOLD), ref("Refusal")]})
+        problem = self.schemas.setdefault("Problem", struct(Problem))
+        problem["properties"]["code"] |= {"examples": list(STATUS)}  # No enum: later releases add codes.
+        # What the Structs hold as raw JSON, or gain when a reply is cut to fit.
+        self.schemas["QueryReceiptReply"]["properties"]["reply"]["allOf"] = [ref("CommandReply")]
+        listed = [ref("TableView"), ref(add("TableBrief", struct(TableBrief)))]
+        self.schemas["QueryTablesReply"]["properties"]["tables"]["items"] = {"anyOf": listed}
+        for name in ("QueryLayoutReply", "QueryTableReply", "TableView"):
+            self.schemas[name]["properties"]["more_bets"] = struct(CommandReply)["properties"]["more_bets"]
 
     def _add_any_event(self) -> None:
         add, names = self._definitions.add, [kind.__name__ for kind in EVENT_TYPES]
         later = self._definitions.struct(Event)
         later["properties"]["type"] = described(
-            {"type": "string", "not": {"enum": names}}, meaning(["Event"], "type")
+            {"type": "string", "not": {"enum": names}}, "The event's type."
         )
-        add("LaterEvent", later | {"description": MEANINGS["summaries"]["LaterEvent"]})
+        add("LaterEvent", later | {"description": _LATER})
         add("Event", {"oneOf": [*map(ref, names), ref("LaterEvent")]})
-        add("CloudEvent", _envelope({"type": "string", "pattern": r"^craps\.v1\.[A-Za-z]+$"}, "Event"))
-
-    def _add_headers(self) -> None:
-        text, replayed = {"type": "string"}, {"Craps-Replayed": {"const": "true"}}
-        statuses = {"type": "string", "enum": [str(status) for status in sorted(set(STATUS.values()))]}
-        headers: dict[str, Schema] = {
-            "RequestHeaders": {"traceparent": TRACEPARENT},
-            "ReplyHeaders": replayed,
-            "RefusalHeaders": {"Nats-Service-Error": text, "Nats-Service-Error-Code": statuses} | replayed,
-            "EventHeaders": {
-                "Content-Type": {"const": "application/cloudevents+json"},
-                "Nats-Msg-Id": text,
-                "traceparent": TRACEPARENT,
-            },
-        }
-        for name, fields in headers.items():
-            self._definitions.add(name, _object(name, fields, optional=("traceparent", "Craps-Replayed")))
-
-
-def _envelope(type: Schema, data: str) -> Schema:
-    fields = {
-        "specversion": {"const": "1.0"},
-        "id": {"type": "string", "pattern": "^[^:]+:[0-9]+$"},
-        "source": {"type": "string", "pattern": "^/craps/(table|account)/[A-Za-z0-9_-]{1,64}$"},
-        "type": type,
-        "time": TIME,
-        "datacontenttype": {"const": "application/json"},
-        "traceparent": TRACEPARENT,
-        "data": ref(data),
-    }
-    return _object("CloudEvent", fields, optional=("traceparent",))

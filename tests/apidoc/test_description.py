@@ -8,7 +8,6 @@ from jsonschema import Draft7Validator
 
 from craps.domain.errors import STATUS
 from craps.domain.events import EVENT_TYPES
-from craps.services.apidoc.schemas import MEANINGS
 from tests.apidoc.described import DOCUMENT, errors, follow, objects_in, operation_on
 from tests.apidoc.tour import TRACEPARENT, connected, published, send, tour
 from tests.support.servers import Backend, run_craps
@@ -47,7 +46,7 @@ def test_the_schemas_are_draft_7_and_stand_alone():
     assert {"Event", "Wager"} <= wanted <= set(bundle["definitions"])
 
 
-def test_every_field_has_a_meaning_and_every_meaning_a_field():
+def test_every_field_has_a_meaning():
     fields = [
         (name, field, about.get("description"))
         for name, schema in DOCUMENT["components"]["schemas"].items()
@@ -56,12 +55,8 @@ def test_every_field_has_a_meaning_and_every_meaning_a_field():
         for field, about in found.get("properties", {}).items()
     ]
     assert [(name, field) for name, field, text in fields if not text] == [], (
-        "see services/apidoc/meanings.toml"
+        "give each a Meta(description=...)"
     )
-    written = {
-        (f, text) for owner, texts in MEANINGS.items() if owner != "summaries" for f, text in texts.items()
-    }
-    assert written - {(field, text) for _, field, text in fields} == set()
 
 
 def test_real_traffic_of_every_kind_is_as_described(traffic):
