@@ -45,6 +45,7 @@ async def connect(
     *,
     wait_seconds: float = 5,
     on_error: Callable[[Exception], None] = lambda error: None,
+    on_lost: Callable[[], None] = lambda: None,
 ) -> None:
     """Once connected, the client never gives up. Raises SetupError if that takes over `wait_seconds`."""
     errors: list[Exception] = []
@@ -56,12 +57,16 @@ async def connect(
         elif not errors or not isinstance(error, ConnectionResetError):  # A reset hides a refused login.
             errors[:] = [error]
 
+    async def lost() -> None:
+        on_lost()
+
     try:
         async with asyncio.timeout(wait_seconds):
             await client.connect(
                 [url if "://" in url else f"nats://{url}" for url in access.urls],
                 name=name,
                 error_cb=note,
+                disconnected_cb=lost,
                 max_reconnect_attempts=-1,
                 reconnect_time_wait=0.25,  # type: ignore[arg-type]
                 ping_interval=1,

@@ -29,7 +29,7 @@ class Wakeup:
     async def wait(self, seconds: float) -> None:
         """Return once it has been set since the last wait, or after this long."""
         if not self._event.is_set():
-            timer = asyncio.get_running_loop().call_later(seconds, self._event.set)
+            timer = asyncio.get_running_loop().call_later(max(0, seconds), self._event.set)
             try:
                 await self._event.wait()
             finally:

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from hashlib import blake2b
-from typing import Final
+from typing import Any, Final
 
 import msgspec
 import structlog
@@ -20,7 +20,7 @@ _BEATS_TO_LIVE: Final = 4
 _BEATS_TO_DEAF: Final = 10
 _MAX_PEERS: Final = 1000
 _MAX_REMEMBERED: Final = 100_000
-_HELLO: Final = INTERNAL + "hello"
+HELLO: Final = INTERNAL + "hello"
 
 log = structlog.get_logger()
 
@@ -33,6 +33,8 @@ class Hello(Struct):
     strained: bool = False
     fault: str | None = None
     leaving: bool = False
+    group: str = ""  # Work is shared only within a group.
+    about: dict[str, Any] | None = None  # Not membership's business. Release 1.0 sends none.
 
 
 class Membership(Job):
@@ -46,6 +48,7 @@ class Membership(Job):
     def __init__(self, connection: Connection, readiness: Readiness, id: str = "") -> None:
         self.id = id or secrets.token_hex(8)
         self.peers: dict[str, Hello] = {}  # This worker is among them.
+        self.group, self.about = "", dict[str, Any]()
         self.echoes = 0
         self.beaten_at = time.monotonic()
         self._connection, self._readiness = connection, readiness
@@ -66,7 +69,7 @@ class Membership(Job):
         return self._beats <= self._strained_until
 
     async def start(self) -> None:
-        await self._connection.listen(_HELLO, self._hear)
+        await self._connection.listen(HELLO, self._hear)
         self.announce()
 
     async def step(self) -> None:
@@ -90,10 +93,15 @@ class Membership(Job):
 
     def announce(self, *, leaving: bool = False) -> None:
         readiness = self._readiness
-        hello = Hello(
-            self.id, readiness.roles, readiness.strained, readiness.reason and readiness.reason[:500], leaving
-        )
-        self._connection.tell(_HELLO, msgspec.json.encode(hello))
+        fault = readiness.reason and readiness.reason[:500]
+        hello = Hello(self.id, readiness.roles, readiness.strained, fault, leaving, self.group, self.about)
+        self._connection.tell(HELLO, msgspec.json.encode(hello))
+
+    def describe(self, group: str, about: dict[str, Any]) -> None:
+        """Set what the next hellos say."""
+        regrouped, self.group, self.about = group != self.group, group, about
+        if regrouped:
+            self._changed()
 
     def leave(self) -> None:
         self.announce(leaving=True)
@@ -107,7 +115,7 @@ class Membership(Job):
         self.peers[hello.id], self._heard_at[hello.id] = hello, self._beats
         if hello.strained:
             self._strained_until = self._beats + 1
-        if known is None or known.roles != hello.roles:
+        if known is None or (known.roles, known.group) != (hello.roles, hello.group):
             self._changed()
         if hello.id == self.id:
             self._echoed_at = self._beats
@@ -122,14 +130,20 @@ class Membership(Job):
 
     def _changed(self) -> None:
         self._owners.clear()
-        self._shared = frozenset(r for peer in self.peers.values() if peer.id != self.id for r in peer.roles)
+        others = (peer for peer in self.peers.values() if peer.id != self.id and peer.group == self.group)
+        self._shared = frozenset(role for peer in others for role in peer.roles)
 
     def is_shared(self, role: str) -> bool:
         """Whether another worker serves this role."""
         return role in self._shared
 
+    def is_served(self, role: str) -> bool:
+        """Whether a worker of any group serves it."""
+        return any(role in hello.roles for hello in self.peers.values())
+
     def serves(self, peer: str, role: str) -> bool:
-        return peer in self.peers and role in self.peers[peer].roles
+        hello = self.peers.get(peer)
+        return hello is not None and hello.group == self.group and role in hello.roles
 
     def is_alive(self, peer: str) -> bool:
         return peer in self.peers

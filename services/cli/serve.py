@@ -100,6 +100,10 @@ def serve(
     nats_jetstream_domain: JetStreamDomain = None,
     test_controls: TestControls = False,
     wallet: Wallet = False,
+    reset_clock: Annotated[
+        bool,
+        typer.Option("--reset-clock", help="Believe the wall clock even if stored events are in its future."),
+    ] = False,
 ) -> None:
     """Run the backend. With no flags it uses SQLite and starts its own nats-server."""
     from ..worker.bootstrap import serve
@@ -125,6 +129,7 @@ def serve(
         log_format=log_format.value,
         test_controls=test_controls,
         wallet=wallet,
+        reset_clock=reset_clock,
     )
     serve(settings)
 

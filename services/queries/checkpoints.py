@@ -9,7 +9,7 @@ import msgspec
 from ...domain.errors import Refusal
 from ...projections.requests import Ask
 from ..messages.checkpoints import AskConsistency, AskInclusions, Checkpoint, Consistency, Inclusions
-from ..relay.rollback_detector import lag_seconds
+from ..relay.outbox import lag_seconds
 from ..store.event_store import table_stream
 from ..transparency import proofs
 from ..transparency.status import WAIT_SECONDS, signing_status

@@ -5,9 +5,11 @@ from typing import Any, Final, Protocol
 
 from msgspec import Struct
 
+from ...domain.clock import Time, seconds_between
 from ..messages.event_ids import Epoch
-from ..messages.subjects import STREAM
+from ..runtime.clock import now
 from ..store import EventStore
+from ..store.event_store import decode_entry
 from ..store.hash_chain import link_of
 from ..store.identity import Identity
 from .cloudevents import Message, cloud_event
@@ -56,8 +58,7 @@ def published_through(store: EventStore, tail: Tail) -> int:
     epoch, position = Epoch.parse(name), int(number)
     if not identity.epochs or epoch.store != identity.epoch.store:
         raise MismatchError(
-            f"the stream {STREAM} holds the events of another store: "
-            "check --db and --data, or delete the stream"
+            "the stream holds the events of another store: check --db and --data, or delete the stream"
         )
     if restores := [ours.base for ours in identity.epochs if ours.began_ms > epoch.began_ms]:
         # The store was restored since. What it has from before that is published; the rest is lost history.
@@ -65,10 +66,16 @@ def published_through(store: EventStore, tail: Tail) -> int:
     found = store.entries(position - 1, 1, position) if epoch == identity.epoch else []
     if not found or tail.link not in (None, link_of(found[0][4]).decode("latin-1")):
         raise MismatchError(
-            f"the stream {STREAM} is ahead of the store, as after a restore from a backup: "
-            "run `craps restore --in-place`"
+            f"the stream is ahead of the store in {store.database.description}: check --db and --data first. "
+            "If they are right, as after a restore from a backup, run `craps restore --in-place`"
         )
     return position
+
+
+def lag_seconds(store: EventStore, position: int, clock: Callable[[], Time] = now) -> float:
+    """The age of the first event after this position."""
+    waiting = store.entries(position, 1)
+    return max(0.0, seconds_between(decode_entry(waiting[0]).at, clock())) if waiting else 0.0
 
 
 class Relay:

@@ -24,6 +24,7 @@ class RelayRunner(Job):
     """Runs the outbox's relay after each commit, while this worker leads the role."""
 
     name, role = "the relay", "relay"
+    stuck_seconds = 30
 
     def __init__(
         self,

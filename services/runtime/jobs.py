@@ -8,6 +8,7 @@ class Job:
     role: str | None = None  # The role that it serves, if it serves one.
     able = True  # While False, the role is left to other workers.
     vital = True  # While its steps fail, the worker is not ready.
+    stuck_seconds: float | None = None  # A step that takes longer counts as failing.
 
     async def start(self) -> None:
         """The next job starts when this returns. An error here stops the worker."""

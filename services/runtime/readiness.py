@@ -4,7 +4,8 @@ import asyncio
 from typing import Final
 
 EVERYTHING: Final = "*"
-HISTORY: Final = "history"  # The part that vouches that the store has lost no commit.
+STARTING: Final = "starting"
+HISTORY: Final = "history"  # The part that vouches that the store is the right one, and has lost no commit.
 
 
 class Readiness:
@@ -26,7 +27,8 @@ class Readiness:
             self._faults.pop(part, None)
         else:
             self._faults[part] = reason, stops
-        self.halted = next((why for why, stopped in self._faults.values() if stopped == EVERYTHING), None)
+        halting = (why for why, stopped in self._faults.values() if stopped == EVERYTHING)
+        self.halted = min(halting, key=STARTING.__eq__, default=None)  # Any other reason says more.
 
     def offer(self, role: str, able: bool = True) -> None:
         """Take up a role, or leave it to other workers with no fault of this one's."""
@@ -40,12 +42,12 @@ class Readiness:
     @property
     def refusal(self) -> str | None:
         """Why commands are refused without asking the engine."""
-        return self._faults[HISTORY][0] if HISTORY in self._faults else self.halted
+        return self.halted or (self._faults[HISTORY][0] if HISTORY in self._faults else None)
 
     @property
     def reason(self) -> str | None:
         """The gravest fault. Other threads may ask."""
-        faults = sorted(list(self._faults.values()), key=lambda fault: fault[1] is None)  # noqa: C414
+        faults = sorted(self._faults.copy().values(), key=lambda fault: fault[1] is None)
         return self.halted or (faults[0][0] if faults else None)
 
     @property

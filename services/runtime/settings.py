@@ -95,6 +95,7 @@ class Settings(Struct, frozen=True):
     log_format: str = "auto"
     test_controls: bool = False
     wallet: bool = False
+    reset_clock: bool = False
     signing_key: str | None = None
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ..relay.rollback_detector import lag_seconds
+from ..relay.outbox import lag_seconds
 from ..runtime.jobs import Job
 from ..runtime.threads import Threads
 from ..store import EventStore

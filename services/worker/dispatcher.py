@@ -22,6 +22,7 @@ from ..queries.registry import endpoints, query_route
 from ..runtime.jobs import Job
 from ..runtime.readiness import Readiness
 from ..telemetry.counts import ENDPOINTS
+from .projection_runner import READ_MODELS
 from .responder import Responder
 
 QUEUE_GROUP: Final = "craps"
@@ -30,6 +31,7 @@ _TRACEPARENT: Final = re.compile(
     rb"\n(?i:traceparent): *((?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}) *\r"
 )
 _FAILED: Final = Refusal("internal", "the request failed; the log has the cause")
+_SUBJECTS: Final = tuple(f"{PREFIX}{name}.>" for name in ENDPOINTS)
 _COMMAND_PREFIXES: Final = tuple(f"{PREFIX}{role}.".encode() for role in COMMANDS)
 
 log = structlog.get_logger()
@@ -93,19 +95,30 @@ class Dispatcher(Job):
         self._responder, self._commands, self._queries = responder, commands, queries
         self._forwarder = Forwarder(connection, membership, limit, self._serve)
         self._subscriptions: list[Subscription] = []
+        self._draining = False
 
     async def start(self) -> None:
         await self._forwarder.start()
-        for subject in (*(f"{PREFIX}{name}.>" for name in ENDPOINTS), f"{TICKS}{self._membership.id}.*"):
-            self._subscriptions.append(await self._connection.listen(subject, self._receive, QUEUE_GROUP))
+        await self._connection.listen(f"{TICKS}{self._membership.id}.*", self._receive)
+        await self._take_requests()
 
     async def step(self) -> None:
         await asyncio.sleep(0.1)
         self._forwarder.reclaim()
+        await self._take_requests()
+
+    async def _take_requests(self) -> None:
+        """A halted worker leaves the queue group to those who can serve. With none, it tells callers why."""
+        if self._draining or (self._readiness.halted and self._membership.is_served("commands")):
+            while self._subscriptions:
+                await self._subscriptions.pop().unsubscribe()
+        elif not self._subscriptions:
+            for subject in _SUBJECTS:
+                self._subscriptions.append(await self._connection.listen(subject, self._receive, QUEUE_GROUP))
 
     async def drain(self) -> None:
-        for subscription in self._subscriptions:
-            await subscription.unsubscribe()
+        self._draining = True
+        await self._take_requests()
         await asyncio.sleep(0.1)  # What the server sent before it heard of that is still ours.
         while self._commands.busy or self._forwarder.held or self._queries.busy:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
@@ -131,10 +144,12 @@ class Dispatcher(Job):
             route = _route(call.subject)
         except Refusal:
             return None
-        if len(call.body) > MAX_BODY_BYTES or self._forwarder.is_full:
+        if len(call.body) > MAX_BODY_BYTES or self._forwarder.is_full or self._readiness.halted:
             return None
-        if route.role == "query" and endpoints()[route.verb].answer:
-            return None  # It is read from the database, which is as near to any worker.
+        if route.role == "query" and (endpoint := endpoints()[route.verb]).answer:
+            # The database is as near to any worker. But a new release may still be building its read models.
+            is_building = endpoint.models and READ_MODELS not in self._readiness.roles
+            return self._membership.owner(READ_MODELS) if is_building else None
         key = route.table or route.player
         return self._membership.owner("commands", key) if key else None
 
@@ -142,6 +157,8 @@ class Dispatcher(Job):
         arrived, route, body = perf_counter(), None, None
         try:
             route = _route(call.subject)
+            if halted := self._readiness.halted:
+                raise Refusal("unavailable", halted)
             endpoint = endpoints()[route.verb] if route.role == "query" else None
             kind = (
                 endpoint.request

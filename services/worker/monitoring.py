@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Final
 
+from ...domain.clock import Time
 from ..bus.membership import Membership
 from ..engine.engine import Counts
 from ..engine.queue import EngineQueue
-from ..relay.rollback_detector import RollbackDetector, lag_seconds
+from ..relay.fence import Fence
+from ..relay.outbox import lag_seconds
 from ..runtime.jobs import Job
 from ..runtime.readiness import Readiness
 from ..runtime.threads import Threads
@@ -28,13 +31,15 @@ class Monitor(Job):
         views: ReadModelStore,
         membership: Membership,
         readiness: Readiness,
-        detector: RollbackDetector,
+        fence: Fence,
+        clock: Callable[[], Time],
         queue: EngineQueue | None,
     ) -> None:
         self._store, self._views, self._membership, self._readiness = store, views, membership, readiness
-        self._detector, self._queue = detector, queue
+        self._fence, self._clock, self._queue = fence, clock, queue
         self._thread = Threads(1, "monitor")
         self._lag: dict[str, float] = {}
+        self._relay_lag = 0.0
 
     async def step(self) -> None:
         await self._thread.run(self._measure)
@@ -42,16 +47,19 @@ class Monitor(Job):
 
     def _measure(self) -> None:
         checkpoints = self._views.checkpoints()
-        self._lag = {name: lag_seconds(self._store, at.position) for name, at in checkpoints.items()}
+        self._lag = {
+            name: lag_seconds(self._store, at.position, self._clock) for name, at in checkpoints.items()
+        }
+        self._relay_lag = lag_seconds(self._store, self._fence.published, self._clock)
 
     def vitals(self) -> Vitals:
-        queue, detector = self._queue, self._detector
+        queue = self._queue
         return Vitals(
             live=time.monotonic() - self._membership.beaten_at < _STUCK_SECONDS,
             not_ready=self._readiness.reason,
             queue_depth=queue.depth if queue else 0,
             counts=queue.engine.counts if queue else Counts(),
             projection_lag_seconds=self._lag,
-            relay_lag_seconds=detector.relay_lag_seconds,
-            stream_mismatch=detector.mismatch is not None,
+            relay_lag_seconds=self._relay_lag,
+            stream_mismatch=self._fence.mismatch is not None,
         )

@@ -1,5 +1,6 @@
 """The projections role: keeps the read models up to date."""
 
+import asyncio
 import time
 from typing import Final
 
@@ -9,9 +10,11 @@ from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import Membership
 from ..queries.handler import MAX_WAITING, NUDGE
 from ..runtime.jobs import Job
+from ..runtime.readiness import Readiness
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 
+READ_MODELS: Final = "read models"  # The role of a worker that can answer from all of its own.
 # The least time from one batch to the next, unless a query is waiting. Changes to one row within a batch
 # are one write, so while commands are queueing a slower pace leaves them more of the machine.
 _PACE_SECONDS: Final = 0.02
@@ -23,12 +26,14 @@ _RECHECK_SECONDS: Final = 1.0
 class ProjectionRunner(Job):
     """Runs the projector after each commit while this worker leads the role, and whenever a query asks."""
 
-    name, role = "a projection", "projections"
+    name, stuck_seconds = "a projection", 60
 
     def __init__(
         self, store: EventStore, views: ReadModelStore, connection: Connection, peers: Membership
     ) -> None:
         self._store, self._views, self._connection, self._membership = store, views, connection, peers
+        # Each set of read models in use has a leader, so two releases can run side by side.
+        self.role: str = f"projections:{views.signature}"
         self._projector = Projector(store, views, views.models)
         self._thread = Threads(1, "projections")
         self._wakeup, self._nudged = Wakeup(), Wakeup()
@@ -38,7 +43,7 @@ class ProjectionRunner(Job):
 
     async def start(self) -> None:
         await self._wakeup.on_commit(self._connection)
-        await self._connection.listen(NUDGE, self._nudge, "craps")
+        await self._connection.listen(NUDGE, self._nudge, f"craps-{self._views.signature}")
 
     def _nudge(self, _subject: bytes, reply: bytes, body: bytes, _headers: bytes) -> None:
         if is_inbox(reply) and len(self._waiting) < MAX_WAITING:
@@ -83,3 +88,22 @@ class ProjectionRunner(Job):
 
     async def finish(self) -> None:
         await self._thread.run(self._projector.catch_up)
+
+
+class ReadModelWatch(Job):
+    """Fails readiness while a read model is stuck or being built, whichever worker projects it."""
+
+    name, role, vital = "the check of the read models", READ_MODELS, False
+
+    def __init__(self, store: EventStore, views: ReadModelStore, readiness: Readiness) -> None:
+        self._store, self._views, self._readiness = store, views, readiness
+        self._thread = Threads(1, "read models")
+
+    async def start(self) -> None:
+        status = await self._thread.run(lambda: self._views.status(self._store))
+        self.able = not status.building
+        self._readiness.report(READ_MODELS, status.trouble)
+
+    async def step(self) -> None:
+        await asyncio.sleep(1 if self.able else 0.1)
+        await self.start()

@@ -1,9 +1,10 @@
-"""Finding the clocks that have run out. The engine decides what follows, so a spare tick is harmless."""
+"""Finding the clocks that have run out."""
 
+import math
 from collections.abc import Callable
 from typing import Final
 
-from ...domain.clock import Time, later
+from ...domain.clock import Time, later, seconds_between
 from ...domain.table.upkeep import ROUNDS_PER_SWEEP
 from ...projections import rounds
 from ..messages.requests import Tick
@@ -17,21 +18,26 @@ _OUTAGE_NEWS_SECONDS: Final = 60  # Later than this, a table hears of an outage 
 
 
 class Scheduler:
+    """Finds overdue rounds in a read model. The engine decides what happens, so a spare tick is harmless."""
+
     def __init__(self, store: EventStore, views: ReadModelStore, clock: Callable[[], Time]) -> None:
         self._store, self._views, self._clock = store, views, clock
-        self._outage_ended = ""
+        self.quiet_seconds = 0.0  # After the last `due`, nothing more falls due for this long.
+        self._now = self._outage_ended = ""
         self._untold: list[str] = []
         self._resting: dict[str, tuple[list[Tick], Time]] = {}
 
     def due(self) -> dict[str, list[Tick]]:
         """For each table, the ticks to send to it one after another. Blocks."""
         now, outage = self._clock(), self._store.outage()
+        self._now = now
         with self._views.reading() as reader:
             if outage.ended != self._outage_ended:
                 if outage.ended > later(now, -_OUTAGE_NEWS_SECONDS):
                     self._untold = rounds.tables_in_play(reader)
                 self._outage_ended = outage.ended
             overdue = rounds.overdue(reader, now, ROUNDS_PER_SWEEP * _SWEEPS_PER_POLL)
+            deadline = rounds.next_deadline(reader, now)
         self._resting = {
             t: rest for t, rest in self._resting.items() if now < rest[1] <= later(now, _REST_SECONDS)
         }
@@ -44,8 +50,9 @@ class Scheduler:
                 due[table] = ticks
         while self._untold and len(due) < _TABLES_PER_POLL:
             due.setdefault(self._untold.pop(), [Tick()])
+        self.quiet_seconds = 0 if due else seconds_between(now, deadline) if deadline else math.inf
         return due
 
     def rest(self, table: str, ticks: list[Tick]) -> None:
         """These ticks did nothing, as when a vault cannot refund: leave them for a while."""
-        self._resting[table] = ticks, later(self._clock(), _REST_SECONDS)
+        self._resting[table] = ticks, later(self._now or self._clock(), _REST_SECONDS)

@@ -25,7 +25,7 @@ async def supervise(job: Job, readiness: Readiness) -> None:
         if job.role:
             readiness.offer(job.role, job.able)
         try:
-            await job.step()
+            await _step(job, readiness)
         except Exception as error:
             if str(error) != complaint or time.monotonic() - complained_at > _COMPLAIN_SECONDS:
                 complaint, complained_at = str(error), time.monotonic()
@@ -40,6 +40,19 @@ async def supervise(job: Job, readiness: Readiness) -> None:
                 complaint = None
                 readiness.report(job.name, None)
                 log.info(f"{job.name} recovered")
+
+
+async def _step(job: Job, readiness: Readiness) -> None:
+    """A frozen database raises nothing, so a watchdog reports a step that does not return."""
+    if job.stuck_seconds is None:
+        return await job.step()
+    part = f"{job.name} is stuck"
+    watchdog = asyncio.get_running_loop().call_later(job.stuck_seconds, readiness.report, part, part)
+    try:
+        return await job.step()
+    finally:
+        watchdog.cancel()
+        readiness.report(part, None)
 
 
 class Supervisor(Job):

@@ -11,10 +11,10 @@ from ..bus.membership import Membership
 from ..engine import Engine
 from ..queries.endpoint import Sources
 from ..queries.handler import QueryHandler
+from ..relay.fence import Fence
 from ..relay.jetstream import JetStream
-from ..relay.rollback_detector import RollbackDetector
+from ..relay.peers import GossipedPeers
 from ..relay.runner import BOOKMARK, RelayRunner
-from ..runtime.clock import now
 from ..runtime.jobs import Job
 from ..runtime.readiness import Readiness
 from ..runtime.settings import Role, Settings
@@ -23,12 +23,14 @@ from ..store import EventStore, ReadModelStore
 from ..store.keyring import Keyring
 from ..telemetry.counts import RequestCounts
 from ..transparency.runner import CheckpointRunner
+from .clock_runner import ClockRunner
 from .discovery import advertise
 from .dispatcher import Dispatcher
 from .engine_runner import EngineRunner
-from .projection_runner import ProjectionRunner
+from .projection_runner import ProjectionRunner, ReadModelWatch
 from .responder import Responder
 from .scheduler_runner import SchedulerRunner
+from .store_clock import StoreClock
 from .worker import Worker
 
 log = structlog.get_logger()
@@ -46,22 +48,27 @@ class Wiring:
         thread = Threads(1, "bookmark")
         limits = settings.stream if "relay" in settings.roles else None
         self.stream = JetStream(self.connection, limits, lambda: thread.run(lambda: views.bookmark(BOOKMARK)))
-        self.detector = RollbackDetector(store, self.stream, self.readiness)
+        peers = GossipedPeers(self.membership)
+        self.fence = Fence(store, views, self.stream, peers, self.readiness, needs_stream=limits is not None)
+        self.clock = StoreClock(store, test=settings.test_controls)
         self.worker = Worker(self.connection, self.membership, self.readiness)
         self._engine: EngineRunner | None = None
         self._complaint = ""
 
     async def connect(self) -> None:
-        await connect(self.connection, self.settings.nats, "craps", on_error=self._nats_error)
+        await connect(
+            self.connection, self.settings.nats, "craps", on_error=self._nats_error, on_lost=self._nats_lost
+        )
 
     def base(self) -> list[Job]:
         """What every process runs first."""
-        return [self.membership, self.detector]
+        clock = ClockRunner(self.clock, self.store, self.connection, reset=self.settings.reset_clock)
+        return [self.membership, self.fence, clock]
 
     def commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> list[Job]:
         settings, connection, membership = self.settings, self.connection, self.membership
         responder = Responder(connection, self.counts)
-        engine = Engine(self.store, rulebooks, keyring.read, now)
+        engine = Engine(self.store, rulebooks, keyring.read, self.clock.now)
         runner = self._engine = EngineRunner(
             engine, settings.queue_limit, responder, connection, membership, self.readiness
         )
@@ -70,7 +77,7 @@ class Wiring:
         dispatcher = Dispatcher(
             connection, membership, self.readiness, responder, runner, queries, settings.queue_limit
         )
-        return [runner, dispatcher]
+        return [runner, ReadModelWatch(self.store, self.views, self.readiness), dispatcher]
 
     def followers(self, roles: tuple[Role, ...]) -> Iterator[Job]:
         """The roles that follow the log."""
@@ -80,7 +87,7 @@ class Wiring:
         if "relay" in roles:
             yield RelayRunner(store, views, self.stream, membership, connection)
         if "timers" in roles:
-            yield SchedulerRunner(store, views, connection, membership)
+            yield SchedulerRunner(store, views, connection, membership, self.clock.now)
         if "checkpoints" in roles:
             yield CheckpointRunner(store, connection, self.readiness, self.settings)
 
@@ -95,10 +102,15 @@ class Wiring:
         from .monitoring import Monitor
 
         queue = self._engine.queue if self._engine else None
-        monitor = Monitor(self.store, self.views, self.membership, self.readiness, self.detector, queue)
+        monitor = Monitor(
+            self.store, self.views, self.membership, self.readiness, self.fence, self.clock.now, queue
+        )
         checkpoints = CheckpointMetrics(self.store)
         serve_http(settings.http_host, settings.http_port, self.counts, monitor.vitals, [checkpoints])
         return [monitor, checkpoints]
+
+    def _nats_lost(self) -> None:
+        self.readiness.doubt("NATS is unavailable")  # The one that comes back may belong to another store.
 
     def _nats_error(self, error: Exception) -> None:
         if repr(error) != self._complaint:

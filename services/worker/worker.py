@@ -11,7 +11,7 @@ from nats.errors import Error as NatsError
 from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..runtime.jobs import Job
-from ..runtime.readiness import EVERYTHING, Readiness
+from ..runtime.readiness import EVERYTHING, STARTING, Readiness
 from .supervision import supervise
 
 DRAIN_SECONDS: Final = 5
@@ -26,7 +26,7 @@ class Worker:
         self._jobs: list[Job] = []
         self._tasks: list[asyncio.Task[object]] = []
         self._stop = asyncio.Event()
-        readiness.report("worker", "starting", stops=EVERYTHING)
+        readiness.report("worker", STARTING, stops=EVERYTHING)
 
     def stop(self) -> None:
         self._stop.set()

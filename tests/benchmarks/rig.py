@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from craps.services.relay.rollback_detector import lag_seconds
+from craps.services.relay.outbox import lag_seconds
 from craps.services.store import opened
 from tests.benchmarks.load import Caller, Result
 from tests.support.processes import Server

@@ -46,6 +46,7 @@ class Stream:
     def __init__(self, world):
         self._world = world
         self.messages = []
+        self.claimed = None
         self.down = False
         self.reliable = False
 
@@ -64,8 +65,16 @@ class Stream:
         if self.messages:
             last = self.messages[-1]
             tail = Tail(len(self.messages), last.id.decode(), link_of(data_of(last)).decode())
+        tail = msgspec.structs.replace(tail, claim=self.claimed)
         self._travel()
         return tail
+
+    peek = tail
+
+    async def claim(self, epoch, replacing):
+        self._travel()
+        if self.claimed == replacing:
+            self.claimed = epoch
 
     async def publish(self, messages, after):
         self._travel()

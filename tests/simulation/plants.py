@@ -9,7 +9,7 @@ from unittest.mock import patch
 from craps.domain.dice import Seeds
 from craps.domain.table.upkeep import Outage
 from craps.services.engine import engine, receipts, repository, unit_of_work
-from craps.services.relay import rollback_detector
+from craps.services.relay import fence
 from craps.services.relay.outbox import Relay
 from craps.services.store import EventStore, ReadModelStore, StoreError
 from craps.services.worker.scheduler import Scheduler
@@ -133,7 +133,7 @@ def roll_on_after_a_restore():
 
 @plant("secret seeds", "stream", needs=backup_restored)
 def serve_behind_the_stream():
-    return patch.object(rollback_detector, "published_through", lambda store, tail: 0)
+    return patch.object(fence, "published_through", lambda store, tail: 0)
 
 
 @plant("fair clocks", needs=every_worker_down)

@@ -14,8 +14,8 @@ from craps.projections.projector import Projector
 from craps.services.engine import Engine
 from craps.services.engine.queue import STALL_SECONDS
 from craps.services.messages.requests import Request, Route, tick_request
+from craps.services.relay.fence import SETTLE_SECONDS, Fence
 from craps.services.relay.outbox import MismatchError, Relay, StreamError
-from craps.services.relay.rollback_detector import RollbackDetector
 from craps.services.runtime.readiness import Readiness
 from craps.services.store import EventStore, ReadModelStore, StoreError
 from craps.services.worker.scheduler import Scheduler
@@ -43,6 +43,16 @@ class Inline:
 
     async def run(self, job):
         return job()
+
+
+class NoPeers:
+    """In place of membership: only the stream tells a worker whose deployment this is."""
+
+    def standings(self):
+        return []
+
+    def declare(self, standing):
+        pass
 
 
 class Process:
@@ -104,8 +114,15 @@ class Worker(Process):
         try:
             self._store, self._views = EventStore(self.link()), self.open_views()
             self._views.prepare(self._store)
-            self._guard = RollbackDetector(self._store, world.stream, self._readiness)
-            finish(self._guard.check())
+            self._guard = Fence(
+                self._store,
+                self._views,
+                world.stream,
+                NoPeers(),
+                self._readiness,
+                monotonic=lambda: world.now,
+            )
+            self._check()
         except StoreError:
             self.crash()
             return
@@ -161,11 +178,15 @@ class Worker(Process):
             elif world.random.random() < 0.3:
                 engine.tidy()
 
+    def _check(self):
+        while not finish(self._guard.check()):
+            self.world.sleep(SETTLE_SECONDS)
+
     def _watch(self):
         while True:
             self._doubts.take(1000, timeout=1 if self._closed else 2)
             with suppress(StoreError):
-                finish(self._guard.check())
+                self._check()
             self.world.counts["stream found ahead of the store"] += self._guard.mismatch is not None
             self.world.sleep(0.1)
 

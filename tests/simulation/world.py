@@ -12,7 +12,7 @@ from unittest.mock import patch
 from craps.domain.clock import as_time
 from craps.services.engine import engine
 from craps.services.messages.event_ids import Epoch
-from craps.services.relay import rollback_detector
+from craps.services.relay import fence
 from craps.services.store.identity import EpochStarted, KeyActivated
 from craps.services.store.keyring import key_id
 from craps.services.store.snapshots import Snapshots
@@ -171,7 +171,7 @@ def simulate(seed, show=None):
         with (
             shrunk_limits(random),
             patch.object(engine, "log", world),
-            patch.multiple(rollback_detector, log=world, Threads=Inline),
+            patch.multiple(fence, log=world, Threads=Inline),
             patch.object(Snapshots, "latest", counting),
         ):
             world.scheduler.run(world.run)

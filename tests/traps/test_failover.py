@@ -5,7 +5,7 @@ from threading import Event
 from unittest.mock import patch
 
 from craps.services.engine.queue import EngineQueue
-from craps.services.relay import rollback_detector
+from craps.services.relay import fence
 from craps.services.relay.outbox import MismatchError
 from craps.services.store import EventStore, StoreError
 from tests.traps.test_nats import ask, serving, until
@@ -35,7 +35,7 @@ async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_gu
 
     with (
         trap(patch.object(EngineQueue, "_turn_away")),
-        patch.object(rollback_detector, "published_through", compare),
+        patch.object(fence, "published_through", compare),
         patch.object(EngineQueue, "submit", note),
     ):
         async with serving(nats_server, bank) as caller:
