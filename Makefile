@@ -8,13 +8,16 @@ PINS := pyproject.toml constraints.txt
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo run test lint format bench simulate chaos cluster check-install check-deploy api pins clean runtime dev
+.PHONY: help demo play run test lint format bench simulate chaos cluster check-install check-deploy api pins clean runtime dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
 demo: runtime ## Start the backend, play some rounds and audit one
 	@$(BIN)/craps demo $(ARGS)
+
+play: runtime .venv/.gateway ## Play in a browser, with play money
+	@exec $(BIN)/craps demo --web $(ARGS)
 
 run: runtime ## Serve on 127.0.0.1:4222, with the data in ./craps-data
 	@exec $(BIN)/craps serve $(ARGS)
@@ -79,7 +82,12 @@ $(BIN)/pip:
 .venv/.dev: $(PINS) | $(BIN)/pip
 	@echo "Installing craps-backend and its development tools into .venv"
 	@$(INSTALL) --editable '.[dev,postgres,parquet,xlsx,gateway]'
-	@touch $@ .venv/.runtime
+	@touch $@ .venv/.runtime .venv/.gateway
+
+.venv/.gateway: $(PINS) | $(BIN)/pip
+	@echo "Installing the gateway into .venv"
+	@$(INSTALL) --editable '.[gateway]'
+	@touch $@
 
 .venv/.bench: $(PINS) | $(BIN)/pip
 	@$(INSTALL) --editable '.[bench]'

@@ -238,6 +238,7 @@ def _queries(s):
     s.ask("query.feed", limit=2)
     s.ask("query.rounds.ann", open=True, table="vegas", newest_first=True)
     s.ask("query.statement.ann", limit=2, **{"from": "2020-01-01", "to": "2999-01-01T00:00:00Z"})
+    s.ask("query.table_events.floor", after=1, limit=2)
     s.ask("query.stats", by=["table", "kind"], player="bob", **{"from": "2020-01-01", "to": "2999-01-01"})
     s.ask("query.bankroll.ann", stale=True)
     s.ask("query.round.solo", round=1)

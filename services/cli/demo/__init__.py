@@ -1,17 +1,35 @@
 """`craps demo`."""
 
+from typing import Annotated
+
 import typer
 
 from ..common import console, fail
+from ..gateway import require_extra
 
 
-def demo() -> None:
+def demo(
+    web: Annotated[bool, typer.Option("--web", help="Serve tables to play in a browser instead.")] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(help="For --web. By default 8080, or any if that is taken.", min=0, max=65535),
+    ] = None,
+) -> None:
     """Start a backend in a temporary folder, play some rounds, audit one, and clean up."""
     from ...client import ClientError
-    from .tour import demo
 
+    if port is not None and not web:
+        fail("--port goes with --web", 2)
     try:
-        demo(console)
+        if web:
+            require_extra()
+            from .web import play_in_browser
+
+            play_in_browser(console, port)
+        else:
+            from .tour import demo
+
+            demo(console)
     except ClientError as error:
         fail(str(error))
 

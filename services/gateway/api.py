@@ -1,0 +1,245 @@
+"""The HTTP API: one row for each operation, from which both the routes and the OpenAPI document follow."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Final, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ...domain import commands as cmd
+from ...domain.errors import Refusal
+from ...projections.requests import MAX_PAGE
+from ..messages.replies import MAX_BODY_BYTES
+from ..messages.requests import decode_body
+from ..messages.subjects import COMMANDS
+from . import redaction as public
+from .backend import Backend
+from .errors import Denial
+from .feed import Hub
+from .limits import FeedSlots, RateLimiter
+from .redaction import Audience, Json, Shape
+from .settings import GatewaySettings
+from .stream import FeedResponse
+from .tokens import Authenticator, Identity
+
+GuestMaker = Callable[[], Awaitable[str]]  # Gives the token of a new player.
+VERBS: Final = COMMANDS["player"]
+_HEAVY: Final = 5  # What a page, a feed or a guest counts as against the rate limit.
+_is_name = re.compile(cmd.NAME_PATTERN).match
+
+
+class Call(Struct, frozen=True):
+    """A request that has been let in. `caller` is the player, or a spectator's address."""
+
+    request: Request
+    identity: Identity | None
+    caller: str
+    asked: Json
+
+    @property
+    def player(self) -> str:
+        assert self.identity is not None
+        return self.identity.player
+
+    @property
+    def table(self) -> str:
+        name: str = self.request.path_params["table"]
+        if not _is_name(name):  # A dot or a wildcard would make it another subject.
+            raise Denial("bad_request", "a table's name is 1 to 64 of A-Z, a-z, 0-9, _ and -")
+        return name
+
+
+class NoParameters(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Page(NoParameters, frozen=True):
+    after: Annotated[
+        str, Meta(max_length=512, pattern=r"^[ -~]*$", description="The `next` of the page before.")
+    ] = ""
+    limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most items on a page.")] = 100
+
+
+class RoundsPage(Page, frozen=True):
+    table: Annotated[str, Meta(max_length=64, description="Only this table's.")] = ""
+    newest_first: bool = False
+
+
+class Config(Struct, frozen=True):
+    """What the table page needs to know before anyone has signed in."""
+
+    spectators: bool
+    guests: bool
+    origins: tuple[str, ...]
+    decimals: int
+    forced_dice: bool
+
+
+class Me(Struct, frozen=True):
+    """The player that the token stands for. `name` is the token's own `name` claim."""
+
+    player: str
+    name: str | None
+
+
+class Guest(Struct, frozen=True):
+    """A new player with play money."""
+
+    token: str
+
+
+def json_response(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
+    return Response(msgspec.json.encode(body), status, headers, "application/json")
+
+
+class Api:
+    """The handlers. Every subject is built from the token's player, and every answer goes through a Shape."""
+
+    def __init__(self, settings: GatewaySettings, backend: Backend, guests: GuestMaker | None = None) -> None:
+        self._settings, self._backend, self._guests = settings, backend, guests
+        self._authenticator = Authenticator(settings.tokens)
+        self._limiter, self._slots = RateLimiter(settings.rate), FeedSlots(settings.connections)
+        self.hub = Hub(backend)
+
+    @property
+    def operations(self) -> list["Operation"]:
+        return [each for each in OPERATIONS if self._guests or each.handler is not Api.new_guest]
+
+    async def handle(self, operation: "Operation", request: Request) -> Response:
+        identity, header = None, request.headers.get("authorization")
+        open_to_all = operation.access == "anyone" or (
+            operation.access == "spectator" and self._settings.spectators and header is None
+        )
+        if not open_to_all:
+            identity = await self._authenticator.identify(header or "")
+        caller = identity.player if identity else f"at {request.client.host if request.client else ''}"
+        self._limiter.spend(caller, operation.cost)
+        try:
+            asked = msgspec.convert(dict(request.query_params), operation.parameters, strict=False)
+        except msgspec.ValidationError as error:
+            raise Denial("bad_request", f"in the query string: {str(error)[:200]}") from None
+        answer = await operation.handler(self, Call(request, identity, caller, msgspec.to_builtins(asked)))
+        if isinstance(answer, Response):
+            return answer
+        return json_response({"ok": True, **msgspec.to_builtins(answer)})
+
+    async def command(self, call: Call) -> Response:
+        table, verb = call.table, call.request.path_params["verb"]
+        if verb not in VERBS:
+            raise Denial("bad_request", f"unknown verb {verb[:80]!a}; a player has {', '.join(VERBS)}")
+        body = await _body(call.request)
+        try:
+            command = decode_body(VERBS[verb], body)
+        except Refusal as refusal:
+            raise Denial(refusal.code, refusal.message[:400], refusal.details) from None
+        if command.actor is not None:
+            raise Denial("bad_request", "`actor` cannot be set: the token says who is playing")
+        reply, replayed = await self._backend.command(call.player, table, verb, body)
+        if layout := reply.get("layout"):
+            self.hub.expect(table, layout["version"])
+        events = public.redact_own_events(call.player, reply["events"])
+        answer = {"ok": True, "events": events, **public.STANDING.keep(reply), **public.OVERFLOW.keep(reply)}
+        return json_response(answer, headers={"Craps-Replayed": "true"} if replayed else None)
+
+    async def config(self, _: Call) -> Config:
+        given = self._settings
+        return Config(given.spectators, bool(self._guests), given.origins, given.decimals, given.forced_dice)
+
+    async def new_guest(self, _: Call) -> Guest:
+        assert self._guests is not None
+        return Guest(await self._guests())
+
+    async def me(self, call: Call) -> Me:
+        return Me(call.player, call.identity.name if call.identity else None)
+
+    async def bankroll(self, call: Call) -> Any:
+        return public.BANKROLL.keep(await self._backend.query(f"bankroll.{call.player}"))
+
+    async def protection(self, call: Call) -> Any:
+        return public.PROTECTION.keep(await self._backend.query(f"protection.{call.player}"))
+
+    async def rounds(self, call: Call) -> Any:
+        return public.ROUNDS.keep(await self._backend.query(f"rounds.{call.player}", **call.asked))
+
+    async def tables(self, call: Call) -> Any:
+        return public.TABLES.keep(await self._backend.query("tables", **call.asked))
+
+    async def table(self, call: Call) -> Any:
+        return public.TABLE.keep(await self._backend.query(f"table.{call.table}"))
+
+    async def layout(self, call: Call) -> Any:
+        return public.PLAYER_LAYOUT.keep(await self._backend.query(f"layout.{call.player}.{call.table}"))
+
+    async def round(self, call: Call) -> Any:
+        subject, digits = f"round.{call.table}", call.request.path_params["round"]
+        if not re.fullmatch(r"[0-9]{1,16}", digits):
+            raise Denial("bad_request", "a round is a whole number from 1")
+        number = int(digits)
+        # Another's round and no round at all get the same words, so neither can be told from the other.
+        unknown = Denial("unknown_round", f"you have no round {number} at this table")
+        try:
+            first = await self._backend.query(subject, round=number, limit=1)
+        except Denial as denial:
+            raise unknown if denial.code == "unknown_round" else denial from None
+        owner = first["events"][0]["player"] if first["events"] else ""
+        viewer = call.identity.player if call.identity else None
+        if owner not in (None, viewer):
+            raise unknown
+        page = await self._backend.query(subject, round=number, **call.asked)
+        events = Audience(shared=owner is None).view(viewer, number, page["events"])
+        return {"events": events, **public.ROUND.keep(page)}
+
+    async def feed(self, call: Call) -> Response:
+        slot = self._slots.taken(call.caller, spectator=call.identity is None)
+        cursor = call.request.headers.get("last-event-id", "")
+        return FeedResponse(self.hub, slot, call.table, call.identity, cursor)
+
+
+async def _body(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise Denial("too_large", f"the body is over {MAX_BODY_BYTES} bytes", {"limit": MAX_BODY_BYTES})
+    return body
+
+
+class Operation(Struct, frozen=True):
+    """`access`: a "spectator" needs no token if the gateway allows spectators."""
+
+    method: Literal["GET", "POST"]
+    path: str
+    access: Literal["anyone", "spectator", "player"]
+    handler: Callable[[Api, Call], Awaitable[Any]]
+    reply: Shape | type[Struct] | None  # None for the feed.
+    summary: str
+    parameters: type[NoParameters] = NoParameters
+    cost: int = 1
+    has_events: bool = False
+
+
+_TABLE: Final = "/v1/tables/{table}"
+# fmt: off
+OPERATIONS: Final = (
+    Operation("GET", "/v1/config", "anyone", Api.config, Config, "How this gateway is set up"),
+    Operation("POST", "/v1/guests", "anyone", Api.new_guest, Guest, "A token for a new guest", cost=_HEAVY),
+    Operation("GET", "/v1/me", "player", Api.me, Me, "Who the token stands for"),
+    Operation("GET", "/v1/me/bankroll", "player", Api.bankroll, public.BANKROLL, "Your balance"),
+    Operation("GET", "/v1/me/protection", "player", Api.protection, public.PROTECTION, "Your limits"),
+    Operation("GET", "/v1/me/rounds", "player", Api.rounds, public.ROUNDS,
+              "The rounds that you had a stake in", RoundsPage, _HEAVY),
+    Operation("GET", "/v1/tables", "spectator", Api.tables, public.TABLES, "The lobby", Page, _HEAVY),
+    Operation("GET", _TABLE, "spectator", Api.table, public.TABLE, "A table as it stands"),
+    Operation("GET", f"{_TABLE}/layout", "player", Api.layout, public.PLAYER_LAYOUT,
+              "Your layout, and the bets that you may place"),
+    Operation("GET", f"{_TABLE}/rounds/{{round}}", "spectator", Api.round, public.ROUND,
+              "A round of your own or of a shared table", Page, _HEAVY, has_events=True),
+    Operation("GET", f"{_TABLE}/feed", "spectator", Api.feed, None, "The table, live", cost=_HEAVY),
+    Operation("POST", f"{_TABLE}/{{verb}}", "player", Api.command, public.STANDING,
+              "A player's command", has_events=True),
+)
+# fmt: on

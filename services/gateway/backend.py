@@ -1,0 +1,64 @@
+"""The gateway's side of the public NATS contract."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Final
+
+import msgspec
+import structlog
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.errors import Error as NatsError
+
+from ..messages.subjects import PREFIX
+from ..runtime.settings import NatsAccess
+from .errors import Denial
+from .redaction import Json, redact_refusal
+
+ANSWER_SECONDS: Final = 10
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+log = structlog.get_logger()
+
+
+class Backend:
+    """An adapter with no retries: the browser repeats a command under its id, through any gateway."""
+
+    def __init__(self, nats: Client, access: NatsAccess) -> None:
+        self._nats, self._access = nats, access
+
+    async def command(self, player: str, table: str, verb: str, body: bytes) -> tuple[Json, bool]:
+        """The reply, and whether it is a replay. Raises Denial."""
+        return await self._ask(f"player.{player}.{table}.{verb}", body)
+
+    async def query(self, subject: str, **fields: object) -> Json:
+        """`subject` is what follows `query.`. Raises Denial."""
+        reply, _ = await self._ask(f"query.{subject}", msgspec.json.encode(fields))
+        return reply
+
+    async def subscribe(self, table: str, arrived: Callable[[Msg], Awaitable[None]]) -> Subscription:
+        try:
+            subject = self._access.subject(f"{PREFIX}event.table.{table}.*")
+            return await self._nats.subscribe(subject, cb=arrived)
+        except NatsError:
+            raise _no_answer() from None
+
+    async def _ask(self, subject: str, body: bytes) -> tuple[Json, bool]:
+        if not self._nats.is_connected:  # Or the request would be sent late, after its caller has given up.
+            raise _no_answer()
+        try:
+            message = await self._nats.request(self._access.subject(PREFIX + subject), body, ANSWER_SECONDS)
+        except (NatsError, TimeoutError):
+            raise _no_answer() from None
+        reply, headers = _decode(message.data), message.headers or {}
+        replayed = headers.get("Craps-Replayed") == "true"
+        if reply["ok"]:
+            return reply, replayed
+        status = int(headers.get("Nats-Service-Error-Code", 500))
+        if status >= 500:
+            log.warning("the backend could not answer", subject=subject, error=reply["error"]["message"])
+        raise Denial(*redact_refusal(reply["error"], status), status=status, replayed=replayed)
+
+
+def _no_answer() -> Denial:
+    return Denial("unavailable", "the backend did not answer: send the same request again")

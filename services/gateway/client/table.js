@@ -1,0 +1,213 @@
+// One table as one player or spectator sees it: its state from the feed, its commands, and its proofs.
+
+import { Refused } from "./http.js";
+import { evolve, fromSnapshot } from "./state.js";
+import { randomHex, Witness } from "./witness.js";
+
+const FEED_WAIT_MS = 3000;
+const MAX_RECALLED_ROUNDS = 5;
+const OWN_BUSINESS = ["BetPlaced", "WorkingSet", "BetSettled", "BetMoved", "PlayerJoined", "PlayerLeft"];
+
+export class Table {
+  state = null;
+  balance = null;
+  allowed = [];
+  layout = null;
+  connected = false;
+
+  #http;
+  #path;
+  #options;
+  #witness = null;
+  #epoch = null;
+  #version = 0;
+  #skew = 0;
+  #listeners = new Map();
+  #closing = new AbortController();
+  #refreshing = null;
+  #stale = false;
+  #rolling = null;
+
+  constructor(http, name, player, options) {
+    Object.assign(this, { name, player });
+    this.#http = http;
+    this.#path = `/v1/tables/${encodeURIComponent(name)}`;
+    this.#options = options;
+    this.opened = new Promise((resolve, reject) => {
+      this.#follow(() => resolve(this)).catch((error) => {
+        this.connected = false;
+        reject(error);
+        this.#emit("ended", error);
+      });
+    });
+  }
+
+  on(name, listener) {
+    if (!this.#listeners.has(name)) this.#listeners.set(name, new Set());
+    this.#listeners.get(name).add(listener);
+    return () => this.#listeners.get(name).delete(listener);
+  }
+
+  /** Each in a task of its own, so that a listener that throws does not break the feed. */
+  #emit(name, value) {
+    for (const listener of this.#listeners.get(name) ?? []) queueMicrotask(() => listener(value));
+  }
+
+  close() {
+    this.#closing.abort();
+    this.#listeners.clear();
+  }
+
+  now = () => Date.now() + this.#skew;
+  proof = (round) => this.#witness.proof(round);
+
+  get proofs() {
+    return this.#witness.proofs;
+  }
+
+  async #follow(opened) {
+    const giveUpAt = Date.now() + 1000 * (this.#options.patienceSeconds ?? 30);
+    for await (const { id, event, data, broken } of this.#http.follow(`${this.#path}/feed`, this.#closing.signal)) {
+      if (broken) {
+        if (!this.state && Date.now() > giveUpAt) throw broken;
+        this.#setConnected(false);
+        continue;
+      }
+      const [epoch, version] = id.split(":");
+      if (epoch !== this.#epoch) this.#witness = new Witness(this.name, `${epoch}/${this.player}`, this.#options);
+      this.#epoch = epoch;
+      if (event === "events") await this.#applyEvents(data);
+      if (event === "snapshot") {
+        await this.#applySnapshot(data);
+        opened();
+      }
+      this.#version = Number(version);
+      this.#emit("version");
+    }
+  }
+
+  #setConnected(connected) {
+    if (connected !== this.connected) this.#emit("connection", (this.connected = connected));
+  }
+
+  async #applyEvents(events) {
+    const before = this.state;
+    await this.#witness.saw(events);
+    this.state = events.reduce(evolve, before);
+    // A table can be paused and bust at once, and no event says which is left.
+    if (events.some((event) => event.type === "TableReopened")) {
+      const { status } = await this.#http.request("GET", this.#path).catch(() => this.state);
+      this.state = { ...this.state, status };
+    }
+    this.#emit("change", { events, before, state: this.state });
+    const concerns = (event) => event.player === this.player || !OWN_BUSINESS.includes(event.type);
+    if (events.some(concerns)) this.refresh();
+  }
+
+  async #applySnapshot({ table, resumed }) {
+    const before = this.state;
+    this.state = fromSnapshot(table);
+    if (resumed && !table.rules.shared) this.state.throws = before.throws;
+    if (table.layout) this.#witness.sawLayout(table.layout);
+    if (table.layout?.now) this.#skew = Date.parse(table.layout.now) - Date.now();
+    await Promise.all([this.refresh(), resumed || this.#recall()]);
+    this.#setConnected(true);
+    this.#emit("change", { events: [], before, state: this.state });
+  }
+
+  /** Reads the rounds that went on while this device was away, so that they are checked too. */
+  async #recall() {
+    const isIncomplete = (proof) => proof.round !== this.state.round || proof.rolls.length < proof.thrown;
+    const open = this.proofs.filter((proof) => proof.status === "open" && isIncomplete(proof));
+    await Promise.allSettled(open.slice(-MAX_RECALLED_ROUNDS).map((proof) => this.round(proof.round)));
+  }
+
+  async round(number) {
+    const events = [];
+    for (let after; after !== null; ) {
+      const page = await this.#http.request("GET", `${this.#path}/rounds/${number}`, { query: { after, limit: 1000 } });
+      events.push(...page.events);
+      after = page.next;
+    }
+    await this.#witness.saw(events);
+    return events;
+  }
+
+  /** Calls that come while it is reading share one more reading. */
+  refresh() {
+    if (!this.player) return Promise.resolve();
+    this.#stale = true;
+    return (this.#refreshing ??= this.#readStanding());
+  }
+
+  async #readStanding() {
+    while (this.#stale && !this.#closing.signal.aborted) {
+      this.#stale = false;
+      const paths = [`${this.#path}/layout`, "/v1/me/bankroll"];
+      const [look, bankroll] = await Promise.allSettled(paths.map((path) => this.#http.request("GET", path)));
+      this.allowed = look.value?.allowed ?? [];
+      this.layout = look.value?.layout ?? null;
+      this.balance = bankroll.value?.balance ?? (bankroll.reason?.code === "unknown_player" ? 0 : this.balance);
+      this.#emit("standing");
+    }
+    this.#refreshing = null;
+  }
+
+  /** Resolves once the feed has brought this version, or has had its time. */
+  #reached(version) {
+    return new Promise((resolve) => {
+      const finish = () => (stop(), clearTimeout(timer), resolve());
+      const stop = this.on("version", () => this.#version >= version && finish());
+      const timer = setTimeout(finish, this.#version >= version ? 0 : FEED_WAIT_MS);
+    });
+  }
+
+  async #command(verb, fields, check = () => {}) {
+    const body = { id: randomHex(), ...fields };
+    const send = async () => {
+      try {
+        const reply = await this.#http.request("POST", `${this.#path}/${verb}`, { body });
+        check(reply.events);
+        await this.#witness.saw(reply.events);
+        await this.#reached(reply.events.at(-1)?.version ?? 0);
+        await this.#refreshing;
+        return reply;
+      } catch (error) {
+        if (error instanceof Refused) await this.refresh();
+        else Object.assign(error, { id: body.id, retry: send });
+        throw error;
+      }
+    };
+    return send();
+  }
+
+  /** A command is for the layout that the player saw. It is refused if dice have been thrown since. */
+  #expect() {
+    return { round: this.state.round, rolls: this.state.rolls };
+  }
+
+  bet = (bets) => this.#command("bet", { bets, expect: this.#expect() });
+  takeDown = (which) => this.#command("take_down", { ...which, expect: this.#expect() });
+  setWorking = (bet, working) => this.#command("set_working", { kind: bet.kind, number: bet.number, working });
+  join = (seat) => this.#command("join", { seat });
+  leave = () => this.#command("leave");
+  passDice = () => this.#command("pass_dice");
+
+  /** A second call while one is under way gives the first's result, so a double click rolls once. */
+  roll(bets = []) {
+    return (this.#rolling ??= this.#roll(bets).finally(() => (this.#rolling = null)));
+  }
+
+  async #roll(bets) {
+    if (this.state.round === null) await this.#refreshing;
+    const { round, rolls } = this.state;
+    const next = round === null ? this.layout?.next : null;
+    const asked = { round, roll: rolls + 1, commitment: this.state.commitment ?? next?.commitment };
+    asked.seed = asked.commitment ? this.#witness.seedFor(asked.commitment, asked.roll) : randomHex();
+    const tap = bets.length ? { bets, ticket: next?.ticket } : {};
+    const fields = { ...tap, client_seed: asked.seed, expect: this.#expect() };
+    const reply = await this.#command("roll", fields, (events) => this.#witness.sawOwnRoll(events, asked));
+    this.#emit("standing");
+    return reply;
+  }
+}

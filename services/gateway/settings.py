@@ -1,0 +1,57 @@
+"""A gateway's settings."""
+
+from typing import Final
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from ..runtime.errors import SetupError
+from ..runtime.settings import NatsAccess
+
+DEFAULT_PORT: Final = 8080
+DEFAULT_RATE: Final = 50
+DEFAULT_CONNECTIONS: Final = 10_000
+
+
+class TokenSettings(Struct, frozen=True):
+    """How a JWT is checked. `jwks` is the URL or the file of a key set."""
+
+    secret: str | None = None
+    jwks: str | None = None
+    issuer: str | None = None
+    audience: str | None = None
+    player_id_key: str = ""
+
+    def __repr__(self) -> str:
+        return "TokenSettings()"  # The secrets must not reach a log.
+
+
+class GatewaySettings(Struct, frozen=True):
+    """`decimals` and `forced_dice` are only passed on to the table page."""
+
+    nats: NatsAccess
+    tokens: TokenSettings
+    host: str = "127.0.0.1"
+    port: int = DEFAULT_PORT
+    origins: tuple[str, ...] = ()
+    trusted_proxies: tuple[str, ...] = ()
+    spectators: bool = False
+    rate: int = DEFAULT_RATE
+    connections: int = DEFAULT_CONNECTIONS
+    decimals: int = 0
+    forced_dice: bool = False
+
+
+def parse_origin(text: str) -> str:
+    """An origin as browsers write it: in lower case, with no default port and no final slash."""
+    try:
+        url = urlsplit(text.lower())
+        host, port = (url.hostname or "").encode("idna").decode(), url.port
+        default = {"http": 80, "https": 443}[url.scheme]
+        if not host or url.path.strip("/") or url.query or url.username or set(host) & set("*;'\","):
+            raise ValueError
+    except (ValueError, KeyError):
+        message = f"an origin is a scheme and a host, such as https://casino.example, and not {text[:80]!r}"
+        raise SetupError(message, status=2) from None
+    host = f"[{host}]" if ":" in host else host
+    return f"{url.scheme}://{host}" + ("" if port in (None, default) else f":{port}")

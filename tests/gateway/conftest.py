@@ -1,0 +1,35 @@
+import pytest
+
+from tests.gateway.casino import Casino
+from tests.support.gateway import GatewayServer
+from tests.support.servers import Backend
+
+ORIGIN = "https://casino.example"
+
+
+@pytest.fixture(scope="package")
+def casino(tmp_path_factory):
+    """One backend and one gateway for all the tests. Each opens its own tables, for its own players."""
+    folder = tmp_path_factory.mktemp("casino")
+    flags = "--spectators", "--forced-dice", "--origins", ORIGIN, "--rate", "1000"
+    with (
+        Backend(folder / "data") as backend,
+        GatewayServer(folder, backend.url, *flags) as gateway,
+        Casino(backend, gateway) as casino,
+    ):
+        yield casino
+
+
+@pytest.fixture(scope="package")
+def strict(casino):
+    """A second gateway to the same backend, with the default settings but for a low rate."""
+    with (
+        GatewayServer(casino.gateway.log_path.parent, casino.backend.url, "--rate", "5") as gateway,
+        Casino(casino.backend, gateway) as second,
+    ):
+        yield second
+
+
+@pytest.fixture
+def staff(casino):
+    return casino.staff
