@@ -1,0 +1,306 @@
+// The table: it draws the client's state on the felt, and turns clicks and keys into commands.
+
+import { evolve, isOff } from "../client/craps.js";
+import { betTitle, priceList, priceOf, spotOf } from "../felt/bets.js";
+import { Felt } from "../felt/felt.js";
+import { chip, element } from "../felt/pieces.js";
+import { Betting, rackOf } from "./betting.js";
+import { byId, redraw, setText, showScreen } from "./dom.js";
+import { listenForKeys, makeNavigable } from "./keys.js";
+import { slideChip, throwDice, wait } from "./motion.js";
+import { drawBets, drawHistory, drawSeats, drawThrows, staked } from "./panels.js";
+import { clockOf, isSeated, turnOf } from "./turn.js";
+import { callOf, decimals, explain, howToPlay, money, newsOf, resultOf, signed, STOPPED, titleOf, whyNot } from "./words.js";
+
+const RESULT_MS = 2400;
+const DOUBLE_CLICK_MS = 600;
+const MAX_WAITING_ACTIONS = 20;
+
+export class TableScreen {
+  #gateway;
+  #table;
+  #options;
+  #betting;
+  #felt;
+  #chip;
+  #roll = null; // The last: { before, event, settled, phase }. It is "flying", "landed", and then "over".
+  #message = null; // { text, tone }, in place of the usual advice.
+  #results = [];
+  #actions = Promise.resolve();
+  #waiting = 0;
+  #rolling = false;
+
+  constructor(gateway, table, options) {
+    [this.#gateway, this.#table, this.#options] = [gateway, table, options];
+    this.#betting = new Betting(table);
+    showScreen("table");
+    this.#felt = new Felt(byId("felt"), table.state.rules, { playable: true, decimals });
+    byId("seats-panel").hidden = !table.state.rules.shared;
+    for (const id of ["money", "bets-panel", "rack", "tools"]) byId(id).hidden = !table.player;
+    byId("guide-rules").append(...howToPlay(table.state).map((text) => element("p", "", text)));
+    this.#listen();
+    this.#draw();
+    this.#readResults();
+  }
+
+  #listen() {
+    const [table, { signal }] = [this.#table, this.#options];
+    table.on("change", (change) => this.#changed(change));
+    table.on("standing", () => this.#draw());
+    table.on("connection", () => this.#draw());
+    const ticking = setInterval(() => this.#drawDock(), 250);
+    signal.addEventListener("abort", () => clearInterval(ticking));
+
+    for (const { bet, element: spot } of this.#felt.spots.values()) {
+      spot.addEventListener("click", () => this.#add(bet));
+      spot.addEventListener("keydown", ({ key }) => (key === "Delete" || key === "Backspace") && this.#remove(bet));
+      spot.addEventListener("contextmenu", (event) => {
+        event.preventDefault();
+        this.#remove(bet);
+      });
+    }
+    const spots = this.#felt.spots;
+    makeNavigable([...spots.values()].map((spot) => spot.element), spots.get("pass_line")?.element);
+
+    const buttons = {
+      undo: () => this.#act(() => this.#betting.undo()),
+      repeat: () => this.#act(() => this.#betting.repeatable.length && this.#betting.place(this.#betting.repeatable)),
+      clear: () =>
+        this.#act(async () => {
+          await this.#betting.clear();
+          if (this.#betting.own.length) this.#say("The bets that are left have to stay until they are decided.");
+        }),
+      roll: (event) => event.detail < 2 && this.#takeTurn(),
+      help: () => byId("guide").showModal(),
+    };
+    for (const [id, act] of Object.entries(buttons)) {
+      byId(id).addEventListener("click", (event) => byId(id).ariaDisabled !== "true" && act(event));
+    }
+    const press = (id) => () => byId(id).click();
+    const picks = [1, 2, 3, 4, 5, 6].map((key) => [key, () => byId("rack").querySelectorAll("input")[key - 1]?.click()]);
+    const keys = { r: press("roll"), u: press("undo"), c: press("clear"), b: press("repeat"), "?": press("help") };
+    listenForKeys({ ...keys, ...Object.fromEntries(picks) }, signal);
+  }
+
+  #say(text, tone = "") {
+    this.#message = text ? { text, tone } : null;
+    this.#draw();
+  }
+
+  /** One at a time and in order, so that each sees what the one before did. */
+  #act(action) {
+    if (!this.#table.player) return this.#say("You are only watching.");
+    if (!this.#table.connected) return this.#say("Wait until the connection is back.", "bad");
+    if (this.#roll?.phase === "flying" || this.#waiting >= MAX_WAITING_ACTIONS) return undefined;
+    if (this.#roll) this.#roll.phase = "over";
+    const roll = this.#roll;
+    this.#waiting++;
+    this.#say(null);
+    this.#actions = this.#actions
+      .then(() => (roll === this.#roll ? action() : this.#say("The dice were thrown first. Look again.", "bad")))
+      .catch((error) => this.#say(explain(error), "bad"))
+      .finally(() => {
+        this.#waiting--;
+        this.#draw();
+      });
+    return this.#actions;
+  }
+
+  #add(bet) {
+    const [table, betting, value] = [this.#table, this.#betting, this.#chip];
+    this.#act(async () => {
+      if (!isSeated(table.state, table.player)) await table.join();
+      const reason = !betting.rangeOf(bet) && whyNot(table.state, bet, betting.own);
+      if (reason) return this.#say(reason, "bad");
+      if (betting.rangeOf(bet)) {
+        slideChip(byId("rack").querySelector(":checked + .chip"), this.#felt.spots.get(spotOf(bet)).chips, 220);
+      }
+      const amount = await betting.add(bet, value);
+      const changed = amount > value ? "to suit its price and limits" : "the most that it can take";
+      const note = amount === value ? "" : ` Added ${money(amount)}, ${changed}.`;
+      return this.#say(`${betTitle(bet)}: ${money(betting.stakeOn(bet))}. ${this.#priceText(bet)}${note}`);
+    });
+  }
+
+  #priceText(bet) {
+    const rule = this.#table.state.rules.bets[bet.kind];
+    const number = bet.number ?? (rule.rule === "odds" ? this.#table.state.point : null);
+    const price = priceOf(rule, { ...bet, number });
+    return price ? `Pays ${price}.` : "";
+  }
+
+  #remove(bet) {
+    if (this.#betting.stakeOn(bet)) this.#act(() => this.#betting.remove(bet));
+  }
+
+  async #takeTurn() {
+    const table = this.#table;
+    const { action } = turnOf(table, this.#betting, this.#options);
+    if (action === "play") location.hash = `#/table/${table.name}`;
+    if (action === "start again") this.#options.startAgain();
+    if (action === "join") this.#act(() => table.join());
+    if (action !== "roll" && action !== "tap") return;
+    this.#rolling = true;
+    const bets = action === "tap" ? this.#betting.repeatable : [];
+    await Promise.all([this.#act(() => table.roll(bets)), wait(DOUBLE_CLICK_MS)]);
+    this.#rolling = false;
+    this.#draw();
+  }
+
+  #changed({ events, before }) {
+    const [you, last] = [this.#table.player, this.#roll];
+    let state = before;
+    for (const event of events) {
+      if (event.type === "DiceRolled") {
+        this.#betting.rolled(state.bets);
+        this.#roll = { before: state, event, settled: [], phase: "flying" };
+        this.#message = null;
+      }
+      if (event.type === "BetSettled" && event.roll !== null) this.#roll?.settled.push(event);
+      if (event.type === "RoundEnded") this.#betting.forget();
+      state = evolve(state, event);
+      const news = newsOf(event, state, you);
+      if (news) this.#message = { text: news, tone: "news" };
+    }
+    if (!events.length && state.throws.join() !== this.#table.state.throws.join()) this.#roll = null;
+    if (this.#roll && this.#roll !== last) this.#show(this.#roll);
+    if (events.some(({ type }) => type === "RoundEnded" || type === "PayoutAdjusted")) this.#readResults();
+    this.#draw();
+  }
+
+  /** The felt and the balance hold still while the dice fly, so that nothing gives the result away. */
+  async #show(roll) {
+    await throwDice(byId("felt"), roll.event.dice);
+    if (roll !== this.#roll) return;
+    roll.phase = "landed";
+    const { net, text } = resultOf(roll.settled.filter((bet) => bet.player === this.#table.player));
+    if (text) this.#message ??= { text, tone: net > 0 ? "good" : "" };
+    this.#draw();
+    if (!this.#options.signal.aborted) byId("spoken").textContent = callOf(roll.event, roll.before.rules);
+    await wait(RESULT_MS);
+    if (roll.phase !== "landed" || roll !== this.#roll || this.#options.signal.aborted) return;
+    for (const won of document.querySelectorAll(".bet.own.won .chip")) slideChip(won, byId("balance"), 600);
+    for (const lost of document.querySelectorAll(".bet.lost .chip")) slideChip(lost, this.#felt.head, 500);
+    roll.phase = "over";
+    this.#draw();
+  }
+
+  async #readResults() {
+    if (!this.#table.player) return;
+    const asked = { table: this.#table.name, newest_first: true, limit: 30 };
+    this.#results = (await this.#gateway.rounds(asked).catch(() => null))?.rounds ?? this.#results;
+    this.#draw();
+  }
+
+  #draw() {
+    if (this.#options.signal.aborted) return;
+    const [table, betting] = [this.#table, this.#betting];
+    const { state, player: you } = table;
+    this.#drawFelt();
+    this.#drawDock();
+    if (this.#roll?.phase === "flying") return;
+    document.title = `${titleOf(state)} · Craps`;
+    setText("title", titleOf(state));
+    setText("limits", `Bets ${money(state.min_bet)} to ${money(state.max_bet)}`);
+    setText("balance", table.balance === null ? "…" : money(table.balance));
+    setText("at-stake", money(staked(state.bets, you)));
+    this.#drawAlerts();
+    this.#drawRack();
+    drawSeats(state, you, { leave: () => this.#act(table.leave), passDice: () => this.#act(table.passDice) });
+    drawBets(state, betting.own.map((bet) => ({ ...bet, removable: betting.isRemovable(bet) })), {
+      remove: (bet) => this.#remove(bet),
+      call: (bet, working) => this.#act(() => table.setWorking(bet, working)),
+    });
+    drawThrows(state);
+    const check = (round) => table.round(round).then(() => this.#draw(), (error) => this.#say(explain(error), "bad"));
+    drawHistory(state.round, table.proofs, this.#results, check);
+  }
+
+  #drawAlerts() {
+    const { connected, state, proofs } = this.#table;
+    const failed = proofs.findLast((proof) => proof.status === "failed");
+    const alerts = [
+      failed && ["bad", `Round ${failed.round} failed this browser's check: ${failed.problem}. Stop playing here, and report it.`],
+      !connected && ["", "The connection is lost. Your bets stand, and the page is reconnecting…"],
+      STOPPED[state.status] && ["", STOPPED[state.status]],
+    ].filter(Boolean);
+    redraw("alerts", alerts, () => alerts.map(([tone, text]) => element("p", tone, text)));
+  }
+
+  #drawRack() {
+    const values = rackOf(this.#table.state);
+    if (!values.includes(this.#chip)) this.#chip = values.find((value) => value >= Math.max(5 * 10 ** decimals, this.#table.state.min_bet)) ?? values.at(-1);
+    redraw("rack", values, () =>
+      values.map((value) => {
+        const input = Object.assign(element("input"), { type: "radio", name: "chip", checked: value === this.#chip });
+        input.ariaLabel = `${money(value)} chip`;
+        input.addEventListener("change", () => (this.#chip = value));
+        const worth = value / 10 ** decimals;
+        return element("label", "", input, chip(worth, worth.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 })));
+      }),
+    );
+  }
+
+  #drawFelt() {
+    const [table, roll] = [this.#table, this.#roll];
+    const phase = roll?.phase ?? "over";
+    const state = phase === "over" ? table.state : roll.before;
+    const now = phase === "flying" ? state : table.state;
+    const outcomeOf = (bet) => {
+      const settled = phase === "landed" && roll.settled.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
+      return settled ? { outcome: settled.outcome, net: bet.player === table.player ? settled.net : 0 } : {};
+    };
+    this.#felt.draw({
+      point: now.point,
+      dice: phase === "flying" ? null : now.throws.at(-1),
+      call: phase === "flying" ? "Dice are out…" : this.#call(),
+      bets: state.bets.map((bet) => ({ ...bet, off: isOff(state, bet), ...outcomeOf(bet) })),
+      colours: Object.fromEntries(state.seats.map(({ player, seat }) => [player, seat - 1])),
+      you: table.player,
+      ...now.hand,
+    });
+    byId("felt").dataset.phase = phase;
+    if (phase !== "flying") this.#markSpots();
+  }
+
+  #call() {
+    const { state, player } = this.#table;
+    const roll = this.#roll;
+    if (!roll || roll.event.point_after !== state.point) return state.point ? `The point is ${state.point}.` : "Coming out. Place your bets.";
+    const { net } = resultOf(roll.settled.filter((bet) => bet.player === player));
+    const result = net ? element("b", net > 0 ? "result up" : "result down", signed(net)) : "";
+    return [callOf(roll.event, state.rules), result];
+  }
+
+  #markSpots() {
+    const [table, betting] = [this.#table, this.#betting];
+    const isBetting = Boolean(table.player) && isSeated(table.state, table.player);
+    byId("felt").classList.toggle("betting", isBetting);
+    for (const { bet, rule, element: spot } of this.#felt.spots.values()) {
+      const [range, stake] = [betting.rangeOf(bet), betting.stakeOn(bet)];
+      const price = this.#priceText(bet) || `Pays ${priceList(rule).join("; ")}.`;
+      spot.title = `${betTitle(bet)}. ${price}`;
+      spot.ariaLabel = spot.title + (stake ? ` You have ${money(stake)}.` : "");
+      spot.ariaDisabled = String(!range && (isBetting || spot.matches(".quiet")));
+      spot.classList.toggle("held", stake > 0);
+      spot.classList.toggle("invited", Boolean(range) && rule.rule === "odds" && !stake);
+    }
+  }
+
+  #drawDock() {
+    const [table, betting] = [this.#table, this.#betting];
+    const flying = this.#roll?.phase === "flying";
+    const idle = table.connected && !flying && !this.#rolling;
+    const turn = turnOf(table, betting, this.#options);
+    const enabled = { roll: turn.action, undo: betting.canUndo, clear: betting.own.length, repeat: betting.repeatable.length };
+    for (const [id, on] of Object.entries(enabled)) byId(id).ariaDisabled = String(!(idle && on));
+    byId("felt").ariaBusy = String(this.#waiting > 0 || flying);
+    if (flying) return setText("message", "");
+    setText("roll", turn.label);
+    setText("message", this.#message?.text ?? turn.advice);
+    byId("message").className = this.#message?.tone ?? "";
+    const { text, urgent } = clockOf(table.state, table.now());
+    byId("clock").classList.toggle("urgent", urgent);
+    return setText("clock", text);
+  }
+}
