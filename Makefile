@@ -8,7 +8,7 @@ PINS := pyproject.toml constraints.txt
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo play run test lint format bench simulate chaos cluster check-install check-deploy api pins clean runtime dev
+.PHONY: help demo play run test lint format bench simulate chaos cluster check-install check-deploy check-image api pins clean runtime dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -53,6 +53,9 @@ check-install: runtime ## Install from a wheel and from a git URL, outside the c
 
 check-deploy: runtime ## Validate the Compose file, the Kustomize build and the systemd unit with their own tools
 	sh scripts/check_deploy.sh
+
+check-image: runtime ## As root: build the Dockerfile with buildah on a base of its own, and run it
+	sh scripts/check_image.sh
 
 api: runtime ## Write docs/api again from the Structs
 	$(BIN)/craps api --write docs/api

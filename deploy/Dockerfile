@@ -1,5 +1,6 @@
 # From the top of the checkout: docker build --file deploy/Dockerfile --tag craps-backend:1.0.0 .
-FROM python:3.11-slim-bookworm AS build
+ARG BASE=python:3.13-slim-trixie
+FROM ${BASE} AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY compat compat
@@ -7,9 +8,9 @@ COPY domain domain
 COPY projections projections
 COPY services services
 RUN python -m venv /opt/craps \
-    && /opt/craps/bin/pip install --no-cache-dir --constraint constraints.txt '.[postgres]'
+    && /opt/craps/bin/pip install --no-cache-dir --constraint constraints.txt '.[postgres,gateway,xlsx]'
 
-FROM python:3.11-slim-bookworm
+FROM ${BASE}
 RUN groupadd --gid 10001 craps \
     && useradd --no-log-init --uid 10001 --gid craps --shell /usr/sbin/nologin craps \
     && install -d -o craps -g craps -m 700 /var/lib/craps

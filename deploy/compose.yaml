@@ -1,6 +1,8 @@
 # Three NATS nodes, PostgreSQL and two workers, on one machine:
 #   deploy/make-secrets.sh
 #   docker compose --file deploy/compose.yaml up --build --detach --wait
+# Add `--profile gateway` for the HTTP gateway, and `--profile monitoring` for Prometheus and Grafana.
+# For a namespace, set CRAPS_NAMESPACE in .env and write nats/accounts.conf with `craps nats-accounts`.
 name: craps
 
 x-nats-environment: &nats-environment
@@ -19,9 +21,13 @@ x-nats-environment: &nats-environment
   NATS_OPERATOR_PASSWORD: ${NATS_OPERATOR_PASSWORD:?run deploy/make-secrets.sh}
   NATS_DEALER_PASSWORD: ${NATS_DEALER_PASSWORD:?run deploy/make-secrets.sh}
   NATS_ANALYTICS_PASSWORD: ${NATS_ANALYTICS_PASSWORD:?run deploy/make-secrets.sh}
+  NATS_GAME_PASSWORD: ${NATS_GAME_PASSWORD:?run deploy/make-secrets.sh}
+  NATS_SUPPORT_PASSWORD: ${NATS_SUPPORT_PASSWORD:?run deploy/make-secrets.sh}
+  NATS_WALLET_PASSWORD: ${NATS_WALLET_PASSWORD:?run deploy/make-secrets.sh}
+  NATS_WITNESS_PASSWORD: ${NATS_WITNESS_PASSWORD:?run deploy/make-secrets.sh}
 
 x-nats: &nats
-  image: nats:2.10-alpine
+  image: nats:2.15-alpine
   command: [nats-server, --config, /etc/nats/cluster.conf, --store_dir, /data, --http_port, "8222"]
   restart: unless-stopped
   networks: [bus]
@@ -37,7 +43,7 @@ x-worker: &worker
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # A worker keeps nothing of its own: the record is in PostgreSQL, and the key in the environment.
+  # A worker keeps nothing of its own: the record is in PostgreSQL, and the keys in the environment.
   tmpfs: [/tmp, "/var/lib/craps:uid=10001,gid=10001,mode=0700"]
   stop_grace_period: 15s
   networks: [bus, store]
@@ -52,7 +58,11 @@ x-worker: &worker
     CRAPS_NATS_USER: backend
     CRAPS_NATS_PASSWORD: ${NATS_BACKEND_PASSWORD:?run deploy/make-secrets.sh}
     CRAPS_SEED_KEY: ${CRAPS_SEED_KEY:?run deploy/make-secrets.sh}
+    CRAPS_SIGNING_KEY: ${CRAPS_SIGNING_KEY:?run deploy/make-secrets.sh}
+    CRAPS_NAMESPACE: ${CRAPS_NAMESPACE:-}
     CRAPS_STREAM_REPLICAS: "3"
+    # Below NATS's max_file_store, at which the feed would stop.
+    CRAPS_STREAM_MAX_BYTES: "10000000000"
 
 services:
   nats-1:
@@ -79,6 +89,8 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run deploy/make-secrets.sh}
       POSTGRES_INITDB_ARGS: --data-checksums
       DB_PASSWORD: ${DB_PASSWORD:?run deploy/make-secrets.sh}
+      DB_OWNER_PASSWORD: ${DB_OWNER_PASSWORD:?run deploy/make-secrets.sh}
+      DB_READER_PASSWORD: ${DB_READER_PASSWORD:?run deploy/make-secrets.sh}
     volumes:
       - ./postgres/init.sql:/docker-entrypoint-initdb.d/init.sql:ro
       - postgres:/var/lib/postgresql/data
@@ -95,6 +107,39 @@ services:
     <<: *worker
     ports: ["127.0.0.1:8082:8080"]
 
+  # It has no way to the database, and neither of the workers' keys.
+  gateway:
+    <<: *worker
+    profiles: [gateway]
+    command: [gateway, --host, 0.0.0.0, --port, "8080"]
+    networks: [bus]
+    ports: ["127.0.0.1:8080:8080"]
+    environment:
+      CRAPS_NATS: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
+      CRAPS_NATS_USER: gateway
+      CRAPS_NATS_PASSWORD: ${NATS_GATEWAY_PASSWORD:?run deploy/make-secrets.sh}
+      CRAPS_NAMESPACE: ${CRAPS_NAMESPACE:-}
+      CRAPS_JWT_SECRET: ${CRAPS_JWT_SECRET:?run deploy/make-secrets.sh}
+      CRAPS_PLAYER_ID_KEY: ${CRAPS_PLAYER_ID_KEY:?run deploy/make-secrets.sh}
+      CRAPS_ORIGINS: ${CRAPS_ORIGINS:-}
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    networks: [bus]
+    volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    ports: ["127.0.0.1:9090:9090"]
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    networks: [bus]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run deploy/make-secrets.sh}
+    volumes: ["./grafana-provisioning:/etc/grafana/provisioning:ro", "./grafana:/etc/grafana/dashboards:ro"]
+    ports: ["127.0.0.1:3000:3000"]
+
 networks:
   bus:
   store: {internal: true}
@@ -104,3 +149,4 @@ volumes:
   nats-2:
   nats-3:
   postgres:
+  prometheus:

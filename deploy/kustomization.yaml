@@ -6,10 +6,14 @@ resources:
   - kubernetes/namespace.yaml
   - kubernetes/nats.yaml
   - kubernetes/workers.yaml
+  - kubernetes/gateway.yaml
   - kubernetes/network.yaml
 configMapGenerator:
   - name: nats-config
     files: [nats/cluster.conf, nats/accounts.conf]
+  # For the workers and the gateway. With a namespace, write nats/accounts.conf with `craps nats-accounts`.
+  - name: craps-settings
+    literals: [CRAPS_NAMESPACE=]
 images:
   # Set newName to where you pushed the image: no public one exists, and this placeholder pulls nothing.
   - name: craps-backend

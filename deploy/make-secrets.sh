@@ -1,11 +1,11 @@
 #!/bin/sh
-# Write new passwords and a seed key to FILE (default: .env beside this script, where Compose looks).
+# Write the passwords and keys that FILE lacks (default: .env beside this script, where Compose looks).
+# What it holds is never changed: a new seed key would not open the old store.
+# The NATS logins are those of ACCOUNTS (default: nats/accounts.conf).
 set -eu
 file=${1:-"$(dirname "$0")/.env"}
-if [ -e "$file" ]; then
-    echo "$file exists and is left as it is: a new seed key would not open the old store." >&2
-    exit 1
-fi
+accounts=${2:-"$(dirname "$0")/nats/accounts.conf"}
+logins=$(grep -o 'NATS_[A-Z0-9_]*_PASSWORD' "$accounts")
 
 random_hex() {
     hex=$(od -An -v -N "$1" -tx1 /dev/urandom | tr -d ' \n')
@@ -13,15 +13,27 @@ random_hex() {
     echo "$hex"
 }
 
-secrets="CRAPS_SEED_KEY=$(random_hex 32)"
-for name in DB POSTGRES NATS_ROUTE NATS_SYSTEM NATS_BACKEND NATS_STREAM_ADMIN NATS_GATEWAY \
-    NATS_EXAMPLE_PLAYER NATS_CASHIER NATS_OPERATOR NATS_DEALER NATS_ANALYTICS; do
-    # The letter keeps nats-server from reading a password as a number.
-    secrets="$secrets
-${name}_PASSWORD=p$(random_hex 20)"
+secrets=
+for name in CRAPS_SEED_KEY CRAPS_SIGNING_KEY CRAPS_JWT_SECRET CRAPS_PLAYER_ID_KEY POSTGRES_PASSWORD \
+    DB_PASSWORD DB_OWNER_PASSWORD DB_READER_PASSWORD GRAFANA_PASSWORD NATS_ROUTE_PASSWORD $logins; do
+    if [ -e "$file" ] && grep -q "^$name=" "$file"; then
+        continue
+    fi
+    case $name in
+        CRAPS_*) value=$(random_hex 32) ;;
+        *) value=p$(random_hex 20) ;; # The letter keeps nats-server from reading a password as a number.
+    esac
+    secrets="$secrets$name=$value
+"
 done
+if [ -z "$secrets" ]; then
+    echo "$file has every secret already, and is left as it is." >&2
+    exit 1
+fi
 
 umask 077
-set -C
-echo "$secrets" > "$file"
-echo "Wrote $file. Keep a copy of CRAPS_SEED_KEY, apart from the database's backups."
+if [ -s "$file" ] && [ -n "$(tail -c 1 "$file")" ]; then
+    echo >> "$file"
+fi
+printf %s "$secrets" >> "$file"
+echo "Wrote $file. Keep a copy of its CRAPS_ keys, apart from the database's backups."

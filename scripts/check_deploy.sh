@@ -18,7 +18,7 @@ command -v kubectl > /dev/null || missing kubectl "install it, or conda-forge's 
 command -v systemd-analyze > /dev/null || missing systemd-analyze "install the package systemd"
 
 deploy/make-secrets.sh "$scratch/env" > /dev/null
-$compose --file deploy/compose.yaml --env-file "$scratch/env" config --quiet
+$compose --file deploy/compose.yaml --env-file "$scratch/env" --profile gateway --profile monitoring config --quiet
 if $compose --file deploy/compose.yaml --env-file /dev/null config --quiet 2> /dev/null; then
     echo "compose.yaml must not load without its secrets." >&2
     exit 1
@@ -29,9 +29,11 @@ kubectl kustomize deploy > /dev/null
 echo "kustomization.yaml builds."
 
 # systemd wants the program to exist, and only warns of a misspelt setting.
-sed "s|/opt/craps|$(pwd)/.venv|" deploy/systemd/craps.service > "$scratch/craps.service"
-if ! complaints=$(systemd-analyze verify "$scratch/craps.service" 2>&1) || [ -n "$complaints" ]; then
-    echo "$complaints" >&2
-    exit 1
-fi
-echo "craps.service is valid."
+for unit in craps.service craps-gateway.service; do
+    sed "s|/opt/craps|$(pwd)/.venv|" "deploy/systemd/$unit" > "$scratch/$unit"
+    if ! complaints=$(systemd-analyze verify "$scratch/$unit" 2>&1) || [ -n "$complaints" ]; then
+        echo "$complaints" >&2
+        exit 1
+    fi
+    echo "$unit is valid."
+done

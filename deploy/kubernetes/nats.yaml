@@ -29,7 +29,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: nats}
       containers:
         - name: nats
-          image: nats:2.10-alpine
+          image: nats:2.15-alpine
           command: [nats-server, --config, /etc/nats/cluster.conf, --store_dir, /data, --http_port, "8222"]
           envFrom:
             - secretRef: {name: nats}

@@ -1,4 +1,4 @@
-# NATS takes clients from the workers and from namespaces labelled craps-client=true.
+# NATS takes clients from the workers, the gateway and namespaces labelled craps-client=true.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -12,6 +12,8 @@ spec:
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: craps-worker}
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: craps-gateway}
         - namespaceSelector:
             matchLabels: {craps-client: "true"}
     - ports: [{port: 6222}]
@@ -33,3 +35,18 @@ spec:
       from:
         - namespaceSelector:
             matchLabels: {craps-monitoring: "true"}
+---
+# The gateway speaks plain HTTP: label your ingress controller's namespace craps-ingress=true.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: gateway
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: craps-gateway}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080}]
+      from:
+        - namespaceSelector:
+            matchLabels: {craps-ingress: "true"}

@@ -31,18 +31,22 @@ spec:
       containers:
         - name: worker
           image: craps-backend
+          envFrom:
+            - configMapRef: {name: craps-settings}
           env:
             - name: CRAPS_DB
               valueFrom: {secretKeyRef: {name: craps, key: CRAPS_DB}}
             - name: CRAPS_SEED_KEY
               valueFrom: {secretKeyRef: {name: craps, key: CRAPS_SEED_KEY}}
+            - name: CRAPS_SIGNING_KEY
+              valueFrom: {secretKeyRef: {name: craps, key: CRAPS_SIGNING_KEY}}
             - name: CRAPS_NATS_PASSWORD
               valueFrom: {secretKeyRef: {name: nats, key: NATS_BACKEND_PASSWORD}}
             - {name: CRAPS_NATS_USER, value: backend}
             - name: CRAPS_NATS
               value: nats://nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
             - {name: CRAPS_STREAM_REPLICAS, value: "3"}
-            # Below the size of NATS's volumes: a full disk would stop the feed.
+            # Below NATS's max_file_store, at which the feed would stop.
             - {name: CRAPS_STREAM_MAX_BYTES, value: "10000000000"}
             - {name: CRAPS_DATA, value: /var/lib/craps/data}
           ports:

@@ -30,13 +30,13 @@ async def tail(
             metavar="NAME", help="Miss nothing: go on from where this consumer left off, or from the start."
         ),
     ] = None,
+    api_prefix: Annotated[str, typer.Option(help="JetStream's API prefix, for --durable.")] = "$JS.API",
+    limit: Limit = None,
+    json: Annotated[bool, typer.Option("--json", help="One line of JSON for each event.")] = False,
     after: Annotated[
         str | None, typer.Option(metavar="ID", help="With --durable, go on from the event with this id.")
     ] = None,
-    api_prefix: Annotated[str, typer.Option(help="JetStream's API prefix, for --durable.")] = "$JS.API",
-    limit: Limit = None,
     tz: Tz = "UTC",
-    json: Annotated[bool, typer.Option("--json", help="One line of JSON for each event.")] = False,
 ) -> None:
     """Print events as they happen, until Ctrl-C."""
     if after is not None and durable is None:

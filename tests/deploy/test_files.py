@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.deploy.topology import DEPLOY, compose_services, make_secrets
+from tests.support.servers import run_craps
 from tests.support.tools import CHECKOUT, need
 
 MANIFESTS = [
@@ -72,7 +73,7 @@ def test_each_alert_is_quiet_until_its_trouble_starts(tmp_path):
 
     rules, cases = DEPLOY / "prometheus/alerts.yaml", tmp_path / "cases.yaml"
     cases.write_text(yaml.safe_dump({"rule_files": [str(rules)], "tests": [case(alert) for alert in ALERTS]}))
-    for arguments in (("check", "rules", rules), ("test", "rules", cases)):
+    for arguments in (("check", "config", rules.with_name("prometheus.yml")), ("test", "rules", cases)):
         done = subprocess.run([need("promtool"), *arguments], capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -96,11 +97,25 @@ def test_secrets_are_private_unique_and_never_overwritten(tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         make_secrets(tmp_path)
     assert file.read_text() == before
+    file.write_text("\n".join(line for line in before.splitlines() if "GAME" not in line))
+    completed = make_secrets(tmp_path)
+    assert completed.keys() == secrets.keys()
+    assert [name for name in secrets if completed[name] != secrets[name]] == ["NATS_GAME_PASSWORD"]
+
+
+def test_the_shipped_accounts_are_what_the_command_prints():
+    assert run_craps("nats-accounts").stdout == (DEPLOY / "nats/accounts.conf").read_text()
+
+
+def test_compose_gives_nats_every_password_that_it_needs(tmp_path):
+    secrets = make_secrets(tmp_path)
+    given = compose_services(secrets)["nats-1"]["environment"]
+    assert {name for name in secrets if name.startswith("NATS_")} <= given.keys()
 
 
 def test_compose_has_no_password_of_its_own_and_opens_only_loopback(tmp_path):
     secrets = make_secrets(tmp_path)
     for service in compose_services(secrets).values():
-        for name, value in service["environment"].items():
-            assert not name.endswith(("PASSWORD", "KEY")) or value in secrets.values()
+        for name, value in service.get("environment", {}).items():
+            assert not name.endswith(("PASSWORD", "KEY", "SECRET")) or value in secrets.values()
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))

@@ -1,6 +1,7 @@
 """deploy/nats/accounts.conf on a real server, with a stand-in that answers whatever reaches the backend."""
 
 import asyncio
+import re
 import subprocess
 from contextlib import AsyncExitStack
 
@@ -11,36 +12,50 @@ from tests.deploy.topology import DEPLOY, connect_as, make_secrets
 from tests.support.servers import NatsServer
 from tests.support.tools import need
 
-USERS = ("example-player", "gateway", "cashier", "operator", "dealer", "analytics", "stream-admin")
-PLAYER, GATEWAY, CASHIER, OPERATOR, DEALER, ANALYTICS, ADMIN = USERS
+USERS = (
+    *("example-player", "gateway", "cashier", "operator", "dealer", "analytics", "stream-admin"),
+    *("game", "support", "wallet", "witness"),
+)
+PLAYER, GATEWAY, CASHIER, OPERATOR, DEALER, ANALYTICS, ADMIN, GAME, SUPPORT, WALLET, WITNESS = USERS
+READ_ALL = {OPERATOR, GAME, SUPPORT}
 
 # Who may reach the backend on each subject. Everyone else must not.
 MAY_SEND = {
-    "craps.v1.player.example-player.t1.bet": {PLAYER, GATEWAY},
-    "craps.v1.player.bob.t1.bet": {GATEWAY},
-    "craps.v1.cashier.example-player.deposit": {CASHIER},
-    "craps.v1.cashier.example-player.unfreeze": {CASHIER},
-    "craps.v1.operator.t1.adjust": {OPERATOR},
-    "craps.v1.dealer.t1.roll": {DEALER},
+    "craps.v1.player.example-player.t1.bet": {PLAYER, GATEWAY, GAME},
+    "craps.v1.player.bob.t1.bet": {GATEWAY, GAME},
+    "craps.v1.cashier.example-player.deposit": {CASHIER, GAME},
+    "craps.v1.cashier.example-player.freeze": {CASHIER, GAME, SUPPORT},
+    "craps.v1.cashier.example-player.unfreeze": {CASHIER, GAME},
+    "craps.v1.operator.t1.adjust": {OPERATOR, GAME},
+    "craps.v1.dealer.t1.roll": {DEALER, GAME},
+    "craps.v1.test.clock.advance": {OPERATOR, GAME},
     "craps.v1.query.health": set(USERS) - {ADMIN},
-    "craps.v1.query.table.t1": {PLAYER, GATEWAY, OPERATOR, DEALER, ANALYTICS},
-    "craps.v1.query.bankroll.example-player": {PLAYER, GATEWAY, CASHIER, OPERATOR},
-    "craps.v1.query.bankroll.bob": {GATEWAY, CASHIER, OPERATOR},
-    "craps.v1.query.statement.bob": {GATEWAY, CASHIER, OPERATOR},
-    "craps.v1.query.protection.bob": {GATEWAY, CASHIER, OPERATOR},
-    "craps.v1.query.rounds.bob": {GATEWAY, OPERATOR},
-    "craps.v1.query.layout.example-player.t1": {PLAYER, GATEWAY, OPERATOR, DEALER},
-    "craps.v1.query.layout.bob.t1": {GATEWAY, OPERATOR, DEALER},
-    "craps.v1.query.round.t1": {GATEWAY, OPERATOR},
-    "craps.v1.query.open_rounds.t1": {OPERATOR, DEALER},
-    "craps.v1.query.vault.t1": {OPERATOR, ANALYTICS},
-    "craps.v1.query.stats": {OPERATOR, ANALYTICS},
-    "craps.v1.query.receipt": {OPERATOR},
+    "craps.v1.query.checkpoint": set(USERS) - {ADMIN},
+    "craps.v1.query.consistency": set(USERS) - {ADMIN},
+    "craps.v1.query.table.t1": {PLAYER, GATEWAY, DEALER, ANALYTICS, *READ_ALL},
+    "craps.v1.query.table_events.t1": {GATEWAY, *READ_ALL},
+    "craps.v1.query.bankroll.example-player": {PLAYER, GATEWAY, CASHIER, *READ_ALL},
+    "craps.v1.query.bankroll.bob": {GATEWAY, CASHIER, *READ_ALL},
+    "craps.v1.query.statement.bob": {GATEWAY, CASHIER, *READ_ALL},
+    "craps.v1.query.protection.bob": {GATEWAY, CASHIER, *READ_ALL},
+    "craps.v1.query.rounds.bob": {GATEWAY, *READ_ALL},
+    "craps.v1.query.layout.example-player.t1": {PLAYER, GATEWAY, DEALER, *READ_ALL},
+    "craps.v1.query.layout.bob.t1": {GATEWAY, DEALER, *READ_ALL},
+    "craps.v1.query.round.t1": {GATEWAY, *READ_ALL},
+    "craps.v1.query.round_record.t1": READ_ALL,
+    "craps.v1.query.open_rounds.t1": {DEALER, *READ_ALL},
+    "craps.v1.query.vault.t1": {ANALYTICS, *READ_ALL},
+    "craps.v1.query.stats": {ANALYTICS, *READ_ALL},
+    "craps.v1.query.books": {ANALYTICS, *READ_ALL},
+    "craps.v1.query.feed": {ANALYTICS, *READ_ALL},
+    "craps.v1.query.wallet_pending": {WALLET, *READ_ALL},
+    "craps.v1.query.receipt": READ_ALL,
     "$SRV.PING": {OPERATOR},
     "craps.internal.anything": set(),
 }
 TABLE_EVENT = "craps.v1.event.table.t1.DiceRolled"
 ACCOUNT_EVENT = "craps.v1.event.account.bob.Deposited"
+CHECKPOINT = "craps.v1.checkpoint"
 
 
 class Bus:
@@ -68,7 +83,7 @@ class Bus:
             if message.reply:
                 await self.backend.publish(message.reply, b"answer")
 
-        roles = ("cashier", "operator", "player", "dealer", "query")
+        roles = ("cashier", "operator", "player", "dealer", "query", "test")
         for subject in (*(f"craps.v1.{role}.>" for role in roles), "$SRV.>", "craps.internal.>"):
             await self.backend.subscribe(subject, queue="workers", cb=answer)
         await self.backend.jetstream().add_stream(name="CRAPS_EVENTS", subjects=["craps.v1.event.>"])
@@ -84,10 +99,18 @@ class Bus:
         return (await self.backend.jetstream().stream_info("CRAPS_EVENTS")).state.messages
 
 
+def server_series():
+    version = subprocess.run([need("nats-server"), "-v"], capture_output=True, text=True, check=True).stdout
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 @pytest.fixture
-async def bus(tmp_path):
+async def bus(tmp_path, request):
     secrets = make_secrets(tmp_path)
-    with NatsServer(tmp_path, DEPLOY / "nats/accounts.conf", env=secrets) as server:
+    config = (DEPLOY / "nats/accounts.conf").read_text()
+    if getattr(request, "param", None) == "newest acknowledgements" and server_series() >= (2, 14):
+        config += "feature_flags {js_ack_fc_v2: true}"
+    with NatsServer(tmp_path, config, env=secrets) as server:
         async with AsyncExitStack() as stack:
             bus = Bus(server, secrets, stack)
             await bus.start_backend()
@@ -147,10 +170,11 @@ async def test_a_player_cannot_listen_to_anothers_commands_or_replies(bus):
 @pytest.mark.parametrize(
     ("user", "hears"),
     [
-        (GATEWAY, [TABLE_EVENT, ACCOUNT_EVENT]),
-        (OPERATOR, [TABLE_EVENT, ACCOUNT_EVENT]),
+        *((user, [TABLE_EVENT, ACCOUNT_EVENT]) for user in (GATEWAY, SUPPORT)),
+        *((user, [TABLE_EVENT, ACCOUNT_EVENT, CHECKPOINT]) for user in (OPERATOR, GAME)),
+        (WITNESS, [CHECKPOINT]),
         (DEALER, [TABLE_EVENT]),
-        *((user, []) for user in (PLAYER, CASHIER, ANALYTICS, ADMIN)),
+        *((user, []) for user in (PLAYER, CASHIER, ANALYTICS, ADMIN, WALLET)),
     ],
 )
 async def test_a_user_overhears_its_live_events_and_nobody_elses_traffic(bus, user, hears):
@@ -166,6 +190,7 @@ async def test_a_user_overhears_its_live_events_and_nobody_elses_traffic(bus, us
     for subject in (
         "craps.v1.event.table.>",
         "craps.v1.event.account.>",
+        CHECKPOINT,
         "_INBOX.>",
         "_R_.>",
         "craps.>",
@@ -177,10 +202,12 @@ async def test_a_user_overhears_its_live_events_and_nobody_elses_traffic(bus, us
     await bus.backend.request("craps.internal.anything", timeout=10)
     for subject in (TABLE_EVENT, ACCOUNT_EVENT):
         await bus.backend.jetstream().publish(subject)
+    await bus.backend.publish(CHECKPOINT)
     await bus.settle(listener)
     assert sorted(heard) == sorted(hears)
 
 
+@pytest.mark.parametrize("bus", ["as shipped", "newest acknowledgements"], indirect=True)
 async def test_analytics_reads_and_acknowledges_through_the_consumer_made_for_it(bus):
     admin, analytics = await bus.connect(ADMIN), await bus.connect(ANALYTICS)
     await admin.jetstream().add_consumer("CRAPS_EVENTS", durable_name="analytics")
@@ -206,6 +233,27 @@ async def test_only_the_stream_admin_makes_consumers_or_removes_events(bus, user
         await connection.publish(subject, b"{}", reply=connection.new_inbox())
     await bus.settle(connection)
     assert [subject for subject in subjects if not refused(connection, subject)] == []
+
+
+@pytest.mark.parametrize("user", [WALLET, GAME])
+async def test_the_wallet_hears_the_workers_and_no_other_login(bus, user):
+    wallet, subject, heard = await bus.connect(user), "craps.v1.wallet.ann.debit", []
+
+    async def answer(message):
+        heard.append(message.data)
+        await message.respond(b"taken")
+
+    await wallet.subscribe("craps.v1.wallet.*.*", queue="wallet", cb=answer)
+    await bus.settle(wallet)
+    for other in set(USERS) - {WALLET, GAME}:
+        connection = await bus.connect(other)
+        await connection.subscribe(subject)
+        await connection.publish(subject, b"forged", reply=connection.new_inbox())
+        await bus.settle(connection)
+        assert len(connection.errors) == 2
+    assert (await bus.backend.request(subject, b"worker", timeout=10)).data == b"taken"
+    assert (await wallet.request(subject, b"its own check", timeout=10)).data == b"taken"
+    assert heard == [b"worker", b"its own check"]
 
 
 @pytest.mark.parametrize("login", [{}, {"user": "backend", "password": "backend"}])

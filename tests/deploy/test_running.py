@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack
 
 from tests.deploy import cluster
 from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
-from tests.support.servers import Backend, NatsServer, run_craps
+from tests.support.servers import Backend, NatsServer
+from tests.support.tools import CHECKOUT
 
 
 def test_play_survives_the_loss_of_a_worker_and_a_nats_node(tmp_path):
@@ -61,8 +62,9 @@ async def test_each_user_does_its_job_and_the_backend_needs_no_more_rights(tmp_p
                 await asyncio.sleep(0.5)
 
 
-def test_every_variable_in_deploy_is_a_setting_of_craps_serve():
-    files = [path for path in DEPLOY.rglob("*") if path.is_file() and not path.name.startswith(".")]
-    used = {name for path in files for name in re.findall(r"\bCRAPS_([A-Z_]+)", path.read_text())}
-    flags = re.findall(r"--([a-z-]+)", run_craps("serve", "--help", env={"COLUMNS": 200}).stdout)
-    assert used - {flag.upper().replace("-", "_") for flag in flags} == {"EVENTS", "SEED_KEY"}
+def test_every_variable_in_deploy_is_one_that_the_product_reads():
+    def names_in(files):
+        return {name for path in files for name in re.findall(r"\bCRAPS_[A-Z_]+", path.read_text())}
+
+    used = names_in(path for path in DEPLOY.rglob("*") if path.is_file() and not path.name.startswith("."))
+    assert used - names_in([CHECKOUT / "docs/api/flags.md", *CHECKOUT.glob("services/**/*.py")]) == set()

@@ -14,9 +14,9 @@ from tests.support.tools import CHECKOUT
 DEPLOY = CHECKOUT / "deploy"
 
 
-def make_secrets(directory):
+def make_secrets(directory, *accounts):
     file = Path(directory) / "secrets.env"
-    subprocess.run([DEPLOY / "make-secrets.sh", file], check=True, capture_output=True)
+    subprocess.run([DEPLOY / "make-secrets.sh", file, *accounts], check=True, capture_output=True)
     return dict(line.split("=") for line in file.read_text().splitlines())
 
 
@@ -31,7 +31,7 @@ async def connect_as(user, urls, secrets, **options):
 
 
 def compose_services(secrets):
-    text = (DEPLOY / "compose.yaml").read_text()
+    text = re.sub(r"\$\{\w+:-\}", '""', (DEPLOY / "compose.yaml").read_text())
     return yaml.safe_load(re.sub(r"\$\{(\w+):\?[^}]*\}", lambda match: secrets[match[1]], text))["services"]
 
 
