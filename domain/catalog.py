@@ -35,8 +35,9 @@ CATALOG: Final = (
     Row("cashier", "freeze", cmd.Freeze, cashier.freeze, ("reason",)),
     Row("cashier", "unfreeze", cmd.Unfreeze, cashier.unfreeze),
     Row("operator", "open", cmd.OpenTable, operating.open_table, intents.open_table),
-    Row("operator", "fund", cmd.Fund, operating.fund, ("amount",)),
-    Row("operator", "skim", cmd.Skim, operating.skim, ("amount",)),
+    Row("operator", "fund", cmd.Fund, operating.fund, ("amount", "player")),
+    Row("operator", "skim", cmd.Skim, operating.skim, ("amount", "player")),
+    Row("operator", "set_labels", cmd.SetLabels, operating.set_labels, ("labels",)),
     Row("operator", "set_limits", cmd.SetLimits, operating.set_limits, ("min_bet", "max_bet")),
     Row("operator", "pause", cmd.Pause, operating.pause),
     Row("operator", "resume", cmd.Resume, operating.resume),
@@ -45,7 +46,7 @@ CATALOG: Final = (
     Row("operator", "unseat", cmd.Unseat, seating.leave, ("player",)),
     Row("operator", "close", cmd.CloseTable, operating.close, ("refund",)),
     Row("player", "bet", cmd.PlaceBets, betting.place_bets, intents.bet),
-    Row("player", "take_down", cmd.TakeDown, taking_down.take_down, ("kind", "number", "dice", "stake")),
+    Row("player", "take_down", cmd.TakeDown, taking_down.take_down, intents.take_down),
     Row("player", "set_working", cmd.SetWorking, taking_down.set_working, ("kind", "working", "number")),
     Row("player", "roll", cmd.RollDice, rolling.roll_dice, intents.roll),
     Row("player", "join", cmd.Join, seating.join, ("seat",)),
@@ -54,6 +55,7 @@ CATALOG: Final = (
     Row("dealer", "close_bets", cmd.CloseBets, rolling.close_bets),
     Row("dealer", "open_bets", cmd.OpenBets, rolling.open_bets),
     Row("dealer", "roll", cmd.ReportRoll, rolling.report_roll, ("dice",)),
+    Row("test", "next_dice", cmd.NextDice, rolling.force_dice, ("dice",)),
 )
 BY_BODY: Final = {row.body: row for row in CATALOG}
 BY_VERB: Final = {(row.role, row.verb): row for row in CATALOG}

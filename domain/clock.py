@@ -1,9 +1,17 @@
 """Times, as RFC 3339 text in UTC to the microsecond. The width is fixed, so text order is time order."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 Time = str
+
+# `fromisoformat` alone takes any character between date and time, even a digit or an offset's sign.
+_ISO_8601 = re.compile(
+    r"(\d{4}-\d\d-\d\d|\d{8}|\d{4}-?W\d\d(-?\d)?)"
+    r"([T _]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?( ?(Z|[+-]\d\d(:?[0-5]\d)?))?)?",
+    re.ASCII,
+)
 
 
 def as_time(moment: datetime) -> Time:
@@ -12,6 +20,8 @@ def as_time(moment: datetime) -> Time:
 
 def parse_time(text: str) -> Time:
     """Read a time with any offset, or a date, which means its start in UTC. Raises ValueError."""
+    if not _ISO_8601.fullmatch(text.upper()):
+        raise ValueError(f"{text[:80]!r} is neither a date nor an RFC 3339 time")
     moment = datetime.fromisoformat(text.upper())
     try:
         return as_time(moment if moment.tzinfo else moment.replace(tzinfo=UTC))

@@ -2,17 +2,19 @@
 
 from typing import Annotated, Final
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from .clock import parse_time
 from .events import DiceSource, LimitKind, Period
-from .meanings import Working, means
+from .meanings import DAILY_ADJUST_LIMIT, MIN_RAISE, MIN_VAULT, UNSEAT_SECONDS, Working, means
 
 MAX_AMOUNT: Final = 10**15
 MAX_BET: Final = 10**12
 MAX_SEATS: Final = 16
 MAX_IDLE_SECONDS: Final = 86_400
 MAX_ODDS_MULTIPLE: Final = 100
+MAX_WAGERS: Final = 100
+MAX_FORCED_THROWS: Final = 1000
 
 # "$" alone would let a final line break through.
 NAME_PATTERN: Final = r"^[A-Za-z0-9_-]{1,64}$(?!\n)"
@@ -57,6 +59,11 @@ class Deposit(Command, frozen=True):
     amount: Annotated[Amount, means("How much to add.")]
 
 
+def _check_amount_or_all(amount: int | None, all: bool) -> None:
+    if all == (amount is not None):
+        raise ValueError("give either `amount` or `all`: true")
+
+
 class Withdraw(Command, frozen=True):
     """Take an amount, or all, out of a bankroll."""
 
@@ -66,8 +73,7 @@ class Withdraw(Command, frozen=True):
     ] = False
 
     def __post_init__(self) -> None:
-        if self.all == (self.amount is not None):
-            raise ValueError("give either `amount` or `all`: true")
+        _check_amount_or_all(self.amount, self.all)
 
 
 class SetPlayerLimit(Command, frozen=True):
@@ -114,6 +120,10 @@ class RuleChanges(Body, frozen=True):
     odds_multiple: Annotated[
         OddsMultiple | None, means("The cap on odds, in times the flat bet. Only where the rulebook has one.")
     ] = None
+    min_raise: Annotated[BetLimit | None, MIN_RAISE] = None
+    unseat_seconds: Annotated[Annotated[int, Meta(ge=0, le=MAX_IDLE_SECONDS)] | None, UNSEAT_SECONDS] = None
+    min_vault: Annotated[Count | None, MIN_VAULT] = None
+    daily_adjust_limit: Annotated[Count | None, DAILY_ADJUST_LIMIT] = None
 
 
 def _check_limits(min_bet: int, max_bet: int) -> None:
@@ -145,12 +155,34 @@ class Fund(Command, frozen=True):
     """Put money into the vault."""
 
     amount: Annotated[Amount, means("How much to put in.")]
+    from_: Annotated[Name | None, means("A player, whose bankroll it comes from in the same append.")] = (
+        field(default=None, name="from")
+    )
+
+    @property
+    def player(self) -> str | None:
+        return self.from_
 
 
 class Skim(Command, frozen=True):
     """Take money out of the vault, down to its liability."""
 
-    amount: Annotated[Amount, means("How much to take out.")]
+    amount: Annotated[Amount | None, means("How much to take out. Give this or `all`.")] = None
+    to: Annotated[Name | None, means("A player, whose bankroll it goes to in the same append.")] = None
+    all: Annotated[bool, means("Take all that the vault can spare. If none, there is no event.")] = False
+
+    def __post_init__(self) -> None:
+        _check_amount_or_all(self.amount, self.all)
+
+    @property
+    def player(self) -> str | None:
+        return self.to
+
+
+class SetLabels(Command, frozen=True):
+    """Replace the table's labels, as when it changes owner."""
+
+    labels: Annotated[Labels, means("All of the new labels, within the same limits as for `open`.")]
 
 
 class SetLimits(Command, frozen=True):
@@ -208,11 +240,31 @@ class CloseTable(Command, frozen=True):
     ] = True
 
 
-class Expect(Body, frozen=True):
-    """The layout that the caller saw."""
+class NextDice(Command, frozen=True):
+    """On a test store only: choose what the next fair rolls at a table give, the house's included."""
 
-    round: Annotated[RoundNumber | None, means("The layout's `round`, which is null with no round open.")]
-    rolls: Annotated[Count, means("The layout's `rolls`.")]
+    dice: Annotated[
+        tuple[Throw, ...],
+        Meta(max_length=MAX_FORCED_THROWS),
+        means("The throws, in order. They replace any that are still waiting."),
+    ]
+
+
+class Expect(Body, frozen=True):
+    """The layout that the caller saw: its `version`, or else its `round` and `rolls`."""
+
+    round: Annotated[RoundNumber | UnsetType | None, means("The layout's `round`; null if none is open.")] = (
+        UNSET
+    )
+    rolls: Annotated[Count | UnsetType, means("The layout's `rolls`.")] = UNSET
+    version: Annotated[Count | UnsetType, means("The layout's `version`. Only a later roll spoils it.")] = (
+        UNSET
+    )
+
+    def __post_init__(self) -> None:
+        by_version = self.version is not UNSET
+        if (self.round is UNSET) != by_version or (self.rolls is UNSET) != by_version:
+            raise ValueError("give either `version`, or both `round` and `rolls`")
 
 
 class Play(Command, frozen=True, kw_only=True):
@@ -236,20 +288,30 @@ class PlaceBets(Play, frozen=True):
     """Place or raise bets: in order, all or none."""
 
     bets: Annotated[
-        Annotated[tuple[Wager, ...], Meta(min_length=1, max_length=100)],
+        Annotated[tuple[Wager, ...], Meta(min_length=1, max_length=MAX_WAGERS)],
         means("Placed in order. If one is refused none is placed, and `details.index` says which."),
     ]
 
 
 class TakeDown(Play, frozen=True):
-    """Take down a bet: all of it, unless an amount is given."""
+    """Take down one bet, whole or in part; or every bet that may come down; or all that is new."""
 
-    kind: Annotated[Name, means("The kind of bet, such as `pass_line`.")]
+    kind: Annotated[Name | None, means("The kind of bet. Give this, `all` or `new`.")] = None
     number: Annotated[
         Total | None, means("The bet's number, if its kind takes one or it has moved to one.")
     ] = None
     dice: Annotated[Throw | None, means("The two faces of a `hop`, in either order.")] = None
     amount: Annotated[Amount | None, means("How much of the stake. Leave it out for all.")] = None
+    all: Annotated[bool, means("Every bet that may come down. With none, there is no event.")] = False
+    new: Annotated[
+        bool, means("All that you placed since the last roll, with its commission, even on contract bets.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if (self.kind is not None) + self.all + self.new != 1:
+            raise ValueError("give one of `kind`, `all`: true and `new`: true")
+        if self.kind is None and (self.number or self.dice or self.amount):
+            raise ValueError("`number`, `dice` and `amount` go only with `kind`")
 
 
 class SetWorking(Play, frozen=True):
@@ -263,12 +325,20 @@ class SetWorking(Play, frozen=True):
 
 
 class RollDice(Play, frozen=True):
-    """Roll fair dice. A fresh client seed proves that the house did not choose them."""
+    """Place any bets, and roll fair dice. A new client seed proves that the house did not choose them."""
 
     client_seed: Annotated[
         ShortText,
         means("Text of your choice that goes into the dice. Make it random, and new for each roll."),
     ] = ""
+    bets: Annotated[
+        tuple[Wager, ...],
+        Meta(max_length=MAX_WAGERS),
+        means("A tap: these are placed and the dice rolled in one append, all or none."),
+    ] = ()
+    ticket: Annotated[
+        ShortText | None, means("From `layout.next`: start the round with that commitment, or refuse.")
+    ] = None
 
 
 class Join(Play, frozen=True):

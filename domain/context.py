@@ -10,7 +10,7 @@ from .account.state import Account
 from .clock import Time
 from .dice import SeedOrigin, Seeds
 from .events import Cause
-from .rulebooks.rules import Rules
+from .rulebooks.rules import RULES_VERSION, Rules
 
 NO_SEEDS: Final = Seeds({}, SeedOrigin("", "", ""))
 
@@ -25,3 +25,4 @@ class Context(Struct, frozen=True, gc=False):
     # Only for opening a table, which has no state yet.
     table: str = ""
     rulebooks: Mapping[str, Rules] = MappingProxyType({})
+    rules_version: int = RULES_VERSION  # What new rounds get. A replay passes the one on record.

@@ -59,7 +59,9 @@ def _decide_table(command: Command, table: Table | None, context: Context) -> li
         return events
     if table is None:
         raise tables.unknown_table(context.table)
-    decision = Decision(table, context.now, context.seeds, context.cause, context.account)
+    decision = Decision(
+        table, context.now, context.seeds, context.cause, context.account, [], context.rules_version
+    )
     return decision.carry_out(BY_BODY[type(command)].decide, command)
 
 

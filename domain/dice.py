@@ -32,12 +32,21 @@ def throw(seed: bytes, table: str, round: int, roll: int, client_seed: str) -> D
     raise AssertionError("count() does not end")
 
 
-class SeedOrigin(Struct, frozen=True, gc=False):
+class SeedOrigin(Struct, frozen=True, omit_defaults=True, gc=False):
     """What a round's seed is derived from. It is public: without the key it tells nothing."""
 
     key: Annotated[str, Meta(description="The id of the secret key.")]
-    salt: Annotated[str, Meta(description="Random text.")]
+    salt: Annotated[str, Meta(description="Random text; with a `ticket`, the player.")]
     epoch: Annotated[str, Meta(description="The store's epoch when the round started.")]
+    ticket: Annotated[int, Meta(description="The serial of the ticket that started the round.")] = 0
+
+
+class Ticket(Struct, frozen=True, gc=False):
+    """A promise of the seed for one player's next round at one table."""
+
+    origin: SeedOrigin
+    text: str
+    commitment: str
 
 
 class Seeds(Struct, frozen=True):
@@ -54,11 +63,22 @@ class Seeds(Struct, frozen=True):
         """The round's seed, or None if its key was retired and is lost."""
         key = self.keys.get(origin.key)
         if key is not None:
+            if origin.ticket:  # Promised before the round had a number.
+                message = f"{table}:{origin.salt}:{origin.ticket}:{origin.epoch}".encode()
+                return hashlib.blake2b(message, key=key, digest_size=32, person=b"ticket").digest()
             message = f"{table}:{round}:{origin.salt}".encode()
             return hashlib.blake2b(message, key=key, digest_size=32).digest()
         if origin.key in self.retired:
             return None
         raise Refusal("unavailable", f"this worker does not hold seed key {origin.key}")
+
+    def ticket(self, table: str, player: str, serial: int) -> Ticket:
+        """Derived, not stored. Using it moves the serial on, and a restore changes the epoch."""
+        origin = SeedOrigin(self.fresh.key, player, self.fresh.epoch, serial)
+        seed = self.seed(origin, table, 0)
+        assert seed is not None
+        commitment = commitment_to(seed)
+        return Ticket(origin, f"{serial}-{commitment[:32]}", commitment)
 
     def dice(self, origin: SeedOrigin, table: str, round: int, roll: int, client_seed: str) -> Dice:
         seed = self.seed(origin, table, round)

@@ -28,6 +28,7 @@ from .meanings import (
     Shooter,
     TableLabels,
     TableName,
+    Vault,
     Why,
     Working,
     means,
@@ -99,12 +100,14 @@ class VaultFunded(TableEvent, frozen=True):
     """The operator put money into the vault."""
 
     amount: Annotated[int, means("How much went in.")]
+    player: Annotated[str | None, means("Whose bankroll it came from, if not from outside.")] = None
 
 
 class VaultSkimmed(TableEvent, frozen=True):
     """The operator took money out of the vault."""
 
     amount: Annotated[int, means("How much came out.")]
+    player: Annotated[str | None, means("Whose bankroll it went to, if not to the outside.")] = None
 
 
 class LimitsSet(TableEvent, frozen=True):
@@ -112,6 +115,19 @@ class LimitsSet(TableEvent, frozen=True):
 
     min_bet: MinBet
     max_bet: MaxBet
+
+
+class LabelsSet(TableEvent, frozen=True):
+    """The labels were replaced. With the vault's balance, this is the record of a sale."""
+
+    labels: TableLabels
+    vault: Vault
+
+
+class DiceForced(TableEvent, frozen=True):
+    """A test chose what the next fair rolls give. Only a test store has this event."""
+
+    dice: Annotated[tuple[Dice, ...], means("The throws, in order.")]
 
 
 class TablePaused(TableEvent, frozen=True):
@@ -192,6 +208,7 @@ class RoundStarted(RoundEvent, frozen=True):
     held: Annotated[bool, means("The dealer started it by closing bets, so it stays open without any.")] = (
         False
     )
+    rules_version: Annotated[int, means("The version of the rules' code that plays and replays it.")] = 1
 
 
 class BetPlaced(BetEvent, frozen=True):
@@ -231,6 +248,7 @@ class DiceRolled(RoundEvent, frozen=True):
     ]
     vault: Annotated[int, means("The vault's balance before anything was paid.")]
     deadline: Deadline
+    forced: Annotated[bool, means("A test chose these dice, so they do not follow from the seed.")] = False
 
 
 class BetSettled(BetEvent, frozen=True):
@@ -259,6 +277,7 @@ class BetSettled(BetEvent, frozen=True):
     point: Annotated[int | None, means("The table's point, for a line bet or odds that rode on it.")] = None
     put: Annotated[int, means("The part of the stake that was placed with its number already set.")] = 0
     limits: ChangedLimits = None
+    undone: Annotated[bool, means("It was taken down as new money, which no roll had seen.")] = False
 
 
 class BetMoved(BetEvent, frozen=True):
@@ -330,8 +349,10 @@ class BankrollChanged(AccountEvent, frozen=True):
     table: TableName
     round: Round
     table_version: Annotated[int, means("The version of the command's last event at that table.")]
-    change: Annotated[int, means("The sum of what the command took and paid. It is never 0.")]
+    change: Annotated[int, means("The sum of what the command took and paid. Only in a tap can it be 0.")]
     balance: Annotated[int, means("The bankroll afterwards.")]
+    transfer: Annotated[bool, means("It funded the vault or was skimmed from it. `round` is then 0.")] = False
+    ticket: Annotated[bool, means("The command used up the player's ticket at that table.")] = False
 
 
 class PlayerLimitSet(AccountEvent, frozen=True):
@@ -364,6 +385,8 @@ AnyTableEvent = (
     | VaultFunded
     | VaultSkimmed
     | LimitsSet
+    | LabelsSet
+    | DiceForced
     | TablePaused
     | TableResumed
     | TableReopened

@@ -20,7 +20,7 @@ from .table.betting import Allowed, allowed
 from .table.decision import Decision
 from .table.state import Table, unknown_table
 from .table.upkeep import Outage
-from .views import LayoutView, TableView, layout_view, table_view
+from .views import BetView, LayoutView, NextRound, TableView, layout_view, table_view
 
 
 class Aggregates(Protocol):
@@ -119,18 +119,24 @@ class House:
         layout = table.layout_of(player)
         if layout and upkeep.needs_upkeep(table, layout, self.now, self.seeds):
             self._keep_up(table, [layout.round])
-        elif table.last_at < self.outage.ended:
+        elif table.idle_since or table.last_at < self.outage.ended:
             self._keep_up(table, [])
         return table
 
     def table_view(self, table: str) -> TableView:
-        return table_view(self.table(table))
+        return table_view(self.table(table), self.now)
 
-    def layout(self, table: str, player: str | None) -> LayoutView:
+    def layout(
+        self, table: str, player: str | None, *, throws: bool = False, bets: list[BetView] | None = None
+    ) -> LayoutView:
         """The layout as it stands. It appends nothing, so ask after `handle`, `table` or `allowed`."""
         state = self.aggregates.table(table)
         assert state is not None
-        return layout_view(state, player)
+        next = None
+        if player and state.dice_source == "fair" and state.layout_of(player) is None:
+            ticket = self.seeds.ticket(table, player, self.aggregates.account(player).ticket_serial(table))
+            next = NextRound(ticket.text, ticket.commitment)
+        return layout_view(state, player, self.now, next=next, throws=throws, bets=bets)
 
     def allowed(self, table: str, player: str) -> list[Allowed]:
         state, account = self.table(table, player), self.funds(player)

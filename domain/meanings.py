@@ -39,3 +39,8 @@ LiabilityChange = Annotated[int, means("How much the vault's liability rose, or 
 ChangedLimits = Annotated[
     tuple[int, int] | None, means("The table's minimum and maximum, if they changed after the round started.")
 ]
+
+MIN_RAISE = means("The least that may be added to a standing bet; by default `min_bet`.")
+UNSEAT_SECONDS = means("A seat that has had no bet for so long is freed; 0 is never.")
+MIN_VAULT = means("No round starts on an idle layout while the vault holds less.")
+DAILY_ADJUST_LIMIT = means("The most that corrections may move in a UTC day, in both directions together.")

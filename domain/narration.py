@@ -73,7 +73,8 @@ def _rolled(event: ev.DiceRolled) -> str:
         call = f"the point is still {after}"
     else:
         call = {7: "seven out", before: "the point is made"}.get(event.total, "the puck goes off")
-    return f"roll {event.roll}: {event.dice[0]}-{event.dice[1]} makes {event.total}, {call}"
+    forced = " (forced by a test)" if event.forced else ""
+    return f"roll {event.roll}: {event.dice[0]}-{event.dice[1]} makes {event.total}, {call}{forced}"
 
 
 def _of_round(event: ev.Event) -> str | None:
@@ -112,9 +113,14 @@ def _of_table(event: ev.Event) -> str | None:
             limits = f"bets of {event.min_bet:,} to {event.max_bet:,}"
             return f"table {event.table} opens with the {event.rulebook} rulebook, for {limits}"
         case ev.VaultFunded():
-            return f"the vault is funded with {event.amount:,}"
+            return f"the vault is funded with {event.amount:,}" + f" by {event.player}" * bool(event.player)
         case ev.VaultSkimmed():
-            return f"{event.amount:,} is skimmed from the vault"
+            return f"{event.amount:,} is skimmed from the vault" + f" to {event.player}" * bool(event.player)
+        case ev.LabelsSet():
+            labels = ", ".join(f"{key}={text}" for key, text in event.labels.items()) or "none"
+            return f"the labels are set, with {event.vault:,} in the vault: {labels}"
+        case ev.DiceForced():
+            return "a test chooses the next dice: " + (" ".join(f"{a}-{b}" for a, b in event.dice) or "none")
         case ev.LimitsSet():
             return f"bets are now {event.min_bet:,} to {event.max_bet:,}"
         case ev.TablePaused():

@@ -30,8 +30,8 @@ def _between(kind: Kind, player: str, to_player: int) -> tuple[Posting, ...]:
 _POSTINGS: Final[dict[type[ev.Event], Callable[[Any], tuple[Posting, ...]]]] = {
     ev.Deposited: lambda e: (Posting("deposit", e.player, e.amount, 0),),
     ev.Withdrawn: lambda e: (Posting("withdrawal", e.player, -e.amount, 0),),
-    ev.VaultFunded: lambda e: (Posting("funding", None, 0, e.amount),),
-    ev.VaultSkimmed: lambda e: (Posting("skim", None, 0, -e.amount),),
+    ev.VaultFunded: lambda e: (Posting("funding", e.player, -e.amount if e.player else 0, e.amount),),
+    ev.VaultSkimmed: lambda e: (Posting("skim", e.player, e.amount if e.player else 0, -e.amount),),
     ev.BetPlaced: lambda e: _between("stake", e.player, -e.amount - e.fee),
     ev.BetSettled: lambda e: _between("refund" if e.outcome == "returned" else "payout", e.player, e.payout),
     ev.PayoutAdjusted: lambda e: _between("adjustment", e.player, e.amount),
@@ -48,7 +48,8 @@ class Movement(Struct, gc=False):
     """The sum of what one step at a table does to one player's account."""
 
     change: int = 0
-    round: int = 0
+    round: int = 0  # 0 for a transfer to or from the vault.
+    ticket: bool = False
 
 
 def movements(step: Iterable[Any]) -> dict[str, Movement]:
@@ -60,7 +61,9 @@ def movements(step: Iterable[Any]) -> dict[str, Movement]:
                 if posting.player:
                     movement = moved.setdefault(posting.player, Movement())
                     movement.change += posting.bankroll
-                    movement.round = event.round
+                    movement.round = getattr(event, "round", 0)
+        elif type(event) is ev.RoundStarted and event.seed_origin and event.seed_origin.ticket:
+            moved[event.seed_origin.salt] = Movement(round=event.round, ticket=True)
     return moved
 
 
@@ -76,4 +79,6 @@ def bankroll_changed(account: Account, movement: Movement, last: ev.TableEvent) 
         table_version=last.version,
         change=movement.change,
         balance=account.balance + movement.change,
+        transfer=not movement.round,
+        ticket=movement.ticket,
     )

@@ -5,7 +5,9 @@ from typing import Annotated
 from msgspec import Struct
 
 from .account.state import PERIODS, Account
+from .bets.bet import Bet, is_off
 from .clock import Time
+from .dice import Dice
 from .events import DiceSource, LimitKind, Period, Seat
 from .meanings import (
     Deadline,
@@ -26,7 +28,23 @@ from .meanings import (
     means,
 )
 from .rulebooks.rules import Rules
+from .table.betting import is_contract
+from .table.layout import Layout
 from .table.state import Status, Table
+
+
+class Progress(Struct, frozen=True, gc=False):
+    """How far a bet that spans rolls has come."""
+
+    done: Annotated[tuple[int, ...], means("The totals or the points that have counted for it so far.")]
+    needed: Annotated[int, means("How many it takes to win its best price.")]
+
+
+class NextRound(Struct, frozen=True, gc=False):
+    """The seed that is promised for the round that this player's next tap starts."""
+
+    ticket: Annotated[str, means("Send it with the tap. It starts one round at most.")]
+    commitment: Annotated[str, means("SHA-256 of that round's secret seed.")]
 
 
 class BetView(Struct, frozen=True, gc=False):
@@ -38,6 +56,9 @@ class BetView(Struct, frozen=True, gc=False):
     dice: HopDice
     stake: Stake
     working: Working
+    removable: Annotated[bool, means("Whether the rules let it be taken down now.")] = False
+    off: Annotated[bool, means("Whether the next roll can neither win nor lose it.")] = False
+    progress: Annotated[Progress | None, means("For a side bet that spans rolls; otherwise null.")] = None
 
 
 class LayoutView(Struct, frozen=True, gc=False):
@@ -57,23 +78,68 @@ class LayoutView(Struct, frozen=True, gc=False):
     ]
     deadline: Deadline
     bets: Annotated[list[BetView], means("Every bet on it.")]
+    now: Annotated[Time | None, means("The server's time, to count down by.")] = None
+    rollable_at: Annotated[
+        Time | None, means("When the betting time ends and the shooter may roll; null if there is no wait.")
+    ] = None
+    next: Annotated[NextRound | None, means("For a player, with fair dice and no round open.")] = None
+    throws: Annotated[
+        tuple[Dice, ...] | None, means("In a query at a shared table: its last 20 throws, oldest first.")
+    ] = None
 
 
-def layout_view(table: Table, player: str | None) -> LayoutView:
-    layout = table.layout_of(player)
-    shooter = table.shooter if table.rules.shared else player
+def bet_view(table: Table, layout: Layout, bet: Bet) -> BetView:
+    """It depends only on the bet, the puck, the hand, and whether bets are taken."""
+    rules = table.rules
+    rule = rules.bets[bet.kind]
+    may_change = rules.take_down and table.stopped_at is None and not layout.bets_closed
+    progress = None
+    if rule.rule == "collect":
+        progress = Progress(tuple(t for t in layout.hand.totals if t in rule.totals), len(rule.totals))
+    elif rule.rule == "fire":
+        progress = Progress(layout.hand.points, max(rule.prices))
+    return BetView(
+        player=bet.player,
+        kind=bet.kind,
+        number=bet.number,
+        dice=bet.dice,
+        stake=bet.stake,
+        working=bet.working,
+        removable=may_change and not is_contract(rules, layout, bet),
+        off=is_off(rule, bet, layout.point),
+        progress=progress,
+    )
+
+
+def layout_view(
+    table: Table,
+    player: str | None,
+    now: Time | None = None,
+    *,
+    next: NextRound | None = None,
+    throws: bool = False,
+    bets: list[BetView] | None = None,
+) -> LayoutView:
+    """`bets` is for a caller that keeps the views of bets, which are most of the work."""
+    layout, shared = table.layout_of(player), table.rules.shared
+    shooter, latest = table.shooter if shared else player, table.throws if throws and shared else None
     if layout is None:
-        return LayoutView(table.version, None, 0, None, shooter, False, None, None, [])
+        return LayoutView(
+            table.version, None, 0, None, shooter, False, None, None, [], now, None, next, latest
+        )
     return LayoutView(
-        table.version,
-        layout.round,
-        layout.rolls,
-        layout.point,
-        shooter,
-        layout.bets_closed,
-        layout.commitment,
-        table.deadline(layout),
-        [BetView(b.player, b.kind, b.number, b.dice, b.stake, b.working) for b in layout.bets.values()],
+        version=table.version,
+        round=layout.round,
+        rolls=layout.rolls,
+        point=layout.point,
+        shooter=shooter,
+        bets_closed=layout.bets_closed,
+        commitment=layout.commitment,
+        deadline=table.deadline(layout),
+        bets=[bet_view(table, layout, bet) for bet in layout.bets.values()] if bets is None else bets,
+        now=now,
+        rollable_at=table.rollable_at(layout),
+        throws=latest,
     )
 
 
@@ -98,7 +164,7 @@ class TableView(Struct, frozen=True):
     ]
 
 
-def table_view(table: Table) -> TableView:
+def table_view(table: Table, now: Time | None = None) -> TableView:
     return TableView(
         table.name,
         table.status,
@@ -110,7 +176,7 @@ def table_view(table: Table) -> TableView:
         table.max_bet,
         table.vault,
         table.seats,
-        layout_view(table, None) if table.rules.shared else None,
+        layout_view(table, None, now, throws=True) if table.rules.shared else None,
     )
 
 

@@ -11,6 +11,7 @@ from ..errors import Refusal
 from ..events import AccountEvent, LimitKind, Period
 
 PERIODS: Final[tuple[Period, ...]] = get_args(Period)
+MAX_TICKET_TABLES: Final = 256
 
 Tally = tuple[int, int, int]  # For the day, the week and the month.
 
@@ -39,6 +40,8 @@ class Account(Struct, omit_defaults=True, gc=False):
     limits: tuple[Limit, ...] = ()
     excluded_until: Time = ""
     frozen: bool = False
+    tickets: dict[str, int] = {}  # By table, the serial of the next ticket. Replaced, never changed.
+    first_ticket: int = 1  # The serial at any other table.
 
     def used(self, kind: LimitKind, now: Time) -> Tally:
         tally = self.deposited if kind == "deposit" else self.lost
@@ -51,6 +54,9 @@ class Account(Struct, omit_defaults=True, gc=False):
     def limit(self, kind: LimitKind, period: Period) -> Limit:
         found = (limit for limit in self.limits if (limit.kind, limit.period) == (kind, period))
         return next(found, Limit(kind, period, None, None, ""))
+
+    def ticket_serial(self, table: str) -> int:
+        return self.tickets.get(table, self.first_ticket)
 
     def is_barred(self, now: Time) -> bool:
         return self.frozen or now < self.excluded_until
@@ -92,7 +98,10 @@ def evolve(account: Account, event: AccountEvent) -> None:
         account.day = event.at[:10]
     if type(event) is ev.BankrollChanged:
         account.balance += event.change
-        account.lost = _add(account.lost, -event.change)
+        if not event.transfer:
+            account.lost = _add(account.lost, -event.change)
+        if event.ticket:
+            _use_ticket(account, event)
     elif type(event) is ev.Deposited:
         account.opened = True
         account.balance += event.amount
@@ -107,6 +116,13 @@ def evolve(account: Account, event: AccountEvent) -> None:
         account.excluded_until = event.until
     else:
         account.frozen = {ev.AccountFrozen: True, ev.AccountUnfrozen: False}[type(event)]
+
+
+def _use_ticket(account: Account, event: ev.BankrollChanged) -> None:
+    """A table's serial only ever rises, even when the table is forgotten, so no ticket comes twice."""
+    tickets = account.tickets = account.tickets | {event.table: event.version}
+    if len(tickets) > MAX_TICKET_TABLES:
+        account.first_ticket = tickets.pop(min(tickets, key=tickets.__getitem__))
 
 
 def _add(tally: Tally, amount: int) -> Tally:

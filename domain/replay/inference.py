@@ -16,15 +16,16 @@ from .. import events as ev
 from ..account.state import Account
 from ..catalog import BY_BODY, BY_VERB, Row
 from ..decider import ACCOUNT, TABLE, Context, Decider
-from ..dice import ALL_THROWS, Dice, SeedOrigin, Seeds
+from ..dice import ALL_THROWS, Dice, SeedOrigin, Seeds, Ticket
 from ..errors import Refusal
 from ..events import AccountEvent, Cause, Event, TableEvent
+from ..rulebooks.rules import RULES_VERSION
 from ..subjects import parse_subject
 from ..table.decision import Decision
 from ..table.operating import restart_clocks
 from ..table.state import Table
 from ..table.upkeep import Outage, upkeep
-from .intents import valid
+from .intents import RECORDED_TICKET, roll_in, valid
 
 _STAND_IN: Final = bytes(32)
 _NO_ORIGIN: Final = SeedOrigin("", "", "")
@@ -60,6 +61,9 @@ class RecordedSeeds(Seeds, frozen=True):
     def dice(self, origin: SeedOrigin, table: str, round: int, roll: int, client_seed: str) -> Dice:
         return self.thrown
 
+    def ticket(self, table: str, player: str, serial: int) -> Ticket:
+        return Ticket(SeedOrigin(self.fresh.key, player, self.fresh.epoch, serial), RECORDED_TICKET, "")
+
     def is_spent(self, origin: SeedOrigin) -> bool:
         return self.spent
 
@@ -75,16 +79,18 @@ def step_at(events: Sequence[TableEvent], start: int) -> Sequence[TableEvent]:
         event = events[end]
         if event.at != first.at or event.cause != first.cause:
             break
-        if first.cause is None and not _same_act(events[end - 1], event):
+        if first.cause is None and not _same_act(first, events[end - 1], event):
             break
         end += 1
     return events[start:end]
 
 
-def _same_act(last: TableEvent, event: TableEvent) -> bool:
+def _same_act(first: TableEvent, last: TableEvent, event: TableEvent) -> bool:
     """The house can do several things in one instant, and has no command ids to tell them apart."""
     if type(event) is ev.RoundStarted:
         return type(last) is ev.RoundEnded
+    if type(first) is ev.PlayerLeft or type(event) is ev.PlayerLeft:  # An idle seat, and perhaps its dice.
+        return type(last) is ev.PlayerLeft and type(event) is ev.DicePassed and event.previous == last.player
     if type(event) is ev.DiceRolled or type(last) in (ev.RoundStarted, ev.RoundEnded, ev.ClockRestarted):
         return False
     if type(event) is ev.RoundEnded and event.reason == "reseeded":
@@ -92,14 +98,21 @@ def _same_act(last: TableEvent, event: TableEvent) -> bool:
     return ev.round_of(last) == ev.round_of(event) and event.version == last.version + 1
 
 
-def _seeds_in(step: Sequence[TableEvent]) -> RecordedSeeds:
+def _start_in(step: Sequence[TableEvent]) -> ev.RoundStarted | None:
+    """The last round that a step starts. A tap can start two: its own, and one for the bets left."""
     first, last = step[0], step[-1]
-    started = first if type(first) is ev.RoundStarted else last if type(last) is ev.RoundStarted else None
+    return last if type(last) is ev.RoundStarted else first if type(first) is ev.RoundStarted else None
+
+
+def _seeds_in(step: Sequence[TableEvent], started: ev.RoundStarted | None) -> RecordedSeeds:
+    first, last, rolled = step[0], step[-1], roll_in(step)
     ended = step[-2] if started is last and len(step) > 1 else last
-    if started is None and type(first) is not ev.DiceRolled and type(ended) is not ev.RoundEnded:
+    if started is None and rolled is None and type(ended) is not ev.RoundEnded:
         return _UNUSED
     origin = (started.seed_origin if started else None) or _NO_ORIGIN
-    thrown = first.dice if type(first) is ev.DiceRolled else (1, 1)
+    if origin.ticket:  # Only a ticket of the player's own may give this origin again.
+        origin = replace(origin, ticket=0)
+    thrown = rolled.dice if rolled else (1, 1)
     if thrown not in _THROWS:
         raise UnexplainedError(f"no dice show {thrown[0]} and {thrown[1]}")
     if type(ended) is not ev.RoundEnded:
@@ -109,7 +122,7 @@ def _seeds_in(step: Sequence[TableEvent]) -> RecordedSeeds:
     except ValueError:
         raise UnexplainedError("the seed that it goes on to reveal is not hexadecimal") from None
     # A key can only be lost once it is retired, and then the house ends its rounds before any roll.
-    if revealed is None and (first.cause is not None or type(first) is ev.DiceRolled):
+    if revealed is None and (first.cause is not None or rolled):
         revealed = _STAND_IN
     spent = ended.reason == "reseeded"
     return RecordedSeeds(_NO_KEYS, origin, _UNUSED.retired, thrown, revealed, ended.round, spent)
@@ -151,25 +164,38 @@ def _decide(decider: Decider[Any, Any], command: cmd.Command, state: Any, contex
 
 def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], Account]) -> list[TableEvent]:
     """The events that the rules give for the command or timer behind `step`. The table is only read."""
-    first, seeds = step[0], _seeds_in(step)
-    decision = Decision(table, first.at, seeds, first.cause)
-    if first.cause is not None:
+    first, started = step[0], _start_in(step)
+    seeds, version = _seeds_in(step, started), started.rules_version if started else RULES_VERSION
+    if not 1 <= version <= RULES_VERSION:
+        raise UnexplainedError(f"it has version {version} of the rules: upgrade craps-backend")
+    if first.cause is None:
+        events = _redo_upkeep(table, first, seeds, version)
+    else:
         command, player = _command(first.cause, step, table.name)
         if type(command) is cmd.ReportRoll and not table.rules.shared:
             player = getattr(first, "shooter", None)
             command = replace(command, player=player)
-        context = Context(first.at, first.cause, seeds, account_of(player) if player else None)
-        decision.events = _decide(TABLE, command, table, context)
-    elif type(first) is ev.ClockRestarted:
-        restart_clocks(decision, first.stopped_at, "outage")
-    else:
-        decision.events = next(upkeep(table, [ev.round_of(first) or 0], first.at, seeds, _NO_OUTAGE), [])
-        if not decision.events:
-            raise UnexplainedError("it has no command behind it, and no timer was due")
-    events = decision.events
-    if events and seeds.fresh is not _NO_ORIGIN:
-        adopt_commitment(events, step, 0 if type(first) is ev.RoundStarted else -1)
+        account = account_of(player) if player else None
+        if account and type(first) is ev.DiceRolled:
+            # A barred player may roll bets out. A roll need not write the account, so the order is unknown.
+            account = replace(account, frozen=True)
+        context = Context(first.at, first.cause, seeds, account, rules_version=version)
+        events = _decide(TABLE, command, table, context)
+    if events and started:
+        adopt_commitment(events, step, 0)
+        adopt_commitment(events, step, -1)
     return events
+
+
+def _redo_upkeep(table: Table, first: TableEvent, seeds: Seeds, rules_version: int) -> list[TableEvent]:
+    if type(first) is ev.ClockRestarted:
+        decision = Decision(table, first.at, seeds)
+        restart_clocks(decision, first.stopped_at, "outage")
+        return decision.events
+    rounds = [] if type(first) is ev.PlayerLeft else [ev.round_of(first) or 0]
+    for events in upkeep(table, rounds, first.at, seeds, _NO_OUTAGE, rules_version):
+        return events
+    raise UnexplainedError("it has no command behind it, and no timer was due")
 
 
 def adopt_commitment(given: list[TableEvent], recorded: Sequence[TableEvent], index: int) -> None:

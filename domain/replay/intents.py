@@ -1,12 +1,14 @@
 """From the events of one step back to the command that left them, where that takes more than copying."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
 from .. import commands as cmd
 from .. import events as ev
+
+RECORDED_TICKET: Final = "-"  # Its text takes the secret key to make. The round's origin says whose it was.
 
 
 def valid(command: cmd.Command) -> cmd.Command:
@@ -20,13 +22,39 @@ def open_table(step: Sequence[Any]) -> cmd.Command:
     return cmd.OpenTable(opened.rulebook, vault, *limits, opened.dice_source, labels=opened.labels, id="-")
 
 
+def _wagers(step: Sequence[Any]) -> tuple[cmd.Wager, ...]:
+    return tuple([cmd.Wager(e.kind, e.amount, e.number, e.dice) for e in step if type(e) is ev.BetPlaced])
+
+
 def bet(step: Sequence[Any]) -> cmd.Command:
-    wagers = [cmd.Wager(e.kind, e.amount, e.number, e.dice) for e in step if type(e) is ev.BetPlaced]
-    return cmd.PlaceBets(tuple(wagers), id="-")
+    return cmd.PlaceBets(_wagers(step), id="-")
 
 
 def roll(step: Sequence[Any]) -> cmd.Command:
-    return cmd.RollDice(step[0].client_seed or "", id="-")
+    first, rolled = step[0], roll_in(step)
+    if rolled is None:
+        raise ValueError("no dice were rolled")
+    ticketed = type(first) is ev.RoundStarted and first.seed_origin and first.seed_origin.ticket
+    return cmd.RollDice(
+        rolled.client_seed or "", _wagers(step), RECORDED_TICKET if ticketed else None, id="-"
+    )
+
+
+def roll_in(step: Sequence[Any]) -> ev.DiceRolled | None:
+    for event in step:
+        if type(event) is ev.DiceRolled:
+            return event
+    return None
+
+
+def take_down(step: Sequence[Any]) -> cmd.Command:
+    first = step[0]
+    if first.undone:
+        return cmd.TakeDown(new=True, id="-")
+    # `all` goes from the newest bet back. One bet is followed only by its odds, which are newer.
+    if len(step) > 1 and type(step[1]) is ev.BetSettled and step[1].bet_id < first.bet_id:
+        return cmd.TakeDown(all=True, id="-")
+    return valid(cmd.TakeDown(first.kind, first.number, first.dice, first.stake, id="-"))
 
 
 def void(step: Sequence[Any]) -> cmd.Command:

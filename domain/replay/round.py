@@ -4,7 +4,7 @@ A round's events do not show bankrolls, pauses or the vault between rolls. The r
 the recorded step happen; a replay of the whole store knows them, and holds each step to them.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Final, Literal
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from .. import events as ev
 from ..account.state import Account
 from ..dice import SeedOrigin, commitment_to, throw
 from ..events import TableEvent
+from ..rulebooks.rules import RULES_VERSION
 from ..subjects import parse_subject
 from ..table.decision import Decision
 from ..table.layout import Layout
@@ -27,9 +28,10 @@ from .inference import (
     step_at,
     unexplained,
 )
+from .intents import roll_in
 
 RoundVerdict = Literal["verified", "open", "failed"]
-DiceProof = Literal["proven", "sealed", "dealer", "key_lost", "failed"]
+DiceProof = Literal["proven", "sealed", "dealer", "key_lost", "forced", "failed"]
 
 _PLENTY: Final = 10**30
 _DAWN: Final = "0"  # Sorts before every time.
@@ -47,27 +49,65 @@ class Replay(Struct, frozen=True):
         return "failed" if self.findings else "verified" if self.ended else "open"
 
 
+class RoundReplay:
+    """Takes a round's events in parts, cut between commands. It keeps only the table and the rolls."""
+
+    def __init__(self, opened: ev.TableOpened, round: int) -> None:
+        self._opened, self._round, self._table = opened, round, Table.opened(opened)
+        self._first: TableEvent | None = None
+        self._ended: ev.RoundEnded | None = None
+        self._rolls: list[ev.DiceRolled] = []
+        self._version = opened.version
+        self._strays: list[Finding] = []
+        self._departure: Finding | None = None  # After the first, nothing can be decided again.
+
+    def feed(self, events: Sequence[TableEvent]) -> None:
+        for event in events:
+            self._first = self._first or event
+            self._check_place(event)
+            if type(event) is ev.DiceRolled:
+                self._rolls.append(event)
+            elif type(event) is ev.RoundEnded:
+                self._ended = self._ended or event
+        if type(self._first) is ev.RoundStarted and self._departure is None:
+            self._departure = _first_departure(self._table, self._first, events)
+
+    def outcome(self) -> Replay:
+        """For the events so far. More may be fed afterwards."""
+        started, ended = self._first, self._ended
+        if type(started) is not ev.RoundStarted:
+            missing = Finding(
+                started.version if started else 1, f"round {self._round} lacks its RoundStarted"
+            )
+            return Replay([missing], ended is not None, "failed")
+        findings = [*self._strays, self._departure] if self._departure else [*self._strays]
+        dice: DiceProof = "dealer"
+        if self._opened.dice_source == "fair":
+            dice = "sealed" if ended is None else "key_lost" if ended.server_seed is None else "proven"
+            if ended and (unfair := check_dice(started.commitment, self._rolls, ended)):
+                findings += unfair
+                dice = "failed"
+            elif any(rolled.forced for rolled in self._rolls):
+                dice = "forced"
+        return Replay(sorted(findings, key=lambda finding: finding.version), ended is not None, dice)
+
+    def _check_place(self, event: TableEvent) -> None:
+        name, table, last = type(event).__name__, self._opened.table, self._version
+        if (event.table, ev.round_of(event)) != (table, self._round):
+            self._strays.append(Finding(event.version, f"{name} is not of round {self._round} at {table}"))
+        elif event.version <= last:
+            self._strays.append(Finding(event.version, f"{name} is out of order: it follows version {last}"))
+        self._version = event.version
+
+
 def replay(opened: ev.TableOpened, round: int, events: Sequence[TableEvent]) -> Replay:
-    ended = next((event for event in events if type(event) is ev.RoundEnded), None)
-    findings = list(_strays(opened, round, events))
-    started = events[0] if events else None
-    if type(started) is not ev.RoundStarted:
-        missing = Finding(started.version if started else 1, f"round {round} lacks its RoundStarted")
-        return Replay([missing], ended is not None, "failed")
-    if difference := _first_departure(opened, started, events):
-        findings.append(difference)
-    dice: DiceProof = "dealer"
-    if opened.dice_source == "fair":
-        dice = "sealed" if ended is None else "key_lost" if ended.server_seed is None else "proven"
-        rolls = [event for event in events if type(event) is ev.DiceRolled]
-        if ended and (unfair := check_dice(started.commitment, rolls, ended)):
-            findings += unfair
-            dice = "failed"
-    return Replay(sorted(findings, key=lambda finding: finding.version), ended is not None, dice)
+    replaying = RoundReplay(opened, round)
+    replaying.feed(events)
+    return replaying.outcome()
 
 
 def check_dice(commitment: str | None, rolls: Iterable[ev.DiceRolled], ended: ev.RoundEnded) -> list[Finding]:
-    """Hold the revealed seed to its commitment, and each roll to the seed."""
+    """Hold the revealed seed to its commitment, and each roll that was not forced to the seed."""
     if ended.server_seed is None:
         return []
     try:
@@ -79,36 +119,25 @@ def check_dice(commitment: str | None, rolls: Iterable[ev.DiceRolled], ended: ev
     findings = []
     for rolled in rolls:
         fair = throw(seed, ended.table, ended.round, rolled.roll, rolled.client_seed or "")
-        if fair != rolled.dice:
+        if fair != rolled.dice and not rolled.forced:
             shown = f"{rolled.dice[0]}-{rolled.dice[1]}"
             message = f"roll {rolled.roll} shows {shown}, and the seed gives {fair[0]}-{fair[1]}"
             findings.append(Finding(rolled.version, message))
     return findings
 
 
-def _strays(opened: ev.TableOpened, round: int, events: Sequence[TableEvent]) -> Iterator[Finding]:
-    last = opened.version
-    for event in events:
-        if (event.table, ev.round_of(event)) != (opened.table, round):
-            yield Finding(event.version, f"{type(event).__name__} is not of round {round} at {opened.table}")
-        elif event.version <= last:
-            yield Finding(event.version, f"{type(event).__name__} is out of order: it follows version {last}")
-        last = event.version
-
-
-def _first_departure(
-    opened: ev.TableOpened, started: ev.RoundStarted, events: Sequence[TableEvent]
-) -> Finding | None:
-    table = Table.opened(opened)
-    table.rounds, table.min_bet, table.max_bet = started.round - 1, started.min_bet, started.max_bet
-    if table.rules.shared:
-        table.seats, table.shooter, table.hand = started.seats, started.shooter, started.hand
+def _first_departure(table: Table, started: ev.RoundStarted, events: Sequence[TableEvent]) -> Finding | None:
+    at_start = bool(events) and events[0] is started
+    if at_start:
+        table.rounds, table.min_bet, table.max_bet = started.round - 1, started.min_bet, started.max_bet
+        if table.rules.shared:
+            table.seats, table.shooter, table.hand = started.seats, started.shooter, started.hand
     done = 0
     while done < len(events):
         step = step_at(events, done)
         table.version = step[0].version - 1
         try:
-            if not done and started.previous_round is not None:
+            if at_start and not done and started.previous_round is not None:
                 step, given = step[:1], _carry_over(table, started)
             else:
                 given = _redo_alone(table, started.round, step)
@@ -131,7 +160,9 @@ def _carry_over(table: Table, started: ev.RoundStarted) -> list[TableEvent]:
     if table.rules.shared == (started.player is not None):
         raise UnexplainedError("a round has its own player at a solo table, and only there")
     seeds = RecordedSeeds({}, started.seed_origin or SeedOrigin("", "", ""))
-    decision = Decision(table, started.at, seeds, started.cause)
+    decision = Decision(
+        table, started.at, seeds, started.cause, rules_version=min(started.rules_version, RULES_VERSION)
+    )
     decision.start_round(started.player, previous)
     adopt_commitment(decision.events, [started], 0)
     return decision.events
@@ -144,8 +175,11 @@ def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[Ta
     table.stopped_at = None
     if layout := table.layouts.get(round):
         table.min_bet, table.max_bet = getattr(first, "limits", None) or layout.limits
-    if type(first) is ev.DiceRolled:
-        table.vault = first.vault
+    if type(first) is ev.PlayerLeft:  # The round's events do not show since when a seat was idle.
+        table.idle_since = {first.player: _DAWN} if table.rules.unseat_seconds else {}
+    if rolled := roll_in(step):
+        table.vault = rolled.vault - sum(e.amount + e.fee for e in step if type(e) is ev.BetPlaced)
+        table.forced = (rolled.dice,) if rolled.forced else ()
     elif verb in (None, "leave", "unseat"):  # These return what the vault covers: so much, and no more.
         table.vault = sum(ev.bankroll_change(event) for event in step)
     else:
@@ -153,8 +187,13 @@ def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[Ta
     if verb is None and type(last) is ev.RoundEnded and last.reason == "voided":
         table.closed, table.stopped_at = True, _DAWN  # A pause or a restart may have held the clock.
         table.refund_on_close = getattr(first, "outcome", None) != "forfeited"
-    barred = verb == "take_down"  # A barred player who cannot roll may take down any bet.
-    given = redo(table, step, lambda player: Account(player, opened=True, balance=_PLENTY, frozen=barred))
+    barred = verb == "take_down"  # A barred player who cannot roll may take down more than others.
+    serial = first.seed_origin.ticket if type(first) is ev.RoundStarted and first.seed_origin else 0
+    given = redo(
+        table,
+        step,
+        lambda player: Account(player, opened=True, balance=_PLENTY, frozen=barred, first_ticket=serial),
+    )
     if len(given) > 1 and type(given[-1]) is ev.RoundStarted:
         given.pop()  # It belongs to the next round.
     return given

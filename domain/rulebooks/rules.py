@@ -6,10 +6,16 @@ from typing import Annotated, Final, Literal
 from msgspec import Struct
 
 from ..dice import Dice
-from ..meanings import means
+from ..meanings import DAILY_ADJUST_LIMIT, MIN_RAISE, MIN_VAULT, UNSEAT_SECONDS, means
 
 Price = tuple[int, int]  # Profit to stake: (7, 6) pays 7 for every 6.
 BetName = tuple[str, int | None, Dice | None]  # Kind, number, dice.
+
+# The version of the rules' code. A round is played and replayed under the one that it started with, so
+# to correct a rule, raise this and keep the old behaviour for rounds with a lower `rules_version`.
+#   1: the first release.
+#   2: a player's changes to a round are limited; a barred player rolls out contract bets that are off.
+RULES_VERSION: Final = 2
 
 ANY: Final = "*"  # The key in `pays` of a bet with a single price.
 
@@ -80,7 +86,7 @@ class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return best
 
 
-class Rules(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     """The rules that a table keeps for life."""
 
     shared: Annotated[bool, means("One layout for all, or one for each player.")]
@@ -105,6 +111,10 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         int | None, means("The cap on odds, in times the flat bet; null if the rulebook caps them otherwise.")
     ]
     bets: Annotated[dict[str, BetRule], means("The bets on offer, by kind.")]
+    min_raise: Annotated[int | None, MIN_RAISE] = None
+    unseat_seconds: Annotated[int, UNSEAT_SECONDS] = 0
+    min_vault: Annotated[int, MIN_VAULT] = 0
+    daily_adjust_limit: Annotated[int | None, DAILY_ADJUST_LIMIT] = None
 
     @cached_property
     def offers(self) -> dict[BetName, BetRule]:

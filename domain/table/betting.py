@@ -1,14 +1,14 @@
 """Placing bets. `allowed` asks the very checks that accept them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from msgspec import Struct
 
 from .. import events as ev
 from ..bets.bet import NEW_HAND, Bet, commission, liability_of, odds_cap, rides_on
-from ..commands import MAX_AMOUNT, PlaceBets
-from ..dice import Dice
+from ..commands import MAX_AMOUNT, PlaceBets, Wager
+from ..dice import Dice, SeedOrigin
 from ..errors import Refusal
 from ..meanings import HopDice, Kind, Number, means
 from ..rulebooks.rules import STANDARD_KINDS, BetName, BetRule, Rules
@@ -55,6 +55,14 @@ def is_past_its_start(rule: BetRule, layout: Layout) -> bool:
     return bool(layout.hand.totals) if rule.rule == "collect" else rule.rule == "fire" and layout.hand.started
 
 
+def is_contract(rules: Rules, layout: Layout, bet: Bet) -> bool:
+    """Whether the bet has to stay, because the rolls that favour the player are behind it."""
+    rule = rules.bets[bet.kind]
+    if rule.rule == "line":
+        return not rule.against and rides_on(rule, bet.number, layout.point) is not None
+    return is_past_its_start(rule, layout)
+
+
 def check_multiple(name: BetName, rule: BetRule, amount: int) -> None:
     if amount % rule.multiple:
         message = f"{describe(name)} goes in multiples of {rule.multiple}, and {amount} is not one"
@@ -64,13 +72,13 @@ def check_multiple(name: BetName, rule: BetRule, amount: int) -> None:
 class _Slip:
     """One player's bets within a command, checked against the totals that the earlier ones leave."""
 
-    __slots__ = ("account", "cost", "decision", "layout", "liability", "table")
+    __slots__ = ("account", "decision", "layout", "liability", "table")
 
     def __init__(self, decision: Decision, layout: Layout) -> None:
         assert decision.account is not None
         self.decision, self.table, self.account = decision, decision.table, decision.account
         self.layout = layout
-        self.cost = self.liability = 0
+        self.liability = 0
 
     def check_timing(self, name: BetName, rule: BetRule) -> tuple[Bet | None, int]:
         """May this bet be placed now at all? Gives the bet that it raises, and its greatest stake."""
@@ -98,13 +106,18 @@ class _Slip:
             raise Refusal("wrong_phase", f"{kind} is placed only {when}")
         return bet, self.table.max_bet
 
+    def least(self, standing: Bet | None) -> int:
+        return (self.table.rules.min_raise if standing else None) or self.table.min_bet
+
     def check_amount(
         self, name: BetName, rule: BetRule, bet: Bet | None, cap: int, amount: int
     ) -> tuple[int, int]:
         """May it be placed for this amount? Gives its commission, and the liability that it adds."""
         table, layout, account = self.table, self.layout, self.account
-        if amount < table.min_bet:
-            raise Refusal("below_minimum", f"the least bet is {table.min_bet}", limit=table.min_bet)
+        least = self.least(bet)
+        if amount < least:
+            what = "bet" if least == table.min_bet else "raise"
+            raise Refusal("below_minimum", f"the least {what} is {least}", limit=least)
         stake = bet.stake + amount if bet else amount
         if stake > cap:
             raise Refusal("above_maximum", f"{describe(name)} may be {cap} at most, not {stake}", limit=cap)
@@ -118,7 +131,7 @@ class _Slip:
                 message = f"at most {table.max_bet} may be added between two rolls, not {added}"
                 raise Refusal("above_maximum", message, limit=table.max_bet)
         fee = commission(rule, amount) if rule.commission_percent else 0
-        cost = self.cost + amount + fee
+        cost = self.decision.staked + amount + fee
         account.check_can_pay(cost, "these bets cost")
         if account.limits:
             account.check_limits("loss", cost, self.decision.at)
@@ -135,23 +148,29 @@ class _Slip:
         return True
 
 
-def _check_may_bet(decision: Decision, layout: Layout | None) -> None:
+def _check_may_bet(decision: Decision, layout: Layout | None, wagers: int = 1) -> None:
     assert decision.account is not None
     decision.check_in_play(layout)
     decision.check_seated()
     decision.account.check_not_barred(decision.at)
+    decision.check_may_change(layout, wagers)
 
 
 def place_bets(decision: Decision, command: PlaceBets, layout: Layout | None) -> None:
+    place(decision, command.bets, layout)
+
+
+def place(
+    decision: Decision, wagers: Sequence[Wager], layout: Layout | None, origin: SeedOrigin | None = None
+) -> Layout:
+    """Place bets in order, starting a round if none is open. Gives the layout as it was before them."""
     table, player = decision.table, decision.player
-    _check_may_bet(decision, layout)
-    last = len(command.bets) - 1
-    if layout is None:
-        layout = decision.start_round(None if table.rules.shared else player)
-    elif last:
-        layout = layout.copy()
+    _check_may_bet(decision, layout, len(wagers))
+    before = layout or decision.start_round(None if table.rules.shared else player, origin=origin)
+    last = len(wagers) - 1
+    layout = before.copy() if last else before
     slip = _Slip(decision, layout)
-    for index, wager in enumerate(command.bets):
+    for index, wager in enumerate(wagers):
         try:
             name, rule = look_up(table.rules, wager.kind, wager.number, wager.dice)
             bet, cap = slip.check_timing(name, rule)
@@ -176,10 +195,11 @@ def place_bets(decision: Decision, command: PlaceBets, layout: Layout | None) ->
             limits=limits,
         )
         decision.events.append(placed)
+        decision.staked += wager.amount + fee
         if index < last:
-            layout.evolve(table.rules, placed)
-            slip.cost += wager.amount + fee
+            layout.placed(table.rules, placed)
             slip.liability += change
+    return before
 
 
 def allowed(decision: Decision) -> list[Allowed]:
@@ -188,6 +208,8 @@ def allowed(decision: Decision) -> list[Allowed]:
     layout = table.layout_of(decision.player)
     try:
         _check_may_bet(decision, layout)
+        if layout is None:
+            decision.check_min_vault()
     except Refusal:
         return []
     hand = table.hand if table.rules.shared else NEW_HAND
@@ -201,7 +223,7 @@ def _range(slip: _Slip, name: BetName, rule: BetRule) -> Allowed | None:
     except Refusal:
         return None
     step = rule.multiple
-    least = -(-slip.table.min_bet // step)
+    least = -(-slip.least(bet) // step)
     top = min(cap - (bet.stake if bet else 0), slip.account.balance, MAX_AMOUNT) // step
     most = _greatest(least, top, lambda steps: slip.accepts(name, rule, bet, cap, steps * step))
     return None if most is None else Allowed(*name, least * step, most * step, step)

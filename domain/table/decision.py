@@ -1,19 +1,27 @@
 """One decision in the making: the events so far, and the steps that all of a table's decisions share."""
 
 from collections.abc import Callable, Iterable
+from typing import Final
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from .. import events as ev
 from ..account.state import Account, unknown_player
 from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict, liability_of, payment
 from ..clock import Time, later
 from ..commands import Command, Expect
-from ..dice import Seeds, commitment_to
+from ..dice import SeedOrigin, Seeds, commitment_to
 from ..errors import Refusal
 from ..events import Cause, EndReason, Seat, TableEvent
+from ..rulebooks.rules import RULES_VERSION
 from .layout import Layout
 from .state import Table
+
+MAX_CHANGES_PER_ROUND: Final = 5000  # Of one player: bets, take-downs, calls, and moves between seats.
+MAX_CHANGES_PER_ROLL: Final = 100  # Each roll allows so many more.
+
+# The refusals that a round which has just expired would explain.
+_LAYOUT_IS_GONE: Final = {"layout_changed", "nothing_to_roll", "no_such_bet", "wrong_phase", "needs_line_bet"}
 
 
 class Decision(Struct, gc=False):
@@ -25,6 +33,8 @@ class Decision(Struct, gc=False):
     cause: Cause | None = None
     account: Account | None = None  # Of the player whom the command is from, or about.
     events: list[TableEvent] = []
+    rules_version: int = RULES_VERSION  # For the rounds that it starts.
+    staked: int = 0  # What its own bets have added to the vault so far.
 
     @property
     def player(self) -> str:
@@ -37,14 +47,34 @@ class Decision(Struct, gc=False):
         if account is not None and not account.opened:
             raise unknown_player(account.player)
         layout = self.table.layout_of(account.player if account else None)
-        expect: Expect | None = getattr(command, "expect", None)
-        if expect is not None:
-            round, rolls = (layout.round, layout.rolls) if layout else (None, 0)
-            if (expect.round, expect.rolls) != (round, rolls):
-                now = f"round {round} has had {rolls} rolls" if layout else "no round is open"
-                raise Refusal("layout_changed", f"the layout has moved on: {now}", round=round, rolls=rolls)
-        rule(self, command, layout)
+        if layout is not None:
+            check_rules_are_known(layout)
+        try:
+            if expect := getattr(command, "expect", None):
+                self._check_expected(expect, layout)
+            rule(self, command, layout)
+        except Refusal as refusal:
+            if account and refusal.code in _LAYOUT_IS_GONE and account.player in self.table.expired:
+                refusal.details |= {"expired": True, "expired_round": self.table.expired[account.player]}
+            raise
         return self.events
+
+    def _check_expected(self, expect: Expect, layout: Layout | None) -> None:
+        """Optimistic concurrency for the caller: refuse if the dice have moved on from what they saw."""
+        table = self.table
+        if expect.version is not UNSET:
+            last_roll = layout.last_roll if layout else table.last_roll if table.rules.shared else 0
+            as_seen = last_roll <= expect.version
+        elif layout is None:
+            as_seen = (expect.round, expect.rolls) == (None, 0)
+        else:
+            by_another = layout.started_by not in (None, self.account and self.account.player)
+            same_round = expect.round == layout.round or (
+                expect.round is None and by_another and not layout.rolls
+            )
+            as_seen = same_round and expect.rolls == layout.rolls
+        if not as_seen:
+            raise layout_changed(layout, "the layout has moved on")
 
     def stamp(self) -> tuple[int, Time, Cause | None, str]:
         """The fields that the next event starts with."""
@@ -67,7 +97,12 @@ class Decision(Struct, gc=False):
         return None if limits == layout.limits else limits
 
     def start_round(
-        self, player: str | None, previous: Layout | None = None, *, held: bool = False
+        self,
+        player: str | None,
+        previous: Layout | None = None,
+        *,
+        held: bool = False,
+        origin: SeedOrigin | None = None,
     ) -> Layout:
         """Start a round: on an idle layout, or with the bets and the puck that `previous` is left with."""
         table = self.table
@@ -80,9 +115,11 @@ class Decision(Struct, gc=False):
                 elif type(event) is ev.DicePassed:
                     shooter = event.shooter
             seats = tuple(seat for seat in seats if not seat.away or previous.bets_of(seat.player))
-        origin = commitment = None
+        else:
+            self.check_min_vault()
+        commitment = None
         if table.dice_source == "fair":
-            origin = self.seeds.fresh
+            origin = origin or self.seeds.fresh
             seed = self.seeds.seed(origin, table.name, number)
             assert seed is not None
             commitment = commitment_to(seed)
@@ -106,6 +143,7 @@ class Decision(Struct, gc=False):
             seats=seats,
             hand=hand,
             held=held,
+            rules_version=self.rules_version,
         )
         self.events.append(started)
         return Layout.start(started)
@@ -164,10 +202,10 @@ class Decision(Struct, gc=False):
         )
         return due
 
-    def give_back(self, layout: Layout, bet: Bet, amount: int) -> int:
+    def give_back(self, layout: Layout, bet: Bet, amount: int, *, undone: bool = False) -> int:
         """Return all or part of a bet with its share of the commission. Gives what the vault pays."""
         rule = self.table.rules.bets[bet.kind]
-        payout = amount + bet.fee * amount // bet.stake
+        payout = amount + (layout.new[bet.bet_id].fee if undone else bet.fee * amount // bet.stake)
         left = liability_of(rule, bet.stake - amount, bet.number, bet.dice, layout.point)
         self.events.append(
             ev.BetSettled(
@@ -188,6 +226,7 @@ class Decision(Struct, gc=False):
                 net=0,
                 liability_change=left - bet.liability,
                 limits=self.changed_limits(layout),
+                undone=undone,
             )
         )
         return payout
@@ -212,6 +251,20 @@ class Decision(Struct, gc=False):
             message = f"the vault holds {vault}, and this refund is {refund}"
             raise Refusal("vault_short", message, vault=vault, needed=refund)
 
+    def check_min_vault(self) -> None:
+        vault, least = self.table.vault, self.table.rules.min_vault
+        if vault < least:
+            message = f"the vault holds {vault}, and no round starts below {least}"
+            raise Refusal("vault_short", message, vault=vault, needed=least)
+
+    def check_may_change(self, layout: Layout | None, changes: int = 1) -> None:
+        """Changes cost a player nothing, and each makes the round longer to store, audit and export."""
+        if layout is not None and layout.rules_version >= 2:
+            most = MAX_CHANGES_PER_ROUND + MAX_CHANGES_PER_ROLL * layout.rolls
+            if layout.changes.get(self.player, 0) + changes > most:
+                message = f"{self.player} may make {most} changes in this round so far; each roll allows more"
+                raise Refusal("too_many_changes", message, limit=most)
+
     def check_not_closed(self) -> None:
         if self.table.closed:
             raise Refusal("table_closed", f"table {self.table.name} is closed")
@@ -229,3 +282,17 @@ class Decision(Struct, gc=False):
             seat = self.table.seat_of(self.player)
             if seat is None or seat.away:
                 raise Refusal("not_seated", f"{self.player} has no seat at {self.table.name}: join first")
+
+
+def layout_changed(layout: Layout | None, why: str) -> Refusal:
+    round, rolls = (layout.round, layout.rolls) if layout else (None, 0)
+    now = f"round {round} has had {rolls} rolls" if layout else "no round is open"
+    return Refusal("layout_changed", f"{why}: {now}", round=round, rolls=rolls)
+
+
+def check_rules_are_known(layout: Layout) -> None:
+    if layout.rules_version > RULES_VERSION:
+        message = (
+            f"round {layout.round} has version {layout.rules_version} of the rules: upgrade craps-backend"
+        )
+        raise Refusal("unavailable", message)

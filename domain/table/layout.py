@@ -18,10 +18,19 @@ from ..events import (
     TableEvent,
     WorkingSet,
 )
-from ..rulebooks.rules import Rules
+from ..rulebooks.rules import RULES_VERSION, Rules
+
+
+class NewMoney(Struct, frozen=True, gc=False):
+    """The part of a bet that no roll has seen."""
+
+    amount: int
+    fee: int
 
 
 class Layout(Struct, gc=False):
+    """The part of the Table aggregate that one open round changes."""
+
     round: int
     player: str | None  # None at a shared table.
     point: int | None
@@ -35,6 +44,11 @@ class Layout(Struct, gc=False):
     rolls: int = 0
     bets_closed: bool = False
     handed_to: tuple[str | None, ...] = ()  # Whom the house has passed the dice to since the last roll.
+    rules_version: int = RULES_VERSION
+    last_roll: int = 0  # The version of the last roll on this layout, in this round or one before.
+    started_by: str | None = None  # Whose bet started it, on an idle layout.
+    new: dict[int, NewMoney] = {}  # By bet id.
+    changes: dict[str, int] = {}  # How many events each player has added, besides rolls.
 
     @classmethod
     def start(cls, event: RoundStarted) -> "Layout":
@@ -50,10 +64,11 @@ class Layout(Struct, gc=False):
             event.seed_origin,
             (event.min_bet, event.max_bet),
             event.held,
+            rules_version=event.rules_version,
         )
 
     def copy(self) -> "Layout":
-        return replace(self, bets=self.bets.copy())
+        return replace(self, bets=self.bets.copy(), new=self.new.copy(), changes=self.changes.copy())
 
     def find(self, player: str, kind: str, number: int | None, dice: Dice | None = None) -> Bet | None:
         for bet in self.bets.values():
@@ -75,11 +90,15 @@ class Layout(Struct, gc=False):
             self.bets[event.bet_id] = replace(self.bets[event.bet_id], number=event.number)
         elif type(event) is WorkingSet:
             self.bets[event.bet_id] = replace(self.bets[event.bet_id], working=event.working)
+            self.count_change(event.player)
         elif type(event) in (BetsClosed, BetsOpened):
             self.bets_closed = type(event) is BetsClosed
         elif type(event) is DicePassed and event.deadline:
             self.deadline = event.deadline
             self.handed_to += (event.shooter,)
+
+    def count_change(self, player: str) -> None:
+        self.changes[player] = self.changes.get(player, 0) + 1
 
     def rolled(self, rules: Rules, event: DiceRolled) -> None:
         self.rolls = event.roll
@@ -87,6 +106,9 @@ class Layout(Struct, gc=False):
         self.deadline = event.deadline
         self.bets_closed = self.held = False
         self.handed_to = ()
+        self.last_roll = event.version
+        if self.new:
+            self.new = {}
         if rules.follows_hand:
             self.hand = self.hand.after(event.total, event.point_before)
         if rules.limit_new_money:
@@ -99,6 +121,13 @@ class Layout(Struct, gc=False):
         on_number = event.number if rule.travels else self.point
         put = amount if on_number and rule.rule == "line" else 0
         new_money = amount if rules.limit_new_money else 0
+        if not (self.bets or self.rolls or self.held or self.point):
+            self.started_by = event.player
+        self.count_change(event.player)
+        new = self.new.get(event.bet_id)
+        self.new[event.bet_id] = (
+            NewMoney(amount + new.amount, event.fee + new.fee) if new else NewMoney(amount, event.fee)
+        )
         old = self.bets.get(event.bet_id)
         if old is None:
             working, liability, fee = None, event.liability_change, event.fee
@@ -129,7 +158,12 @@ class Layout(Struct, gc=False):
         if event.stays:
             return
         bet = self.bets[event.bet_id]
-        left = bet.stake - event.stake
+        left, refunded_fee = bet.stake - event.stake, event.due - event.stake
+        if event.roll is None:
+            self.count_change(event.player)
+            new = self.new.pop(event.bet_id, None)
+            if new and new.amount > event.stake:  # A take-down removes new money first.
+                self.new[event.bet_id] = NewMoney(new.amount - event.stake, max(0, new.fee - refunded_fee))
         if not left:
             del self.bets[event.bet_id]
             return
@@ -137,7 +171,7 @@ class Layout(Struct, gc=False):
             bet,
             stake=left,
             liability=bet.liability + event.liability_change,
-            fee=bet.fee - (event.due - event.stake),
-            put=min(bet.put, left),
+            fee=bet.fee - refunded_fee,
+            put=max(0, bet.put - event.stake) if event.undone else min(bet.put, left),
             new_money=max(0, bet.new_money - event.stake),
         )

@@ -73,11 +73,13 @@ def _reopen_if_covered(decision: Decision, vault: int) -> None:
 
 def fund(decision: Decision, command: cmd.Fund, _: Layout | None) -> None:
     table = decision.table
-    decision.check_not_closed()
+    if owner := decision.account:
+        owner.check_not_frozen()
+        owner.check_can_pay(command.amount, "this funding is")
     if table.vault + command.amount > cmd.MAX_AMOUNT:
         message = f"funding may not take a vault above {cmd.MAX_AMOUNT}"
         raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, vault=table.vault)
-    decision.events.append(ev.VaultFunded(*decision.stamp(), amount=command.amount))
+    decision.events.append(ev.VaultFunded(*decision.stamp(), amount=command.amount, player=command.from_))
     _reopen_if_covered(decision, table.vault + command.amount)
 
 
@@ -90,8 +92,21 @@ def _check_vault_spares(decision: Decision, amount: int, reserved: int, what: st
 
 
 def skim(decision: Decision, command: cmd.Skim, _: Layout | None) -> None:
-    _check_vault_spares(decision, command.amount, decision.table.liability, "a liability")
-    decision.events.append(ev.VaultSkimmed(*decision.stamp(), amount=command.amount))
+    table, owner = decision.table, decision.account
+    amount = command.amount or max(0, table.vault - table.liability)
+    _check_vault_spares(decision, amount, table.liability, "a liability")
+    if owner and owner.balance + amount > cmd.MAX_AMOUNT:
+        message = f"a skim may not take a balance above {cmd.MAX_AMOUNT}"
+        raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, balance=owner.balance)
+    if amount:
+        decision.events.append(ev.VaultSkimmed(*decision.stamp(), amount=amount, player=command.to))
+
+
+def set_labels(decision: Decision, command: cmd.SetLabels, _: Layout | None) -> None:
+    table = decision.table
+    decision.check_not_closed()
+    if command.labels != table.labels:
+        decision.events.append(ev.LabelsSet(*decision.stamp(), labels=command.labels, vault=table.vault))
 
 
 def set_limits(decision: Decision, command: cmd.SetLimits, _: Layout | None) -> None:
@@ -121,7 +136,12 @@ def void(decision: Decision, command: cmd.Void, _: Layout | None) -> None:
     table = decision.table
     layout = table.layouts.get(command.round)
     if layout is None:
-        raise Refusal("unknown_round", f"round {command.round} is not open at table {table.name}")
+        expired = (
+            {"expired": True, "expired_round": command.round}
+            if command.round in table.expired.values()
+            else {}
+        )
+        raise Refusal("unknown_round", f"round {command.round} is not open at table {table.name}", **expired)
     if command.refund:
         decision.check_vault_covers(sum(bet.stake + bet.fee for bet in layout.bets.values()))
     decision.clear(layout, refund=command.refund)
@@ -133,6 +153,10 @@ def adjust(decision: Decision, command: cmd.Adjust, _: Layout | None) -> None:
     table = decision.table
     if command.round > table.rounds:
         raise Refusal("unknown_round", f"table {table.name} has had no round {command.round}")
+    most = table.rules.daily_adjust_limit
+    if most is not None and abs(command.amount) > (left := most - table.adjusted_on(decision.at)):
+        message = f"corrections at {table.name} may move {most} a day, of which {left} is left"
+        raise Refusal("limit_reached", message, kind="adjust", period="day", limit=most, left=left)
     if command.amount > 0:
         _check_vault_spares(decision, command.amount, _refundable(decision), "stakes")
     else:

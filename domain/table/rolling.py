@@ -2,12 +2,12 @@
 
 from .. import events as ev
 from ..bets.bet import MOVED, Bet, Roll, Verdict, is_off, judge, next_point, payment
-from ..clock import later
-from ..commands import CloseBets, OpenBets, ReportRoll, RollDice
-from ..dice import Dice
+from ..commands import CloseBets, NextDice, OpenBets, ReportRoll, RollDice
+from ..dice import Dice, SeedOrigin
 from ..errors import Refusal
 from ..rulebooks.rules import Rules
-from .decision import Decision
+from .betting import is_contract, place
+from .decision import Decision, layout_changed
 from .layout import Layout
 from .state import Table
 
@@ -44,35 +44,84 @@ def check_is_shooter(decision: Decision) -> None:
         raise Refusal("not_shooter", f"{shooter} holds the dice", shooter=shooter)
 
 
-def _rollable(rules: Rules, layout: Layout | None) -> Layout:
-    if layout is None or not (layout.point or can_roll(rules, layout)):
+def _rollable(decision: Decision, layout: Layout | None) -> Layout:
+    if layout is None or not (can_roll(decision.table.rules, layout) or _may_roll_out(decision, layout)):
         raise Refusal("nothing_to_roll", "a roll needs a point on, or a bet that is not off")
     return layout
 
 
+def _may_roll_out(decision: Decision, layout: Layout) -> bool:
+    """Bets that are off and cannot come down wait for a line bet, which a player's protections may forbid.
+
+    Forfeiting them would punish the player, and refunding them would give an edge. So the dice may roll.
+    """
+    table, account = decision.table, decision.account
+    assert account is not None
+    if layout.rules_version < 2 or (
+        table.rules.take_down
+        and not any(is_contract(table.rules, layout, bet) for bet in layout.bets.values())
+    ):
+        return False
+    try:
+        account.check_not_barred(decision.at)
+        account.check_limits("loss", table.min_bet, decision.at)
+    except Refusal:
+        return True
+    return False
+
+
 def roll_dice(decision: Decision, command: RollDice, layout: Layout | None) -> None:
     table, rules = decision.table, decision.table.rules
-    if table.dice_source != "fair":
-        raise Refusal("not_offered", "this table has dealer's dice: the dealer reports each roll")
+    _check_dice_are_fair(table)
     decision.check_in_play()
     if rules.shared:
         check_is_shooter(decision)
-        if layout is None or (layout.point is None and decision.player not in line_bettors(rules, layout)):
-            raise Refusal("needs_line_bet", "the shooter needs a line bet of their own to roll a come-out")
-    layout = _rollable(rules, layout)
-    if rules.betting_seconds and (deadline := table.deadline(layout)):
-        opens = later(deadline, rules.betting_seconds - rules.idle_seconds)
-        if decision.at < opens:
-            raise Refusal("too_early", f"betting is open until {opens}", until=opens)
+    origin = None if command.ticket is None else _redeem(decision, command.ticket, layout)
+    if command.bets:
+        layout = decision.after(place(decision, command.bets, layout, origin))
+    if rules.shared and (
+        layout is None or (layout.point is None and decision.player not in line_bettors(rules, layout))
+    ):
+        raise Refusal("needs_line_bet", "the shooter needs a line bet of their own to roll a come-out")
+    layout = _rollable(decision, layout)
+    if rules.betting_seconds and (opens := table.rollable_at(layout)) and decision.at < opens:
+        raise Refusal("too_early", f"betting is open until {opens}", until=opens)
     roll_fair_dice(decision, layout, command.client_seed)
+
+
+def _redeem(decision: Decision, text: str, layout: Layout | None) -> SeedOrigin:
+    """The origin of the seed that a ticket promised."""
+    assert decision.account is not None
+    name = decision.table.name
+    ticket = decision.seeds.ticket(name, decision.player, decision.account.ticket_serial(name))
+    if layout is not None or text != ticket.text:
+        raise layout_changed(layout, "this ticket starts no round, as it is used, outdated or not yours")
+    return ticket.origin
 
 
 def roll_fair_dice(decision: Decision, layout: Layout, client_seed: str) -> None:
     assert layout.seed_origin is not None
-    dice = decision.seeds.dice(
-        layout.seed_origin, decision.table.name, layout.round, layout.rolls + 1, client_seed
-    )
-    _play(decision, layout, dice, client_seed)
+    table = decision.table
+    if table.forced:
+        _play(decision, layout, table.forced[0], client_seed, forced=True)
+    else:
+        dice = decision.seeds.dice(
+            layout.seed_origin, table.name, layout.round, layout.rolls + 1, client_seed
+        )
+        _play(decision, layout, dice, client_seed)
+
+
+def force_dice(decision: Decision, command: NextDice, _: Layout | None) -> None:
+    """The engine lets this command through only on a test store."""
+    _check_dice_are_fair(decision.table)
+    decision.check_not_closed()
+    if command.dice != decision.table.forced:
+        decision.events.append(ev.DiceForced(*decision.stamp(), dice=command.dice))
+
+
+def _check_dice_are_fair(table: Table) -> None:
+    if table.dice_source != "fair":
+        raise Refusal("not_offered", "this table has dealer's dice: the dealer reports each roll")
 
 
 def report_roll(decision: Decision, command: ReportRoll, layout: Layout | None) -> None:
@@ -84,7 +133,7 @@ def report_roll(decision: Decision, command: ReportRoll, layout: Layout | None) 
         raise Refusal("bad_request", f"a roll at {needs} `player`")
     decision.check_in_play()
     if not table.rules.shared:
-        layout = _rollable(table.rules, layout)
+        layout = _rollable(decision, layout)
     elif layout is None or not layout.bets_closed:
         raise Refusal("bets_open", "close the bets before reporting a throw")
     _play(decision, layout, command.dice, None)
@@ -109,7 +158,9 @@ def open_bets(decision: Decision, _: OpenBets, layout: Layout | None) -> None:
         decision.events.append(ev.BetsOpened(*decision.stamp(), round=layout.round))
 
 
-def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | None) -> None:
+def _play(
+    decision: Decision, layout: Layout, dice: Dice, client_seed: str | None, *, forced: bool = False
+) -> None:
     table, rules, events = decision.table, decision.table.rules, decision.events
     total, point, number = dice[0] + dice[1], layout.point, layout.rolls + 1
     roll = Roll(dice, total, point, layout.hand)
@@ -122,19 +173,19 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
             moved.append(bet)
         elif verdict:
             settled.append((bet, verdict))
-            standing -= not (verdict[0] == "won" and rules.bets[bet.kind].stays)
+            if verdict[0] != "won" or not rules.bets[bet.kind].stays:
+                standing -= 1
 
     point_after = next_point(rules, point, total)
-    if (
-        point_after
-        and rules.point_needs_line_bet
-        and not (standing if point else line_bettors(rules, layout))
-    ):
-        point_after = None
+    if point_after and rules.point_needs_line_bet:
+        holds_the_point = standing if point else _sets_a_point(table, layout)
+        if not holds_the_point:
+            point_after = None
+    vault = table.vault + decision.staked
     shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(events)
     events.append(
         ev.DiceRolled(
-            version=table.version + first + 1,  # The stamp, spelled out on the hottest path.
+            version=table.version + first + 1,
             at=decision.at,
             cause=decision.cause,
             table=table.name,
@@ -146,11 +197,12 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
             point_after=point_after,
             shooter=shooter,
             client_seed=client_seed,
-            vault=table.vault,
+            vault=vault,
             deadline=deadline,
+            forced=forced,
         )
     )
-    owed = _pay(decision, layout, settled, number) if settled else 0
+    owed = _pay(decision, layout, settled, number, vault) if settled else 0
     for bet in moved:
         events.append(
             ev.BetMoved(
@@ -163,14 +215,14 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
                 bet_id=bet.bet_id,
             )
         )
-    if owed > table.vault:
+    if owed > vault:
         events.append(
             ev.VaultBusted(
                 *decision.stamp(),
                 round=layout.round,
                 due=owed,
-                paid=table.vault,
-                shortfall=owed - table.vault,
+                paid=vault,
+                shortfall=owed - vault,
             )
         )
     if total == 7 and point and rules.shared and (heir := next_shooter(table)):
@@ -181,18 +233,26 @@ def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | Non
             decision.start_round(layout.player, decision.after(layout, first))
 
 
-def _pay(decision: Decision, layout: Layout, settled: list[tuple[Bet, Verdict]], roll: int) -> int:
+def _sets_a_point(table: Table, layout: Layout) -> bool:
+    """A line bet does. So does a roll-out, which is the only roll at a solo table with no working bet."""
+    rules = table.rules
+    return bool(line_bettors(rules, layout)) or not (rules.shared or can_roll(rules, layout))
+
+
+def _pay(
+    decision: Decision, layout: Layout, settled: list[tuple[Bet, Verdict]], roll: int, vault: int
+) -> int:
     """Settle the bets that a roll decided, and give what they were owed in all."""
     table, first = decision.table, len(decision.events)
     owed = 0
     for bet, verdict in settled:
         owed += decision.settle(layout, bet, verdict, roll)
-    if owed > table.vault:
+    if owed > vault:
         del decision.events[first:]
         dues = [
             (bet.player, payment(table.rules.bets[bet.kind], bet, verdict)[0]) for bet, verdict in settled
         ]
-        for (bet, verdict), payout in zip(settled, share_out(table.vault, dues), strict=True):
+        for (bet, verdict), payout in zip(settled, share_out(vault, dues), strict=True):
             decision.settle(layout, bet, verdict, roll, payout)
     return owed
 

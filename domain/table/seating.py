@@ -3,10 +3,11 @@
 from .. import events as ev
 from ..commands import Join, Leave, PassDice, Unseat
 from ..errors import Refusal
+from ..events import Seat
+from .betting import is_contract
 from .decision import Decision
 from .layout import Layout
 from .rolling import check_is_shooter, next_shooter
-from .taking_down import is_contract
 
 
 def _check_is_shared(decision: Decision) -> None:
@@ -33,6 +34,7 @@ def join(decision: Decision, command: Join, layout: Layout | None) -> None:
         raise Refusal("not_offered", f"this table has {table.rules.seats} seats", limit=table.rules.seats)
     if seat in taken:
         raise Refusal("seat_taken", f"seat {seat} is taken", free=free)
+    decision.check_may_change(layout)
     round = layout.round if layout else None
     decision.events.append(ev.PlayerJoined(*decision.stamp(), player=player, seat=seat, round=round))
     if table.shooter is None:
@@ -49,7 +51,13 @@ def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
         free = (bet for bet in layout.bets_of(player) if not is_contract(table.rules, layout, bet))
         decision.give_back_what_the_vault_covers(layout, free)
         layout = decision.after(layout)
-    round = layout.round if layout else None
+    vacate(decision, seat, layout)
+    if layout:
+        decision.end_if_cleared(layout)
+
+
+def vacate(decision: Decision, seat: Seat, layout: Layout | None) -> None:
+    table, player, round = decision.table, seat.player, layout.round if layout else None
     holds_seat = bool(layout and layout.bets_of(player))
     decision.events.append(
         ev.PlayerLeft(*decision.stamp(), player=player, seat=seat.seat, holds_seat=holds_seat, round=round)
@@ -58,8 +66,6 @@ def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
         decision.events.append(
             ev.DicePassed(*decision.stamp(), previous=player, shooter=next_shooter(table), round=round)
         )
-    if layout:
-        decision.end_if_cleared(layout)
 
 
 def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:
@@ -67,6 +73,7 @@ def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:
     decision.check_not_closed()
     check_is_shooter(decision)
     if heir := next_shooter(decision.table):
+        decision.check_may_change(layout)
         round = layout.round if layout else None
         decision.events.append(
             ev.DicePassed(*decision.stamp(), previous=decision.player, shooter=heir, round=round)

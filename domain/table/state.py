@@ -7,11 +7,15 @@ from msgspec import Struct
 
 from .. import events as ev
 from ..bets.bet import NEW_HAND, Hand
-from ..clock import Time
+from ..clock import Time, later
+from ..dice import Dice
 from ..errors import Refusal
 from ..events import DiceSource, Seat, TableEvent
 from ..rulebooks.rules import Rules
 from .layout import Layout
+
+MAX_THROWS_SHOWN: Final = 20
+MAX_EXPIRIES_REMEMBERED: Final = 1000
 
 Status = Literal["open", "paused", "busted", "closed"]
 
@@ -25,7 +29,10 @@ def unknown_table(table: str) -> Refusal:
 
 
 class Table(Struct):
-    """`evolve` changes it in place: a copy for each event would cost as much as the table has players."""
+    """An aggregate's state. `evolve` changes it in place, as a copy costs as much as it has players.
+
+    Only `layouts` and `playing` are mutated. Other collections are replaced, so a shallow copy keeps them.
+    """
 
     name: str
     rulebook: str
@@ -54,6 +61,12 @@ class Table(Struct):
     seats: tuple[Seat, ...] = ()
     shooter: str | None = None
     hand: Hand = NEW_HAND  # A shared table's, between rounds.
+    last_roll: int = 0  # `Layout.last_roll` of the round that ended last.
+    throws: tuple[Dice, ...] = ()  # A shared table's latest.
+    forced: tuple[Dice, ...] = ()  # What a test chose for the next rolls.
+    idle_since: dict[str, Time] = {}  # With `unseat_seconds`: when each seated player last had a bet.
+    expired: dict[str, int] = {}  # The players whose last round expired, and that round.
+    adjusted: tuple[str, int] = ("", 0)  # A UTC date, and what corrections moved on it.
 
     @classmethod
     def opened(cls, event: ev.TableOpened) -> "Table":
@@ -86,6 +99,14 @@ class Table(Struct):
         own = layout.deadline
         return own if own is None or own > self.restarted_to or own <= self.lapsed_by else self.restarted_to
 
+    def rollable_at(self, layout: Layout) -> Time | None:
+        """When the betting time is over, if the table has one."""
+        deadline = self.deadline(layout) if self.rules.betting_seconds else None
+        return later(deadline, self.rules.betting_seconds - self.rules.idle_seconds) if deadline else None
+
+    def adjusted_on(self, now: Time) -> int:
+        return self.adjusted[1] if self.adjusted[0] == now[:10] else 0
+
     def seat_of(self, player: str | None) -> Seat | None:
         for seat in self.seats:
             if seat.player == player:
@@ -106,17 +127,42 @@ def _on_layout(table: Table, event: ev.RoundEvent) -> None:
 
 def _dice_rolled(table: Table, event: ev.DiceRolled) -> None:
     table.layouts[event.round].rolled(table.rules, event)
+    if table.rules.shared:
+        table.throws = (*table.throws[1 - MAX_THROWS_SHOWN :], event.dice)
+    if event.forced:
+        table.forced = table.forced[1:]
+
+
+def _dice_forced(table: Table, event: ev.DiceForced) -> None:
+    table.forced = event.dice
 
 
 def _round_started(table: Table, event: ev.RoundStarted) -> None:
     table.rounds = event.round
-    table.layouts[event.round] = Layout.start(event)
+    layout = table.layouts[event.round] = Layout.start(event)
     table.playing[event.player or ""] = event.round
+    if event.previous_round or event.player is None:
+        layout.last_roll = table.last_roll
+    if event.player in table.expired:
+        table.expired = _without(table.expired, event.player)
+
+
+def _round_expired(table: Table, event: ev.RoundExpired) -> None:
+    table.expired = table.expired | {event.player or "": event.round}
+    if len(table.expired) > MAX_EXPIRIES_REMEMBERED:
+        del table.expired[next(iter(table.expired))]
+
+
+def _without(mapping: dict[str, Any], key: str) -> dict[str, Any]:
+    rest = mapping.copy()
+    rest.pop(key, None)
+    return rest
 
 
 def _round_ended(table: Table, event: ev.RoundEnded) -> None:
     layout = table.layouts.pop(event.round)
     del table.playing[layout.player or ""]
+    table.last_roll = layout.last_roll
     if layout.player is None:
         table.hand = layout.hand
 
@@ -136,13 +182,15 @@ def _bet_settled(table: Table, event: ev.BetSettled) -> None:
     if not event.stays:
         table.at_stake -= event.stake
         if table.fees_held:
-            bet = layout.bets[event.bet_id]
-            table.fees_held -= bet.fee * event.stake // bet.stake
+            returned = event.outcome == "returned"
+            table.fees_held -= event.due - event.stake if returned else layout.bets[event.bet_id].fee
     layout.settled(event)
     if table.seats:
         seat = table.seat_of(event.player)
         if seat and seat.away and not layout.bets_of(event.player):
             _reseat(table, event.player, None)
+        elif event.player in table.idle_since:
+            table.idle_since = table.idle_since | {event.player: event.at}
 
 
 def _reseat(table: Table, player: str, seat: Seat | None) -> None:
@@ -152,24 +200,39 @@ def _reseat(table: Table, player: str, seat: Seat | None) -> None:
 
 def _player_joined(table: Table, event: ev.PlayerJoined) -> None:
     _reseat(table, event.player, Seat(event.seat, event.player))
+    if table.rules.unseat_seconds:
+        table.idle_since = {event.player: event.at} | table.idle_since  # Changing seats wins no time.
+    if event.round is not None:
+        table.layouts[event.round].count_change(event.player)
 
 
 def _player_left(table: Table, event: ev.PlayerLeft) -> None:
     _reseat(table, event.player, Seat(event.seat, event.player, away=True) if event.holds_seat else None)
+    table.idle_since = _without(table.idle_since, event.player)
 
 
 def _dice_passed(table: Table, event: ev.DicePassed) -> None:
     table.shooter = event.shooter
     if event.round is not None:
         table.layouts[event.round].evolve(table.rules, event)
+        table.layouts[event.round].count_change(event.previous or "")
 
 
 def _funded(table: Table, event: ev.VaultFunded) -> None:
     table.vault += event.amount
 
 
-def _paid_out(table: Table, event: ev.VaultSkimmed | ev.PayoutAdjusted) -> None:
+def _skimmed(table: Table, event: ev.VaultSkimmed) -> None:
     table.vault -= event.amount
+
+
+def _adjusted(table: Table, event: ev.PayoutAdjusted) -> None:
+    table.vault -= event.amount
+    table.adjusted = event.at[:10], table.adjusted_on(event.at) + abs(event.amount)
+
+
+def _labels_set(table: Table, event: ev.LabelsSet) -> None:
+    table.labels = event.labels
 
 
 def _limits_set(table: Table, event: ev.LimitsSet) -> None:
@@ -184,16 +247,20 @@ def _status_changed(table: Table, event: TableEvent) -> None:
     else:
         table.busted = isinstance(event, ev.VaultBusted)
     table.stopped_at = None if table.status == "open" else table.stopped_at or event.at
+    table.idle_since = dict.fromkeys(table.idle_since, event.at)
 
 
 def _clock_restarted(table: Table, event: ev.ClockRestarted) -> None:
     table.lapsed_by, table.restarted_to = event.stopped_at, event.deadline
+    table.idle_since = dict.fromkeys(table.idle_since, event.at)
 
 
 _EVOLVE: Final[dict[type[TableEvent], Callable[[Table, Any], None]]] = {
     ev.VaultFunded: _funded,
-    ev.VaultSkimmed: _paid_out,
-    ev.PayoutAdjusted: _paid_out,
+    ev.VaultSkimmed: _skimmed,
+    ev.PayoutAdjusted: _adjusted,
+    ev.LabelsSet: _labels_set,
+    ev.DiceForced: _dice_forced,
     ev.LimitsSet: _limits_set,
     ev.TablePaused: _status_changed,
     ev.TableResumed: _status_changed,
@@ -212,6 +279,6 @@ _EVOLVE: Final[dict[type[TableEvent], Callable[[Table, Any], None]]] = {
     ev.DiceRolled: _dice_rolled,
     ev.BetSettled: _bet_settled,
     ev.BetMoved: _on_layout,
-    ev.RoundExpired: _on_layout,
+    ev.RoundExpired: _round_expired,
     ev.RoundEnded: _round_ended,
 }

@@ -1,22 +1,15 @@
 """Changing a bet that is on the layout: taking it down, and calling it on or off."""
 
 from .. import events as ev
-from ..bets.bet import Bet, odds_cap, rides_on
+from ..bets.bet import Bet, odds_cap
 from ..commands import SetWorking, TakeDown
 from ..errors import Refusal
-from ..rulebooks.rules import BetName, Rules
-from .betting import check_multiple, describe, is_past_its_start, look_up
+from ..rulebooks.rules import BetName
+from .betting import check_multiple, describe, look_up
+from .betting import is_contract as is_contract
 from .decision import Decision
 from .layout import Layout
 from .rolling import can_roll
-
-
-def is_contract(rules: Rules, layout: Layout, bet: Bet) -> bool:
-    """Whether the bet has to stay, because the rolls that favour the player are behind it."""
-    rule = rules.bets[bet.kind]
-    if rule.rule == "line":
-        return not rule.against and rides_on(rule, bet.number, layout.point) is not None
-    return is_past_its_start(rule, layout)
 
 
 def _own_bet(decision: Decision, layout: Layout | None, name: BetName) -> tuple[Layout, Bet]:
@@ -29,34 +22,70 @@ def _own_bet(decision: Decision, layout: Layout | None, name: BetName) -> tuple[
 
 
 def take_down(decision: Decision, command: TakeDown, layout: Layout | None) -> None:
+    if command.kind is None:
+        decision.check_in_play(layout)
+        decision.check_seated()
+        if layout is None:
+            return
+        refund = _take_new(decision, layout) if command.new else _take_all(decision, layout)
+    else:
+        name, _ = look_up(decision.table.rules, command.kind, command.number, command.dice)
+        layout, bet = _own_bet(decision, layout, name)
+        refund = _take_one(decision, layout, bet, command.amount or bet.stake)
+    if decision.events:
+        decision.check_vault_covers(refund)
+        decision.end_if_cleared(decision.after(layout))
+
+
+def _newest_first(decision: Decision, layout: Layout) -> list[Bet]:
+    """The player's bets, with odds before their flat bet."""
+    return layout.bets_of(decision.player)[::-1]
+
+
+def _take_new(decision: Decision, layout: Layout) -> int:
+    """No die has seen this money, so no rule holds it to the table."""
+    bets = [bet for bet in _newest_first(decision, layout) if bet.bet_id in layout.new]
+    return sum(decision.give_back(layout, bet, layout.new[bet.bet_id].amount, undone=True) for bet in bets)
+
+
+def _take_all(decision: Decision, layout: Layout) -> int:
+    rules = decision.table.rules
+    if not (rules.take_down or _is_stranded(decision, layout)):
+        return 0
+    bets = [bet for bet in _newest_first(decision, layout) if not is_contract(rules, layout, bet)]
+    return sum(decision.give_back(layout, bet, bet.stake) for bet in bets)
+
+
+def _is_stranded(decision: Decision, layout: Layout) -> bool:
+    """A barred player cannot place the bet that would let them roll, and must not lose a stake by that."""
     assert decision.account is not None
-    table = decision.table
-    name, rule = look_up(table.rules, command.kind, command.number, command.dice)
-    layout, bet = _own_bet(decision, layout, name)
-    # A barred player cannot place the bet that would let them roll, and must not lose a stake by that.
-    stranded = decision.account.is_barred(table.deadline(layout) or decision.at) and not can_roll(
-        table.rules, layout
-    )
-    if not stranded and not table.rules.take_down:
+    deadline = decision.table.deadline(layout) or decision.at
+    return decision.account.is_barred(deadline) and not can_roll(decision.table.rules, layout)
+
+
+def _take_one(decision: Decision, layout: Layout, bet: Bet, amount: int) -> int:
+    table, name, stranded = decision.table, (bet.kind, bet.number, bet.dice), _is_stranded(decision, layout)
+    if not (table.rules.take_down or stranded):
         raise Refusal("contract_bet", "bets cannot be taken down at this table")
-    if not stranded and is_contract(table.rules, layout, bet):
+    # Version 1 refunded a stranded player's contract bets, which gave the player an edge.
+    if is_contract(table.rules, layout, bet) and not (stranded and layout.rules_version == 1):
         raise Refusal("contract_bet", f"{describe(name)} has to stay until it is decided")
-    amount = command.amount or bet.stake
     left = bet.stake - amount
     if left < 0:
         raise Refusal("above_maximum", f"{describe(name)} is only {bet.stake}", limit=bet.stake)
     if 0 < left < table.min_bet:
         message = f"that would leave {left}, and the least bet is {table.min_bet}"
         raise Refusal("below_minimum", message, limit=table.min_bet)
-    check_multiple(name, rule, left)
+    check_multiple(name, table.rules.bets[bet.kind], left)
+    if left:  # A whole bet can always come down.
+        decision.check_may_change(layout)
     refund = decision.give_back(layout, bet, amount)
     for odds in layout.bets_of(bet.player):
         if table.rules.bets[odds.kind].behind == bet.kind and odds.number == bet.number:
             excess = odds.stake - _supported(decision, layout, odds, left)
             if excess:
                 refund += decision.give_back(layout, odds, excess)
-    decision.check_vault_covers(refund)
-    decision.end_if_cleared(decision.after(layout))
+    return refund
 
 
 def _supported(decision: Decision, layout: Layout, odds: Bet, flat: int) -> int:
@@ -78,6 +107,7 @@ def set_working(decision: Decision, command: SetWorking, layout: Layout | None) 
         raise Refusal("not_offered", f"{command.kind} cannot be called on or off at this table")
     layout, bet = _own_bet(decision, layout, name)
     if bet.working != command.working:
+        decision.check_may_change(layout)
         decision.events.append(
             ev.WorkingSet(
                 *decision.stamp(),

@@ -1,4 +1,4 @@
-"""What the house does unasked: idle clocks, outages, spent seeds, and the rounds of a closed table.
+"""What the house does unasked: idle clocks and seats, outages, spent seeds, and the rounds of a closed table.
 
 A timer brings these about, and so does any command that meets them first, so they hold on time.
 """
@@ -12,11 +12,13 @@ from msgspec import Struct
 from .. import events as ev
 from ..clock import Time, later
 from ..dice import Seeds
-from ..events import TableEvent
-from .decision import Decision
+from ..events import Seat, TableEvent
+from ..rulebooks.rules import RULES_VERSION
+from .decision import Decision, check_rules_are_known
 from .layout import Layout
 from .operating import restart_clocks
 from .rolling import can_roll, line_bettors, next_shooter, roll_fair_dice
+from .seating import vacate
 from .state import Table
 
 ROUNDS_PER_SWEEP: Final = 200
@@ -30,7 +32,12 @@ class Outage(Struct, frozen=True):
 
 
 def upkeep(
-    table: Table, rounds: Iterable[int], now: Time, seeds: Seeds, outage: Outage
+    table: Table,
+    rounds: Iterable[int],
+    now: Time,
+    seeds: Seeds,
+    outage: Outage,
+    rules_version: int = RULES_VERSION,
 ) -> Iterator[list[TableEvent]]:
     """Yield the events of each step that is due for these rounds. Evolve the table between steps."""
     if missed_outage(table, outage):
@@ -40,10 +47,24 @@ def upkeep(
     for number in rounds:
         layout = table.layouts.get(number)
         if layout is not None and needs_upkeep(table, layout, now, seeds):
-            decision = Decision(table, now, seeds)
+            check_rules_are_known(layout)
+            decision = Decision(table, now, seeds, rules_version=rules_version)
             _keep(decision, layout)
             if decision.events:
                 yield decision.events
+    for seat in idle_seats(table, now):
+        decision = Decision(table, now, seeds)
+        vacate(decision, seat, table.layout_of(None))
+        yield decision.events
+
+
+def idle_seats(table: Table, now: Time) -> list[Seat]:
+    """The seats that have had no bet for `unseat_seconds`, while bets were taken."""
+    if not table.idle_since or table.stopped_at is not None:
+        return []
+    cutoff, layout = later(now, -table.rules.unseat_seconds), table.layout_of(None)
+    overdue = (seat for seat in table.seats if table.idle_since.get(seat.player, now) <= cutoff)
+    return [seat for seat in overdue if not (layout and layout.bets_of(seat.player))]
 
 
 def missed_outage(table: Table, outage: Outage) -> bool:

@@ -20,6 +20,7 @@ DICE_PROOFS: Final[dict[DiceProof, str]] = {
     "sealed": "The seed stays secret until the round ends, so the dice cannot be checked yet.",
     "dealer": "The dealer reported these dice: there is no seed to check them against.",
     "key_lost": "The seed's key was lost, so the dice of this round cannot be checked.",
+    "forced": "A test chose some of these dice, so they do not follow from the seed.",
     "failed": "The dice could not be derived from the committed seed.",
 }
 VERDICTS: Final = {

@@ -143,6 +143,10 @@ class LimitReached(Refused):
     """The player's own deposit or loss limit would be passed."""
 
 
+class TooManyChanges(Refused):
+    """The player has changed their bets too often in this round."""
+
+
 class SelfExcluded(Refused):
     """The player has excluded themselves."""
 

@@ -82,6 +82,7 @@ def _check_own_roll(table: str, sent: RollDice, result: Result) -> None:
     for rolled in result.events_of(DiceRolled):
         if rolled.client_seed != sent.client_seed:
             raise Unfair(table, rolled.round, "the roll did not use the client seed that was sent")
-        asked = sent.expect and (table, sent.expect.round, sent.expect.rolls + 1)
+        seen = sent.expect
+        asked = (table, seen.round, seen.rolls + 1) if seen and isinstance(seen.rolls, int) else None
         if asked and asked != (rolled.table, rolled.round, rolled.roll):
             raise Unfair(table, rolled.round, "the roll is not the one that was asked for")

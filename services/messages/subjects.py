@@ -10,5 +10,5 @@ from ...domain.subjects import ROLE_PARAMS as ROLE_PARAMS
 STREAM: Final = "CRAPS_EVENTS"
 COMMANDS: Final[dict[str, dict[str, type[cmd.Command]]]] = {
     role: {row.verb: row.body for row in CATALOG if row.role == role}
-    for role in dict.fromkeys(row.role for row in CATALOG)
+    for role in dict.fromkeys(row.role for row in CATALOG if row.role != "test")
 }

@@ -107,7 +107,7 @@ GIVEN = {
     | {"previous_round", "player", "cause"},
     "BetPlaced": {"limits", "number", "dice", "amount"},
     "WorkingSet": {"working"},
-    "DiceRolled": {"vault", "client_seed"},
+    "DiceRolled": {"vault", "client_seed", "forced"},
     "BetSettled": {"limits"},
     "RoundEnded": {"note"},
     "PayoutAdjusted": {"player", "amount", "reason"},
@@ -217,7 +217,7 @@ def test_a_round_that_outlives_its_first_deadline_in_a_pause_is_voided_not_expir
     assert findings(game) == []
 
 
-def test_a_barred_player_who_cannot_roll_may_take_down_a_contract_bet():
+def test_a_barred_player_who_cannot_roll_may_roll_out_a_contract_bet():
     game = CausedGame("vault")
     ann = game.player("ann")
     ann.bet("pass_line", 10)
@@ -225,5 +225,5 @@ def test_a_barred_player_who_cannot_roll_may_take_down_a_contract_bet():
     ann.bet("come", 10)
     game.throw("3-3 2-2")
     ann.do(cmd.Freeze, "a check")
-    ann.take_down("come 6")
+    game.throw("4-4 3-3")
     assert findings(game, 2) == []

@@ -39,7 +39,7 @@ def test_a_round_is_printed_roll_by_roll_with_its_bankrolls(house, game, craps):
         "Roll 1: 2-2 makes 4, the point is 4 (by the dealer)",
         "Roll 2: 1-3 makes 4, the point is made",
         "ann's pass line of 10 wins 10 +20",
-        "A correction for ann: “goodwill” +7 (by the operator, actor “sam”)",
+        "A correction of +7 for ann in round 1: “goodwill” +7 (by the operator, actor “sam”)",
         "ann 1,000 +10 1,010 +7",
         "verified:",
     ):

@@ -134,7 +134,7 @@ def test_an_exclusion_can_be_extended_and_never_shortened(game, ann):
     assert ann.do(cmd.Exclude, "2029-01-01")[0].until == "2029-01-01T00:00:00.000000Z"
 
 
-def test_an_excluded_player_gets_back_a_bet_that_only_a_new_bet_could_finish(game, ann):
+def test_an_excluded_player_rolls_out_a_bet_that_only_a_new_bet_could_finish(game, ann):
     ann.bet("pass_line", 10)
     game.throw("2-2")
     ann.bet("come", 10)
@@ -143,8 +143,12 @@ def test_an_excluded_player_gets_back_a_bet_that_only_a_new_bet_could_finish(gam
     with refused("contract_bet"):
         ann.take_down("come 6")
     game.throw("2-2")
-    ann.take_down("come 6")
-    assert ann.gain == 10
+    with refused("contract_bet"):
+        ann.take_down("come 6")
+    game.throw("3-4 4-4")  # It is off on a come-out as ever, and the point is set with no line bet.
+    assert (ann.layout.point, ann.stakes) == (8, {"come 6": 10})
+    game.throw("3-3")
+    assert (ann.gain, ann.layout.round) == (20, None)
 
 
 def test_an_exclusion_that_ends_before_the_deadline_frees_no_contract_bet(game, ann):

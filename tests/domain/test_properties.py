@@ -15,7 +15,7 @@ from craps.domain.bets.bet import liability_of, odds_cap
 from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.errors import Refusal
 from craps.domain.table.state import Table, evolve
-from tests.support.play import RULEBOOKS, VERBS, Game, RandomPlayer, rulebook
+from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, VERBS, Game, RandomPlayer, rulebook
 
 # An operator's combinations of switches, beside the built-in ones.
 BOOKS = RULEBOOKS | {
@@ -36,7 +36,7 @@ every_table = pytest.mark.parametrize(
 
 def start(book, dice, covered, seed=0, **weights):
     game = Game(BOOKS[book], dice_source=dice, cover_bets=covered, vault=2000 if covered else 50, max_bet=500)
-    return game, RandomPlayer(game, f"{book}{dice}{covered}{seed}", **weights)
+    return game, RandomPlayer(game, f"{book}{dice}{covered}{seed}", **SCREEN_WEIGHTS, force=1, **weights)
 
 
 def bets_on(table):
@@ -76,9 +76,17 @@ def check_seats(table):
     assert all(table.layout_of(None).bets_of(seat.player) for seat in table.seats if seat.away)
 
 
+def is_transfer(event):
+    return isinstance(event, ev.VaultFunded | ev.VaultSkimmed) and event.player
+
+
 def money_brought_in(events):
     signs = {ev.Deposited: 1, ev.VaultFunded: 1, ev.Withdrawn: -1, ev.VaultSkimmed: -1}
-    return sum(signs[type(event)] * event.amount for event in events if type(event) in signs)
+    return sum(
+        signs[type(event)] * event.amount
+        for event in events
+        if type(event) in signs and not is_transfer(event)
+    )
 
 
 @every_table
@@ -99,7 +107,8 @@ def test_money_is_conserved_and_the_table_stays_whole_after_every_command(book, 
     held = game.table.at_stake + game.table.fees_held
     nets = sum(event.net for event in game.events if type(event) is ev.BetSettled)
     adjusted = sum(event.amount for event in game.events if type(event) is ev.PayoutAdjusted)
-    assert game.vault == money_brought_in(game.events) + held - nets - adjusted
+    transferred = sum(-event.change for event in game.account_events if getattr(event, "transfer", False))
+    assert game.vault == money_brought_in(game.events) + transferred + held - nets - adjusted
 
 
 @every_table

@@ -179,14 +179,17 @@ def test_closing_again_is_refused_if_it_asks_for_the_stakes_to_go_the_other_way(
         game.do(cmd.CloseTable, True)
 
 
-def test_a_closed_table_takes_no_bets_or_funds_and_can_be_skimmed_empty():
+def test_a_closed_table_takes_no_bets_and_can_be_skimmed_empty_and_funded_for_a_correction():
     game, ann = betting(vault=100)
     game.do(cmd.CloseTable)
-    for act in (lambda: ann.bet("field", 1), lambda: game.do(cmd.Fund, 1), lambda: game.do(cmd.Resume)):
+    for act in (lambda: ann.bet("field", 1), lambda: game.do(cmd.Resume)):
         with refused("table_closed"):
             act()
     game.do(cmd.Skim, 100)
     assert (game.vault, ann.gain) == (0, 0)
+    assert types(game.do(cmd.Fund, 7)) == ["VaultFunded"]
+    game.do(cmd.Adjust, "ann", 1, 7, "a dispute")
+    assert (game.vault, ann.gain, game.status) == (0, 7, "closed")
 
 
 def test_a_closed_tables_rounds_are_swept_in_bounded_batches():

@@ -21,7 +21,7 @@ from craps.domain.account.state import Account
 from craps.domain.catalog import CATALOG
 from craps.domain.clock import later
 from craps.domain.decider import ACCOUNT, TABLE, Context
-from craps.domain.dice import SeedOrigin, Seeds
+from craps.domain.dice import ALL_THROWS, SeedOrigin, Seeds
 from craps.domain.errors import Refusal
 from craps.domain.house import House
 from craps.domain.rulebooks.reader import read_rulebook
@@ -106,6 +106,11 @@ class Player:
 
     def call(self, bet, working):
         return self.do(cmd.SetWorking, working=working, **named(bet))
+
+    def tap(self, amounts, **fields):
+        return self.roll(
+            bets=tuple(cmd.Wager(amount=n, **named(bet)) for bet, n in amounts.items()), **fields
+        )
 
     def roll(self, **fields):
         return self.do(cmd.RollDice, **fields)
@@ -228,7 +233,7 @@ class Game(AnyGame):
         return self.account(player).balance
 
     def layout(self, player=None):
-        return layout_view(self.table, player)
+        return layout_view(self.table, player, self.now)
 
     @property
     def vault(self):
@@ -270,6 +275,8 @@ WEIGHTS = {
     "unseat": 0.3,
     "close": 0,
 }
+# What a game's own screens send: taps, "clear" and "undo", and an owner's moves. Pass them as weights.
+SCREEN_WEIGHTS = {"tap": 14, "clear": 2, "undo": 3, "transfer": 2, "labels": 0.5}
 
 
 class RandomPlayer:
@@ -335,6 +342,42 @@ class RandomPlayer:
             return self._make(name, cmd.ReportRoll, dice, name)
         closed = self.game.layout().bets_closed
         return self._make(None, cmd.ReportRoll, dice) if closed else self._make(None, cmd.CloseBets)
+
+    def _tap(self, name):
+        table = self.game.table
+        if table.dice_source != "fair":
+            return self._bet(name)
+        name, ticket = table.shooter or name, None
+        if self.random.random() < (0.05 if table.layout_of(name) else 0.8):
+            ticket = self.game.seeds.ticket(
+                table.name, name, self.game.account(name).ticket_serial(table.name)
+            ).text
+        return self._make(
+            name, cmd.RollDice, f"{self.random.getrandbits(32):x}", self._bet(name).command.bets, ticket
+        )
+
+    def _clear(self, name):
+        return self._make(name, cmd.TakeDown, all=True)
+
+    def _undo(self, name):
+        return self._make(name, cmd.TakeDown, new=True)
+
+    def _transfer(self, name):
+        amount = self.random.randint(1, 300)
+        fund, skim, skim_all = (
+            (cmd.Fund, amount, name),
+            (cmd.Skim, amount, name),
+            (cmd.Skim, None, name, True),
+        )
+        return self._make(name, *self.random.choice((fund, fund, fund, skim, skim, skim_all)))
+
+    def _labels(self, name):
+        return self._make(None, cmd.SetLabels, {"owner": name})
+
+    def _force(self, _):
+        return self._make(
+            None, cmd.NextDice, tuple(self.random.choices(ALL_THROWS, k=self.random.randrange(4)))
+        )
 
     def _take_down(self, name):
         if not (bet := self._own_bet(name)):
