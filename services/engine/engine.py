@@ -30,6 +30,8 @@ from .unit_of_work import UnitOfWork
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
 OPTIMISTIC_ATTEMPTS: Final = 2  # After these, keep the other writers out, so that no batch can starve.
 _ATTEMPTS: Final = 5
+_SMALL_BATCH: Final = 32
+_WARY_APPENDS: Final = 50
 MAX_SKEW_SECONDS: Final = 5  # How far another worker's clock is followed, if it is ahead of this one's.
 
 log = structlog.get_logger()
@@ -41,11 +43,20 @@ class Counts(Struct):
     busts: int = 0
 
 
+class _Batch(Struct):
+    requests: Sequence[Request]
+    receipts: list[str | None]  # The name of each one's receipt.
+    failed: dict[int, Reply]  # By index, those that an earlier attempt found to raise.
+
+    def streams(self) -> list[str]:
+        return list(dict.fromkeys(name for request in self.requests for name in streams_of(request)))
+
+
 class _RequestError(Exception):
     """One request raised what no request should. The batch is decided again without it."""
 
-    def __init__(self, index: int, reply: Reply) -> None:
-        self.index, self.reply = index, reply
+    def __init__(self, index: int) -> None:
+        self.index = index
 
 
 class _LateError(Exception):
@@ -79,6 +90,7 @@ class Engine:
         self._repository = Repository(store)
         self._bases = Bases()
         self._monitor = StoreMonitor(store, read_keys, new_salt, self._forget)
+        self._trust_cache_from = 0
         self.counts = Counts()
         self.trouble: str | None = None  # Why the last batch could not be served.
 
@@ -112,9 +124,15 @@ class Engine:
         attempts = 0
         while True:
             try:
-                return self._attempt(requests, failed, under_lock=attempts >= OPTIMISTIC_ATTEMPTS)
+                self._monitor.beat(self._clock())
+                batch = _Batch(requests, [receipt_name(request) for request in requests], failed)
+                if not (attempts or failed) and (replies := self._attempt_from_cache(batch)):
+                    return replies
+                return self._attempt(batch, under_lock=attempts >= OPTIMISTIC_ATTEMPTS)
             except _RequestError as error:
-                failed[error.index] = error.reply
+                route = requests[error.index].route
+                log.exception("a request failed", subject=route.subject, table=route.table)
+                failed[error.index] = _internal(error.__cause__)
             except RewoundError as error:
                 raise self._monitor.rewound(str(error)) from None
             except _LateError:
@@ -128,24 +146,24 @@ class Engine:
                     raise StoreError(f"an append is refused even with no other writer: {conflict}") from None
 
     def _attempt(
-        self, requests: Sequence[Request], failed: dict[int, Reply], under_lock: bool
+        self, batch: _Batch, *, under_lock: bool = False, assumed: Mapping[str, int] | None = None
     ) -> list[Reply]:
         """Load, replay receipts, decide, append, reply."""
-        self._monitor.beat(self._clock())
         unit = UnitOfWork(self._load_more)
         replies: list[Reply] = []
 
         def decide() -> list[StoredEvent]:
-            names = [receipt_name(request) for request in requests]
-            stored = self._load(requests, names, unit)
-            replies.extend(self._decide(requests, names, stored, failed, unit))
+            stored_receipts = self._load(batch, unit, assumed)
+            replies.extend(self._decide(batch, unit, stored_receipts))
             return unit.rows
 
         try:
             if under_lock:
                 self._store.append_alone(decide)
             elif rows := decide():
-                self._store.append(rows)
+                self._store.append(rows, assumed)
+            elif assumed:
+                raise ConflictError("there is no append to check the versions with")
         except BaseException:
             unit.roll_back()
             self._bases.clear()
@@ -154,29 +172,36 @@ class Engine:
             self._committed(unit)
         return replies
 
+    def _attempt_from_cache(self, batch: _Batch) -> list[Reply] | None:
+        """Save a small batch a round trip: assume that the cache is current, and let the append check it."""
+        receipts = dict.fromkeys(filter(None, batch.receipts), 0)
+        if not 0 < len(receipts) <= _SMALL_BATCH or self.counts.appends < self._trust_cache_from:
+            return None
+        cached = self._repository.cached_versions(batch.streams())
+        try:
+            return (
+                self._attempt(batch, assumed=receipts | self._monitor.versions() | cached) if cached else None
+            )
+        except (ConflictError, _RequestError):  # A repeated id, or another worker's append: more may follow.
+            self._trust_cache_from = self.counts.appends + _WARY_APPENDS
+            return None
+
     def _load(
-        self, requests: Sequence[Request], names: list[str | None], unit: UnitOfWork
+        self, batch: _Batch, unit: UnitOfWork, assumed: Mapping[str, int] | None
     ) -> dict[str, list[bytes]]:
         """Give the unit of work the requests' tables and accounts. Returns the receipts that are stored."""
-        streams = list(dict.fromkeys(name for request in requests for name in streams_of(request)))
+        streams, receipts = batch.streams(), list(filter(None, batch.receipts))
         # One read, made after the requests arrived: so even a refusal, which no version checks, is current.
-        versions = self._store.versions([*self._monitor.watched(), *streams, *filter(None, names)])
+        versions = assumed or self._store.versions([*self._monitor.versions(), *streams, *receipts])
         self._monitor.check(versions)
         unit.streams |= self._repository.fetch(streams, versions)
-        stored = {name: 0 for name in names if name is not None and name in versions}
+        stored = {name: 0 for name in receipts if versions.get(name)}
         return self._store.read_many(stored) if stored else {}
 
     def _load_more(self, streams: list[str]) -> dict[str, Stream]:
         return self._repository.fetch(streams, self._store.versions(streams))
 
-    def _decide(
-        self,
-        requests: Sequence[Request],
-        names: list[str | None],
-        stored: dict[str, list[bytes]],
-        failed: dict[int, Reply],
-        unit: UnitOfWork,
-    ) -> list[Reply]:
+    def _decide(self, batch: _Batch, unit: UnitOfWork, stored: dict[str, list[bytes]]) -> list[Reply]:
         """Each request is answered from its receipt, or decided on the state that the earlier ones leave."""
         monitor, now = self._monitor, self._clock()
         if monitor.is_late(now):
@@ -188,19 +213,18 @@ class Engine:
         handlers = self._handlers(house, unit, monitor.identity)
         receipts, damaged = Receipts(unit, self._bases), _damage_in(unit)
         replies = []
-        for index, (request, name) in enumerate(zip(requests, names, strict=True)):
+        for index, (request, name) in enumerate(zip(batch.requests, batch.receipts, strict=True)):
             if unit.size > MAX_APPEND_BYTES:
                 break
             try:
-                if name in stored and index not in failed:
+                if name in stored and index not in batch.failed:
                     receipts.known[name] = recall(self._store, request.route, stored[name][0])
-                reply = failed.get(index) or receipts.replay(name, request)
+                reply = batch.failed.get(index) or receipts.replay(name, request)
                 replies.append(reply or receipts.record(name, request, _handle(request, handlers, damaged)))
             except (StoreError, RewoundError, UnknownFormatError):
                 raise
             except Exception as error:
-                log.exception("a request failed", subject=request.route.subject, table=request.route.table)
-                raise _RequestError(index, _internal(error)) from error
+                raise _RequestError(index) from error
         return replies
 
     def _committed(self, unit: UnitOfWork) -> None:
@@ -243,7 +267,7 @@ def _handle(request: Request, handlers: Handlers, damaged: Mapping[str, str]) ->
         return refusal
 
 
-def _internal(error: Exception) -> Reply:
+def _internal(error: BaseException | None) -> Reply:
     known = isinstance(error, DamageError)
     message = f"{error}: run `craps audit --all`" if known else "the request failed; the log has the cause"
     return refuse(Refusal("internal", message))

@@ -54,9 +54,9 @@ class StoreMonitor:
         """Whether the last heartbeat is so old that an outage may lie in between."""
         return not self._next_beat or now > later(self._next_beat, OUTAGE_SECONDS / 2)
 
-    def watched(self) -> list[str]:
-        """The streams whose versions `check` needs."""
-        return [identity.STREAM, *self._last_written]
+    def versions(self) -> dict[str, int]:
+        """The streams that `check` looks at, with the versions that were last seen."""
+        return {identity.STREAM: self.identity.version, **self._last_written}
 
     def check(self, versions: Mapping[str, int]) -> None:
         self._follow(versions.get(identity.STREAM, 0))

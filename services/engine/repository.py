@@ -87,6 +87,13 @@ class Repository:
         for kept in self._kept.values():
             kept.clear()
 
+    def cached_versions(self, names: Iterable[str]) -> dict[str, int] | None:
+        """None unless every one is in memory."""
+        try:
+            return {name: self._kept[name[0]][name].version for name in names}
+        except KeyError:
+            return None
+
     def fetch(self, names: Iterable[str], versions: Mapping[str, int]) -> dict[str, Stream]:
         """These streams, at least as far on as `versions`, which was just read from the store."""
         found: dict[str, Stream] = {}

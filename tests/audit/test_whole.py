@@ -242,7 +242,7 @@ def test_an_account_that_another_worker_changes_under_a_command_is_no_problem(ho
     ann = house.open("t", "italian").player("ann", sit=False)
     other, append = History(house.store, house.data), house.store.append
 
-    def overtaken(rows):
+    def overtaken(rows, expected=None):
         monkeypatch.undo()
         other.run(
             [other.request("cashier.ann.deposit", amount=5), other.request("cashier.ann.freeze", reason="x")]

@@ -51,9 +51,9 @@ def reply_before_the_commit():
     """The replies go out whatever becomes of the append."""
     real = EventStore.append
 
-    def append(store, rows):
+    def append(store, rows, expected=None):
         with suppress(StoreError):
-            real(store, rows)
+            real(store, rows, expected)
 
     return patch.object(EventStore, "append", append)
 
@@ -90,10 +90,11 @@ def split_the_append():
     """The tables' events are committed first, and the accounts' after them."""
     real = EventStore.append
 
-    def append(store, rows):
+    def append(store, rows, expected=None):
         for tables in (True, False):
             if part := [row for row in rows if row.originator_id.startswith("t:") == tables]:
-                real(store, part)
+                real(store, part, expected)
+                expected = None
 
     return patch.object(EventStore, "append", append)
 

@@ -84,7 +84,7 @@ def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
 def test_a_conflict_is_not_taken_to_mean_that_nothing_was_written(trap, new_bank, db_url):
     bank, append = new_bank(db_url), EventStore.append
 
-    def commit_and_retry(store, rows):
+    def commit_and_retry(store, rows, expected=None):
         append(store, rows)
         append(store, rows)
 
