@@ -4,11 +4,14 @@ import asyncio
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
+from nats.errors import SecureConnWantedError
 
 from ..runtime.errors import SetupError
 from ..runtime.settings import NatsAccess
@@ -18,10 +21,16 @@ def _options(access: NatsAccess) -> dict[str, Any]:
     for flag in ("creds", "nkey", "ca", "cert", "key"):
         if (path := getattr(access, flag)) and not Path(path).is_file():
             raise SetupError(f"--nats-{flag}: there is no file {path}", status=2)
+    if any(url.startswith(("ws://", "wss://")) for url in access.urls) and not find_spec("aiohttp"):
+        raise SetupError("a ws:// or wss:// URL needs the `websocket` extra of craps-backend (aiohttp)")
     options: dict[str, Any] = {
         "user": access.user,
         "password": access.password,
         "user_credentials": access.creds,
+        "max_reconnect_attempts": -1,
+        "reconnect_time_wait": 0.25,
+        "ping_interval": 1,
+        "max_outstanding_pings": 3,
     }
     try:
         if access.nkey:  # The client cannot read a seed file that ends in a line break.
@@ -38,6 +47,38 @@ def _options(access: NatsAccess) -> dict[str, Any]:
     return options
 
 
+class _UrlLogin:
+    """The login in the URL of the server that is being tried. nats-py would not percent-decode it."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.as_written = False  # For a password with a literal "%41" in it, once the decoded one is refused.
+
+    def options(self, access: NatsAccess) -> dict[str, Any]:
+        logins = [url.rpartition("://")[2].rpartition("@")[0] for url in access.urls]
+        if access.user or access.password or not any("%" in login for login in logins):
+            return {}
+        if any(":" in login for login in logins):
+            return {"user": lambda: self._part(0), "password": lambda: self._part(1)}
+        return {"token": lambda: self._part(0)}
+
+    def _part(self, index: int) -> str:
+        server = self._client._current_server
+        part = ((server and server.url_credentials) or ("", ""))[index] or ""
+        return part if self.as_written else unquote(part)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, SecureConnWantedError):
+        return "it does not use TLS, though a tls:// URL or certificates were given"
+    if isinstance(error, TimeoutError):
+        return "no answer. If it has `handshake_first`, use a tls:// URL; for a websocket port, ws://"
+    if "invalid connect url" in str(error):
+        return "the URL is not valid. In a password, percent-encode any of / ? # , and spaces"
+    # Other errors come from reading a key, and might quote it.
+    return str(error) if isinstance(error, OSError | NatsError) else "the login files cannot be read"
+
+
 async def connect(
     client: Client,
     access: NatsAccess,
@@ -48,41 +89,33 @@ async def connect(
     on_lost: Callable[[], None] = lambda: None,
 ) -> None:
     """Once connected, the client never gives up. Raises SetupError if that takes over `wait_seconds`."""
-    errors: list[Exception] = []
-    connected = False
+    login, errors, connected = _UrlLogin(client), list[Exception](), False
+    options = _options(access) | login.options(access)
+    wants_tls = "tls" in options or any(url.startswith("tls://") for url in access.urls)
 
     async def note(error: Exception) -> None:
         if connected:
             on_error(error)
-        elif not errors or not isinstance(error, ConnectionResetError):  # A reset hides a refused login.
+            return
+        if not errors or not isinstance(error, ConnectionResetError):  # A reset hides a refused login.
             errors[:] = [error]
+        if "authorization violation" in str(error).lower():
+            login.as_written = not login.as_written
+        if wants_tls and isinstance(error, TimeoutError):  # With `handshake_first` it waits for ours.
+            client.options["tls_handshake_first"] = not client.options["tls_handshake_first"]
+        elif isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":  # It was only slow.
+            client.options["tls_handshake_first"] = False
 
     async def lost() -> None:
         on_lost()
 
     try:
         async with asyncio.timeout(wait_seconds):
-            await client.connect(
-                [url if "://" in url else f"nats://{url}" for url in access.urls],
-                name=name,
-                error_cb=note,
-                disconnected_cb=lost,
-                max_reconnect_attempts=-1,
-                reconnect_time_wait=0.25,  # type: ignore[arg-type]
-                ping_interval=1,
-                max_outstanding_pings=3,
-                **_options(access),
-            )
-    except SetupError:
-        raise
+            urls = [url if "://" in url else f"nats://{url}" for url in access.urls]
+            await client.connect(urls, name=name, error_cb=note, disconnected_cb=lost, **options)
     except Exception as error:
         with suppress(Exception):
             await client.close()
-        cause = errors[0] if errors else error
-        # Other errors come from reading a key, and might quote it.
-        reason = str(cause) if isinstance(cause, OSError | NatsError) else "the login files cannot be read"
-        raise SetupError(f"cannot connect to NATS at {access.where}: {reason or 'no answer'}") from None
+        reason = _explain(errors[0] if errors else error)
+        raise SetupError(f"cannot connect to NATS at {access.where}: {reason}") from None
     connected = True
-    if "tls" in client.options and not client._server_info.get("tls_required"):
-        await client.close()
-        raise SetupError(f"NATS at {access.where} does not use TLS, though certificates were given")

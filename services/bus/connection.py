@@ -106,6 +106,10 @@ class Connection(Client):
         self.handlers: dict[int, Handler] = {}
         self._ps = _Reader(self)
 
+    @property
+    def is_clustered(self) -> bool:
+        return "cluster" in self._server_info
+
     async def listen(self, subject: str, handler: Handler, queue: str = "") -> Subscription:
         """The handler is called as each message is read, with no queue between. It must not block."""
         skip = len(self.prefix)

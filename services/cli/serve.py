@@ -4,7 +4,7 @@ import math
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
@@ -12,6 +12,13 @@ from ..runtime.settings import DEFAULT_PORT, DEFAULT_QUEUE_LIMIT, ROLES, Role, S
 from . import common
 from .common import DATA, Data, Db, console, fail, nats_access, setting
 
+ALL_ROLES: Final = ",".join(ROLES)
+Port = Annotated[int, setting("port", "Of its own nats-server, without --nats.", min=1, max=65535)]
+Roles = Annotated[str, setting("roles", "What this worker does. `commands` answers queries too.")]
+NatsServer = Annotated[str | None, setting("nats-server", "The program to start.", "NATS", metavar="FILE")]
+StreamReplicas = Annotated[
+    int | None, setting("stream-replicas", "Copies of it.", "Event stream", min=1, max=5)
+]
 JetStreamDomain = Annotated[
     str | None,
     setting("nats-jetstream-domain", "Where JetStream is, seen from a leaf node.", "NATS", metavar="NAME"),
@@ -37,7 +44,7 @@ class LogFormat(StrEnum):
     CONSOLE = "console"
 
 
-def _roles(text: str) -> tuple[Role, ...]:
+def parse_roles(text: str) -> tuple[Role, ...]:
     given = set(text.replace(",", " ").lower().split())
     if not given or given - set(ROLES):
         fail(f"--roles takes any of {', '.join(ROLES)}, and not {text!r}", 2)
@@ -47,12 +54,8 @@ def _roles(text: str) -> tuple[Role, ...]:
 def serve(
     data: Data = DATA,
     db: Db = None,
-    port: Annotated[
-        int, setting("port", "Of its own nats-server, without --nats.", min=1, max=65535)
-    ] = DEFAULT_PORT,
-    roles: Annotated[
-        str, setting("roles", "What this worker does. `commands` answers queries too.")
-    ] = ",".join(ROLES),
+    port: Port = DEFAULT_PORT,
+    roles: Roles = ALL_ROLES,
     rulebooks: Annotated[
         Path | None, setting("rulebooks", "A folder of your own rulebooks.", metavar="DIR")
     ] = None,
@@ -68,12 +71,8 @@ def serve(
     nats_cert: common.NatsCert = None,
     nats_key: common.NatsKey = None,
     nats_inbox_prefix: common.NatsInboxPrefix = None,
-    nats_server: Annotated[
-        str | None, setting("nats-server", "The program to start.", "NATS", metavar="FILE")
-    ] = None,
-    stream_replicas: Annotated[
-        int | None, setting("stream-replicas", "Copies of it.", "Event stream", min=1, max=5)
-    ] = None,
+    nats_server: NatsServer = None,
+    stream_replicas: StreamReplicas = None,
     stream_max_age_days: Annotated[
         float | None,
         setting("stream-max-age-days", "Drop older events; 0 keeps all.", "Event stream", min=0, max=36500),
@@ -117,10 +116,12 @@ def serve(
         nats=nats_access(nats, *login, namespace, nats_jetstream_domain),
         port=port,
         nats_server=nats_server,
-        roles=_roles(roles),
+        roles=parse_roles(roles),
         rulebooks=str(rulebooks) if rulebooks else None,
         seed_key=os.environ.get("CRAPS_SEED_KEY") or None,
-        signing_key=(os.environ.get("CRAPS_SIGNING_KEY") or None) if "checkpoints" in _roles(roles) else None,
+        signing_key=(os.environ.get("CRAPS_SIGNING_KEY") or None)
+        if "checkpoints" in parse_roles(roles)
+        else None,
         stream=StreamSettings(stream_replicas, stream_max_age_days, stream_max_bytes),
         http_host=http_host,
         http_port=http_port,

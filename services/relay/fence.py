@@ -177,6 +177,7 @@ class Fence(Job):
 
     def _read(self, tail: Tail | None) -> tuple[Identity, str]:
         """The store's identity and heartbeat. It also compares the store's events with the stream's."""
+        self._store.check_format()
         identity, heartbeat = self._store.identity(), self._store.last_pulse()
         if tail:
             try:

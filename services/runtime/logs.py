@@ -1,6 +1,7 @@
 """Structured logs on standard error: JSON, or readable lines on a terminal."""
 
 import atexit
+import json
 import logging
 import os
 import sys
@@ -59,9 +60,18 @@ def _as_json(_: Any, level: str, event: EventDict) -> tuple[tuple[bytes], dict[s
         event = structlog.processors.format_exc_info(_, level, event)
     event["level"], event["timestamp"] = level, datetime.now(UTC)
     try:
-        return (_encode(event),), {}
+        line = _encode(event)
     except UnicodeError:  # A file's name that is not UTF-8.
-        return (_encode({key: ascii(value) for key, value in event.items()}),), {}
+        line = _encode({key: ascii(value) for key, value in event.items()})
+    if (
+        not line.isascii() or b"\x7f" in line
+    ):  # JSON allows characters that a terminal acts on, such as U+202E.
+        line = json.dumps(json.loads(line), separators=(",", ":")).encode()
+    return (line,), {}
+
+
+def _escaped(value: Any) -> Any:
+    return ascii(value) if isinstance(value, str) and not value.isprintable() else value
 
 
 def _for_people() -> list[Any]:
@@ -71,11 +81,11 @@ def _for_people() -> list[Any]:
     )
 
     def as_line(logger: Any, level: str, event: EventDict) -> bytes:
-        shown = {
-            key: ascii(value) if isinstance(value, str) and not value.isprintable() else value
-            for key, value in event.items()
-            if value is not None
-        }
+        event = structlog.processors.format_exc_info(logger, level, event)
+        trace = event.pop("exception", "")
+        shown = {key: _escaped(value) for key, value in event.items() if value is not None}
+        if trace:
+            shown["exception"] = "\n".join(f"  {_escaped(line)}" for line in trace.split("\n"))
         return render(logger, level, shown).encode(errors="replace")
 
     return [structlog.processors.add_log_level, structlog.processors.TimeStamper("%H:%M:%S"), as_line]

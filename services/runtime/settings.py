@@ -13,6 +13,7 @@ ROLES: Final[tuple[Role, ...]] = get_args(Role)
 DEFAULT_DATA: Final = "craps-data"
 DEFAULT_PORT: Final = 4222
 DEFAULT_QUEUE_LIMIT: Final = 10_000
+_ADDRESS: Final = re.compile(r"(\w+://)?(\[[^]]*\]|[^:/]+)(:\d+)?(/.*)?")
 
 
 def check_namespace(name: str) -> str:
@@ -67,7 +68,9 @@ class NatsAccess(Struct, frozen=True):
     @property
     def where(self) -> str:
         """The addresses, without any login that they hold."""
-        return ", ".join(url.rpartition("@")[2] if "@" in url else url for url in self.urls)
+        shown = (url.rpartition("@")[2] for url in self.urls)
+        # What is no address may be the start of a password that held a comma.
+        return ", ".join(url if _ADDRESS.fullmatch(url) else "(not an address)" for url in shown)
 
 
 class StreamSettings(Struct, frozen=True):

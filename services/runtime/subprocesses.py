@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import fcntl
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from typing import Final
 import structlog
 
 from .errors import SetupError
+from .files import drafting
 from .programs import find_nats_server
 
 _START_SECONDS: Final = 60  # nats-server may first have a long stream to recover.
@@ -39,7 +41,10 @@ def _die_with_parent() -> Callable[[], None]:
 
 
 class Child:
-    """Start it from the main thread. It has its own session, so Ctrl-C reaches us first and we drain."""
+    """A supervised process. Start it from the main thread.
+
+    It has its own session, so that Ctrl-C reaches only the worker, which drains first.
+    """
 
     def __init__(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
         self.name, self._command, self._env = name, command, env
@@ -92,6 +97,30 @@ def _soon(attempt: Callable[[], object]) -> None:
             time.sleep(0.05)
 
 
+def own_server_is_running(data: Path) -> bool:
+    """Whether a `craps serve` holds the lock on this folder's nats-server."""
+    try:
+        folder = os.open(data / "nats", os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return True
+    finally:
+        os.close(folder)
+    return False
+
+
+def _write_config(folder: Path) -> Path:
+    # By default, one caller that stops reading stalls the rest for 10 seconds. And the stream may use only
+    # 75% of the disk that is free at the start, so a large one would be refused after a restart.
+    limit = shutil.disk_usage(folder).total
+    with drafting(path := folder / "nats-server.conf", private=False) as file:
+        file.write(b'write_deadline: "1s"\njetstream { max_file_store: %d }\n' % limit)
+    return path
+
+
 def start_nats_server(data: Path, port: int, program: str | None) -> Child:
     found = find_nats_server(program)
     if found is None:
@@ -115,6 +144,7 @@ def start_nats_server(data: Path, port: int, program: str | None) -> Child:
         raise SetupError(f"another `craps serve` is using {data}: stop it, or join it with --nats") from None
     log_file = folder / "nats-server.log"
     options = ["-a", "127.0.0.1", "-p", str(port), "-js", "-sd", str(folder), "-l", str(log_file)]
+    options += ["-c", str(_write_config(folder))]
     try:
         child = Child("nats-server", [found, *options, "--log_size_limit", str(16 * 2**20)])
     except OSError as error:

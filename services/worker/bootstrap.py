@@ -18,14 +18,15 @@ from msgspec.structs import replace
 
 from ..runtime import logs
 from ..runtime.clock import now
-from ..runtime.errors import SetupError
+from ..runtime.errors import Finding, SetupError
 from ..runtime.files import prepare_folder
 from ..runtime.rulebook_files import load_rulebooks
 from ..runtime.settings import Role, Settings
 from ..runtime.subprocesses import Child, start_nats_server
-from ..store import StoreError, StoreMode, open_store
+from ..store import StoreError, open_store
 from ..store.holds import refuse_if_held
 from ..store.keyring import Keyring
+from .doctor import check_at_start, mode_of
 from .supervision import Supervisor
 from .wiring import Wiring
 from .worker import FINISH_SECONDS
@@ -65,17 +66,17 @@ def serve(settings: Settings) -> None:
             )
         store, views = open_store(data, settings.db, create=True)
         refuse_if_held(store.database)
-        mode = StoreMode(settings.nats.namespace, settings.test_controls, settings.wallet)
+        mode = mode_of(settings)
         if takes_commands:
             keyring.unlock(store, now(), mode)
             store.database.fold_log_in_background()
         elif (identity := store.identity()).version:
             identity.mode.require(mode, store.database.description)
-        views.prepare(store)
 
         async def main() -> None:
             wiring = Wiring(settings, store, views)
             await wiring.connect()
+            _heed(check_at_start(settings, store, wiring.connection))
             jobs = (
                 wiring.commands(rulebooks, keyring) if takes_commands else [*wiring.followers(settings.roles)]
             )
@@ -96,6 +97,14 @@ def serve(settings: Settings) -> None:
             store.close()
             views.close()
     log.info("stopped")
+
+
+def _heed(findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.level == "warning":
+            log.warning(finding.text, subject=finding.subject, cure=finding.cure)
+    if errors := [f"{finding.text}: {finding.cure}" for finding in findings if finding.level == "error"]:
+        raise SetupError(". ".join(errors))
 
 
 def _start_follower(settings: Settings, member: str) -> Child:

@@ -31,6 +31,7 @@ from .projection_runner import ProjectionRunner, ReadModelWatch
 from .responder import Responder
 from .scheduler_runner import SchedulerRunner
 from .store_clock import StoreClock
+from .upgrader import Upgrader
 from .worker import Worker
 
 log = structlog.get_logger()
@@ -48,12 +49,12 @@ class Wiring:
         thread = Threads(1, "bookmark")
         limits = settings.stream if "relay" in settings.roles else None
         self.stream = JetStream(self.connection, limits, lambda: thread.run(lambda: views.bookmark(BOOKMARK)))
-        peers = GossipedPeers(self.membership)
+        peers = self._peers = GossipedPeers(self.membership)
         self.fence = Fence(store, views, self.stream, peers, self.readiness, needs_stream=limits is not None)
         self.clock = StoreClock(store, test=settings.test_controls)
         self.worker = Worker(self.connection, self.membership, self.readiness)
         self._engine: EngineRunner | None = None
-        self._complaint = ""
+        self._is_child, self._complaint = bool(id), ""
 
     async def connect(self) -> None:
         await connect(
@@ -63,7 +64,8 @@ class Wiring:
     def base(self) -> list[Job]:
         """What every process runs first."""
         clock = ClockRunner(self.clock, self.store, self.connection, reset=self.settings.reset_clock)
-        return [self.membership, self.fence, clock]
+        upgrader = Upgrader(self.store, self.views, self._peers, self.readiness, only_wait=self._is_child)
+        return [self.membership, upgrader, self.fence, clock]
 
     def commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> list[Job]:
         settings, connection, membership = self.settings, self.connection, self.membership

@@ -10,9 +10,10 @@ import pytest
 from nats.aio.client import Client
 from nats.protocol.parser import Parser
 
+from craps.domain.errors import Refusal
 from craps.services.bus import access, connection, membership
 from craps.services.bus.connection import Connection
-from craps.services.engine import Engine
+from craps.services.engine import engine
 from craps.services.messages import requests
 from craps.services.runtime.readiness import Readiness
 from craps.services.runtime.settings import NatsAccess, Settings
@@ -22,7 +23,6 @@ from craps.services.worker.wiring import Wiring
 from tests.fuzz.wire import Wire, frame
 from tests.support.play import RULEBOOKS
 from tests.support.servers import NatsServer
-from tests.traps.guards import edited
 
 DEPOSIT = b'{"id":"1","amount":10}'
 
@@ -59,6 +59,14 @@ async def serving(server, bank, rulebooks=RULEBOOKS):
         with suppress(Exception):
             await caller.close()
         dispatcher._route.cache_clear()
+
+
+def without_option(name):
+    """Connect with nats-py's default for it."""
+    options = access._options
+    return patch.object(
+        access, "_options", lambda given: {k: v for k, v in options(given).items() if k != name}
+    )
 
 
 async def ask(caller, subject, body, seconds=60):
@@ -113,7 +121,9 @@ async def test_an_exceptions_text_is_not_sent_to_the_caller(trap, nats_server, n
 
         __getitem__ = __contains__ = get
 
-    with trap(edited(Engine._decide, "DamageError) else None", "Exception) else None")):
+    with trap(
+        patch.object(engine, "_internal", lambda error: requests.refuse(Refusal("internal", str(error))))
+    ):
         async with serving(nats_server, new_bank(), Broken()) as caller:
             reply = await ask(caller, "operator.t.open", b'{"id":"1","rulebook":"vault","vault":1}')
         assert "secret" not in reply["error"]["message"]
@@ -178,7 +188,7 @@ async def test_an_error_from_the_server_does_not_close_the_connection_for_good(t
 
 async def test_the_client_never_gives_up_reconnecting(trap, nats_server):
     failures = []
-    with trap(edited(access.connect, "max_reconnect_attempts=-1,", "")):
+    with trap(without_option("max_reconnect_attempts")):
         async with connected(nats_server, on_error=failures.append) as client:
             client.options["reconnect_time_wait"] = 0.001
             nats_server.kill()
@@ -189,6 +199,6 @@ async def test_the_client_never_gives_up_reconnecting(trap, nats_server):
 
 
 async def test_a_silent_server_is_given_seconds_and_not_minutes(trap, nats_server):
-    with trap(edited(access.connect, "ping_interval=1,", "")):
+    with trap(without_option("ping_interval")):
         async with connected(nats_server) as client:
             assert client.options["ping_interval"] * (client.options["max_outstanding_pings"] + 1) <= 5

@@ -1,0 +1,199 @@
+"""One check of what a worker stands on: the database, the keys, the clock and NATS."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Final, Literal
+
+from msgspec.structs import replace
+from nats.errors import Error as NatsError
+
+from ...domain.clock import seconds_between
+from ..bus.access import connect
+from ..bus.connection import Connection
+from ..bus.membership import INTERNAL
+from ..messages.replies import MAX_REPLY_BYTES
+from ..ops.checks import check_store
+from ..relay import claim
+from ..relay.claim import Standing
+from ..relay.jetstream import JetStream
+from ..relay.outbox import MismatchError, StreamError, StreamSetupError, Tail, published_through
+from ..relay.peers import listen_for_workers
+from ..runtime.clock import LEAP_SECONDS, MAX_LEAP_SECONDS, PATIENCE_SECONDS, now
+from ..runtime.errors import DamageError, Finding, SetupError
+from ..runtime.programs import find_nats_server
+from ..runtime.settings import Settings
+from ..runtime.subprocesses import own_server_is_running
+from ..store import EventStore, StoreMode, open_store
+from ..transparency.status import finding as check_signing
+from .store_clock import last_event_time
+
+_SKEW_SECONDS: Final = 2
+_LEAST_PAYLOAD_BYTES: Final = 8192  # Half of it is kept for headers.
+
+
+def check_at_start(settings: Settings, store: EventStore, connection: Connection) -> list[Finding]:
+    """All but the stream and the claim, which the fence checks then and ever after."""
+    return [*_check_store(settings), *_check_clock(store), *_check_server(connection)]
+
+
+async def examine(settings: Settings) -> list[Finding]:
+    """Every check, for `craps doctor`. It changes nothing."""
+    found = _check_store(settings)
+    with ExitStack() as stack:
+        store = None
+        with suppress(SetupError, DamageError, OSError):  # The store's findings have the cause.
+            events, views = open_store(Path(settings.data), settings.db)
+            stack.callback(events.close)
+            stack.callback(views.close)
+            store = events if events.identity().version else None
+        if store:
+            found += [*_check_mode(settings, store), check_signing(store)]
+        return [*found, *_check_clock(store), *await _check_nats(settings, store)]
+
+
+def mode_of(settings: Settings) -> StoreMode:
+    return StoreMode(settings.nats.namespace, settings.test_controls, settings.wallet)
+
+
+def _check_store(settings: Settings) -> list[Finding]:
+    return check_store(Path(settings.data), settings.db, settings.seed_key, "commands" in settings.roles)
+
+
+def _check_mode(settings: Settings, store: EventStore) -> Iterator[Finding]:
+    try:
+        store.identity().mode.require(mode_of(settings), store.database.description)
+    except SetupError as error:
+        yield _finding("error", "store", error)
+
+
+def _check_clock(store: EventStore | None) -> Iterator[Finding]:
+    database, wall = store.database_time() if store else None, now()
+    skew = seconds_between(database or wall, wall)
+    lead = 0.0
+    with suppress(SetupError, DamageError):  # An event that cannot be read is reported where it matters.
+        if store and not store.identity().mode.test:
+            lead = seconds_between(wall, last_event_time(store) or wall)
+    if abs(skew) > _SKEW_SECONDS:
+        text = (
+            f"this machine is {abs(skew):,.0f} s {'ahead of' if skew > 0 else 'behind'} the database's clock"
+        )
+        yield Finding("warning", "clock", text, "run NTP on both. Until then, workers follow the earlier")
+    elif lead > LEAP_SECONDS:
+        text = f"the last event is {lead:,.0f} s in this machine's future, and time goes on from there"
+        cure = (
+            "set this machine's clock. If it is right, the store's time slows until they meet; "
+            "for a gap of days, stop every worker and start one with --reset-clock"
+        )
+        yield Finding("warning", "clock", text, cure)
+    else:
+        yield Finding("ok", "clock", f"{wall[:19]}Z" + (", as the database has it" if database else ""))
+
+
+def _check_server(connection: Connection) -> Iterator[Finding]:
+    version, payload = connection.connected_server_version, connection.max_payload
+    where = f"nats-server {version.major}.{version.minor}.{version.patch} at {connection.access.where}"
+    if (version.major, version.minor) < (2, 9):
+        yield Finding("warning", "NATS", f"{where} is older than any that is tested", "upgrade it")
+    else:
+        yield Finding("ok", "NATS", where)
+    if payload < MAX_REPLY_BYTES:
+        text = f"max_payload is {payload:,} bytes, so large replies and events are shortened"
+        level: Literal["warning", "error"] = "error" if payload < _LEAST_PAYLOAD_BYTES else "warning"
+        yield Finding(level, "NATS", text, "raise it to 1MB, the server's default")
+
+
+async def _check_nats(settings: Settings, store: EventStore | None) -> list[Finding]:
+    access = settings.nats
+    if not access.urls:
+        if not own_server_is_running(Path(settings.data)):
+            if program := find_nats_server(settings.nats_server):
+                return [Finding("ok", "NATS", f"`craps serve` starts its own, {program}")]
+            cure = "install the nats-server package, or give --nats-server or --nats"
+            return [Finding("error", "NATS", f"{settings.nats_server or 'nats-server'} was not found", cure)]
+        access = replace(access, urls=(f"nats://127.0.0.1:{settings.port}",))
+    connection, refusals = Connection(access), list[Exception]()
+    try:
+        await connect(connection, access, "craps doctor", on_error=refusals.append)
+    except SetupError as error:
+        return [Finding("error", "NATS", str(error), "check --nats, the login and the certificates")]
+    try:
+        found = [*_check_server(connection)]
+        tail, peers = await asyncio.gather(
+            _check_stream(connection, settings, found), listen_for_workers(connection)
+        )
+        if any(INTERNAL in str(refusal) for refusal in refusals):
+            text = f"this login may not use {access.subject(INTERNAL)}>, as every worker must"
+            found.append(Finding("error", "NATS", text, "give the workers' own login"))
+        return [*found, *_check_deployment(store, tail, peers)]
+    finally:
+        with suppress(NatsError, OSError):
+            await connection.close()
+
+
+async def _check_stream(connection: Connection, settings: Settings, found: list[Finding]) -> Tail | None:
+    stream = JetStream(connection, None)
+    try:
+        info, tail = await stream.info(), await stream.peek()
+    except StreamError as error:
+        is_fatal = isinstance(error, StreamSetupError) and "relay" in settings.roles
+        found.append(_finding("error" if is_fatal else "warning", "stream", error))
+        return None
+    if info:
+        text = f"{stream.name} holds {info.state.messages:,} events, in {info.config.num_replicas} replica(s)"
+        found.append(Finding("ok", "stream", text))
+    else:
+        found.append(Finding("ok", "stream", f"there is no {stream.name} yet, and `craps serve` makes it"))
+    is_alone = not (connection.is_clustered or connection.access.jetstream_domain)
+    if is_alone and (replicas := settings.stream.replicas or 1) > 1:
+        text = f"one server cannot keep {replicas} replicas"
+        found.append(Finding("error", "stream", text, "leave out --stream-replicas, or use a cluster"))
+    return tail
+
+
+def _check_deployment(
+    store: EventStore | None, tail: Tail | None, peers: list[Standing]
+) -> Iterator[Finding]:
+    """What the fence would say to a worker that started with these settings."""
+    serving = [peer for peer in peers if peer.serving]
+    for stray in {str(peer) for peer in peers if peer.state == "stray"}:
+        yield Finding("warning", "deployment", f"a worker on {stray} is shut out", "see its log, or /readyz")
+    if store is None:
+        if serving or (tail and (tail.claim or tail.id)):
+            text = "it belongs to a store, and there is none here"
+            yield Finding("error", "deployment", text, "check --db and --data, or use a --namespace")
+        return
+    identity, heartbeat = store.identity(), store.last_pulse()
+    ours = Standing(str(identity.epoch), store.database.description, heartbeat, "claiming")
+    rival = claim.rival(ours, tail.claim if tail else None, (peer for peer in serving if peer.epoch))
+    try:
+        if (
+            reason := claim.explain(ours, rival)
+            if rival
+            else tail and claim.superseded(ours, identity.epochs, tail)
+        ):
+            raise MismatchError(reason)
+        published_through(store, tail or Tail(0))
+    except MismatchError as error:
+        yield _finding("error", "deployment", error)
+        return
+    yield Finding("ok", "deployment", f"{len(serving)} worker(s) take commands for this store")
+    if (
+        serving
+        and not identity.mode.test
+        and (lag := seconds_between(heartbeat or now(), now())) > LEAP_SECONDS
+    ):
+        cure = f"if this machine is right, they follow it after {PATIENCE_SECONDS // 60} minutes"
+        cure = (
+            cure
+            if lag <= MAX_LEAP_SECONDS
+            else "if this machine is right, stop them all and start them again"
+        )
+        yield Finding("warning", "clock", f"the workers' time is {lag:,.0f} s behind this machine's", cure)
+
+
+def _finding(level: Literal["warning", "error"], subject: str, error: Exception) -> Finding:
+    """These errors give their cause, then a colon, then their cure."""
+    cause, _, cure = str(error).rpartition(": ")
+    return Finding(level, subject, cause, cure)
