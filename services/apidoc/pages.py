@@ -93,7 +93,7 @@ def _commands(wire: Wire) -> Iterator[str]:
     common = ("id", "actor", "expect")
     yield "## Every command"
     yield from _table(_only(wire.schemas["PlayerLeaveRequest"], common))
-    for role in TOLD:
+    for role in (*TOLD, "test"):
         yield f"## {role.title()}"
         for subject in (subject for subject in wire.subjects if subject.group == role):
             yield from _intro(subject, f"### {role} {subject.name}")
@@ -102,6 +102,8 @@ def _commands(wire: Wire) -> Iterator[str]:
     told = (f"{role}: {', '.join(f'`{name}`' for name in names)}" for role, names in TOLD.items())
     yield f"Besides `ok` and `events`, each role is told these. {'; '.join(told).capitalize()}."
     yield from _table(wire.schemas["PlayerReply"])
+    yield "The test controls need no `id`. `next_dice` is told `vault`, and `advance` this."
+    yield from _table(_only(wire.schemas["ClockReply"], ["now"]))
     yield wire.schemas["Refusal"]["description"]
     yield from _table(wire.schemas["Refusal"])
 

@@ -4,11 +4,12 @@ from typing import Final
 
 from msgspec import Struct
 
-from ...domain.commands import Adjust, Withdraw
+from ...domain.commands import Adjust, Expect, Skim, TakeDown, Withdraw
 from ...domain.errors import STATUS
 from ...domain.events import EVENT_TYPES, AccountEvent, Event
+from ..messages.controls import CLOCK, AdvanceClock, ClockReply
 from ..messages.replies import ROLE_REPLIES, CommandReply, Problem, TableBrief
-from ..messages.subjects import COMMANDS, PREFIX, ROLE_PARAMS
+from ..messages.subjects import BODIES, PREFIX, ROLE_PARAMS
 from ..queries.endpoint import Endpoint
 from ..queries.registry import endpoints
 from .envelopes import FIXED, cloud_event, with_ok
@@ -16,14 +17,30 @@ from .schemas import Definitions, Schema, described, ref, summary, with_fields
 
 TOLD: Final = {role: kind.__struct_fields__ for role, kind in ROLE_REPLIES.items()}
 _LATER: Final = "An event of a type that a later release adds. Count its `version`, and pass over the rest."
-_AMOUNT_OR_ALL: Final = [
-    {"required": ["amount"], "properties": {"amount": {"type": "integer"}, "all": {"const": False}}},
-    {"required": ["all"], "properties": {"amount": {"type": "null"}, "all": {"const": True}}},
-]
+_TRUE: Final = {"const": True}
+_SET: Final = {"not": {"type": "null"}}
+
+
+def _has(**fields: Schema) -> Schema:
+    return {"required": list(fields), "properties": fields}
+
+
 # What a Struct checks in its __post_init__, where a schema can say it.
 _ALSO: Final[dict[type, Schema]] = {
-    Withdraw: {"oneOf": _AMOUNT_OR_ALL},
-    Adjust: {"not": {"required": ["amount"], "properties": {"amount": {"const": 0}}}},
+    Withdraw: {"oneOf": [_has(amount=_SET), _has(all=_TRUE)]},
+    Skim: {"oneOf": [_has(amount=_SET), _has(all=_TRUE)]},
+    Adjust: {"not": _has(amount={"const": 0})},
+    TakeDown: {
+        "oneOf": [_has(kind=_SET), _has(all=_TRUE), _has(new=_TRUE)],
+        "anyOf": [
+            _has(kind=_SET),
+            {"properties": {name: {"type": "null"} for name in ("number", "dice", "amount")}},
+        ],
+    },
+    Expect: {
+        "oneOf": [_has(version={}), _has(round={})],
+        "dependencies": {"round": ["rolls"], "rolls": ["round"]},
+    },
 }
 
 
@@ -54,13 +71,13 @@ class Wire:
         self._definitions = Definitions()
         self.schemas = self._definitions.by_name
         self.subjects = [
-            *(self._command(role, verb) for role in COMMANDS for verb in COMMANDS[role]),
+            *(self._command(role, verb) for role in BODIES for verb in BODIES[role]),
             *(self._query(endpoint) for _, endpoint in sorted(endpoints().items())),
             *map(self._event, EVENT_TYPES),
         ]
         self._add_replies()
         self._add_any_event()
-        self.schemas |= FIXED
+        self.schemas |= FIXED | {"Expect": self.schemas["Expect"] | _ALSO[Expect]}
 
     def bundle(self) -> Schema:
         return {
@@ -71,11 +88,18 @@ class Wire:
         }
 
     def _command(self, role: str, verb: str) -> Subject:
-        kind, params = COMMANDS[role][verb], ROLE_PARAMS[role]
+        kind, params = BODIES[role][verb], ROLE_PARAMS[role]
         schema = self._definitions.struct(kind) | _ALSO.get(kind, {})
+        names, reply = [role], _title(role, "reply")
+        if role == "test":
+            schema["required"].remove("id")
+            reply = "OperatorReply"
+        if kind is AdvanceClock:
+            names, params, reply = [role, CLOCK], (), "ClockReply"
         body = self._definitions.add(_title(role, verb, "request"), schema)
-        address = _address(role, params=params, last=verb)
-        return Subject(role, verb, address, params, summary(kind), body, _title(role, "reply"))
+        return Subject(
+            role, verb, _address(*names, params=params, last=verb), params, summary(kind), body, reply
+        )
 
     def _query(self, endpoint: Endpoint) -> Subject:
         name, params, definitions = endpoint.name, endpoint.params, self._definitions
@@ -94,9 +118,12 @@ class Wire:
 
     def _add_replies(self) -> None:
         add, struct = self._definitions.add, self._definitions.struct
-        for role, kind in ROLE_REPLIES.items():
+        for role, kind in (*ROLE_REPLIES.items(), ("clock", ClockReply)):
             add(_title(role, "reply"), with_fields(with_ok(struct(CommandReply)), struct(kind)["properties"]))
-        add("CommandReply", {"anyOf": [*(ref(_title(role, "reply")) for role in TOLD), ref("Refusal")]})
+        add(
+            "CommandReply",
+            {"anyOf": [*(ref(_title(role, "reply")) for role in (*TOLD, "clock")), ref("Refusal")]},
+        )
         problem = self.schemas.setdefault("Problem", struct(Problem))
         problem["properties"]["code"] |= {"examples": list(STATUS)}  # No enum: later releases add codes.
         # What the Structs hold as raw JSON, or gain when a reply is cut to fit.

@@ -6,14 +6,18 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from ...domain.account.state import unknown_player
+from ...domain.clock import later
+from ...domain.errors import Refusal
 from ...domain.events import Cause
 from ...domain.house import House
-from ...domain.views import protection_view
+from ...domain.views import LayoutView, protection_view
 from ..messages import replies
-from ..messages.requests import Reply, Request, answer
-from ..messages.subjects import COMMANDS
+from ..messages.controls import AdvanceClock, ClockReply
+from ..messages.requests import Reply, Request, answer, refuse
+from ..messages.subjects import BODIES
 from ..store.event_store import account_stream, table_stream
 from ..store.identity import Identity
+from .layouts import encoded_bets
 from .receipts import Outcome
 from .unit_of_work import UnitOfWork
 
@@ -47,7 +51,9 @@ class Handlers:
     def handle(self, request: Request) -> Outcome | Reply:
         """An Outcome gets a receipt, as does a Refusal that is raised. A Reply goes out as it is."""
         role = request.route.role
-        if role in COMMANDS:
+        if role == "test":
+            return self.test_control(request)
+        if role in BODIES:
             return self.command(request)
         return self.tick(request) if role == "timer" else self.query(request)
 
@@ -62,12 +68,23 @@ class Handlers:
         if route.table is None:
             rest = replies.CashierReply(balance)
         elif route.role == "player":
-            rest = replies.PlayerReply(balance, vault, self.house.layout(route.table, player))
+            rest = replies.PlayerReply(balance, vault, self._layout(route.table, player))
         elif route.role == "dealer":
-            rest = replies.DealerReply(vault, self.house.layout(route.table, player))
+            rest = replies.DealerReply(vault, self._layout(route.table, player))
         else:
             rest = replies.OperatorReply(vault)
         return Outcome(handled.first, events, rest)
+
+    def test_control(self, request: Request) -> Outcome | Reply:
+        if not self.identity.mode.test:
+            return refuse(
+                Refusal("not_offered", "test controls work only on a store made with --test-controls")
+            )
+        if (
+            type(request.body) is AdvanceClock
+        ):  # This only fixes the time to reach. The worker moves the clock.
+            return Outcome(1, [], ClockReply(later(self.house.now, request.body.seconds)))
+        return self.command(request)
 
     def tick(self, request: Request) -> Reply:
         before = len(self.unit.rows)
@@ -79,7 +96,7 @@ class Handlers:
         house, table, player = self.house, request.route.table or "", request.route.player or ""
         match request.route.verb:
             case "layout":
-                return self._layout(table, player, getattr(request.body, "allowed", True))
+                return self._player_layout(table, player, getattr(request.body, "allowed", True))
             case "table":
                 return answer(house.table_view(table))
             case "table_brief":
@@ -90,11 +107,16 @@ class Handlers:
                 return answer(protection_view(account, house.now))
         return answer(replies.Health(self.identity.mode.test))
 
-    def _layout(self, table: str, player: str, with_allowed: bool) -> Reply:
+    def _player_layout(self, table: str, player: str, with_allowed: bool) -> Reply:
         house = self.house
         house.table(table, player)
         if not house.funds(player).opened:
             raise unknown_player(player)
         allowed = house.allowed(table, player) if with_allowed else []
-        reply = answer(replies.PlayerLayout(house.layout(table, player), allowed))
+        reply = answer(replies.PlayerLayout(self._layout(table, player, throws=True), allowed))
         return replace(reply, work=1 + len(allowed) // _OFFERS_PER_WORK)
+
+    def _layout(self, table: str, player: str | None, *, throws: bool = False) -> LayoutView:
+        state = self.unit.table(table)
+        bets = encoded_bets(state, player) if state else None
+        return self.house.layout(table, player, throws=throws, bets=bets)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ...domain.errors import Refusal
 from ..messages.requests import Reply, Request, refuse
-from ..messages.subjects import COMMANDS
+from ..messages.subjects import BODIES
 from .engine import Engine
 from .fair_shares import FairShares, is_internal, sender_of
 
@@ -121,7 +121,7 @@ class RequestQueue:
         return batch
 
     def finish(self, batch: list[QueuedRequest], replies: list[Reply]) -> None:
-        commands = sum(ticket.request.route.role in COMMANDS for ticket in batch)
+        commands = sum(ticket.request.route.role in BODIES for ticket in batch)
         if commands and replies[-1].code != "unavailable":
             self._on_batch(commands)
         self._usual_batch += (commands - self._usual_batch) / 8

@@ -17,10 +17,11 @@ from msgspec.structs import fields, replace
 
 from ...domain.commands import Command
 from ...domain.errors import Refusal
+from ..messages.controls import ClockReply
 from ..messages.fitting import fit
 from ..messages.replies import MAX_REPLY_BYTES, DealerReply, PlayerReply, Problem, RoleReply
 from ..messages.requests import Reply, Request, Route, encode, refuse
-from ..messages.subjects import COMMANDS
+from ..messages.subjects import BODIES
 from ..store import DamageError, EventStore
 from ..store.event_store import RECEIPT_TOPIC, account_stream, table_stream
 from .deltas import MAX_CHAIN, Bases, Delta
@@ -54,7 +55,7 @@ class Outcome(Struct, frozen=True, gc=False):
 
     first: int
     events: list[bytes]
-    standing: RoleReply
+    standing: RoleReply | ClockReply
 
 
 class Receipts:
@@ -96,7 +97,7 @@ class Receipts:
         self.known[name] = digest, reply
         return reply
 
-    def _leave_out_bets(self, stored: StoredReceipt, name: str, route: Route, standing: RoleReply) -> None:
+    def _leave_out_bets(self, stored: StoredReceipt, name: str, route: Route, standing: Struct) -> None:
         if isinstance(standing, PlayerReply | DealerReply):
             layout = standing.layout
             # At a solo table each player is the shooter of their own layout.
@@ -128,7 +129,7 @@ def receipt_stream(subject: str, id: str) -> str:
 def receipt_name(request: Request) -> str | None:
     """None for a query, and for the house's own work."""
     route = request.route
-    return receipt_stream(route.subject, request.body.id) if route.role in COMMANDS else None
+    return receipt_stream(route.subject, request.body.id) if route.role in BODIES else None
 
 
 def digest_of(command: Command) -> str:

@@ -1,6 +1,7 @@
 """Turning a subject and a body into a request that the engine can trust, and a result into a reply."""
 
 import re
+import uuid
 from functools import lru_cache
 from typing import Any, Final, TypeVar
 
@@ -11,11 +12,13 @@ from ...domain import commands as cmd
 from ...domain.errors import Refusal
 from ...domain.subjects import Route as Route
 from ...domain.subjects import parse_subject, tokens_of
+from .controls import CLOCK
 from .replies import MAX_BODY_BYTES, Problem
-from .subjects import COMMANDS, PREFIX, ROLE_PARAMS
+from .subjects import BODIES, COMMANDS, PREFIX, ROLE_PARAMS
 
 _NAME: Final = re.compile(cmd.NAME_PATTERN)
 _MAX_MESSAGE: Final = 400  # An error may quote the caller's text.
+_ID_IS_OPTIONAL: Final = frozenset(BODIES["test"].values())
 _S = TypeVar("_S", bound=Struct)
 encode = msgspec.json.Encoder().encode
 
@@ -66,13 +69,15 @@ def check_names(params: tuple[str, ...], names: list[str], shape: str) -> dict[s
 
 def command_route(subject: str) -> Route:
     role, *names = tokens_of(subject)
-    if role not in COMMANDS:
+    if role not in BODIES:
         raise Refusal("bad_request", f"unknown role {role[:80]!a}; there are {', '.join(COMMANDS)} and query")
     verb = names.pop() if names else ""
     params = ROLE_PARAMS[role]
     check_names(params, names, ".".join([role, *(f"<{param}>" for param in params), "<verb>"]))
-    if verb not in COMMANDS[role]:
-        raise Refusal("bad_request", f"unknown verb {verb[:80]!a}; a {role} has {', '.join(COMMANDS[role])}")
+    if verb not in BODIES[role]:
+        raise Refusal("bad_request", f"unknown verb {verb[:80]!a}; a {role} has {', '.join(BODIES[role])}")
+    if role == "test" and verb == "advance" and names != [CLOCK]:
+        raise Refusal("bad_request", f"the subject must be {PREFIX}test.{CLOCK}.advance")
     return parse_subject(PREFIX + subject.removeprefix(PREFIX))
 
 
@@ -81,22 +86,27 @@ def _decoder(kind: type[_S]) -> msgspec.json.Decoder[_S]:
     return msgspec.json.Decoder(kind)
 
 
+def _with_id(data: bytes) -> bytes:
+    return encode({"id": uuid.uuid4().hex} | msgspec.json.decode(data, type=dict[str, msgspec.Raw]))
+
+
 def decode_body(kind: type[_S], data: bytes) -> _S:
     """No request has a field of free shape, so deep nesting is refused at its first bracket."""
     if len(data) > MAX_BODY_BYTES:
         message = f"the body is {len(data)} bytes, and the limit is {MAX_BODY_BYTES}"
         raise Refusal("too_large", message, limit=MAX_BODY_BYTES)
     try:
+        data = _with_id(data or b"{}") if kind in _ID_IS_OPTIONAL else data
         return _decoder(kind).decode(data or b"{}")  # type: ignore[no-any-return]
     except msgspec.ValidationError as error:
         raise Refusal("bad_request", str(error)) from None
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Refusal("bad_request", f"the body is not valid UTF-8 JSON: {error}") from None
 
 
 def command_request(subject: str, data: bytes, traceparent: str | None = None) -> Request:
     route = command_route(subject)
-    return Request(route, decode_body(COMMANDS[route.role][route.verb], data), traceparent)
+    return Request(route, decode_body(BODIES[route.role][route.verb], data), traceparent)
 
 
 def tick_request(table: str, tick: Tick) -> Request:

@@ -64,7 +64,7 @@ class QueryHandler:
         may_project: bool = False,
     ) -> None:
         self._sources, self._client, self._ask_engine = sources, client, ask_engine
-        self._freshness = Freshness(sources.store, sources.read_models, client, lambda: self.may_project)
+        self.freshness = Freshness(sources.store, sources.read_models, client, lambda: self.may_project)
         self._cheap = _Lane("query", MAX_WAITING, 16, MAX_SENDER_WAITING)
         self._costly = _Lane("costly query", MAX_COSTLY_WAITING, 1, MAX_SENDER_COSTLY_WAITING)
         self.may_project = may_project
@@ -118,7 +118,7 @@ class QueryHandler:
         if time.monotonic() > deadline:
             raise Refusal("busy", _BUSY)
         if not query.request.body.stale:
-            await self._freshness.wait(query.endpoint.models)
+            await self.freshness.wait(query.endpoint.models)
         if iscoroutinefunction(query.endpoint.answer):  # It waits for others, and must not hold a turn then.
             return await self._page(query, lane.threads)
         try:

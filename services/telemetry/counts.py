@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct
@@ -32,10 +33,10 @@ class EndpointCounts(Struct):
 
 
 class RequestCounts:
-    def __init__(self) -> None:
+    def __init__(self, endpoints: Sequence[str] = ENDPOINTS) -> None:
         self.commands: Counter[tuple[str, str]] = Counter()  # By verb and outcome.
         self.queries: Counter[tuple[str, str]] = Counter()
-        self.endpoints = {name: EndpointCounts() for name in ENDPOINTS}
+        self.endpoints = {name: EndpointCounts() for name in endpoints}
         self.command_seconds = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
         self.batch_size = Histogram(1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
         self.dropped = 0

@@ -17,7 +17,7 @@ from ..bus.membership import INTERNAL, Membership
 from ..engine.queue import QueuedRequest
 from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
-from ..messages.subjects import COMMANDS, PREFIX
+from ..messages.subjects import BODIES, COMMANDS, PREFIX
 from ..queries.registry import endpoints, query_route
 from ..runtime.jobs import Job
 from ..runtime.readiness import Readiness
@@ -31,7 +31,6 @@ _TRACEPARENT: Final = re.compile(
     rb"\n(?i:traceparent): *((?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}) *\r"
 )
 _FAILED: Final = Refusal("internal", "the request failed; the log has the cause")
-_SUBJECTS: Final = tuple(f"{PREFIX}{name}.>" for name in ENDPOINTS)
 _COMMAND_PREFIXES: Final = tuple(f"{PREFIX}{role}.".encode() for role in COMMANDS)
 
 log = structlog.get_logger()
@@ -113,7 +112,7 @@ class Dispatcher(Job):
             while self._subscriptions:
                 await self._subscriptions.pop().unsubscribe()
         elif not self._subscriptions:
-            for subject in _SUBJECTS:
+            for subject in (f"{PREFIX}{name}.>" for name in self._responder.counts.endpoints):
                 self._subscriptions.append(await self._connection.listen(subject, self._receive, QUEUE_GROUP))
 
     async def drain(self) -> None:
@@ -165,7 +164,7 @@ class Dispatcher(Job):
                 if endpoint
                 else Tick
                 if route.role == "timer"
-                else COMMANDS[route.role][route.verb]
+                else BODIES[route.role][route.verb]
             )
             body = decode_body(kind, call.body)
             ticket = QueuedRequest(

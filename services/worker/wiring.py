@@ -21,14 +21,16 @@ from ..runtime.settings import Role, Settings
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 from ..store.keyring import Keyring
-from ..telemetry.counts import RequestCounts
+from ..telemetry.counts import ENDPOINTS, RequestCounts
 from ..transparency.runner import CheckpointRunner
+from .clock_control import ClockControl
 from .clock_runner import ClockRunner
 from .discovery import advertise
-from .dispatcher import Dispatcher
+from .dispatcher import Commands, Dispatcher
 from .engine_runner import EngineRunner
 from .projection_runner import ProjectionRunner, ReadModelWatch
 from .responder import Responder
+from .scheduler import Scheduler
 from .scheduler_runner import SchedulerRunner
 from .store_clock import StoreClock
 from .upgrader import Upgrader
@@ -45,7 +47,7 @@ class Wiring:
         self.readiness = Readiness()
         self.connection = Connection(settings.nats)
         self.membership = Membership(self.connection, self.readiness, id)
-        self.counts = RequestCounts()
+        self.counts = RequestCounts((*ENDPOINTS, "test") if settings.test_controls else ENDPOINTS)
         thread = Threads(1, "bookmark")
         limits = settings.stream if "relay" in settings.roles else None
         self.stream = JetStream(self.connection, limits, lambda: thread.run(lambda: views.bookmark(BOOKMARK)))
@@ -76,8 +78,12 @@ class Wiring:
         )
         sources = Sources(self.store, self.views)
         queries = QueryHandler(sources, connection, runner.ask, may_project="projections" in settings.roles)
+        commands: Commands = runner
+        if settings.test_controls:
+            scheduler = Scheduler(self.store, self.views, self.clock.now)
+            commands = ClockControl(commands, runner, responder, self.clock, scheduler, queries.freshness)
         dispatcher = Dispatcher(
-            connection, membership, self.readiness, responder, runner, queries, settings.queue_limit
+            connection, membership, self.readiness, responder, commands, queries, settings.queue_limit
         )
         return [runner, ReadModelWatch(self.store, self.views, self.readiness), dispatcher]
 

@@ -16,7 +16,7 @@ from tests.support.tools import CHECKOUT
 
 @pytest.fixture
 def backend(tmp_path):
-    with Backend(tmp_path / "data") as backend:
+    with Backend(tmp_path / "data", args=("--test-controls",)) as backend:
         yield backend
 
 
@@ -24,8 +24,9 @@ def backend(tmp_path):
 def traffic(backend):
     async def listen():
         async with connected(backend.url) as connection:
-            steps = await tour().play(connection)
-            return steps, await published(connection, steps[-1])
+            steps = await tour(everything=True).play(connection)
+            events = await published(connection, steps[-1])
+            return steps, [event for event in events if ".churn." not in event["subject"]]
 
     return asyncio.run(listen())
 
@@ -62,7 +63,7 @@ def test_every_field_has_a_meaning():
 def test_real_traffic_of_every_kind_is_as_described(traffic):
     steps, events = traffic
     met = set()
-    for step in steps:
+    for step in (step for step in steps if "repetitive" not in step):
         name, operation = operation_on(step["subject"])
         reply = step["reply"]
         code = None if reply["ok"] else reply["error"]["code"]
@@ -127,7 +128,19 @@ def test_what_we_send_may_grow_and_may_not_change():
 
 async def test_the_schemas_and_the_server_agree_on_the_edges_of_a_request(backend):
     bet = {"kind": "hop", "amount": 1}
+    expects = [{}, {"rolls": 0}, {"round": None}, {"round": None, "rolls": 0}, {"version": 1}]
+    expects += [{"version": 1, "rolls": 0}, {"version": 1, "round": 1, "rolls": 0}, {"version": None}]
     edges = {
+        "operator.none.skim": [{}, {"all": True}, {"amount": 1, "all": True}, {"amount": 1, "all": False}],
+        "player.edge.none.take_down": [
+            *({}, {"kind": None}, {"kind": "field", "all": False}, {"kind": "field", "new": True}),
+            *(
+                {"all": True},
+                {"all": True, "new": True},
+                {"new": True, "amount": 1},
+                {"new": True, "dice": None},
+            ),
+        ],
         "cashier.edge.withdraw": [
             {},
             {"all": True},
@@ -142,7 +155,7 @@ async def test_the_schemas_and_the_server_agree_on_the_edges_of_a_request(backen
         "player.edge.none.bet": [
             *({"bets": [bet] * count} for count in (0, 100, 101)),
             *({"bets": [bet | {"dice": dice}]} for dice in ([1], [1, 6], [1, 7], [1, 2, 3], None)),
-            *({"bets": [bet], "expect": seen} for seen in ({"rolls": 0}, {"round": None, "rolls": 0})),
+            *({"bets": [bet], "expect": seen} for seen in expects),
         ],
         "player.edge.none.roll": [{"client_seed": "✦" * 64}, {"client_seed": "x" * 65}],
         "operator.none.adjust": [{"player": "edge", "round": 1, "reason": "r", "amount": n} for n in (-1, 0)],

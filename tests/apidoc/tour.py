@@ -228,6 +228,34 @@ def _misfortunes(s):
     s.ask("query.open_rounds.quick", notes={"until_empty": "rounds"})
 
 
+def _screen(s):
+    s.do("operator.mine.open", rulebook="vault", vault=10**6, rules=NO_HURRY, dice_source="dealer")
+    s.do("operator.mine.set_labels", labels={"owner": "ann"})
+    s.do("operator.mine.fund", amount=100, **{"from": "ann"})
+    s.do("operator.mine.skim", amount=40, to="ann")
+    s.bet("ann.mine", wager("pass_line", 10), wager("field", 5), expect={"version": 1})
+    s.do("player.ann.mine.take_down", all=True)
+    s.do("player.ann.mine.take_down", new=True)
+    s.ask("query.layout.ann.mine", allowed=False)
+    s.ask("query.tables", labels={"owner": "ann"}, status="open", brief=True)
+
+
+def _test_controls(s):
+    s.do("operator.chosen.open", rulebook="american", vault=10**6, rules=NO_HURRY)
+    s.do("player.eve.chosen.join")
+    s.ask("test.chosen.next_dice", dice=[[2, 2]])
+    s.do("player.eve.chosen.roll", bets=[wager("pass_line", 10), wager("small", 1)])
+    s.ask("query.layout.eve.chosen")
+    s.do("test.clock.advance", seconds=1)
+
+
+def _churn(s):
+    s.do("operator.churn.open", rulebook="vault", vault=10**6, rules=NO_HURRY)
+    for _ in range(50):
+        s.bet("ann.churn", *[wager("field", 1)] * 100, notes={"repetitive": True})
+    s.bet("ann.churn", wager("field", 1), outcome="too_many_changes")
+
+
 def _queries(s):
     for name in ("health", "bankroll.ann", "protection.dan", "vault.solo", "vault.tiny", "open_rounds.solo"):
         s.ask(f"query.{name}")
@@ -262,8 +290,22 @@ def _fair_dice(s):
     s.do("cashier.ann.deposit", amount=1)  # The last event of all: a reader of the stream stops at it.
 
 
-def tour():
+def tour(*, everything=False):
+    """With `everything`, it needs a test store and leaves thousands of events."""
     script = Script("tour")
-    for part in (_accounts, _solo, _protection, _live, _crowd, _misfortunes, _queries, _fair_dice):
+    extras = [_test_controls, _churn] if everything else []
+    parts = (
+        _accounts,
+        _solo,
+        _protection,
+        _live,
+        _crowd,
+        _misfortunes,
+        _screen,
+        *extras,
+        _queries,
+        _fair_dice,
+    )
+    for part in parts:
         part(script)
     return script

@@ -8,11 +8,11 @@ MAX_PAYLOAD = 65_536
 
 @pytest.fixture(scope="package")
 def backend(tmp_path_factory):
-    """A worker on a NATS server with a small max_payload. Tests share it, so each uses names of its own."""
+    """A test store, on a NATS server with a small max_payload. Tests share it, each with its own names."""
     folder = tmp_path_factory.mktemp("engine")
     with (
         NatsServer(folder / "nats", f"max_payload: {MAX_PAYLOAD}") as nats,
-        Backend(folder / "data", nats.url) as backend,
+        Backend(folder / "data", nats.url, args=("--test-controls",)) as backend,
     ):
         yield backend
 

@@ -1,0 +1,111 @@
+"""`test.clock.advance`: moving a test store's clock, and doing what falls due on the way."""
+
+import asyncio
+from typing import Final
+
+import msgspec
+import structlog
+
+from ...domain.clock import Time, seconds_between
+from ...domain.errors import Refusal
+from ..engine.queue import BUSY, QueuedRequest
+from ..messages.controls import AdvanceClock, ClockReply
+from ..messages.requests import Reply, Request, Tick, refuse, tick_request
+from ..queries.freshness import Freshness
+from ..runtime.threads import Threads
+from ..store import StoreError
+from .dispatcher import Commands
+from .engine_runner import EngineRunner
+from .responder import Responder
+from .scheduler import Scheduler
+from .store_clock import StoreClock
+
+MAX_ADVANCES: Final = 100
+_LEAST_STEP_SECONDS: Final = 1  # Deadlines that are closer together are met in one step.
+
+log = structlog.get_logger()
+
+
+class ClockControl:
+    """A decorator for the worker's commands, which takes out those that advance the clock.
+
+    The engine fixes the time to reach, in a receipt, so a repeated id goes to the same time and no further.
+    The clock then steps from deadline to deadline, and a long advance does what a long wait would.
+    """
+
+    def __init__(
+        self,
+        commands: Commands,
+        engine: EngineRunner,
+        responder: Responder,
+        clock: StoreClock,
+        scheduler: Scheduler,
+        freshness: Freshness,
+    ) -> None:
+        self._commands, self._engine, self._responder = commands, engine, responder
+        self._clock, self._scheduler, self._freshness = clock, scheduler, freshness
+        self._thread, self._turn = Threads(1, "test clock"), asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks) or self._commands.busy
+
+    @property
+    def is_full(self) -> bool:
+        return self._commands.is_full
+
+    def submit(self, ticket: QueuedRequest) -> None:
+        if type(ticket.request.body) is not AdvanceClock:
+            return self._commands.submit(ticket)
+        if len(self._tasks) >= MAX_ADVANCES:
+            raise Refusal("busy", BUSY.message)
+        task = asyncio.create_task(self._answer(ticket))
+        self._tasks.add(task)
+        return task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, ticket: QueuedRequest) -> None:
+        try:
+            async with self._turn:
+                reply = await self._advance(ticket.request)
+        except Refusal as refusal:
+            reply = refuse(refusal)
+        except StoreError:
+            reply = refuse(Refusal("unavailable", "the database is unavailable"))
+        except Exception:
+            log.exception("the clock could not be advanced")
+            reply = refuse(Refusal("internal", "the request failed; the log has the cause"))
+        self._responder.deliver([(ticket, reply)])
+
+    async def _advance(self, request: Request) -> Reply:
+        reply = await self._engine.ask(request)
+        if reply.code is None:
+            target = msgspec.json.decode(reply.body, type=ClockReply).now
+            await self._do_what_is_due()
+            while await self._thread.run(lambda: self._step_towards(target)):
+                await self._do_what_is_due()
+        return reply
+
+    def _step_towards(self, target: Time) -> bool:
+        left = seconds_between(self._clock.now(), target)
+        if left > 0:
+            self._clock.advance(min(left, max(self._scheduler.quiet_seconds, _LEAST_STEP_SECONDS)))
+        return left > 0
+
+    async def _do_what_is_due(self) -> None:
+        while True:
+            await self._freshness.wait(("rounds",))
+            due = await self._thread.run(self._scheduler.due)
+            if not due:
+                return
+            await asyncio.gather(*(self._tick(table, ticks) for table, ticks in due.items()))
+
+    async def _tick(self, table: str, ticks: list[Tick]) -> None:
+        events = 0
+        for tick in ticks:
+            reply = await self._engine.ask(tick_request(table, tick))
+            if reply.code in ("busy", "unavailable"):
+                raise Refusal(reply.code, reply.message)
+            events += msgspec.json.decode(reply.body).get("events", 0)
+        if not events:
+            self._scheduler.rest(table, ticks)
