@@ -3,7 +3,6 @@
 from typing import Final
 
 MOVED: Final = {
-    "domain.betting": "domain.table.betting",
     "domain.decision": "domain.table.decision",
     "domain.edges": "domain.bets.edges",
     "domain.layout": "domain.table.layout",

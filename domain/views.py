@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Struct
 
 from .account.state import PERIODS, Account
-from .bets.bet import Bet, is_off
+from .bets.bet import Bet
+from .bets.bet import Progress as Progress
 from .clock import Time
 from .dice import Dice
 from .events import DiceSource, LimitKind, Period, Seat
@@ -28,16 +29,8 @@ from .meanings import (
     means,
 )
 from .rulebooks.rules import Rules
-from .table.betting import is_contract
 from .table.layout import Layout
 from .table.state import Status, Table
-
-
-class Progress(Struct, frozen=True, gc=False):
-    """How far a bet that spans rolls has come."""
-
-    done: Annotated[tuple[int, ...], means("The totals or the points that have counted for it so far.")]
-    needed: Annotated[int, means("How many it takes to win its best price.")]
 
 
 class NextRound(Struct, frozen=True, gc=False):
@@ -91,13 +84,8 @@ class LayoutView(Struct, frozen=True, gc=False):
 def bet_view(table: Table, layout: Layout, bet: Bet) -> BetView:
     """It depends only on the bet, the puck, the hand, and whether bets are taken."""
     rules = table.rules
-    rule = rules.bets[bet.kind]
+    way = rules.bets[bet.kind].way
     may_change = rules.take_down and table.stopped_at is None and not layout.bets_closed
-    progress = None
-    if rule.rule == "collect":
-        progress = Progress(tuple(t for t in layout.hand.totals if t in rule.totals), len(rule.totals))
-    elif rule.rule == "fire":
-        progress = Progress(layout.hand.points, max(rule.prices))
     return BetView(
         player=bet.player,
         kind=bet.kind,
@@ -105,9 +93,9 @@ def bet_view(table: Table, layout: Layout, bet: Bet) -> BetView:
         dice=bet.dice,
         stake=bet.stake,
         working=bet.working,
-        removable=may_change and not is_contract(rules, layout, bet),
-        off=is_off(rule, bet, layout.point),
-        progress=progress,
+        removable=may_change and not way.is_contract(bet, layout.point, layout.hand),
+        off=way.is_off(rules, bet, layout.point),
+        progress=way.progress(bet, layout.hand),
     )
 
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 from math import isqrt
 from typing import Final
 
-from ..domain.bets.bet import commission
 from ..domain.bets.edges import expectation
+from ..domain.bets.payouts import commission
 from ..domain.dice import Dice
 from ..domain.events import BetSettled
 from ..domain.rulebooks.rules import Rules
@@ -46,7 +46,7 @@ def _expected_result(
     """`number` is the bet's own or the point that it rode on, and `held` the commission paid to place it."""
     rule = pricing.rules.bets[kind]
     # A line bet is worth what it was on its come-out, wherever it went from there; only put money is not.
-    parts = [(None, stake - put), (number, put)] if rule.rule == "line" else [(number, stake)]
+    parts = [(None, stake - put), (number, put)] if rule.way.has_come_out else [(number, stake)]
     mean, deviation = Fraction(0), 0
     for on, amount in parts:
         if amount:

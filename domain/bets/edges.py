@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from ..dice import ALL_THROWS, Dice
 from ..rulebooks.rules import BetRule, Rules
-from .bet import MOVED, NEW_HAND, Bet, Hand, Roll, Verdict, commission, judge, next_point, payment
+from .bet import MOVED, NEW_HAND, Bet, Hand, Roll, Verdict, next_point
+from .payouts import commission, payment
 
 MAX_CACHED: Final = 4096
 
@@ -79,15 +80,21 @@ def _endings(rules: Rules, bet: Bet, on: int | None) -> _Row:
     key = msgspec.json.encode(rule), rules.points, bet.number, bet.dice, on
     if known := _cache.get(key):
         return known
-    follows_puck = rule.rule == "fire" or (rule.rule == "line" and not rule.travels)
+    follows_puck = rule.way.follows_puck()
 
     def step(state: _State, dice: Dice) -> Hashable:
         total = dice[0] + dice[1]
-        verdict = judge(rules, replace(bet, number=state.number), Roll(dice, total, state.point, state.hand))
+        verdict = rule.way.judge(
+            rules, replace(bet, number=state.number), Roll(dice, total, state.point, state.hand)
+        )
         if verdict and verdict is not MOVED:
             return verdict
-        point = next_point(rules, state.point, total) if follows_puck else state.point
-        return _State(total if verdict else state.number, point, _remembered(rule, state, total))
+        point = next_point(rules.points, state.point, total) if follows_puck else state.point
+        return _State(
+            total if verdict else state.number,
+            point,
+            rule.way.remembered(bet, state.hand, total, state.point),
+        )
 
     row = _solve(_State(bet.number, on if follows_puck else on or rules.points[0], NEW_HAND), step)
     if len(_cache) >= MAX_CACHED:
@@ -96,22 +103,15 @@ def _endings(rules: Rules, bet: Bet, on: int | None) -> _Row:
     return row
 
 
-def _remembered(rule: BetRule, state: _State, total: int) -> Hand:
-    """The part of the hand that this bet reads; the rest would only multiply the states."""
-    if rule.rule == "fire":
-        return Hand(points=state.hand.after(total, state.point).points)
-    return Hand(totals=state.hand.after(total, None).totals) if total in rule.totals else state.hand
-
-
 def _nets(
     rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, point: int | None
 ) -> Iterator[tuple[Verdict, Fraction, int]]:
     """Each ending, with its chance and the player's gain."""
     rule = rules.bets[kind]
-    on = (number or point) if rule.rule in ("line", "odds") else None
-    if rule.rule == "odds" and on is None:
+    on = rule.way.rides_on(number or point, number or point)
+    if rule.way.needs_flat_bet and on is None:
         raise ValueError(f"the worth of {kind} depends on its number, and none was given")
-    if rule.rule in ("line", "odds"):
+    if on:
         number = on if rule.travels or rule.takes == "number" else None
     bet = Bet("", kind, number, dice, 0, stake, None, 0, commission(rule, stake))
     for verdict, chance in _endings(rules, bet, on).items():
@@ -154,9 +154,9 @@ def edges(rules: Rules, stake: int | None = None) -> list[Edge]:
     """Every bet of a rulebook: line bets from their come-out, and odds once for each number."""
     found = []
     for (kind, number, dice), rule in rules.offers.items():
-        if rule.rule == "odds" and number is None:
+        if rule.way.needs_flat_bet and number is None:
             found += [edge_of(rules, kind, point, None, stake) for point in rules.points]
-        elif rule.rule != "line" or number is None:
+        elif not rule.way.has_come_out or number is None:
             found.append(edge_of(rules, kind, number, dice, stake))
     return found
 
@@ -177,7 +177,7 @@ def rolls_per_hand(rules: Rules) -> Fraction:
         total = dice[0] + dice[1]
         if not state.hand.after(total, state.point).started:
             return "seven-out"
-        return _State(None, next_point(rules, state.point, total), NEW_HAND)
+        return _State(None, next_point(rules.points, state.point, total), NEW_HAND)
 
     return _solve(_State(None, None, NEW_HAND), step)[_ROLLS]
 
@@ -194,7 +194,7 @@ def player_edges(rules: Rules) -> Iterator[tuple[str, str]]:
             key = f"bets.{found.kind}.{'put' if rules.bets[found.kind].put else 'raisable'}"
             yield key, f"money added once the number is {found.number} gives players an edge of {-found.edge}"
     for kind, rule in rules.bets.items():
-        if rule.rule == "line":
+        if rule.way.has_come_out:
             yield from _escapes(rules, kind, rule)
 
 

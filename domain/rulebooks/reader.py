@@ -6,6 +6,7 @@ from typing import Any, Final
 from msgspec.structs import asdict, replace
 
 from ..bets.edges import player_edges
+from ..bets.ways import WAYS
 from ..commands import MAX_IDLE_SECONDS, MAX_ODDS_MULTIPLE, MAX_SEATS
 from . import text
 from .checks import problems
@@ -52,20 +53,10 @@ _DEFAULTS: Final[_Settings] = {
     "bets": {},
 }
 
-# The settings that each rule reads, besides those that every bet has.
 _EVERY_BET: Final = ("like", "rule", "pays", "multiple")
-_BY_RULE: Final = {
-    "line": "against pushes travels needs_point off_on_come_out raisable put",
-    "odds": "behind cap caps off_on_come_out callable",
-    "number": "against stays hard needs_point off_on_come_out callable commission_percent "
-    "win_commission_percent",
-    "one_roll": "takes pushes needs_point",
-    "collect": "totals",
-    "fire": "",
-}
 _BET: Final[dict[str, Reader]] = {
     "like": text.name,
-    "rule": text.choice(*_BY_RULE),
+    "rule": text.choice(*WAYS),
     "pays": _pays,
     "multiple": text.whole(1, 1000),
     "takes": text.choice("nothing", "number", "dice"),
@@ -149,8 +140,8 @@ def _bet(key: str, kind: str, own: _Settings, known: dict[str, BetRule]) -> BetR
         if "rule" not in own:
             others = f", or the name to be {text.one_of(known, kind)}" if known else ""
             raise RulebookError(f"{key}: expected `rule` or `like` for a new bet{others}")
-        model = BetRule(own["rule"], {}, "number" if own["rule"] == "number" else "nothing")
-    settings = (*_EVERY_BET, *_BY_RULE[model.rule].split())
+        model = BetRule(own["rule"], {}, WAYS[own["rule"]].takes)
+    settings = (*_EVERY_BET, *model.way.settings.split())
     for setting in own:
         if setting not in settings:
             raise mistake(
@@ -177,9 +168,9 @@ def _overlay(key: str, old: _Settings, new: _Settings) -> _Settings:
 
 def _behind_its_flat_bet(kind: str, rule: BetRule, bets: dict[str, BetRule]) -> BetRule:
     """Odds take their side and their number from their flat bet, so the two cannot disagree."""
-    if rule.rule != "odds":
+    if not rule.way.needs_flat_bet:
         return rule
-    lines = [name for name, other in bets.items() if other.rule == "line"]
+    lines = [name for name, other in bets.items() if other.way.has_come_out]
     if rule.behind not in lines:
         expected = f"a line bet of this rulebook ({', '.join(lines) or 'it has none'})"
         raise mistake(f"bets.{kind}.behind", expected, rule.behind)

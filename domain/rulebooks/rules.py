@@ -5,10 +5,13 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Struct
 
+from ..bets.bet import ANY as ANY
+from ..bets.bet import Price as Price
+from ..bets.way import Way
+from ..bets.ways import WAYS, WayName
 from ..dice import Dice
 from ..meanings import DAILY_ADJUST_LIMIT, MIN_RAISE, MIN_VAULT, UNSEAT_SECONDS, means
 
-Price = tuple[int, int]  # Profit to stake: (7, 6) pays 7 for every 6.
 BetName = tuple[str, int | None, Dice | None]  # Kind, number, dice.
 
 # The version of the rules' code. A round is played and replayed under the one that it started with, so
@@ -16,8 +19,6 @@ BetName = tuple[str, int | None, Dice | None]  # Kind, number, dice.
 #   1: the first release.
 #   2: a player's changes to a round are limited; a barred player rolls out contract bets that are off.
 RULES_VERSION: Final = 2
-
-ANY: Final = "*"  # The key in `pays` of a bet with a single price.
 
 # A table that lacks one of these answers "not offered"; any other name is the caller's mistake.
 STANDARD_KINDS: Final = frozenset(
@@ -28,12 +29,9 @@ STANDARD_KINDS: Final = frozenset(
 
 
 class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
-    """One kind of bet. `rule` picks how it is decided (see `bets.py`); the rest are its settings."""
+    """One kind of bet. `rule` picks how it is decided, and the rest are its settings."""
 
-    rule: Annotated[
-        Literal["line", "odds", "number", "one_roll", "collect", "fire"], means("How it is decided.")
-    ]
-    # By total ("4"), by dice ("2-3"), by points made (fire), or ANY (line, collect).
+    rule: Annotated[WayName, means("How it is decided.")]
     pays: Annotated[
         dict[str, Price],
         means(
@@ -71,6 +69,20 @@ class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     totals: Annotated[
         tuple[int, ...], means("For a `collect` bet, the totals that must all be rolled before a 7.")
     ] = ()
+
+    @cached_property
+    def way(self) -> Way:
+        return WAYS[self.rule](self)
+
+    def odds_cap(self, rules: "Rules", flat: int, number: int) -> int | None:
+        """The most odds that a flat bet supports, or None where only the table's maximum applies."""
+        if self.cap == "max_bet":
+            return None
+        if self.cap == "by_number":
+            return flat * self.caps[str(number)]
+        most = flat * (rules.odds_multiple or 1)
+        wins, risks = self.prices[number]
+        return most if self.cap == "odds_multiple" else most * risks // wins
 
     @cached_property
     def prices(self) -> dict[int, Price]:
@@ -124,12 +136,14 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     @cached_property
     def line_kinds(self) -> frozenset[str]:
         """The line bets that ride on the table's point."""
-        return frozenset(kind for kind, rule in self.bets.items() if rule.rule == "line" and not rule.travels)
+        return frozenset(
+            kind for kind, rule in self.bets.items() if rule.way.has_come_out and not rule.travels
+        )
 
     @cached_property
     def follows_hand(self) -> bool:
         """Whether any bet depends on earlier rolls."""
-        return any(rule.rule in ("collect", "fire") for rule in self.bets.values())
+        return any(rule.way.spans_rolls for rule in self.bets.values())
 
     def _names(self, kind: str, rule: BetRule) -> list[BetName]:
         if rule.takes == "dice":

@@ -6,7 +6,8 @@ from typing import Annotated
 from msgspec import Struct
 
 from .. import events as ev
-from ..bets.bet import NEW_HAND, Bet, commission, liability_of, odds_cap, rides_on
+from ..bets.bet import NEW_HAND, Bet
+from ..bets.payouts import commission, liability_of
 from ..commands import MAX_AMOUNT, PlaceBets, Wager
 from ..dice import Dice, SeedOrigin
 from ..errors import Refusal
@@ -50,17 +51,8 @@ def look_up(rules: Rules, kind: str, number: int | None, dice: Dice | None) -> t
     raise Refusal("not_offered", f"this table does not offer {describe(name)}")
 
 
-def is_past_its_start(rule: BetRule, layout: Layout) -> bool:
-    """Whether a bet that spans rolls has missed the moment at which it starts counting."""
-    return bool(layout.hand.totals) if rule.rule == "collect" else rule.rule == "fire" and layout.hand.started
-
-
 def is_contract(rules: Rules, layout: Layout, bet: Bet) -> bool:
-    """Whether the bet has to stay, because the rolls that favour the player are behind it."""
-    rule = rules.bets[bet.kind]
-    if rule.rule == "line":
-        return not rule.against and rides_on(rule, bet.number, layout.point) is not None
-    return is_past_its_start(rule, layout)
+    return rules.bets[bet.kind].way.is_contract(bet, layout.point, layout.hand)
 
 
 def check_multiple(name: BetName, rule: BetRule, amount: int) -> None:
@@ -87,24 +79,8 @@ class _Slip:
         bet = layout.find(player, kind, number, dice) if layout.bets else None
         if layout.point is None and (rule.needs_point or rule.travels):
             raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
-        if rule.rule == "line":
-            if rides_on(rule, number, layout.point) and not (rule.put or (bet and rule.raisable)):
-                if rule.travels and bet is None:
-                    raise Refusal("not_offered", f"{kind} cannot be put straight onto a number here")
-                raise Refusal("wrong_phase", f"{kind} cannot be placed or raised once its number is set")
-        elif rule.rule == "odds":
-            flat, on = layout.find(player, rule.behind, number), number or layout.point
-            if flat is None:
-                raise Refusal("needs_line_bet", f"{kind} needs your {describe((rule.behind, number, None))}")
-            if on is None:
-                raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
-            cap = odds_cap(self.table.rules, rule, flat.stake, on)
-            if cap is not None:
-                return bet, cap
-        elif is_past_its_start(rule, layout):
-            when = "before a hand's first roll" if rule.rule == "fire" else "just after a 7"
-            raise Refusal("wrong_phase", f"{kind} is placed only {when}")
-        return bet, self.table.max_bet
+        cap = rule.way.check_timing(self.table.rules, layout, player, name, bet)
+        return bet, self.table.max_bet if cap is None else cap
 
     def least(self, standing: Bet | None) -> int:
         return (self.table.rules.min_raise if standing else None) or self.table.min_bet

@@ -7,7 +7,8 @@ from msgspec import UNSET, Struct
 
 from .. import events as ev
 from ..account.state import Account, unknown_player
-from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict, liability_of, payment
+from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict
+from ..bets.payouts import liability_of, payment
 from ..clock import Time, later
 from ..commands import Command, Expect
 from ..dice import SeedOrigin, Seeds, commitment_to
@@ -177,7 +178,6 @@ class Decision(Struct, gc=False):
             payout = due
         net = payout if stays else payout - bet.stake - bet.fee
         liability_change = 0 if stays else -bet.liability
-        on_point = bet.number is None and rule.rule in ("line", "odds") and not rule.travels
         self.events.append(
             ev.BetSettled(
                 *self.stamp(),
@@ -196,7 +196,7 @@ class Decision(Struct, gc=False):
                 fee=fee,
                 net=net,
                 liability_change=liability_change,
-                point=layout.point if on_point else None,
+                point=None if bet.number else rule.way.rides_on(None, layout.point),
                 put=bet.put,
             )
         )

@@ -118,8 +118,7 @@ class Layout(Struct, gc=False):
 
     def placed(self, rules: Rules, event: BetPlaced) -> None:
         rule, amount = rules.bets[event.kind], event.amount
-        on_number = event.number if rule.travels else self.point
-        put = amount if on_number and rule.rule == "line" else 0
+        put = amount if rule.way.has_come_out and rule.way.rides_on(event.number, self.point) else 0
         new_money = amount if rules.limit_new_money else 0
         if not (self.bets or self.rolls or self.held or self.point):
             self.started_by = event.player

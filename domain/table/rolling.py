@@ -1,7 +1,8 @@
 """Rolling: who may throw, what a throw settles, and what happens when the vault cannot pay."""
 
 from .. import events as ev
-from ..bets.bet import MOVED, Bet, Roll, Verdict, is_off, judge, next_point, payment
+from ..bets.bet import MOVED, Bet, Roll, Verdict, next_point
+from ..bets.payouts import payment
 from ..commands import CloseBets, NextDice, OpenBets, ReportRoll, RollDice
 from ..dice import Dice, SeedOrigin
 from ..errors import Refusal
@@ -16,8 +17,8 @@ def can_roll(rules: Rules, layout: Layout) -> bool:
     if layout.point is not None:
         return True
     for bet in layout.bets.values():
-        rule = rules.bets[bet.kind]
-        if rule.rule != "odds" and not is_off(rule, bet, None):  # Odds work only if their flat bet does.
+        way = rules.bets[bet.kind].way
+        if not (way.needs_flat_bet or way.is_off(rules, bet, None)):
             return True
     return False
 
@@ -168,7 +169,7 @@ def _play(
     moved: list[Bet] = []
     standing = len(layout.bets)
     for bet in layout.bets.values():
-        verdict = judge(rules, bet, roll)
+        verdict = rules.bets[bet.kind].way.judge(rules, bet, roll)
         if verdict is MOVED:
             moved.append(bet)
         elif verdict:
@@ -176,7 +177,7 @@ def _play(
             if verdict[0] != "won" or not rules.bets[bet.kind].stays:
                 standing -= 1
 
-    point_after = next_point(rules, point, total)
+    point_after = next_point(rules.points, point, total)
     if point_after and rules.point_needs_line_bet:
         holds_the_point = standing if point else _sets_a_point(table, layout)
         if not holds_the_point:

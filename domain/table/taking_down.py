@@ -1,7 +1,7 @@
 """Changing a bet that is on the layout: taking it down, and calling it on or off."""
 
 from .. import events as ev
-from ..bets.bet import Bet, odds_cap
+from ..bets.bet import Bet
 from ..commands import SetWorking, TakeDown
 from ..errors import Refusal
 from ..rulebooks.rules import BetName
@@ -94,7 +94,7 @@ def _supported(decision: Decision, layout: Layout, odds: Bet, flat: int) -> int:
         return 0
     rules = decision.table.rules
     rule = rules.bets[odds.kind]
-    cap = odds_cap(rules, rule, flat, odds.number or layout.point or 0)
+    cap = rule.odds_cap(rules, flat, odds.number or layout.point or 0)
     if cap is None or odds.stake <= cap:
         return odds.stake
     stays = cap - cap % rule.multiple

@@ -77,7 +77,7 @@ def _figure(share: Fraction) -> tuple[str, str]:
 
 
 def _print_lengths(rules: Rules) -> None:
-    line = next((kind for kind, rule in rules.bets.items() if rule.rule == "line"), None)
+    line = next((kind for kind, rule in rules.bets.items() if rule.way.has_come_out), None)
     lengths = {f"a {line} decision": rolls_per_decision(rules, line)} if line else {}
     console.print()
     for what, rolls in (lengths | {"a shooter's hand": rolls_per_hand(rules)}).items():

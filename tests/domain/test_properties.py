@@ -11,7 +11,7 @@ from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.account import state as accounts
 from craps.domain.account.state import Account
-from craps.domain.bets.bet import liability_of, odds_cap
+from craps.domain.bets.payouts import liability_of
 from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.errors import Refusal
 from craps.domain.table.state import Table, evolve
@@ -63,7 +63,7 @@ def check_layouts(table):
         if rule.rule == "odds":
             flat = layout.find(bet.player, rule.behind, bet.number)
             assert flat is not None
-            cap = odds_cap(table.rules, rule, flat.stake, bet.number or layout.point)
+            cap = rule.odds_cap(table.rules, flat.stake, bet.number or layout.point)
             assert cap is None or bet.stake <= cap
     for layout in table.layouts.values():
         assert layout.bets or layout.held or (layout.point and not table.rules.point_needs_line_bet)

@@ -1,0 +1,92 @@
+"""Side bets, which count what happens over many rolls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from ..errors import Refusal
+from .bet import ANY, LOST, Bet, Hand, Progress, Roll, Verdict
+from .way import Problem, Way
+
+if TYPE_CHECKING:
+    from ..rulebooks.rules import BetName, Rules
+    from ..table.layout import Layout
+
+
+class SideBet(Way):
+    """It is placed before the count starts, and has to stay from then on."""
+
+    spans_rolls = True
+    starts: ClassVar[str] = "just after a 7"
+
+    def has_started(self, hand: Hand) -> bool:
+        return bool(hand.totals)
+
+    def check_timing(self, rules: Rules, layout: Layout, player: str, name: BetName, bet: Bet | None) -> None:
+        if self.has_started(layout.hand):
+            raise Refusal("wrong_phase", f"{name[0]} is placed only {self.starts}")
+
+    def is_contract(self, bet: Bet, point: int | None, hand: Hand) -> bool:
+        return self.has_started(hand)
+
+
+class CollectBet(SideBet):
+    """Each of its totals has to come before any 7: small, tall, all."""
+
+    settings = "totals"
+
+    def judge(self, rules: Rules, bet: Bet, roll: Roll) -> Verdict | None:
+        if roll.total == 7:
+            return LOST
+        done = all(total == roll.total or total in roll.hand.totals for total in self.rule.totals)
+        return ("won", self.rule.pays[ANY]) if done else None
+
+    def progress(self, bet: Bet, hand: Hand) -> Progress:
+        return Progress(
+            tuple(total for total in hand.totals if total in self.rule.totals), len(self.rule.totals)
+        )
+
+    def remembered(self, bet: Bet, hand: Hand, total: int, point: int | None) -> Hand:
+        return Hand(totals=hand.after(total, None).totals) if total in self.rule.totals else hand
+
+    def problems(self, rules: Rules) -> Iterator[Problem]:
+        yield from self._one_price()
+        if not self.rule.totals or 7 in self.rule.totals:
+            yield "totals", "at least one total, and not 7"
+
+
+class FireBet(SideBet):
+    """It pays by the different points made in a hand: at the seven-out, or at once for its highest count."""
+
+    starts = "before a hand's first roll"
+
+    def judge(self, rules: Rules, bet: Bet, roll: Roll) -> Verdict | None:
+        prices = self.rule.prices
+        if roll.total == roll.point:
+            made = len(self.points_made(self.remembered(bet, roll.hand, roll.total, roll.point)))
+            return ("won", prices[made]) if made == max(prices) else None
+        if roll.total == 7 and roll.point is not None:
+            reached = [count for count in prices if count <= len(self.points_made(roll.hand))]
+            return ("won", prices[max(reached)]) if reached else LOST
+        return None
+
+    def points_made(self, hand: Hand) -> tuple[int, ...]:
+        return hand.points
+
+    def has_started(self, hand: Hand) -> bool:
+        return hand.started
+
+    def progress(self, bet: Bet, hand: Hand) -> Progress:
+        return Progress(self.points_made(hand), max(self.rule.prices))
+
+    def follows_puck(self) -> bool:
+        return True
+
+    def remembered(self, bet: Bet, hand: Hand, total: int, point: int | None) -> Hand:
+        return Hand(points=hand.after(total, point).points)
+
+    def problems(self, rules: Rules) -> Iterator[Problem]:
+        yield from self._priced_by(range(1, len(rules.points) + 1))
+        if rules.point_needs_line_bet:
+            yield "rule", "point_needs_line_bet = false, or this bet might never be decided"

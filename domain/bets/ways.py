@@ -1,0 +1,18 @@
+"""The ways of deciding a bet, by the name that a rulebook's `rule` gives them."""
+
+from typing import Final, Literal
+
+from .line import LineBet, OddsBet
+from .numbers import NumberBet, OneRollBet
+from .side import CollectBet, FireBet
+from .way import Way
+
+WayName = Literal["line", "odds", "number", "one_roll", "collect", "fire"]
+WAYS: Final[dict[WayName, type[Way]]] = {
+    "line": LineBet,
+    "odds": OddsBet,
+    "number": NumberBet,
+    "one_roll": OneRollBet,
+    "collect": CollectBet,
+    "fire": FireBet,
+}
