@@ -8,7 +8,8 @@ _CODES: Final = {
     409: """id_reused layout_changed table_exists table_paused table_busted table_closed not_offered
         wrong_phase needs_line_bet below_minimum above_maximum bad_multiple insufficient_funds vault_short
         no_such_bet contract_bet nothing_to_roll not_seated seat_taken table_full not_shooter too_early
-        bets_closed bets_open limit_reached self_excluded account_frozen too_many_changes""",
+        bets_closed bets_open limit_reached self_excluded account_frozen too_many_changes
+        wallet_refused""",
     500: "internal",
     503: "busy unavailable",
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Final, Protocol
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ from .clock import Time
 from .decider import ACCOUNT, TABLE, Context
 from .dice import Seeds
 from .errors import Refusal
-from .events import AccountEvent, Cause, Event, TableEvent
+from .events import AccountEvent, BetPlaced, BetSettled, Cause, Event, StakesChanged, TableEvent
 from .postings import bankroll_changed, movements
 from .rulebooks.rules import Rules
 from .table import upkeep
@@ -21,6 +21,8 @@ from .table.decision import Decision
 from .table.state import Table, unknown_table
 from .table.upkeep import Outage
 from .views import BetView, LayoutView, NextRound, TableView, layout_view, table_view
+
+_STAKE_EVENTS: Final = (BetPlaced, BetSettled)
 
 
 class Aggregates(Protocol):
@@ -68,7 +70,12 @@ class House:
             first, caused = account.version + 1, ACCOUNT.decide(command, account, Context(self.now, cause))
             self.aggregates.append_to_account(player, caused)
             return Handled(first, caused, account.balance)
-        events = self.decide(command, table, player, cause)
+        return self.conclude(command, table, player, self.decide(command, table, player, cause))
+
+    def conclude(
+        self, command: cmd.Command, table: str, player: str | None, events: list[TableEvent]
+    ) -> Handled:
+        """Append what `decide` gave."""
         self.apply(table, events)
         state = self.aggregates.table(table)
         assert state is not None
@@ -86,25 +93,42 @@ class House:
         state = self.aggregates.table(table) if type(command) is cmd.OpenTable else self.table(table, player)
         if state and type(command) is cmd.Void:
             self._keep_up(state, [command.round])
-        account = self.funds(player) if player else None
+        account = self.funds(player, command) if player else None
         return TABLE.decide(
             command, state, Context(self.now, cause, self.seeds, account, table, self.rulebooks)
         )
 
-    def apply(self, table: str, step: Sequence[TableEvent]) -> None:
-        """Append one step of a table, and then the change to each bankroll that it moves."""
-        aggregates = self.aggregates
+    def apply(self, table: str, step: Sequence[TableEvent]) -> Collection[str]:
+        """Append one step of a table, and then what it does to each account. Gives those players."""
+        aggregates, moved = self.aggregates, movements(step)
+        bettors = dict.fromkeys([event.player for event in step if isinstance(event, _STAKE_EVENTS)])
+        players = bettors | moved
+        if len(players) > 1:
+            aggregates.preload(players)
+        before = {p: self._at_stake(table, p) for p in bettors if self.follows_stakes(aggregates.account(p))}
         aggregates.append_to_table(table, step)
-        moved = movements(step)
-        if len(moved) > 1:
-            aggregates.preload(moved)
-        for player, movement in moved.items():
-            changed = bankroll_changed(aggregates.account(player), movement, step[-1])
-            aggregates.append_to_account(player, (changed,))
+        for player in players:
+            account = aggregates.account(player)
+            if player in before and (after := self._at_stake(table, player)) != before[player]:
+                stamp = account.version + 1, self.now, step[-1].cause, player
+                stakes = StakesChanged(*stamp, table=table, change=after - before[player], at_stake=after)
+                aggregates.append_to_account(player, (stakes,))
+            if player in moved:
+                aggregates.append_to_account(player, (bankroll_changed(account, moved[player], step[-1]),))
+        return players
 
-    def funds(self, player: str) -> Account:
-        """The account as a table's decisions see it."""
+    def funds(self, player: str, command: cmd.Command | None = None) -> Account:
+        """The account as a table sees it, when it decides this command or shows what is allowed."""
         return self.aggregates.account(player)
+
+    def follows_stakes(self, account: Account) -> bool:
+        """Only a loss limit needs to know them, and nobody else should pay for the events."""
+        return bool(account.limits) and any(limit.kind == "loss" for limit in account.limits)
+
+    def _at_stake(self, table: str, player: str) -> int:
+        state = self.aggregates.table(table)
+        layout = state.layout_of(player) if state else None
+        return sum(bet.stake + bet.fee for bet in layout.bets_of(player)) if layout else 0
 
     def tick(self, table: str, rounds: Sequence[int] = ()) -> None:
         """A timer: do whatever is due at the table, and in these of its rounds."""

@@ -9,7 +9,7 @@ _HASH_SHOWN = 16
 
 def describe(event: ev.Event) -> str:
     """One line, which starts in lower case. It quotes users' text as it is, so escape it for its medium."""
-    for tell in (_of_bet, _of_round, _of_table, _of_account):
+    for tell in (_of_bet, _of_round, _of_table, _of_account, _of_wallet):
         if text := tell(event):
             return text
     return str(getattr(event, "name", type(event).__name__))  # A client's event from a later release.
@@ -144,6 +144,8 @@ def _of_account(event: ev.Event) -> str | None:
             return f"{event.player} withdraws {event.amount:,}"
         case ev.BankrollChanged():
             return f"{event.player}'s bankroll moves by {event.change:+,} to {event.balance:,}"
+        case ev.StakesChanged():
+            return f"{event.player} has {event.at_stake:,} at stake at {event.table}"
         case ev.PlayerLimitSet():
             limit = "lifted" if event.amount is None else f"{event.amount:,}"
             start = f" from {_moment(event.effective_at)}" if event.effective_at > event.at else ""
@@ -154,4 +156,25 @@ def _of_account(event: ev.Event) -> str | None:
             return f"{event.player}'s account is frozen{_quoted(event.reason)}"
         case ev.AccountUnfrozen():
             return f"{event.player}'s account is unfrozen"
+    return None
+
+
+def _of_wallet(event: ev.Event) -> str | None:
+    match event:
+        case ev.AccountOpened():
+            return f"{event.player} arrives with {event.wallet_balance:,} in the wallet"
+        case ev.DebitRequested():
+            return f"the wallet is asked for {event.amount:,} of {event.player}'s, under {event.ref}"
+        case ev.DebitTaken():
+            return f"the wallet gives {event.amount:,} of {event.player}'s, under {event.ref}"
+        case ev.DebitRefused():
+            return f"the wallet refuses {event.player}'s debit {event.ref}{_quoted(event.code)}"
+        case ev.RollbackDue():
+            return f"{event.player}'s debit of {event.amount:,} is to be rolled back, under {event.ref}"
+        case ev.CreditDue():
+            return f"{event.player}'s wallet is owed {event.amount:,}, under {event.ref}"
+        case ev.TransferAccepted():
+            return f"{event.player}'s wallet accepts {event.ref}, and holds {event.wallet_balance:,}"
+        case ev.TransferFailed():
+            return f"{event.player}'s wallet has not settled {event.ref}{_quoted(event.error)}"
     return None

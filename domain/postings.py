@@ -8,7 +8,9 @@ from msgspec import Struct
 from . import events as ev
 from .account.state import Account
 
-Kind = Literal["deposit", "withdrawal", "funding", "skim", "stake", "payout", "refund", "adjustment"]
+Kind = Literal[
+    "deposit", "withdrawal", "debit", "credit", "funding", "skim", "stake", "payout", "refund", "adjustment"
+]
 
 
 class Posting(Struct, frozen=True, gc=False):
@@ -30,6 +32,8 @@ def _between(kind: Kind, player: str, to_player: int) -> tuple[Posting, ...]:
 _POSTINGS: Final[dict[type[ev.Event], Callable[[Any], tuple[Posting, ...]]]] = {
     ev.Deposited: lambda e: (Posting("deposit", e.player, e.amount, 0),),
     ev.Withdrawn: lambda e: (Posting("withdrawal", e.player, -e.amount, 0),),
+    ev.DebitTaken: lambda e: (Posting("debit", e.player, e.amount, 0),),
+    ev.CreditDue: lambda e: (Posting("credit", e.player, -e.amount, 0),) if e.amount else (),
     ev.VaultFunded: lambda e: (Posting("funding", e.player, -e.amount if e.player else 0, e.amount),),
     ev.VaultSkimmed: lambda e: (Posting("skim", e.player, e.amount if e.player else 0, -e.amount),),
     ev.BetPlaced: lambda e: _between("stake", e.player, -e.amount - e.fee),

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from .account.state import PERIODS, Account
+from .account.limits import PERIODS
+from .account.state import Account
 from .bets.bet import Bet
 from .bets.bet import Progress as Progress
 from .clock import Time

@@ -49,12 +49,16 @@ def fold(batch: Batch) -> Iterable[Row]:
         elif type(event) is ev.Withdrawn:
             rows[event.player].balance -= event.amount
             rows[event.player].withdrawn += event.amount
+        elif type(event) is ev.DebitTaken:
+            rows[event.player].balance += event.amount
+        elif type(event) is ev.CreditDue:
+            rows[event.player].balance -= event.amount
         elif type(event) is ev.PayoutAdjusted:
             rows[event.player].adjusted += event.amount
     return rows.values()
 
 
-class Bankroll(Struct, frozen=True):
+class Bankroll(Struct, frozen=True, omit_defaults=True):
     """A player's balance and lifetime totals. `net` is from play; corrections are in `adjusted`."""
 
     player: PlayerName
@@ -67,6 +71,12 @@ class Bankroll(Struct, frozen=True):
     decided: Annotated[int, Meta(description="The stakes that were won, lost or pushed.")]
     net: Net
     adjusted: Adjusted
+    owed: Annotated[
+        int | None,
+        Meta(
+            description="Only with an outside wallet: what is on its way there, and is not in `balance` yet."
+        ),
+    ] = None
 
 
 def bankroll(reader: Reader, _: Ask, player: str) -> Bankroll:

@@ -29,6 +29,7 @@ class Row(Struct, gc=False):
 
     relation: ClassVar[str]
     indexes: ClassVar[tuple[str, ...]] = ()  # Each as it follows "CREATE INDEX name ON relation".
+    deletes: ClassVar[bool] = False  # If true it has only a key, and removes that row of `relation`.
 
 
 class Batch(Struct, frozen=True, dict=True):

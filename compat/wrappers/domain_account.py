@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from ...domain import postings
 from ...domain.account.decider import LOOSENING_SECONDS
-from ...domain.account.state import PERIODS, Account, Limit, Tally, evolve, unknown_player
+from ...domain.account.limits import PERIODS, Limit
+from ...domain.account.limits import Totals as Tally
+from ...domain.account.state import Account, evolve, unknown_player
 from ...domain.catalog import BY_BODY
 from ...domain.clock import Time
 from ...domain.commands import Command

@@ -82,3 +82,9 @@ groups:
         expr: sum(increase(craps_busts_total{job="craps"}[15m])) > 0
         labels: {severity: ticket}
         annotations: {summary: A vault could not pay in full.}
+
+      - alert: CrapsWalletStuck
+        expr: max(craps_wallet_oldest_seconds{job="craps"}) > 60
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "The wallet has left a transfer unsettled for over a minute: run `craps wallet pending`."}

@@ -1,7 +1,6 @@
 """The Account aggregate: a player's bankroll, and the protections that hold at every table."""
 
-from datetime import date, timedelta
-from typing import Final, get_args
+from typing import Final
 
 from msgspec import Struct
 
@@ -9,22 +8,12 @@ from .. import events as ev
 from ..clock import Time
 from ..errors import Refusal
 from ..events import AccountEvent, LimitKind, Period
+from . import wallet as wallets
+from .limits import PERIODS, Limit, Totals, at_least, counted_day, is_day_before, plus, turned
+from .wallet import Wallet
 
-PERIODS: Final[tuple[Period, ...]] = get_args(Period)
 MAX_TICKET_TABLES: Final = 256
-
-Tally = tuple[int, int, int]  # For the day, the week and the month.
-
-
-class Limit(Struct, frozen=True, gc=False):
-    kind: LimitKind
-    period: Period
-    before: int | None  # What holds until `effective_at`.
-    amount: int | None
-    effective_at: Time
-
-    def at(self, now: Time) -> int | None:
-        return self.amount if now >= self.effective_at else self.before
+_NO_WALLET: Final = Wallet()
 
 
 class Account(Struct, omit_defaults=True, gc=False):
@@ -34,22 +23,28 @@ class Account(Struct, omit_defaults=True, gc=False):
     version: int = 0
     opened: bool = False  # By the first deposit. Protections can be set before it.
     balance: int = 0
-    day: str = ""  # The UTC date that the tallies run to.
-    deposited: Tally = (0, 0, 0)
-    lost: Tally = (0, 0, 0)  # A stake counts as lost until it comes back.
+    day: str = ""  # The UTC date that the totals run to.
+    deposited: Totals = (0, 0, 0)
+    lost: Totals = (0, 0, 0)  # A stake counts as lost until it comes back.
     limits: tuple[Limit, ...] = ()
     excluded_until: Time = ""
     frozen: bool = False
     tickets: dict[str, int] = {}  # By table, the serial of the next ticket. Replaced, never changed.
     first_ticket: int = 1  # The serial at any other table.
+    previous_day: str = ""
+    stakes: dict[str, int] = {}  # By table, as StakesChanged gives them. Replaced, never changed.
+    wallet: Wallet = _NO_WALLET
 
-    def used(self, kind: LimitKind, now: Time) -> Tally:
-        tally = self.deposited if kind == "deposit" else self.lost
-        if not self.day or now[:10] <= self.day:
-            return tally
-        then, today = date.fromisoformat(self.day), date.fromisoformat(now[:10])
-        same_week = then >= today - timedelta(days=today.weekday())
-        return 0, tally[1] if same_week else 0, tally[2] if now[:7] == self.day[:7] else 0
+    def used(self, kind: LimitKind, now: Time) -> Totals:
+        """A stake that is open when a period turns counts in the new one too, so its refund is no win."""
+        totals, today = self.deposited if kind == "deposit" else self.lost, now[:10]
+        if today == self.day or not self.day:
+            return totals
+        carried = sum(self.stakes.values()) if kind == "loss" else 0
+        return turned(totals, counted_day(self.day, self.previous_day, today), today, carried)
+
+    def stake_at(self, table: str) -> int:
+        return self.stakes.get(table, 0)
 
     def limit(self, kind: LimitKind, period: Period) -> Limit:
         found = (limit for limit in self.limits if (limit.kind, limit.period) == (kind, period))
@@ -93,29 +88,65 @@ def unknown_player(player: str) -> Refusal:
 
 def evolve(account: Account, event: AccountEvent) -> None:
     account.version = event.version
-    if event.at[:10] > account.day:
-        account.deposited, account.lost = account.used("deposit", event.at), account.used("loss", event.at)
-        account.day = event.at[:10]
+    if event.at[:10] != account.day:
+        _turn_day(account, event.at)
     if type(event) is ev.BankrollChanged:
         account.balance += event.change
         if not event.transfer:
-            account.lost = _add(account.lost, -event.change)
+            account.lost = plus(account.lost, -event.change)
         if event.ticket:
             _use_ticket(account, event)
     elif type(event) is ev.Deposited:
         account.opened = True
         account.balance += event.amount
-        account.deposited = _add(account.deposited, event.amount)
+        account.deposited = plus(account.deposited, event.amount)
     elif type(event) is ev.Withdrawn:
         account.balance -= event.amount
+    elif type(event) is ev.StakesChanged:
+        _stakes_changed(account, event)
     elif type(event) is ev.PlayerLimitSet:
-        old = account.limit(event.kind, event.period)
-        new = Limit(event.kind, event.period, old.at(event.at), event.amount, event.effective_at)
-        account.limits = (*(limit for limit in account.limits if limit != old), new)
+        _limit_set(account, event)
     elif type(event) is ev.SelfExcluded:
         account.excluded_until = event.until
+    elif isinstance(event, ev.AccountFrozen | ev.AccountUnfrozen):
+        account.frozen = isinstance(event, ev.AccountFrozen)
     else:
-        account.frozen = {ev.AccountFrozen: True, ev.AccountUnfrozen: False}[type(event)]
+        _wallet_changed(account, event)
+
+
+def _turn_day(account: Account, at: Time) -> None:
+    today = at[:10]
+    counted = counted_day(account.day or today, account.previous_day, today)
+    if not is_day_before(today, account.day):
+        account.deposited, account.lost = account.used("deposit", at), account.used("loss", at)
+        account.day, account.previous_day = today, counted
+
+
+def _limit_set(account: Account, event: ev.PlayerLimitSet) -> None:
+    old = account.limit(event.kind, event.period)
+    # A limit that holds at once holds at any time, so that a clock that steps back cannot lift it.
+    before = old.at(event.at) if event.effective_at > event.at else event.amount
+    new = Limit(event.kind, event.period, before, event.amount, event.effective_at)
+    account.limits = (*(limit for limit in account.limits if limit != old), new)
+
+
+def _stakes_changed(account: Account, event: ev.StakesChanged) -> None:
+    stakes = {table: stake for table, stake in account.stakes.items() if table != event.table}
+    before = event.at_stake - event.change
+    if before > account.stake_at(event.table):  # They were placed before the first limit, perhaps days ago.
+        account.lost = at_least(account.lost, before + sum(stakes.values()))
+    account.stakes = stakes | {event.table: event.at_stake} if event.at_stake else stakes
+
+
+def _wallet_changed(account: Account, event: AccountEvent) -> None:
+    account.wallet = wallets.evolve(account.wallet, event)
+    if type(event) is ev.DebitTaken:
+        account.opened = True
+        account.balance += event.amount
+    elif type(event) is ev.CreditDue:
+        account.balance -= event.amount
+    elif type(event) is ev.AccountOpened:
+        account.opened = True
 
 
 def _use_ticket(account: Account, event: ev.BankrollChanged) -> None:
@@ -123,7 +154,3 @@ def _use_ticket(account: Account, event: ev.BankrollChanged) -> None:
     tickets = account.tickets = account.tickets | {event.table: event.version}
     if len(tickets) > MAX_TICKET_TABLES:
         account.first_ticket = tickets.pop(min(tickets, key=tickets.__getitem__))
-
-
-def _add(tally: Tally, amount: int) -> Tally:
-    return tally[0] + amount, tally[1] + amount, tally[2] + amount

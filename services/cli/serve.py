@@ -99,6 +99,9 @@ def serve(
     nats_jetstream_domain: JetStreamDomain = None,
     test_controls: TestControls = False,
     wallet: Wallet = False,
+    wallet_timeout: Annotated[
+        float, setting("wallet-timeout", "Seconds to wait for each of its answers.", min=0.1, max=30)
+    ] = 2,
     reset_clock: Annotated[
         bool,
         typer.Option("--reset-clock", help="Believe the wall clock even if stored events are in its future."),
@@ -109,6 +112,8 @@ def serve(
 
     if stream_max_age_days is not None and math.isnan(stream_max_age_days):
         fail("--stream-max-age-days must be a number", 2)
+    if math.isnan(wallet_timeout):
+        fail("--wallet-timeout must be a number", 2)
     login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
     settings = Settings(
         data=str(data),
@@ -130,6 +135,7 @@ def serve(
         log_format=log_format.value,
         test_controls=test_controls,
         wallet=wallet,
+        wallet_timeout=wallet_timeout,
         reset_clock=reset_clock,
     )
     serve(settings)

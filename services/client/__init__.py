@@ -19,7 +19,9 @@ from ...projections.player_rounds import AskRounds, PlayerRound
 from ...projections.rounds import OpenRound
 from ...projections.stats import Figures
 from ...projections.vault import Vault
+from ...projections.wallet_pending import PendingTransfer
 from ..messages.replies import PlayerLayout
+from ..messages.wallet import Credit, Debit, Rollback
 from ..runtime.settings import NatsAccess
 from . import refusals
 from .client import Client
@@ -30,14 +32,16 @@ from .player_ids import player_id
 from .refusals import Refused
 from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result, Round
 from .roles import Cashier, Dealer, Operator, Player
+from .wallet import WalletRefusal
 
 # fmt: off
 __all__ = [
     "Allowed", "Ask", "AskPeriod", "AskRounds", "Bankroll", "BetView", "Cashier", "CashierResult", "Client",
-    "ClientError", "Dealer", "DealerResult", "Delivery", "DiceHealth", "EventsLost", "Expect", "Feed",
-    "Figures", "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound", "Operator",
-    "OperatorResult", "OutcomeUnknown", "Player", "PlayerLayout", "PlayerResult", "PlayerRound",
-    "ProtectionView", "Refused", "Result", "Round", "RuleChanges", "Rules", "TableView", "Unfair",
-    "UnknownEvent", "Unreachable", "Vault", "Wager", "Watch", "events", "player_id", "refusals",
+    "ClientError", "Credit", "Dealer", "DealerResult", "Debit", "Delivery", "DiceHealth", "EventsLost",
+    "Expect", "Feed", "Figures", "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound",
+    "Operator", "OperatorResult", "OutcomeUnknown", "PendingTransfer", "Player", "PlayerLayout",
+    "PlayerResult", "PlayerRound", "ProtectionView", "Refused", "Result", "Rollback", "Round", "RuleChanges",
+    "Rules", "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault", "Wager", "WalletRefusal", "Watch",
+    "events", "player_id", "refusals",
 ]
 # fmt: on

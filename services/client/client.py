@@ -1,5 +1,6 @@
 """The client: its connection, and the way to each role and to the events."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Final, Self
 
@@ -9,6 +10,7 @@ from nats.errors import Error as NatsError
 
 from ..bus.access import connect
 from ..messages.subjects import PREFIX
+from ..messages.wallet import Credit, Debit, Rollback, WalletAnswer, WalletRequest
 from ..runtime.errors import SetupError
 from ..runtime.settings import DEFAULT_PORT, NatsAccess, check_namespace
 from .consumer import Consumer
@@ -19,6 +21,7 @@ from .refusals import refused
 from .results import Result
 from .roles import Cashier, Dealer, Operator, Player
 from .sending import Sender, result_type
+from .wallet import WalletService, ask_wallet
 from .wire import Wire, checked
 
 DEFAULT_URL: Final = f"nats://127.0.0.1:{DEFAULT_PORT}"
@@ -111,6 +114,27 @@ class Client(Queries):
         """Every event, or one table's, or one account's, from where the consumer `name` left off."""
         consumer = Consumer(self._wire, checked("consumer", name), subject_for(table, player), api_prefix)
         return Feed(consumer, after)
+
+    def serve_wallet(
+        self,
+        *,
+        debit: Callable[[str, Debit], Awaitable[int]],
+        credit: Callable[[str, Credit], Awaitable[int]],
+        rollback: Callable[[str, Rollback], Awaitable[int]],
+        balance: Callable[[str], Awaitable[int]],
+    ) -> WalletService:
+        """Be the wallet of a `craps serve --wallet`, for as long as the `async with` lasts."""
+        functions = {
+            "debit": debit,
+            "credit": credit,
+            "rollback": rollback,
+            "balance": lambda p, _: balance(p),
+        }
+        return WalletService(self._wire, functions)
+
+    async def ask_wallet(self, player: str, request: WalletRequest) -> WalletAnswer:
+        """Call a wallet once, as the backend does. It is for testing one."""
+        return await ask_wallet(self._wire, checked("player", player), request)
 
     def watch(self, *, table: str | None = None, player: str | None = None) -> Watch:
         """Events from now on, for a display."""

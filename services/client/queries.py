@@ -17,6 +17,7 @@ from ...projections.player_rounds import AskRounds, PlayerRound
 from ...projections.rounds import OpenRound
 from ...projections.stats import AskStats, Figures, Grouping
 from ...projections.vault import Vault
+from ...projections.wallet_pending import PendingTransfer
 from ..messages.replies import AskReceipt, PlayerLayout, Problem
 from ..messages.round_audit import AskRound
 from ..messages.subjects import PREFIX
@@ -143,6 +144,12 @@ class Queries:
         """Whether one table's dice, or all together, behave like fair ones."""
         return await self._one(
             DiceHealth, AskDice, "dice", table=table, stale=stale, **{"from": start, "to": end}
+        )
+
+    def wallet_pending(self, *, stale: bool = False, page_size: int = 100) -> AsyncIterator[PendingTransfer]:
+        """What an outside wallet has not settled, oldest first."""
+        return self._pages(
+            PendingTransfer, "pending", AskPage, "wallet_pending", stale=stale, limit=page_size
         )
 
     async def receipt(self, subject: str, id: str) -> Result | Refused:

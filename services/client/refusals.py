@@ -95,6 +95,10 @@ class InsufficientFunds(Refused):
     """The bankroll is too small."""
 
 
+class WalletRefused(Refused):
+    """The outside wallet refused. `details["code"]` is its own code."""
+
+
 class VaultShort(Refused):
     """The vault cannot cover this."""
 

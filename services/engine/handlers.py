@@ -9,7 +9,7 @@ from ...domain.account.state import unknown_player
 from ...domain.clock import later
 from ...domain.errors import Refusal
 from ...domain.events import Cause
-from ...domain.house import House
+from ...domain.house import Handled, House
 from ...domain.views import LayoutView, protection_view
 from ..messages import replies
 from ..messages.controls import AdvanceClock, ClockReply
@@ -35,6 +35,10 @@ def player_of(request: Request) -> str | None:
     return request.route.player or getattr(request.body, "player", None)
 
 
+def cause_of(request: Request) -> Cause:
+    return Cause(request.route.subject, request.body.id, request.body.actor, request.traceparent)
+
+
 def streams_of(request: Request) -> list[str]:
     """The streams that a request is known to need. The unit of work loads others as they are met."""
     table, player = request.route.table, player_of(request)
@@ -58,9 +62,11 @@ class Handlers:
         return self.tick(request) if role == "timer" else self.query(request)
 
     def command(self, request: Request) -> Outcome:
-        route, command, player = request.route, request.body, player_of(request)
-        cause = Cause(route.subject, command.id, command.actor, request.traceparent)
-        handled = self.house.handle(command, route.table, player, cause)
+        handled = self.house.handle(request.body, request.route.table, player_of(request), cause_of(request))
+        return self.outcome(request, handled)
+
+    def outcome(self, request: Request, handled: Handled) -> Outcome:
+        route, player = request.route, player_of(request)
         stream = table_stream(route.table) if route.table else account_stream(player or "")
         events = self.unit.sealed(stream, handled.first, len(handled.events))
         balance, vault = handled.balance or 0, handled.vault or 0

@@ -100,6 +100,7 @@ class Settings(Struct, frozen=True):
     wallet: bool = False
     reset_clock: bool = False
     signing_key: str | None = None
+    wallet_timeout: float = 2
 
     def __repr__(self) -> str:
         return f"Settings(roles={self.roles})"  # The rest holds secrets.

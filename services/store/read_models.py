@@ -18,7 +18,7 @@ from ...projections.model import Reader, ReadModel, Row
 from ...projections.projector import Checkpoint, Projector, all_models
 from .database import ReadModelTables, Session, StoreError
 from .event_store import EventStore
-from .read_models_schema import AliasedReader, create_table, upsert
+from .read_models_schema import AliasedReader, create_table, delete, upsert
 from .read_models_schema import columns_of as columns_of
 
 _SHADOW: Final = "next_"  # A rebuild's tables and checkpoints, until they replace the live ones.
@@ -199,7 +199,11 @@ class ReadModelStore:
                     for row in rows:
                         by_type.setdefault(type(row), []).append(row)
                     for kind, some in by_type.items():
-                        session.merge(self._upsert(kind, slots[name].name(kind.relation)), some)
+                        relation = slots[name].name(kind.relation)
+                        if kind.deletes:
+                            delete(session, relation, some)
+                        else:
+                            session.merge(self._upsert(kind, relation), some)
         except _MovedError:
             return False
         return True

@@ -2,13 +2,17 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, Final, get_args, get_type_hints
+
+from msgspec.structs import astuple
 
 from ...projections.model import Reader, Row
 from .database import ReadModelTables, Session
 
+_DELETES_AT_ONCE: Final = 200
 _WITH: Final = re.compile(r"\s*(WITH(?:\s+RECURSIVE)?)\s", re.IGNORECASE)
 
 
@@ -53,6 +57,15 @@ def upsert(database: ReadModelTables, row: type[Row], relation: str) -> str:
     )
     conflict = f"ON CONFLICT ({_key_of(row)}) DO " + (f"UPDATE SET {changes}" if changes else "NOTHING")
     return database.upsert(relation, conflict)
+
+
+def delete(session: Session, relation: str, keys: Sequence[Row]) -> None:
+    key = _key_of(type(keys[0]))
+    marks = f"({', '.join('?' * len(astuple(keys[0])))})"
+    for start in range(0, len(keys), _DELETES_AT_ONCE):
+        some = keys[start : start + _DELETES_AT_ONCE]
+        values = f"SELECT * FROM (VALUES {', '.join([marks] * len(some))}) AS gone"
+        session.execute(f"DELETE FROM {relation} WHERE ({key}) IN ({values})", *chain(*map(astuple, some)))
 
 
 class AliasedReader:

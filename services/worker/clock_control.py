@@ -8,13 +8,13 @@ import structlog
 
 from ...domain.clock import Time, seconds_between
 from ...domain.errors import Refusal
+from ..engine.ports import Commands
 from ..engine.queue import BUSY, QueuedRequest
 from ..messages.controls import AdvanceClock, ClockReply
 from ..messages.requests import Reply, Request, Tick, refuse, tick_request
 from ..queries.freshness import Freshness
 from ..runtime.threads import Threads
 from ..store import StoreError
-from .dispatcher import Commands
 from .engine_runner import EngineRunner
 from .responder import Responder
 from .scheduler import Scheduler

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter
-from typing import Final, Protocol
+from typing import Final
 
 import structlog
 from nats.aio.subscription import Subscription
@@ -14,6 +14,7 @@ from ...domain.errors import Refusal
 from ..bus.connection import Connection, is_inbox
 from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import INTERNAL, Membership
+from ..engine.ports import Commands, Queries
 from ..engine.queue import QueuedRequest
 from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
@@ -34,30 +35,6 @@ _FAILED: Final = Refusal("internal", "the request failed; the log has the cause"
 _COMMAND_PREFIXES: Final = tuple(f"{PREFIX}{role}.".encode() for role in COMMANDS)
 
 log = structlog.get_logger()
-
-
-class Commands(Protocol):
-    """Runs commands, ticks and the queries that the engine answers. Replies go to the Responder."""
-
-    @property
-    def busy(self) -> bool:
-        """Whether anything is still unanswered."""
-
-    @property
-    def is_full(self) -> bool: ...
-
-    def submit(self, ticket: QueuedRequest) -> None:
-        """Raises Refusal if it cannot be taken."""
-
-
-class Queries(Protocol):
-    """Answers the queries that read the database."""
-
-    @property
-    def busy(self) -> bool: ...
-
-    def submit(self, request: Request, then: Callable[[Reply], None], reply_to: bytes) -> None:
-        """Raises Refusal if it cannot be taken."""
 
 
 @lru_cache(maxsize=20_000)

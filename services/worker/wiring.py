@@ -1,6 +1,7 @@
 """The composition root: every part of a worker is made here, once, and given what it needs."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import structlog
 
@@ -9,6 +10,7 @@ from ..bus.access import connect
 from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..engine import Engine
+from ..engine.ports import Commands, Queries
 from ..queries.endpoint import Sources
 from ..queries.handler import QueryHandler
 from ..relay.fence import Fence
@@ -23,10 +25,14 @@ from ..store import EventStore, ReadModelStore
 from ..store.keyring import Keyring
 from ..telemetry.counts import ENDPOINTS, RequestCounts
 from ..transparency.runner import CheckpointRunner
+from ..wallet.caller import WalletCaller
+from ..wallet.handlers import wallet_engine
+from ..wallet.runner import Outbox, WalletRunner
+from ..wallet.sweeper import Sweeper
 from .clock_control import ClockControl
 from .clock_runner import ClockRunner
 from .discovery import advertise
-from .dispatcher import Commands, Dispatcher
+from .dispatcher import Dispatcher
 from .engine_runner import EngineRunner
 from .projection_runner import ProjectionRunner, ReadModelWatch
 from .responder import Responder
@@ -56,6 +62,7 @@ class Wiring:
         self.clock = StoreClock(store, test=settings.test_controls)
         self.worker = Worker(self.connection, self.membership, self.readiness)
         self._engine: EngineRunner | None = None
+        self._wallet: WalletCaller | None = None
         self._is_child, self._complaint = bool(id), ""
 
     async def connect(self) -> None:
@@ -72,20 +79,34 @@ class Wiring:
     def commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> list[Job]:
         settings, connection, membership = self.settings, self.connection, self.membership
         responder = Responder(connection, self.counts)
-        engine = Engine(self.store, rulebooks, keyring.read, self.clock.now)
+        make_engine = partial(Engine, self.store, rulebooks, keyring.read, self.clock.now)
+        outbox = Outbox() if settings.wallet else None
+        engine = (
+            wallet_engine(make_engine, outbox.on_commit, settings.wallet_timeout) if outbox else make_engine()
+        )
         runner = self._engine = EngineRunner(
             engine, settings.queue_limit, responder, connection, membership, self.readiness
         )
         sources = Sources(self.store, self.views)
-        queries = QueryHandler(sources, connection, runner.ask, may_project="projections" in settings.roles)
+        reads = QueryHandler(sources, connection, runner.ask, may_project="projections" in settings.roles)
+        jobs = [runner, ReadModelWatch(self.store, self.views, self.readiness)]
         commands: Commands = runner
+        queries: Queries = reads
+        if outbox:
+            caller = self._wallet = WalletCaller(connection, settings.wallet_timeout)
+            sweeper = Sweeper(self.views, self.clock.now)
+            wallet = WalletRunner(
+                runner, reads, responder.deliver, outbox, caller, sweeper, membership, self.readiness
+            )
+            jobs.append(wallet)
+            commands, queries = wallet, wallet.queries
         if settings.test_controls:
             scheduler = Scheduler(self.store, self.views, self.clock.now)
-            commands = ClockControl(commands, runner, responder, self.clock, scheduler, queries.freshness)
+            commands = ClockControl(commands, runner, responder, self.clock, scheduler, reads.freshness)
         dispatcher = Dispatcher(
             connection, membership, self.readiness, responder, commands, queries, settings.queue_limit
         )
-        return [runner, ReadModelWatch(self.store, self.views, self.readiness), dispatcher]
+        return [*jobs, dispatcher]
 
     def followers(self, roles: tuple[Role, ...]) -> Iterator[Job]:
         """The roles that follow the log."""
@@ -107,6 +128,7 @@ class Wiring:
             return []
         from ..telemetry.checkpoints import CheckpointMetrics
         from ..telemetry.metrics import serve_http  # Its imports are slow, and few need them.
+        from ..telemetry.wallet import WalletMetrics
         from .monitoring import Monitor
 
         queue = self._engine.queue if self._engine else None
@@ -114,8 +136,11 @@ class Wiring:
             self.store, self.views, self.membership, self.readiness, self.fence, self.clock.now, queue
         )
         checkpoints = CheckpointMetrics(self.store)
-        serve_http(settings.http_host, settings.http_port, self.counts, monitor.vitals, [checkpoints])
-        return [monitor, checkpoints]
+        wallet = [WalletMetrics(self._wallet, self.views, self.clock.steady.now)] if self._wallet else []
+        serve_http(
+            settings.http_host, settings.http_port, self.counts, monitor.vitals, [checkpoints, *wallet]
+        )
+        return [monitor, checkpoints, *wallet]
 
     def _nats_lost(self) -> None:
         self.readiness.doubt("NATS is unavailable")  # The one that comes back may belong to another store.

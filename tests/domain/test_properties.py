@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from contextlib import suppress
+from typing import get_args
 
 import msgspec
 import pytest
@@ -213,4 +214,4 @@ def test_random_play_reaches_every_verb_and_every_table_event():
         seen |= {type(event) for event in game.events + game.account_events}
 
     assert verbs == set(VERBS) - {cmd.OpenTable}
-    assert seen == set(ev.EVENT_TYPES)
+    assert seen == set(ev.EVENT_TYPES) - set(get_args(ev.AnyWalletEvent))

@@ -1,16 +1,13 @@
-"""Everything that can happen at a table or to an account.
+"""Everything that can happen at a table."""
 
-These are the stored and the published format. A field with a default is left out while it has that value.
-"""
-
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from .bets.bet import NEW_HAND, Bet, Hand, Outcome
-from .clock import Time
-from .dice import Dice, SeedOrigin
-from .meanings import (
+from ..bets.bet import NEW_HAND, Bet, Hand, Outcome
+from ..clock import Time
+from ..dice import Dice, SeedOrigin
+from ..meanings import (
     BetId,
     ChangedLimits,
     Deadline,
@@ -33,21 +30,11 @@ from .meanings import (
     Working,
     means,
 )
-from .rulebooks.rules import Rules
+from ..rulebooks.rules import Rules
+from .base import Event
 
 DiceSource = Literal["fair", "dealer"]
 EndReason = Literal["decided", "cleared", "expired", "voided", "reseeded"]
-LimitKind = Literal["deposit", "loss"]
-Period = Literal["day", "week", "month"]
-
-
-class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The command behind an event."""
-
-    subject: Annotated[str, means("The command's subject.")]
-    id: Annotated[str, means("The command's id.")]
-    actor: Annotated[str | None, means("The command's `actor`.")]
-    traceparent: Annotated[str | None, means("The W3C trace context of the command.")] = None
 
 
 class Seat(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -56,14 +43,6 @@ class Seat(Struct, frozen=True, omit_defaults=True, gc=False):
     seat: SeatNumber
     player: PlayerName
     away: Annotated[bool, means("The player has left, and their bets hold the seat.")] = False
-
-
-class Event(Struct, frozen=True, omit_defaults=True, tag=True, tag_field="type", gc=False):
-    version: Annotated[int, means("Its place in its table's or account's stream: 1, 2, 3, without gaps.")]
-    at: Annotated[Time, means("When it was decided. All of one command's events have the same time.")]
-    cause: Annotated[
-        Cause | None, means("The command behind it; null if the house acted by itself, as on a timer.")
-    ]
 
 
 class TableEvent(Event, frozen=True):
@@ -325,61 +304,6 @@ class PayoutAdjusted(RoundEvent, frozen=True):
     reason: Why
 
 
-class AccountEvent(Event, frozen=True):
-    player: PlayerName
-
-
-class Deposited(AccountEvent, frozen=True):
-    """Money came into a bankroll. The first deposit creates the account."""
-
-    amount: Annotated[int, means("How much came in.")]
-    balance: Annotated[int, means("The bankroll afterwards.")]
-
-
-class Withdrawn(AccountEvent, frozen=True):
-    """Money left a bankroll."""
-
-    amount: Annotated[int, means("How much went out.")]
-    balance: Annotated[int, means("The bankroll afterwards.")]
-
-
-class BankrollChanged(AccountEvent, frozen=True):
-    """A table moved a bankroll. `table_version` is the last table event of the command that did it."""
-
-    table: TableName
-    round: Round
-    table_version: Annotated[int, means("The version of the command's last event at that table.")]
-    change: Annotated[int, means("The sum of what the command took and paid. Only in a tap can it be 0.")]
-    balance: Annotated[int, means("The bankroll afterwards.")]
-    transfer: Annotated[bool, means("It funded the vault or was skimmed from it. `round` is then 0.")] = False
-    ticket: Annotated[bool, means("The command used up the player's ticket at that table.")] = False
-
-
-class PlayerLimitSet(AccountEvent, frozen=True):
-    """A deposit or loss limit holds from `effective_at`. An `amount` of null lifts it."""
-
-    kind: Annotated[LimitKind, means("What is limited.")]
-    period: Annotated[Period, means("A calendar day, week (from Monday) or month, in UTC.")]
-    amount: Annotated[int | None, means("The most in each period; null lifts the limit.")]
-    effective_at: Annotated[Time, means("At once for a tighter limit, and 24 hours on for a looser one.")]
-
-
-class SelfExcluded(AccountEvent, frozen=True):
-    """The player may not deposit, sit down or bet before `until`."""
-
-    until: Annotated[Time, means("When the exclusion ends.")]
-
-
-class AccountFrozen(AccountEvent, frozen=True):
-    """The player may not deposit, withdraw, sit down or bet."""
-
-    reason: Why
-
-
-class AccountUnfrozen(AccountEvent, frozen=True):
-    """The freeze is lifted."""
-
-
 AnyTableEvent = (
     TableOpened
     | VaultFunded
@@ -408,21 +332,3 @@ AnyTableEvent = (
     | RoundEnded
     | PayoutAdjusted
 )
-AnyAccountEvent = (
-    Deposited | Withdrawn | BankrollChanged | PlayerLimitSet | SelfExcluded | AccountFrozen | AccountUnfrozen
-)
-AnyEvent = AnyTableEvent | AnyAccountEvent
-EVENT_TYPES: tuple[type[Event], ...] = get_args(AnyEvent)
-
-
-def round_of(event: Event) -> int | None:
-    return getattr(event, "round", None)
-
-
-def bankroll_change(event: Event) -> int:
-    """What a table event adds to its player's bankroll. The vault moves by the opposite."""
-    if type(event) is BetPlaced:
-        return -event.amount - event.fee
-    if type(event) is BetSettled:
-        return event.payout
-    return event.amount if type(event) is PayoutAdjusted else 0

@@ -1,0 +1,120 @@
+"""The transfers that an outside wallet has not settled. A row is deleted once it has."""
+
+import json
+from collections.abc import Iterable
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta, Struct
+
+from ..domain import events as ev
+from ..domain.clock import Time
+from .meanings import NextPage, PlayerName, TableName
+from .model import Batch, First, Key, Latest, Query, Reader, ReadModel, Row
+from .requests import AskPage, bad_cursor, number_in, page
+
+_STARTS: Final[dict[type[ev.TransferEvent], str]] = {
+    ev.DebitRequested: "debit",
+    ev.CreditDue: "credit",
+    ev.RollbackDue: "rollback",
+}
+_ENDS: Final = (ev.DebitTaken, ev.DebitRefused, ev.TransferAccepted)
+
+
+class PendingRow(Row):
+    relation = "wallet_pending"
+    indexes = ("(since, player, version)",)
+    player: Key[str]
+    ref: Key[str]
+    verb: Latest[str] = None  # A debit that does not stand becomes a rollback, under the same ref.
+    amount: First[int] = None
+    table_name: First[str] = None
+    since: First[str] = None
+    version: First[int] = None
+    error: Latest[str] = None
+
+
+class SettledRow(Row):
+    relation, deletes = PendingRow.relation, True
+    player: Key[str]
+    ref: Key[str]
+
+
+def fold(batch: Batch) -> Iterable[Row]:
+    rows: dict[str, PendingRow] = {}
+    fresh: set[str] = set()  # Not stored yet. Most end in the batch that they start in, and cost no write.
+    for event in batch.of(*_STARTS, *_ENDS, ev.TransferFailed):
+        if isinstance(event, _ENDS):
+            rows.pop(event.ref, None)
+            if event.ref not in fresh:
+                yield SettledRow(event.player, event.ref)
+            continue
+        row = rows.setdefault(event.ref, PendingRow(event.player, event.ref))
+        if isinstance(event, ev.DebitRequested | ev.CreditDue):
+            fresh.add(event.ref)
+            row.amount, row.table_name, row.since, row.version = (
+                event.amount,
+                event.table,
+                event.at,
+                event.version,
+            )
+        if isinstance(event, ev.TransferFailed):
+            row.error = json.dumps(event.error)
+        else:
+            row.verb = _STARTS[type(event)]
+    yield from rows.values()
+
+
+class PendingTransfer(Struct, frozen=True):
+    """Something that was asked of the wallet, or is about to be, and is not settled."""
+
+    player: PlayerName
+    ref: Annotated[str, Meta(description="The transfer's name at the wallet.")]
+    verb: Annotated[Literal["debit", "credit", "rollback"], Meta(description="What the wallet is asked.")]
+    amount: Annotated[int, Meta(description="How much.")]
+    table: TableName
+    since: Annotated[Time, Meta(description="When it was stored; for a rollback, when its debit was.")]
+    last_error: Annotated[
+        str | None, Meta(description="Why the wallet has not settled it. Null if it has not been tried.")
+    ]
+
+
+class WalletPending(Struct, frozen=True):
+    """The transfers that the outside wallet has not settled."""
+
+    pending: Annotated[list[PendingTransfer], Meta(description="Oldest first.")]
+    next: NextPage
+
+
+def wallet_pending(reader: Reader, ask: AskPage) -> WalletPending:
+    cursor = (ask.after or "//0").split("/")
+    if len(cursor) != 3:
+        raise bad_cursor()
+    rows = reader.select(
+        """SELECT player, ref, verb, amount, table_name, since, error, version FROM wallet_pending
+           WHERE (since, player, version) > (?, ?, ?) ORDER BY since, player, version LIMIT ?""",
+        *(*cursor[:2], number_in(cursor[2]), ask.limit + 1),
+    )
+    rows, after = page(rows, ask.limit, lambda row: f"{row[5]}/{row[0]}/{row[7]}")
+    found = [(*row[:6], row[6] and json.loads(row[6])) for row in rows]
+    return WalletPending([PendingTransfer(*fields) for fields in found], after)
+
+
+def waiting_players(reader: Reader, after: str, limit: int) -> list[tuple[str, Time]]:
+    """Each player with anything unsettled, and since when."""
+    sql = """SELECT player, min(since) FROM wallet_pending WHERE player > ?
+             GROUP BY player ORDER BY player LIMIT ?"""
+    return reader.select(sql, after, limit)
+
+
+def backlog(reader: Reader) -> list[tuple[str, int, Time]]:
+    """For each verb: how many are unsettled, and since when."""
+    return reader.select("SELECT verb, count(*), min(since) FROM wallet_pending GROUP BY verb")
+
+
+MODEL = ReadModel(
+    "wallet_pending",
+    1,
+    (PendingRow,),
+    fold,
+    (Query("wallet_pending", (), AskPage, WalletPending, wallet_pending),),
+)

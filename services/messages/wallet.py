@@ -1,0 +1,103 @@
+"""What the backend asks of an outside wallet on `wallet.<player>.<verb>`, and what the wallet answers."""
+
+from typing import Annotated, Final
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ...domain.events import CreditReason, DebitReason, Ref, WalletRound
+from .subjects import PREFIX
+
+WALLET: Final = PREFIX + "wallet."
+
+Money = Annotated[int, Meta(ge=0, description="In the currency's smallest unit.")]
+TableName = Annotated[str, Meta(description="The table whose vault the money goes to or comes from.")]
+
+
+class Debit(Struct, frozen=True, gc=False):
+    """Take the cash, or refuse. Give a repeat of the `ref` the same answer, even a refusal."""
+
+    ref: Ref
+    amount: Money
+    table: TableName
+    wallet_round: WalletRound
+    reason: Annotated[DebitReason, Meta(description="What the cash is for.")]
+
+
+class Credit(Struct, frozen=True, gc=False):
+    """Add the cash, once for each `ref`. It may not be refused, and the amount may be 0."""
+
+    ref: Ref
+    amount: Money
+    table: TableName
+    wallet_round: WalletRound
+    reason: Annotated[CreditReason, Meta(description="Why the cash is paid.")]
+    closes: Annotated[bool, Meta(description="This is the last transfer of its wallet round.")]
+
+
+class Rollback(Struct, frozen=True, gc=False):
+    """Give back the debit with this `ref` if it was taken, and refuse it if it comes later."""
+
+    ref: Ref
+    amount: Money
+
+
+class Balance(Struct, frozen=True):
+    """Say how much cash the player has."""
+
+
+WalletRequest = Debit | Credit | Rollback | Balance
+VERBS: Final[dict[str, type[WalletRequest]]] = {
+    "debit": Debit,
+    "credit": Credit,
+    "rollback": Rollback,
+    "balance": Balance,
+}
+
+
+class WalletProblem(Struct, frozen=True):
+    """Why a wallet refuses."""
+
+    code: Annotated[
+        str, Meta(min_length=1, max_length=200, description="`insufficient_funds`, or a code of your own.")
+    ]
+    message: Annotated[str, Meta(description="For people.")] = ""
+
+    def describe(self) -> str:
+        return f"refused with {self.code}" + (f": {self.message}" if self.message else "")
+
+
+class WalletAnswer(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Any reply of another shape, like none at all, leaves the outcome unknown."""
+
+    ok: Annotated[bool, Meta(description="Whether the wallet has done it, durably.")]
+    balance: Annotated[
+        Annotated[int, Meta(ge=-(2**62), le=2**62)] | None,
+        Meta(description="With `ok`, the player's cash afterwards."),
+    ] = None
+    error: Annotated[WalletProblem | None, Meta(description="Without `ok`, the refusal.")] = None
+
+    def __post_init__(self) -> None:
+        if self.ok and (self.balance is None or self.error):
+            raise ValueError('with "ok": true it needs `balance`, and no `error`')
+        if not self.ok and self.error is None:
+            raise ValueError('with "ok": false it needs `error`')
+
+
+class UnknownOutcomeError(Exception):
+    """The wallet may or may not have done what it was asked."""
+
+
+def wallet_subject(player: str, request: WalletRequest) -> str:
+    return f"{WALLET}{player}.{type(request).__name__.lower()}"
+
+
+_decode = msgspec.json.Decoder(WalletAnswer).decode
+
+
+def read_answer(data: bytes) -> WalletAnswer:
+    try:
+        return _decode(data)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        shown = data[:100].decode("ascii", "replace")
+        raise UnknownOutcomeError(f"the wallet's answer is malformed ({str(error)[:150]}): {shown}") from None

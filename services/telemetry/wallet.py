@@ -1,0 +1,49 @@
+"""Metrics of an outside wallet: this worker's calls to it, and what the whole store has pending."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ...domain.clock import Time, seconds_between
+from ...projections.wallet_pending import backlog
+from ..runtime.jobs import Job
+from ..runtime.threads import Threads
+from ..store import ReadModelStore
+from ..wallet.caller import WalletCaller
+
+
+class WalletMetrics(Job, Collector):
+    """It polls, so that a scrape never waits for the database."""
+
+    name, vital = "measuring the wallet", False
+
+    def __init__(self, caller: WalletCaller, views: ReadModelStore, clock: Callable[[], Time]) -> None:
+        self._caller, self._views, self._clock = caller, views, clock
+        self._thread = Threads(1, "wallet metrics")
+        self._backlog: list[tuple[str, int, Time]] = []
+
+    async def step(self) -> None:
+        self._backlog = await self._thread.run(self._measure)
+        await asyncio.sleep(1)
+
+    def _measure(self) -> list[tuple[str, int, Time]]:
+        with self._views.reading() as reader:
+            return backlog(reader)
+
+    def collect(self) -> Iterator[Metric]:
+        calls = CounterMetricFamily("craps_wallet_calls", "Calls to the wallet", labels=["verb", "outcome"])
+        for labels, count in dict(self._caller.calls).items():
+            calls.add_metric(labels, count)
+        yield calls
+        yield CounterMetricFamily("craps_wallet_call_seconds", "Time spent in them", self._caller.seconds)
+        counts = {verb: count for verb, count, _ in self._backlog}
+        pending = GaugeMetricFamily("craps_wallet_pending", "Transfers not settled", labels=["verb"])
+        for verb in ("debit", "credit", "rollback"):
+            pending.add_metric([verb], counts.get(verb, 0))
+        yield pending
+        ages = (seconds_between(since, self._clock()) for *_, since in self._backlog)
+        yield GaugeMetricFamily(
+            "craps_wallet_oldest_seconds", "Age of the oldest of them", max(ages, default=0)
+        )

@@ -1,0 +1,1 @@
+"""Cash that stays in the adopter's own wallet: a process manager for debits, and an outbox for credits."""
