@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ...domain import events as ev
-from ..store import EventStore
+from ..store import EventStore, UnknownFormatError
+from ..store.codec import decode_event
 from ..store.event_store import account_stream, table_stream
-from ..store.hash_chain import decode_event
 from .round_record import UNREADABLE
+from .round_results import results
 
 
 class Bankroll(Struct, frozen=True):
@@ -27,30 +28,19 @@ class Bankroll(Struct, frozen=True):
 
 def bankrolls(store: EventStore | None, events: Sequence[ev.TableEvent]) -> list[Bankroll]:
     """Without a store, only what the round's own events show."""
-    sums: dict[str, list[int]] = {}
-    for event in events:
-        if type(event) is ev.RoundStarted:
-            sums |= {bet.player: [0, 0] for bet in event.carried}
-        elif isinstance(event, ev.BetEvent | ev.PayoutAdjusted):
-            sums.setdefault(event.player, [0, 0])[type(event) is ev.PayoutAdjusted] += ev.bankroll_change(
-                event
-            )
     play = [event for event in events if type(event) is not ev.PayoutAdjusted]
     found = []
-    for player, (change, adjusted) in sums.items():
+    for result in results(events):
         before = after = None
         if store and play:
-            before = _balance(store, player, play[0], finished=False)
-            after = _balance(store, player, play[-1], finished=True)
-        found.append(Bankroll(player, before, after, change, adjusted))
+            before = _balance(store, result.player, play[0], finished=False)
+            after = _balance(store, result.player, play[-1], finished=True)
+        found.append(Bankroll(result.player, before, after, result.paid - result.wagered, result.adjusted))
     return found
 
 
 def _position(store: EventStore, stream: str, version: int) -> int:
-    sql = f"""SELECT {store.database.position} FROM stored_events
-              WHERE originator_id = ? AND originator_version = ?"""
-    with store.database.reading() as session:
-        return int(session.select(sql, stream, version)[0][0])
+    return store.positions(stream, [version])[version]
 
 
 def _balance(store: EventStore, player: str, event: ev.TableEvent, *, finished: bool) -> int | None:
@@ -70,6 +60,6 @@ def _balance(store: EventStore, player: str, event: ev.TableEvent, *, finished: 
             balance: int | None = getattr(decode_event(store.read(stream, earlier, 1)[0]), "balance", None)
             if balance is not None:
                 return balance
-    except (IndexError, OverflowError, *UNREADABLE):
+    except (LookupError, UnknownFormatError, OverflowError, *UNREADABLE):
         return None
     return 0

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Final
 
-from ..store import EventStore
+from ..store import EventStore, identity
 from ..store.event_store import RECEIPT_TOPIC, Entry
 from ..store.hash_chain import NO_LINK, follows, link_of
 from .problems import Problems
-from .round_query import as_bytes
+from .round_reader import as_bytes
+from .signed_log import Tree
 
 _PAGE: Final = 500  # Small enough to stay in the processor's cache.
 
@@ -20,18 +21,25 @@ def pages(store: EventStore, head: int) -> Iterator[list[Entry]]:
         position = entries[-1][0]
 
 
-def check_chains(store: EventStore, head: int) -> Problems:
+def check_chains(store: EventStore, head: int, tree: Tree | None = None) -> Problems:
+    """The links of tables' and accounts' events also go into the `tree`."""
     problems = Problems()
     ends: dict[str, tuple[int, bytes]] = {}  # Each stream's last version and link so far.
     for entries in pages(store, head):
+        leaves = []
         for position, stream, version, topic, stored in entries:
             if topic == RECEIPT_TOPIC and stream[:2] == "r:":
                 continue
             state = stored if type(stored) is bytes else as_bytes(stored)
-            last, link = ends.get(stream) or (0, NO_LINK)
-            ends[stream] = version if type(version) is int else last, link_of(state)
-            if version != last + 1 or not follows(state, link):
+            last, previous = ends.get(stream) or (0, NO_LINK)
+            link = link_of(state)
+            ends[stream] = version if type(version) is int else last, link
+            if version != last + 1 or not follows(state, previous):
                 problems.add(stream, f"version {version} (position {position}): {_why(version, last)}")
+            if stream != identity.STREAM:
+                leaves.append(link)
+        if tree:
+            tree.extend(leaves)
     return problems
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections import deque
 from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
 from typing import Final
 
 import msgspec
@@ -11,7 +12,6 @@ from msgspec import Struct
 from ...domain import events as ev
 from ...domain.account import state as accounts
 from ...domain.account.state import Account
-from ...domain.dice import SeedOrigin
 from ...domain.events import AccountEvent, Event, TableEvent
 from ...domain.postings import bankroll_changed, movements
 from ...domain.replay.inference import (
@@ -23,11 +23,12 @@ from ...domain.replay.inference import (
     step_at,
     unexplained,
 )
-from ...domain.replay.round import check_dice
+from ...domain.subjects import parse_subject
 from ...domain.table.state import Table, evolve
 from ..engine.receipts import read_receipt, receipt_stream
 from ..store.event_store import account_stream, shared_rules, table_stream
 from ..store.identity import Identity
+from .dice import DiceCheck
 from .round_record import UNREADABLE
 from .snapshots import SnapshotCheck
 
@@ -49,19 +50,24 @@ class _Unanswered(Struct, gc=False):
 _decode_standing: Final = msgspec.json.Decoder(_Standing).decode
 
 
+@lru_cache(maxsize=8192)
+def _sender(subject: str) -> str:
+    return parse_subject(subject).player or ""
+
+
 class Ledger:
     """Takes the store's rows in order. `report` gets a stream and what is wrong in it."""
 
     def __init__(
         self, identity: Identity, snapshots: SnapshotCheck, report: Callable[[str, str], None]
     ) -> None:
-        self._identity, self._snapshots, self._report = identity, snapshots, report
+        self._snapshots, self._report = snapshots, report
         self.tables: dict[str, Table] = {}
         self.accounts: dict[str, Account] = {}
         self.lost: set[str] = set()  # Streams whose state cannot be followed any further.
-        self.rounds = self.rolls = self.unproven_rolls = 0
+        self.rounds = self.rolls = self.receipts = 0
         self.brought_in = 0  # Deposits and funding, less withdrawals and skims.
-        self._rolls: dict[tuple[str, int], list[ev.DiceRolled]] = {}
+        self.dice = DiceCheck(identity)
         self._due: deque[ev.BankrollChanged] = deque()
         self._unanswered: _Unanswered | None = None
 
@@ -120,38 +126,15 @@ class Ledger:
         return table
 
     def _note(self, table: Table, event: TableEvent) -> None:
-        if type(event) is ev.DiceRolled:
-            self.rolls += 1
-            if table.dice_source == "fair":
-                self._rolls.setdefault((table.name, event.round), []).append(event)
-        elif type(event) is ev.RoundEnded:
-            self.rounds += 1
-            self._check_seed(table, event)
-        elif type(event) is ev.VaultFunded:
-            self.brought_in += event.amount
+        if type(event) is ev.VaultFunded:
+            self.brought_in += 0 if event.player else event.amount
         elif type(event) is ev.VaultSkimmed:
-            self.brought_in -= event.amount
-
-    def _check_seed(self, table: Table, ended: ev.RoundEnded) -> None:
-        layout, identity = table.layouts[ended.round], self._identity
-        origin, rolls = layout.seed_origin, self._rolls.pop((table.name, ended.round), ())
-        if origin is None:
-            return
-        findings = check_dice(layout.commitment, rolls, ended)
-        if ended.server_seed is None:
-            self.unproven_rolls += len(rolls)
-            if origin.key not in identity.retired:
-                findings.append(
-                    Finding(ended.version, "its seed is withheld, though its key was not retired")
-                )
-        elif ended.reason == "reseeded" and not self._may_be_known(origin):
-            findings.append(Finding(ended.version, "it was reseeded with no restore and no retired key"))
-        for finding in findings:
-            self._found(ended, finding)
-
-    def _may_be_known(self, origin: SeedOrigin) -> bool:
-        identity = self._identity
-        return origin.key in identity.retired or origin.epoch not in map(str, identity.epochs[-1:])
+            self.brought_in -= 0 if event.player else event.amount
+        else:
+            self.rolls += type(event) is ev.DiceRolled
+            self.rounds += type(event) is ev.RoundEnded
+            for finding in self.dice.see(table, event):
+                self._found(event, finding)
 
     def account_event(self, stream: str, event: AccountEvent) -> None:
         account = self.accounts.get(event.player)
@@ -235,12 +218,13 @@ class Ledger:
                 "receipts", f"position {position}: it names {versions}, which do not precede it"
             )
         self._unanswered = None
+        self.receipts += 1
         event, says = waiting.first, None
         if first != event.version or count > waiting.count:
             says = f"versions {first} to {first + count - 1}"
         elif waiting.vault is not None and standing.vault != waiting.vault:
             says = f"a vault of {standing.vault}, and the events give {waiting.vault}"
-        elif waiting.moved and (player := "".join(cause.subject.split(".")[3:4])) in waiting.moved:
+        elif waiting.moved and (player := _sender(cause.subject)) in waiting.moved:
             balance = self.account(player).balance
             if standing.balance not in (None, balance):
                 says = f"a balance of {standing.balance}, and the events give {balance}"
@@ -274,4 +258,4 @@ class Ledger:
             self._report(table_stream(event.table), f"round {round}, {finding}" if round else str(finding))
 
 
-_NOTED: Final = frozenset({ev.DiceRolled, ev.RoundEnded, ev.VaultFunded, ev.VaultSkimmed})
+_NOTED: Final = frozenset({ev.DiceRolled, ev.DiceForced, ev.RoundEnded, ev.VaultFunded, ev.VaultSkimmed})

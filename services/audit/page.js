@@ -1,18 +1,19 @@
-"use strict";
-const felts = [...document.querySelectorAll(".felt")];
+
+// Steps through the round. The felt's script comes before this one.
+const drawn = JSON.parse(document.getElementById("drawn").textContent);
 const list = document.getElementById("steps");
 const steps = [...list.children];
 const [previous, next, slider, count] = ["previous", "next", "slider", "count"].map((id) =>
   document.getElementById(id),
 );
-let shown = steps.length - 1;
+const felt = drawn.rules && new Felt(document.getElementById("table"), drawn.rules);
+let shown = 0;
 
 function show(wanted) {
-  felts[shown].hidden = true;
   steps[shown].removeAttribute("aria-current");
   shown = Math.max(0, Math.min(steps.length - 1, wanted));
-  felts[shown].hidden = false;
   steps[shown].setAttribute("aria-current", "step");
+  felt?.draw({ ...drawn.steps[shown], colours: drawn.colours, you: drawn.you });
   previous.disabled = shown === 0;
   next.disabled = shown === steps.length - 1;
   slider.value = shown + 1;
@@ -21,6 +22,9 @@ function show(wanted) {
   list.scrollTop = steps[shown].offsetTop - Math.max(0, list.clientHeight - steps[shown].clientHeight) / 2;
 }
 
+for (const cell of document.querySelectorAll("[data-dice]")) {
+  cell.replaceChildren(...cell.dataset.dice.split("-").map(die));
+}
 if (steps.length) {
   document.querySelector("nav").hidden = false;
   previous.addEventListener("click", () => show(shown - 1));

@@ -1,71 +1,86 @@
 """One self-contained page that steps through a round. Like an export, it shows no balance."""
 
 from base64 import b64encode
-from collections.abc import Iterable
 from hashlib import sha256
 from importlib.resources import files
-from typing import Final
+from typing import Any, Final
 
+import msgspec
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
-from msgspec import Struct
 
 from ...domain import events as ev
+from ...domain.bets.bet import Bet
 from ...domain.dice import throw
-from ...domain.rulebooks.rules import Rules
+from ..runtime import felt
 from ..runtime.errors import SetupError
-from .bankrolls import bankrolls
+from ..runtime.files import FileKind, opens_with
+from ..runtime.times import zone_name
+from . import story, summary
 from .round_record import Checked
-from .story import DICE_PROOFS, VERDICTS, Step, bet_name, tell
+from .round_results import results
 
 MAX_STEPS: Final = 5000
-_MAX_CHIPS: Final = 200_000  # Each step draws the whole layout.
-_PIPS: Final = {1: "5", 2: "37", 3: "357", 4: "1379", 5: "13579", 6: "134679"}  # Cells of a 3 × 3 grid.
-_AREAS: Final = ("Come", "Field", "Centre", "Don't pass", "Pass line")
+_MAX_CHIPS: Final = 200_000  # Each step lists the whole layout.
+PAGE_FILE: Final = FileKind("round's page", opens_with(rb"\s*<!doctype html>.*<title>Round \d+ at "))
 
 
-class Chip(Struct, frozen=True):
-    """`fate` is the outcome that this step gave the bet, or "" if it stands."""
-
-    player: str
-    name: str
-    stake: int
-    fate: str
-
-
-def render(checked: Checked) -> str:
-    steps = tell(checked)
+def render(checked: Checked, player: str | None = None, tz: str = "UTC") -> str:
+    """With a `player` it is their copy: it starts with their result, and has no staff names or notes."""
+    players = results(checked.events)
+    own = next((result for result in players if result.player == player), None)
+    if player is not None:
+        if own is None:
+            raise SetupError(f"{player} had no bet and no correction in this round", status=2)
+        checked = story.without_staff(checked)
+    steps = story.tell(checked)
     if len(steps) > MAX_STEPS or sum(len(step.bets) for step in steps) > _MAX_CHIPS:
         raise SetupError("the round is too long to draw on one page: use --export or --json")
     assets = files(__package__)
-    style, script = ((assets / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    started = next((e for e in checked.events if type(e) is ev.RoundStarted), None)
-    ended = next((e for e in checked.events if type(e) is ev.RoundEnded), None)
-    rules = checked.opened.rules if checked.opened else None
-    players = bankrolls(None, checked.events)
+    style = felt.style() + (assets / "page.css").read_text("utf-8")
+    script = felt.script() + (assets / "page.js").read_text("utf-8")
+    ended = next((event for event in checked.events if type(event) is ev.RoundEnded), None)
+    colours = {result.player: index % 16 for index, result in enumerate(players)}
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
     )
-    environment.filters |= {"money": "{:,}".format, "signed": _signed}
+    environment.filters |= {"money": "{:,}".format, "signed": _signed, "time": lambda at: story.when(at, tz)}
+    environment.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":")
+    }  # Unsorted: the rules have an order.
     return environment.from_string((assets / "page.j2").read_text("utf-8")).render(
         checked=checked,
-        record=checked.record,
-        opened=checked.opened,
-        started=started,
+        started=next((event for event in checked.events if type(event) is ev.RoundStarted), None),
         ended=ended,
-        steps=[(step, _spots(rules, step)) for step in steps],
-        rolls=[(step.rolled, _derived(step.rolled, ended)) for step in steps if step.rolled],
+        steps=steps,
+        rolls=[(step, _derived(step.rolled, ended)) for step in steps if step.rolled],
+        blind_tap=story.is_blind_tap(checked, steps),
         players=players,
-        colours={player.player: index % 8 for index, player in enumerate(players)},
-        numbers=rules.points if rules else (),
-        areas=_areas(rules),
-        pips=_PIPS,
-        verdict=VERDICTS[checked.verdict],
-        dice_proof=DICE_PROOFS[checked.dice],
+        colours=colours,
+        own=own,
+        headline=summary.headline(own, checked) if own else None,
+        explanation=list(summary.explanation(own, checked)) if own else [],
+        zone=zone_name(tz),
+        verdict=story.VERDICTS[checked.verdict],
+        about_dice=story.about_dice(checked, steps),
+        about_signature=story.about_signature(checked.signature),
+        drawn={
+            "rules": msgspec.to_builtins(checked.opened.rules) if checked.opened else None,
+            "steps": [_drawing(step) for step in steps],
+            "colours": colours,
+            "you": player,
+        },
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
     )
+
+
+def _visible(value: object) -> object:
+    """Users' text with each control character spelled out, so that U+202E cannot turn a line around."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in value)
 
 
 def _signed(amount: int) -> str:
@@ -84,37 +99,20 @@ def _derived(rolled: ev.DiceRolled, ended: ev.RoundEnded | None) -> tuple[int, i
     return throw(seed, rolled.table, rolled.round, rolled.roll, rolled.client_seed or "") if seed else None
 
 
-def _areas(rules: Rules | None) -> Iterable[str]:
-    offered = (
-        {_spot(rules, kind, None) for kind, rule in rules.bets.items() if rule.rule not in ("number", "odds")}
-        if rules
-        else set()
-    )
-    if rules and any(rule.hard for rule in rules.bets.values()):
-        offered.add("Centre")
-    return [area for area in _AREAS if area in offered]
-
-
-def _spot(rules: Rules | None, kind: str, number: int | None) -> int | str:
-    """Where on the felt a bet sits: on a number's box, or in one of the areas."""
-    rule = rules.bets.get(kind) if rules else None
-    if rules is None or rule is None or rule.hard:
-        return "Centre"
-    if number in rules.points and rule.rule in ("line", "odds", "number"):
-        return number or 0
-    if rule.rule in ("line", "odds"):
-        return "Come" if rule.travels else "Don't pass" if rule.against else "Pass line"
-    return "Field" if kind == "field" else "Centre"
-
-
-def _spots(rules: Rules | None, step: Step) -> dict[int | str, list[Chip]]:
-    spots: dict[int | str, list[Chip]] = {}
+def _drawing(step: story.Step) -> dict[str, Any]:
+    """What the felt's `draw` takes: the bets that stand after the step, and those that it settled."""
     stayed = {event.bet_id for event in step.settled if event.stays}
-    for bet in step.bets:
-        if bet.bet_id not in stayed:
-            chip = Chip(bet.player, bet_name(bet), bet.stake, "")
-            spots.setdefault(_spot(rules, bet.kind, bet.number), []).append(chip)
-    for event in step.settled:
-        chip = Chip(event.player, bet_name(event), event.stake, event.outcome)
-        spots.setdefault(_spot(rules, event.kind, event.number), []).append(chip)
-    return spots
+    standing = [_chips(bet) for bet in step.bets if bet.bet_id not in stayed]
+    return {
+        "point": step.point,
+        "dice": step.rolled and step.rolled.dice,
+        "call": _visible(step.main_line.text),
+        "bets": standing
+        + [_chips(event) | {"outcome": event.outcome, "net": event.net} for event in step.settled],
+        "totals": step.hand.totals if step.hand else (),
+        "points": step.hand.points if step.hand else (),
+    }
+
+
+def _chips(bet: Bet | ev.BetSettled) -> dict[str, Any]:
+    return {name: getattr(bet, name) for name in ("player", "kind", "number", "dice", "stake")}

@@ -1,112 +1,167 @@
-"""A round in a file that anyone can check: its events, and the links that they follow."""
+"""An export: a round in a file that anyone can check, with the checkpoint that binds the house to it."""
 
 import json
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
 from msgspec import Meta, Raw, Struct
-from msgspec.structs import replace
 
 from ...domain.commands import Name, RoundNumber
+from ..messages.checkpoints import Inclusion
 from ..runtime.errors import DamageError, SetupError
-from .round_record import MAX_ROUND_EVENTS, UNREADABLE, Checked, Record, check
+from ..runtime.files import FileKind, opens_with
+from ..store import UnknownFormatError
+from ..transparency.notes import VerifierKey
+from .resaved import as_stored, opening_as_stored
+from .round_record import UNREADABLE, Checked, Record, check
+from .signature import Attestation, check_signature
 
 FORMAT: Final = "craps.v1.round"
-MAX_FILE_BYTES: Final = 128 * 2**20
-_MAX_VALUES: Final = 100 * MAX_ROUND_EVENTS  # A value costs far more memory parsed than written.
+EXPORT_FILE: Final = FileKind("export", opens_with(rb'\{\s*"format": "craps\.v1\.round"'))
+MAX_FILE_BYTES: Final = 2 * 2**30
+_MAX_VALUES: Final = 10_000_000  # Or one for each 8 bytes. A value costs far more memory parsed than written.
+_NOT_ASCII: Final = re.compile(r"[^\x00-\x7e]")
 
 Link = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
 
 
-class _Proof(Struct, forbid_unknown_fields=True):
+class _Event:
+    """An event of the round, compacted as soon as it is parsed, so that a long round takes little memory."""
+
+    __slots__ = ("state", "version")
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.version, self.state = fields["version"], as_stored(fields)
+
+
+class _Export(Struct, forbid_unknown_fields=True):
     format: Literal["craps.v1.round"]
     table: Name
     round: RoundNumber
     opened: dict[str, Any]
-    events: Annotated[list[dict[str, Any]], Meta(min_length=1, max_length=MAX_ROUND_EVENTS)]
+    events: Annotated[list[Any], Meta(min_length=1)]
     links: dict[int, Link]
     last_link: Link
+    opened_text: str | None = None
+    checkpoint: str | None = None
+    key: str | None = None
+    inclusion: list[Inclusion] | None = None
 
 
-def export(record: Record) -> bytes:
-    """Links are hashes, so those of other rounds' events tell nothing of them."""
-    proof = {
-        "format": FORMAT,
-        "table": record.table,
-        "round": record.round,
-        "opened": Raw(record.opened),
-        "events": [Raw(state) for state in record.states.values()],
+def export(record: Record, attestation: Attestation | None = None) -> bytes:
+    return b"".join(export_pieces(record, attestation))
+
+
+def export_pieces(record: Record, attestation: Attestation | None) -> Iterator[bytes]:
+    """The file, an event at a time. Links are hashes, so those of other rounds' events tell nothing."""
+    head = {"format": FORMAT, "table": record.table, "round": record.round, "opened": Raw(record.opened)}
+    tail = {
         "links": {version: link.decode(errors="replace") for version, link in record.links.items()},
         "last_link": record.last_link,
+        "opened_text": record.opened.decode(errors="replace"),
+        **(msgspec.structs.asdict(attestation) if attestation else {}),
     }
+    yield _indented(head).removesuffix(b"\n}") + b',\n  "events": ['
+    for index, state in enumerate(record.states.values()):
+        yield (b",\n" if index else b"\n") + b"    " + _indented(Raw(state)).replace(b"\n", b"\n    ")
+    yield b"\n  ]," + _indented(tail).removeprefix(b"{") + b"\n"
+
+
+def _indented(value: object) -> bytes:
+    """What a terminal would act on, such as U+202E, is escaped."""
     try:
-        text = msgspec.json.format(msgspec.json.encode(proof), indent=2) + b"\n"
+        text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
     except UNREADABLE:
         raise DamageError("the round cannot be exported: one of its events is unreadable") from None
-    if len(text) > MAX_FILE_BYTES:
-        raise SetupError(f"the round cannot be exported: it is over {MAX_FILE_BYTES >> 20} MiB")
-    return text
+    return _NOT_ASCII.sub(lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text).encode()
 
 
-def verify(path: Path) -> Checked:
-    """Check an exported round. SetupError if the file is not one."""
+def verify(path: Path, keys: Sequence[VerifierKey] = ()) -> Checked:
+    """Check an exported round; with `keys`, also that one of them signed. SetupError if it is no export."""
     try:
-        with path.open("rb") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SetupError(f"cannot read {path}: {error.strerror}", status=2) from None
-    try:
-        proof = _parse(text)
-        checked = check(_record(proof))
+        document = _parse(_read(path))
+        checked = check(_record(document))
+    except UnknownFormatError as error:
+        raise SetupError(f"{path} cannot be checked: {error}", status=2) from None
+    except MemoryError:
+        raise SetupError(f"{path} is too large for the memory that is free", status=2) from None
     except RecursionError:
         raise SetupError(f"{path} is not an exported round: it is nested too deeply", status=2) from None
     except UNREADABLE as error:
         raise SetupError(f"{path} is not an exported round: {str(error)[:300]}", status=2) from None
-    problems = list(checked.problems)
-    if len(checked.record.states) < len(proof.events):
-        problems.append("two of its events have the same version")
-    if checked.record.last_link != proof.last_link:
-        problems.append("the last event is not the one that `last_link` names: events were cut off or added")
-    return replace(checked, problems=problems, verdict="failed") if problems else checked
+    record = checked.record
+    if len(record.states) < len(document.events):
+        checked = checked.failing("two of its events have the same version")
+    if record.last_link != document.last_link:
+        cut = "the last event is not the one that `last_link` names: events were cut off or added"
+        checked = checked.failing(cut)
+    if document.opened_text is not None and document.opened_text.encode() != record.opened:
+        checked = checked.failing("`opened` and `opened_text` differ")
+    if (document.checkpoint, document.key, document.inclusion) == (None, None, None):
+        return check_signature(checked, "the file has no checkpoint", keys)
+    attestation = Attestation(document.checkpoint or "", document.key or "", document.inclusion or [])
+    return check_signature(checked, attestation, keys)
 
 
-def _parse(text: bytes) -> _Proof:
-    if len(text) > MAX_FILE_BYTES or sum(map(text.count, (b",", b"[", b"{"))) > _MAX_VALUES:
+def _read(path: Path) -> bytes:
+    text = bytearray()
+    try:
+        with path.open("rb") as file:
+            while len(text) <= MAX_FILE_BYTES and (piece := file.read(2**20)):
+                text += piece
+                if b"{" not in text:  # Some other file, which may be huge.
+                    break
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}", status=2) from None
+    return bytes(text)
+
+
+def _parse(text: bytes) -> _Export:
+    if len(text) > MAX_FILE_BYTES:
         raise ValueError(f"it is too large; an export has at most {MAX_FILE_BYTES >> 20} MiB")
-    if not text.strip():
+    if sum(map(text.count, (b",", b"[", b"{"))) > max(_MAX_VALUES, len(text) // 8):
+        raise ValueError("it has too many values for its size")
+    if not text or text.isspace():
         raise ValueError("it is empty")
     try:
         # The standard library reads UTF-16 and a byte order mark, which editors and shells leave behind.
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_object, parse_float=_number)
     except json.JSONDecodeError as error:
-        raise ValueError(
-            f"its JSON breaks at line {error.lineno}, column {error.colno} ({error.msg})"
-        ) from None
-    except UnicodeError:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise ValueError(f"its JSON breaks at {where} ({error.msg})") from None
+    except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 or UTF-16 text") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'it lacks "format": "{FORMAT}", which `craps audit --export` writes')
-    return msgspec.convert(document, _Proof, str_keys=True)
+    return msgspec.convert(document, _Export, str_keys=True)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated field would let a file show a reader one figure, and the check another."""
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _Event:
     fields = dict(pairs)
-    if len(fields) < len(pairs):
+    if len(fields) < len(pairs):  # A file could show a reader one figure, and the check another.
         raise ValueError("an object in it has the same field twice")
-    return fields
+    is_event = type(fields.get("version")) is int and "index" not in fields and "rules" not in fields
+    return _Event(fields) if is_event else fields
 
 
-def _record(proof: _Proof) -> Record:
-    """Compact JSON again gives the very bytes that were hashed, however the file was indented."""
+def _number(text: str) -> int | float:
+    """10.0 and 1e15 are whole numbers, as some programs write them."""
+    exact = Decimal(text) if len(text) < 100 and abs(float(text)) < 1e100 else None
+    return int(exact) if exact is not None and exact == exact.to_integral_value() else float(text)
+
+
+def _record(document: _Export) -> Record:
     states = {}
-    for index, event in enumerate(proof.events):
-        version = event.get("version")
-        if type(version) is not int:
+    for index, event in enumerate(document.events):
+        if isinstance(event, dict) and type(event.get("version")) is int:
+            event = _Event(event)  # noqa: PLW2901
+        if not isinstance(event, _Event):
             raise ValueError(f"event {index + 1} has no whole number as its `version`")
-        if "type" in event and next(iter(event)) != "type":
-            raise ValueError("its fields were put in another order, which the hash links cannot survive")
-        states[version] = msgspec.json.encode(event)
-    links = {version: link.encode() for version, link in proof.links.items()}
-    return Record(proof.table, proof.round, msgspec.json.encode(proof.opened), states, links)
+        states[event.version] = event.state
+    links = {version: link.encode() for version, link in document.links.items()}
+    opened = opening_as_stored(document.opened, document.opened_text)
+    return Record(document.table, document.round, opened, states, links)

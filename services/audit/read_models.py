@@ -27,6 +27,7 @@ _Values = tuple[Any, ...]
 class ModelCheck(Struct):
     problems: list[str] = []
     notes: list[str] = []
+    compared: int = 0
 
 
 def check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
@@ -39,7 +40,7 @@ def check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
 
 def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
     found = ModelCheck()
-    if not views.database.has_table("checkpoints"):
+    if not views.exists():
         found.notes.append("the read models are not built, so they were not compared")
         return found
     with (
@@ -49,11 +50,8 @@ def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
         scratch.prepare(store)
         # Most of the way first, so that the snapshot is held for the last few events and the comparison.
         _fold(store, scratch, views.checkpoints(), found)
-        with views.snapshot() as (live, _):
-            rows = live.select("SELECT model, version, position, mark, fault FROM checkpoints")
-            current = {(model.name, model.version) for model in views.models}
-            targets = {row[0]: Checkpoint(row[2], row[3]) for row in rows if row[:2] in current}
-            found.problems += [f"read model {row[0]}: it is stuck {row[4]}" for row in rows if row[4]]
+        found.problems += [f"read model {name}: it is stuck {why}" for name, why in views.faults().items()]
+        with views.snapshot() as (live, targets):
             _fold(store, scratch, targets, found)
             for model in views.models:
                 _compare_model(store, model, targets.get(model.name), live, scratch, found)
@@ -123,6 +121,7 @@ def _compare_model(
     elif scratch.checkpoints()[model.name].position != target.position:
         found.notes.append(f"{place} could not be built to its position, so it was not compared")
     else:
+        found.compared += 1
         with scratch.reading() as rebuilt:
             for row in model.rows:
                 try:

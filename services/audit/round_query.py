@@ -1,48 +1,137 @@
-"""Finding a round in the store, and the `round` query."""
+"""The `round` and `round_record` queries. A page reads its own events, and a long round is replayed once."""
 
-from collections.abc import Iterable, Iterator
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Final
+from weakref import WeakKeyDictionary
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from ...domain.errors import Refusal
-from ...domain.table.state import unknown_table
-from ...projections.asking import number_in
-from ...projections.rounds import MODEL, versions_of
+from ...domain.events import Cause
+from ...projections.requests import number_in
+from ...projections.rounds import versions_of
 from ..messages.replies import MAX_REPLY_BYTES
-from ..messages.round_audit import AskRound, RoundAudit
-from ..store import EventStore, ReadModelStore, StoreError
+from ..messages.round_audit import AskRound, RoundAudit, RoundRecord
+from ..runtime.errors import DamageError
+from ..store import EventStore, ReadModelStore
 from ..store.event_store import table_stream
-from ..store.hash_chain import link_of
-from .round_record import MAX_ROUND_EVENTS, UNREADABLE, Checked, Record, check
+from .round_reader import as_bytes, read_record
+from .round_record import UNREADABLE, Checked, Record, RoundCheck
 
-_PAGE = 5000
-
-
-class _InRound(msgspec.Struct):
-    round: int | None = None
-
-
-_in_round = msgspec.json.Decoder(_InRound).decode
+MAX_LONG_ROUNDS: Final = 256
+_PART: Final = 500  # Events read together. A round with more is a long one.
+_RECHECK_SECONDS: Final = 600
+_LINK_BYTES: Final = 90  # In a reply's `links`.
 
 
-def answer_round(store: EventStore, views: ReadModelStore, ask: AskRound, table: str) -> RoundAudit:
-    after = number_in(ask.after)
-    with views.reading() as reader:
-        versions = versions_of(reader, table, ask.round)
-    checked = check(read_record(store, table, ask.round, versions))
-    room = MAX_REPLY_BYTES - 200 - len(msgspec.json.encode(checked.problems))
-    events: list[Raw] = []
-    following = None
-    for version, state in checked.record.states.items():
-        if version <= after or (checked.problems and not is_json(state)):
-            continue
-        if (room := room - len(state) - 1) < 0 or len(events) == ask.limit:
-            following = str(after)
-            break
-        events.append(Raw(state))
-        after = version
-    return RoundAudit(events, checked.verdict, checked.problems, checked.dice, following)
+class _Command(Struct):
+    at: str
+    cause: Cause | None
+
+
+_command_of = msgspec.json.Decoder(_Command).decode
+
+
+class _Progress:
+    """How far the check of a round has got. Its lock makes concurrent queries share one replay."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.check: RoundCheck | None = None
+        self.version, self.state, self.began = 0, b"", 0.0
+
+
+_long_rounds: WeakKeyDictionary[EventStore, OrderedDict[tuple[str, int], _Progress]] = WeakKeyDictionary()
+_long_rounds_lock: Final = threading.Lock()
+
+
+class _Round:
+    """A round's events as the index lists them."""
+
+    def __init__(self, store: EventStore, views: ReadModelStore, table: str, round: int) -> None:
+        self._store, self._views, self._table, self._round = store, views, table, round
+        self._first = self._versions(0, _PART + 1)
+        self._short = None
+        if len(self._first) <= _PART:
+            self._short = read_record(store, table, round, self._first)
+
+    def _versions(self, after: int, limit: int) -> list[int]:
+        with self._views.reading() as reader:
+            return versions_of(reader, self._table, self._round, after, limit)
+
+    def parts(self, after: int, size: int = _PART) -> Iterator[Record]:
+        if self._short:
+            yield self._short
+            return
+        while versions := self._versions(after, size):
+            yield read_record(self._store, self._table, self._round, versions)
+            after = versions[-1]
+
+    def events(self, after: int, limit: int | None) -> Iterator[tuple[Record, int, bytes]]:
+        for part in self.parts(after, min(limit or _PART, _PART) + 1):
+            yield from ((part, version, state) for version, state in part.states.items() if version > after)
+
+    def checked(self) -> tuple[Checked, int]:
+        """The verdict, and the last version that it covers."""
+        progress = _Progress() if self._short else self._remembered()
+        with progress.lock:
+            check, progress.check = progress.check, None  # After an error, the next query starts again.
+            if check is None or not self._still_holds(progress):
+                check, progress.version, progress.began = None, 0, time.monotonic()
+            for part in _whole_commands(self.parts(progress.version)):
+                check = check or RoundCheck(self._table, self._round, part.opened)
+                check.feed(part)
+                progress.version, progress.state = next(reversed(part.states.items()))
+            if check is None:
+                raise Refusal("unavailable", "the read models are being built again")
+            progress.check = check
+            return check.outcome(Record(self._table, self._round, b"", {}, {}), []), progress.version
+
+    def _still_holds(self, progress: _Progress) -> bool:
+        """After a restore, another round may have this one's number."""
+        stored = self._store.pick(table_stream(self._table), [progress.version]).get(progress.version)
+        return as_bytes(stored) == progress.state and time.monotonic() - progress.began < _RECHECK_SECONDS
+
+    def _remembered(self) -> _Progress:
+        with _long_rounds_lock:
+            known, key = _long_rounds.setdefault(self._store, OrderedDict()), (self._table, self._round)
+            progress = known.setdefault(key, _Progress())
+            known.move_to_end(key)
+            if len(known) > MAX_LONG_ROUNDS:
+                known.popitem(last=False)
+            return progress
+
+
+def _whole_commands(parts: Iterator[Record]) -> Iterator[Record]:
+    """The same events, cut only where a command ends."""
+    held = next(parts, None)
+    for part in parts:
+        assert held is not None
+        last = _command(next(reversed(held.states.values())))
+        rest = dict(part.states)
+        for version, state in part.states.items():
+            if last is None or _command(state) != last:
+                break
+            held.states[version] = rest.pop(version)
+        held.links.update(part.links)
+        if rest:
+            yield held
+            first = next(iter(rest))
+            held = replace(part, states=rest, links=part.links | {first - 1: part.link_before(first) or b""})
+    if held:
+        yield held
+
+
+def _command(state: bytes) -> _Command | None:
+    try:
+        return _command_of(state)
+    except UNREADABLE:
+        return None
 
 
 def is_json(state: bytes) -> bool:
@@ -53,78 +142,47 @@ def is_json(state: bytes) -> bool:
     return True
 
 
-def audit_round(store: EventStore, views: ReadModelStore, table: str, round: int) -> Checked:
-    """Check a round, whatever state the read models are in. They only save time, and are never written."""
-    indexed = _indexed(store, views, table, round)
-    if indexed:
-        checked = check(read_record(store, table, round, indexed))
-        if checked.verdict != "failed":
-            return checked
-    # The fault may be the index's, so the events get the last word.
-    return check(read_record(store, table, round, _scan(_whole_stream(store, table), round)))
+def answer_round(
+    store: EventStore, views: ReadModelStore, ask: AskRound, table: str, max_bytes: int | None = None
+) -> RoundAudit:
+    after, found = number_in(ask.after), _Round(store, views, table, ask.round)
+    checked, through = found.checked()
+    room = (max_bytes or MAX_REPLY_BYTES) - 200 - len(msgspec.json.encode(checked.problems))
+    events: list[Raw] = []
+    following = None
+    for _, version, state in found.events(after, ask.limit):
+        if version > through:  # It came in since the check.
+            break
+        if checked.problems and not is_json(state):
+            continue
+        if (room := room - len(state) - 1) < 0 or len(events) == ask.limit:
+            following = _cursor(after, version, bool(events))
+            break
+        events.append(Raw(state))
+        after = version
+    return RoundAudit(events, checked.verdict, checked.problems, checked.dice, following)
 
 
-def read_record(store: EventStore, table: str, round: int, versions: list[int]) -> Record:
-    if len(versions) > MAX_ROUND_EVENTS:
-        message = f"round {round} has over {MAX_ROUND_EVENTS} events: `craps audit --all` checks it"
-        raise Refusal("too_large", message, limit=MAX_ROUND_EVENTS)
-    before = {version - 1 for version in versions}.difference(versions)
-    found = store.pick(table_stream(table), sorted({1, *versions, *before}))
-    if not found:
-        raise unknown_table(table)
-    if not versions:
-        raise Refusal("unknown_round", f"table {table} has had no round {round}")
-    states = {version: as_bytes(found.get(version)) for version in versions}
-    links = {version: link_of(as_bytes(found[version])) for version in sorted(before) if version in found}
-    return Record(table, round, as_bytes(found.get(1)), states, links)
+def answer_record(
+    store: EventStore, views: ReadModelStore, ask: AskRound, table: str, max_bytes: int = MAX_REPLY_BYTES
+) -> RoundRecord:
+    after, room = number_in(ask.after), max_bytes - 200
+    events: dict[int, Raw] = {}
+    links: dict[int, str] = {}
+    for part, version, state in _Round(store, views, table, ask.round).events(after, ask.limit):
+        due = [(version, state)] if after else [(1, part.opened), (version, state)]
+        for number, stored in due:
+            if not is_json(stored):
+                raise DamageError(f"version {number} of table {table} is unreadable: audit the store itself")
+            if (room := room - len(stored) - _LINK_BYTES - 25) < 0 or len(events) == ask.limit:
+                return RoundRecord(events, links, _cursor(after, number, bool(events)))
+            if (link := part.link_before(number)) and (number - 1 != after or after == 1):
+                links[number - 1] = link.decode(errors="replace")
+            events[number], after = Raw(stored), number
+    return RoundRecord(events, links, None)
 
 
-def as_bytes(state: object) -> bytes:
-    """An edit by hand can leave text, or anything else, in SQLite's column."""
-    return state if isinstance(state, bytes) else state.encode() if isinstance(state, str) else b""
-
-
-def _indexed(store: EventStore, views: ReadModelStore, table: str, round: int) -> list[int]:
-    """The versions that the index has, and those in the events that it has yet to reach."""
-    try:
-        checkpoint = views.checkpoints().get(MODEL.name)
-        if checkpoint is None or not store.has_passed(checkpoint):
-            return []
-        with views.reading() as reader:
-            versions = versions_of(reader, table, round)
-    except (StoreError, ValueError, TypeError, AttributeError):
-        return []
-    return sorted({*versions, *_scan(_since(store, table, checkpoint.position), round)})
-
-
-def _since(store: EventStore, table: str, position: int) -> Iterator[tuple[int, bytes]]:
-    head, stream = store.head(), table_stream(table)
-    while entries := store.entries(position, _PAGE, head):
-        yield from ((entry[2], entry[4]) for entry in entries if entry[1] == stream)
-        position = entries[-1][0]
-
-
-def _whole_stream(store: EventStore, table: str) -> Iterator[tuple[int, bytes]]:
-    sql = """SELECT originator_version, state FROM stored_events
-             WHERE originator_id = ? AND originator_version > ? ORDER BY originator_version LIMIT ?"""
-    after = 0
-    while True:
-        with store.database.reading() as session:
-            rows = session.select(sql, table_stream(table), after, _PAGE)
-        yield from rows
-        if len(rows) < _PAGE:
-            return
-        after = rows[-1][0]
-
-
-def _scan(rows: Iterable[tuple[int, bytes]], round: int) -> list[int]:
-    mark, versions = b'"round":%d,' % round, []
-    for version, stored in rows:
-        if mark in (state := as_bytes(stored)):
-            try:
-                if _in_round(state).round != round:
-                    continue
-            except UNREADABLE:
-                pass  # The check says what is wrong with it.
-            versions.append(version)
-    return versions
+def _cursor(after: int, version: int, advanced: bool) -> str:
+    if not advanced:
+        raise Refusal("too_large", f"version {version} does not fit in this NATS server's max_payload")
+    return str(after)

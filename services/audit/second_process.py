@@ -15,7 +15,7 @@ from ..store import StoreError
 _T = TypeVar("_T")
 
 
-class Aside(Generic[_T]):
+class SecondProcess(Generic[_T]):
     """Runs `work`, which must pickle, in a process that ends with the `with` block."""
 
     def __init__(self, work: Callable[[], _T]) -> None:

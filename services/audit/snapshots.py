@@ -31,8 +31,8 @@ class SnapshotCheck:
         self._report = report
         self.waiting: dict[str, tuple[int, bytes]] = {}  # By stream: the version, and a hash of the state.
         self._astray: list[tuple[str, str]] = []
-        with store.database.reading() as session:
-            streams = [name for (name,) in session.select("SELECT DISTINCT originator_id FROM snapshots")]
+        streams = store.snapshots.streams()
+        self.compared, self._stored = 0, len(streams)
         for start in range(0, len(streams), _AT_ONCE):
             for stream, snapshot in store.snapshots.latest(streams[start : start + _AT_ONCE]).items():
                 version = snapshot.originator_version
@@ -49,6 +49,7 @@ class SnapshotCheck:
         version, digest = self.waiting[stream]
         if state.version >= version:
             del self.waiting[stream]
+            self.compared += 1
             if _digest(state) != digest:
                 self._report(
                     stream, f"version {version}: its snapshot is not what the events give; {_REMEDY}"
@@ -57,3 +58,10 @@ class SnapshotCheck:
     def finish(self) -> None:
         for stream, message in self._astray:
             self._report(stream, message)
+
+    def notes(self) -> list[str]:
+        skipped = self._stored - self.compared - len(self._astray)
+        why = "a worker would not load them either"
+        return [f"{skipped} snapshots are damaged or from another release, and were not compared: {why}"] * (
+            skipped > 0
+        )

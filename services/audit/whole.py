@@ -1,6 +1,6 @@
 """`craps audit --all`: the whole store, in its order. It writes nothing, and needs no seed key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -8,17 +8,19 @@ from typing import Final
 from msgspec import Struct
 
 from ...domain.events import AccountEvent, TableEvent
-from ..store import EventStore, ReadModelStore, identity, opened
+from ..store import DamageError, EventStore, ReadModelStore, UnknownFormatError, identity, opened
+from ..store.codec import TOPICS, decode_event
 from ..store.event_store import RECEIPT_TOPIC, Entry, account_stream, table_stream
-from ..store.hash_chain import TOPICS, decode_event
 from ..store.identity import Identity
+from ..transparency.notes import Note, VerifierKey
 from .chains import check_chains, pages
 from .ledger import Ledger
 from .problems import Problems, place_name
 from .read_models import ModelCheck, check_models
-from .round_query import as_bytes
+from .round_reader import as_bytes
 from .round_record import UNREADABLE
-from .second_process import Aside
+from .second_process import SecondProcess
+from .signed_log import CheckpointCheck, Comparison, Tree
 from .snapshots import SnapshotCheck
 
 _WORTH_A_PROCESS: Final = 50_000  # Positions.
@@ -40,43 +42,72 @@ class Report(Struct):
     rolls: int = 0
     in_bankrolls: int = 0
     in_vaults: int = 0
+    compared: list[str] = []  # The kinds of thing that were there to check, and were checked.
+    checkpoints: list[Comparison] = []
+
+
+class _SecondPass(Struct):
+    """What is checked apart from the replay, on a second core if the store is large."""
+
+    chains: Problems
+    leaves: int
+    roots: dict[int, bytes]
+    models: ModelCheck
 
 
 def audit_store(
-    store: EventStore, views: ReadModelStore, progress: Progress = lambda position, head: None
+    store: EventStore,
+    views: ReadModelStore,
+    progress: Progress = lambda position, head: None,
+    *,
+    checkpoint: Note | None = None,
+    keys: Sequence[VerifierKey] = (),
 ) -> Report:
-    """Check everything up to the store's head as it is now. A server may go on writing."""
-    again = _Replaying(store)
-    again.run(progress)
-    return again.report(*_chains_and_models(store, views, again.head))
+    """Check everything up to the store's head as it is now. A server may go on writing.
+
+    It also fails unless the store extends `checkpoint`, and one of the `keys` signed that.
+    """
+    audit = _Audit(store, checkpoint, keys)
+    audit.replay(progress)
+    return audit.report(_second_pass(store, views, audit.head, audit.checkpoints.sizes))
 
 
-def audit_at(data: Path, db: str | None, progress: Progress) -> Report:
+def audit_at(
+    data: Path,
+    db: str | None,
+    progress: Progress,
+    *,
+    checkpoint: Note | None = None,
+    keys: Sequence[VerifierKey] = (),
+) -> Report:
     """The same for the store here, on two cores if it is large."""
     with opened(data, db) as (store, views):
         if store.head() < _WORTH_A_PROCESS:
-            return audit_store(store, views, progress)
-        again = _Replaying(store)
-        with Aside(partial(_chains_and_models_at, data, db, again.head)) as aside:
-            again.run(progress)
-            return again.report(*aside.result())
+            return audit_store(store, views, progress, checkpoint=checkpoint, keys=keys)
+        audit = _Audit(store, checkpoint, keys)
+        with SecondProcess(partial(_second_pass_at, data, db, audit.head, audit.checkpoints.sizes)) as second:
+            audit.replay(progress)
+            return audit.report(second.result())
 
 
-def _chains_and_models(store: EventStore, views: ReadModelStore, head: int) -> tuple[Problems, ModelCheck]:
-    return check_chains(store, head), check_models(store, views)
+def _second_pass(store: EventStore, views: ReadModelStore, head: int, sizes: list[int]) -> _SecondPass:
+    tree = Tree(sizes)
+    chains = check_chains(store, head, tree)
+    return _SecondPass(chains, tree.size, tree.roots, check_models(store, views))
 
 
-def _chains_and_models_at(data: Path, db: str | None, head: int) -> tuple[Problems, ModelCheck]:
+def _second_pass_at(data: Path, db: str | None, head: int, sizes: list[int]) -> _SecondPass:
     with opened(data, db) as (store, views):
-        return _chains_and_models(store, views, head)
+        return _second_pass(store, views, head, sizes)
 
 
-class _Replaying:
-    """Feeds the store's rows to a Ledger."""
+class _Audit:
+    """Feeds the store's rows to a Ledger, and makes the report."""
 
-    def __init__(self, store: EventStore) -> None:
+    def __init__(self, store: EventStore, checkpoint: Note | None, keys: Sequence[VerifierKey]) -> None:
         self._store, self._problems = store, Problems()
         self._snapshots = SnapshotCheck(store, self._problems.add)
+        self.checkpoints = CheckpointCheck(store, checkpoint, keys)
         self.head = store.head()
         self._ledger = Ledger(self._identity(), self._snapshots, self._problems.add)
         self._run: list[TableEvent] = []  # One table's events, with no other row between them.
@@ -85,14 +116,14 @@ class _Replaying:
     def _identity(self) -> Identity:
         try:
             found = self._store.identity()
-        except UNREADABLE as error:
-            self._problems.add(identity.STREAM, f"its own stream is unreadable: {error}")
+        except DamageError as error:
+            self._problems.add(identity.STREAM, str(error))
             return Identity()
         if self.head and not (found.epochs and found.keys):
             self._problems.add(identity.STREAM, "its own stream lacks an epoch or an active seed key")
         return found
 
-    def run(self, progress: Progress) -> None:
+    def replay(self, progress: Progress) -> None:
         for entries in pages(self._store, self.head):
             self._read(entries)
             progress(entries[-1][0], self.head)
@@ -101,24 +132,35 @@ class _Replaying:
         self._ledger.finish()
         self._snapshots.finish()
 
-    def report(self, problems: Problems, models: ModelCheck) -> Report:
+    def report(self, second: _SecondPass) -> Report:
         """Broken chains go first, as they point at the very event that was changed."""
-        ledger, notes = self._ledger, models.notes
+        ledger, problems = self._ledger, second.chains
         problems.extend(self._problems)
-        if ledger.unproven_rolls:
-            notes.append(f"{ledger.unproven_rolls} rolls cannot be checked: their seed key was lost")
+        checkpoints = self.checkpoints.compare(second.leaves, second.roots)
+        present = {
+            "chains": self.head,
+            "dice": ledger.dice.proved,
+            "payouts": ledger.rolls,
+            "accounts": ledger.accounts,
+            "receipts": ledger.receipts,
+            "money": self._events,
+            "snapshots": self._snapshots.compared,
+            "read models": second.models.compared,
+        }
         return Report(
-            self.head,
-            problems.lines() + models.problems,
-            problems.unlisted,
-            notes,
-            self._events,
-            len(ledger.tables),
-            len(ledger.accounts),
-            ledger.rounds,
-            ledger.rolls,
-            ledger.in_bankrolls,
-            ledger.in_vaults,
+            head=self.head,
+            problems=problems.lines() + self.checkpoints.problems + second.models.problems,
+            more_problems=problems.unlisted,
+            notes=[*second.models.notes, *self._snapshots.notes(), *ledger.dice.notes()],
+            events=self._events,
+            tables=len(ledger.tables),
+            accounts=len(ledger.accounts),
+            rounds=ledger.rounds,
+            rolls=ledger.rolls,
+            in_bankrolls=ledger.in_bankrolls,
+            in_vaults=ledger.in_vaults,
+            compared=[name for name, count in present.items() if count],
+            checkpoints=checkpoints,
         )
 
     def _end_run(self) -> None:
@@ -150,7 +192,7 @@ class _Replaying:
             self._events += 1
             try:
                 event = decode_event(state)
-            except UNREADABLE as error:
+            except (*UNREADABLE, UnknownFormatError) as error:
                 self._problems.add(
                     stream, f"version {version} (position {position}): it is unreadable: {error}"
                 )

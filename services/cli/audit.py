@@ -2,20 +2,47 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
+from msgspec import Struct
 
 from ...domain.commands import MAX_AMOUNT, NAME_PATTERN
-from .common import DATA, Data, Db, Json, fail, print_json, printable, progress_bar
+from ..runtime.files import write_file, writing_file
+from .checkpoints import Keys
+from .common import DATA, Data, Db, Json, fail, print_json, printable, progress_bar, whole
+from .periods import Tz
 
 if TYPE_CHECKING:
     from ..audit.bankrolls import Bankroll
     from ..audit.round_record import Checked
+    from ..audit.signature import Attestation
+    from ..transparency.notes import VerifierKey
 
 PANEL = "Audit and analyse"
-_OPENING_BYTES = 30  # Every export starts with the same ones, and so does every page.
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page that steps through the round.")]
+ForPlayer = Annotated[
+    str | None,
+    typer.Option(
+        "--player", metavar="PLAYER", help="Make the page their copy, with no staff names or notes."
+    ),
+]
+
+
+class _Outputs(Struct, frozen=True):
+    """How a round is to be shown."""
+
+    json: bool
+    html: Path | None
+    player: str | None
+    tz: str
+    export: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.player is not None and not self.html:
+            fail("--player is for the page: give --html FILE too", 2)
+        if self.html and self.export and self.html.resolve() == self.export.resolve():
+            fail("--export and --html need different files", 2)
 
 
 def register(app: typer.Typer) -> None:
@@ -25,97 +52,121 @@ def register(app: typer.Typer) -> None:
 
 def audit(
     table: Annotated[str | None, typer.Argument(metavar="TABLE", show_default=False)] = None,
-    round: Annotated[int | None, typer.Argument(metavar="ROUND", show_default=False)] = None,
+    round: Annotated[int | None, typer.Argument(metavar="ROUND", show_default=False, parser=whole())] = None,
     everything: Annotated[bool, typer.Option("--all", help="Check the whole store.")] = False,
     json: Json = False,
     export: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write a proof for `craps verify`. It has no balances."),
+        typer.Option(metavar="FILE", help="Write a signed proof for `craps verify`. It has no balances."),
     ] = None,
     html: Html = None,
     data: Data = DATA,
     db: Db = None,
+    player: ForPlayer = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --all: fail unless the store extends this checkpoint."),
+    ] = None,
+    keys: Keys = None,
+    tz: Tz = "UTC",
 ) -> None:
-    """Replay a round through the rules and the dice derivation, or check the whole store."""
+    """Replay a round through the rules and the dice derivation, or check the whole store.
+
+    A round is read from the store, or with --nats from a running backend.
+    """
     if everything:
-        if table is not None or export or html:
-            fail("--all takes no TABLE, ROUND, --export or --html", 2)
-        return _audit_all(data, db, json)
+        if table is not None or export or html or player:
+            fail("--all takes no TABLE, ROUND, --export, --html or --player", 2)
+        _audit_all(data, db, json, checkpoint, _trusted(keys))
     if table is None or round is None:
         fail("give a TABLE and a ROUND, or --all; `craps rounds PLAYER` lists a player's rounds", 2)
+    if checkpoint:
+        fail("--checkpoint goes with --all", 2)
     if not re.match(NAME_PATTERN, table):
         fail("TABLE is 1 to 64 letters, digits, _ and -", 2)
     if not 1 <= round <= MAX_AMOUNT:
         fail(f"ROUND is a number from 1 to {MAX_AMOUNT}", 2)
     from ..audit.bankrolls import bankrolls
-    from ..audit.round_query import audit_round
+    from ..audit.round_reader import audit_round
+    from ..audit.signature import EXPORT_WAIT_SECONDS, attest, check_signature
     from ..store import opened
 
+    outputs, trusted = _Outputs(json, html, player, tz, export), _trusted(keys)
+    wait = EXPORT_WAIT_SECONDS if export or html or trusted else 0
     with opened(data, db) as (store, views):
         checked = audit_round(store, views, table, round)
-        players = bankrolls(store, checked.events)
-    _show(checked, players, json, html, export)
-    raise typer.Exit(int(checked.verdict == "failed"))
+        attestation, players = attest(store, checked.record, wait), bankrolls(store, checked.events)
+    signed = None if isinstance(attestation, str) else attestation
+    _show(check_signature(checked, attestation, trusted), players, outputs, signed)
 
 
 def verify(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="From `craps audit --export`.")],
     json: Json = False,
     html: Html = None,
+    player: ForPlayer = None,
+    keys: Keys = None,
+    tz: Tz = "UTC",
 ) -> None:
-    """Check an exported round, with no server, store or key."""
+    """Check an exported round, with no server or store. With --key, fail unless that key signed it."""
     from ..audit import proof
     from ..audit.bankrolls import bankrolls
 
-    checked = proof.verify(file)
-    _show(checked, bankrolls(None, checked.events), json, html)
-    raise typer.Exit(int(checked.verdict == "failed"))
+    outputs = _Outputs(json, html, player, tz)
+    checked = proof.verify(file, _trusted(keys))
+    _show(checked, bankrolls(None, checked.events), outputs)
+
+
+def _trusted(keys: list[str] | None) -> "list[VerifierKey]":
+    from ..transparency.saved import read_key
+
+    return [read_key(key) for key in keys or ()]
 
 
 def _show(
-    checked: "Checked", players: "list[Bankroll]", json: bool, html: Path | None, export: Path | None = None
+    checked: "Checked", players: "list[Bankroll]", outputs: _Outputs, attestation: "Attestation | None" = None
 ) -> None:
     from ..audit import proof
     from .output import audit as terminal
 
     try:
-        if json:
+        if outputs.json:
             print_json(terminal.as_json(checked, players))
         else:
-            terminal.print_round(checked, players)
+            terminal.print_round(checked, players, outputs.tz)
     finally:  # Also when `| head` has closed the pipe. The export first: a page can be refused as too long.
-        if export:
-            _write(export, proof.export(checked.record))
-        if html:
-            from ..audit.page import render
+        if outputs.export:
+            with writing_file(outputs.export, proof.EXPORT_FILE) as file:
+                file.writelines(proof.export_pieces(checked.record, attestation))
+            _wrote(outputs.export, "" if attestation else ", unsigned")
+        if outputs.html:
+            from ..audit.page import PAGE_FILE, render
 
-            _write(html, render(checked).encode())
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Replaces only a file of its own kind: a slip of the tab key must not cost a store or a seed key."""
-    try:
-        if path.is_file():
-            with path.open("rb") as old:
-                if old.read(_OPENING_BYTES) not in (b"", content[:_OPENING_BYTES]):
-                    fail(
-                        f"{path} exists and is not an earlier export or page: give another name",
-                        2,
-                    )
-        path.write_bytes(content)
-    except OSError as error:
-        fail(f"cannot write {path}: {error.strerror}", 2)
-    typer.echo(f"Wrote {printable(str(path))}", err=True)
+            write_file(outputs.html, render(checked, outputs.player, outputs.tz).encode(), PAGE_FILE)
+            _wrote(outputs.html)
+    raise typer.Exit(int(checked.verdict == "failed"))
 
 
-def _audit_all(data: Path, db: str | None, json: bool) -> None:
+def _wrote(path: Path, remark: str = "") -> None:
+    typer.echo(f"Wrote {printable(str(path))}{remark}", err=True)
+
+
+def _audit_all(
+    data: Path, db: str | None, json: bool, kept: Path | None, keys: "list[VerifierKey]"
+) -> NoReturn:
     from msgspec.structs import asdict
 
     from ..audit.whole import audit_at
+    from ..transparency.saved import read_note
     from .output.audit import print_report
 
+    checkpoint = read_note(kept) if kept else None
     with progress_bar("Auditing", 1000) as show:
-        report = audit_at(data, db, lambda position, head: show(1000 * position // max(head, 1)))
+
+        def progress(position: int, head: int) -> None:
+            show(1000 * position // max(head, 1))
+
+        report = audit_at(data, db, progress, checkpoint=checkpoint, keys=keys)
     if json:
         print_json({"verdict": "failed" if report.problems else "verified", **asdict(report)})
     else:

@@ -33,3 +33,16 @@ class RoundAudit(Struct, frozen=True):
     problems: Annotated[list[str], Meta(description="Each disagreement, in words.")]
     dice: Annotated[DiceProof, Meta(description=_DICE)]
     next: Annotated[str | None, Meta(description="The `after` of the following page; null on the last.")]
+
+
+class RoundRecord(Struct, frozen=True):
+    """A round as it is stored, with what it takes to check it elsewhere. It has no verdict."""
+
+    events: Annotated[
+        dict[int, Raw], Meta(description="By version: the table's `TableOpened`, then the round's events.")
+    ]
+    links: Annotated[
+        dict[int, str],
+        Meta(description="By version, the link of each other event that one of these follows."),
+    ]
+    next: Annotated[str | None, Meta(description="The `after` of the following page; null on the last.")]

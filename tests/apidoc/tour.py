@@ -284,6 +284,7 @@ def _fair_dice(s):
     s.notes = {"by_chance": True}  # From here on the values depend on the dice, and the shapes do not.
     s.do("player.eve.fair.roll", client_seed="lucky ✦ 7", expect={"round": 1, "rolls": 0})
     s.ask("query.round.fair", round=1)
+    s.ask("query.round_record.solo", round=3)
     s.ask("query.checkpoint")
     s.ask("query.consistency", from_size=3, to_size=20)
     s.ask("query.inclusion.solo", versions=[1, 2], size=20)

@@ -9,14 +9,16 @@ from craps.domain import events as ev
 from craps.domain.account import state as accounts
 from craps.domain.account.state import Account
 from craps.domain.clock import later
+from craps.domain.dice import SeedOrigin, Seeds
 from craps.domain.errors import Refusal
 from craps.domain.table.state import Table, evolve
 from craps.services.messages.requests import Tick, command_request, tick_request
 from craps.services.store import opened
 from craps.services.store.event_store import decode_entry
 from craps.services.store.hash_chain import NO_LINK, seal
-from tests.benchmarks.history import History
-from tests.support.play import SEEDS, AnyGame, Game, RandomPlayer
+from craps.services.store.keyring import Keyring
+from tests.benchmarks.history import START, History
+from tests.support.play import SCREEN_WEIGHTS, AnyGame, Game, RandomPlayer
 
 
 class CausedGame(Game):
@@ -44,7 +46,8 @@ class CausedGame(Game):
 class House(History):
     """Tables in a store. `tables`, `accounts` and `events` follow what the engine has written."""
 
-    def __init__(self, store, views, data):
+    def __init__(self, store, views, data, mode=None):
+        Keyring(data, None).unlock(store, START, mode)
         super().__init__(store, data)
         self.views, self.data = views, data
         self.tables, self.accounts, self.events, self._position = {}, {}, [], 0
@@ -73,7 +76,9 @@ class House(History):
 
 class StoredGame(Game):
     def __init__(self, house, name):
-        self.house, self.table, self.accounts, self.seeds = house, house.tables[name], house.accounts, SEEDS
+        self.house, self.table, self.accounts = house, house.tables[name], house.accounts
+        identity = house.store.identity()
+        self.seeds = Seeds(house.keyring.read(), SeedOrigin(identity.keys[-1], "", str(identity.epoch)))
         AnyGame.__init__(self, self.table.rules.shared)
         self.sent = 10**6 * len(house.tables)  # Cashier's commands from two games must not share an id.
 
@@ -87,8 +92,7 @@ class StoredGame(Game):
     def wait(self, seconds, *, timer=True):
         """Time passes with a worker serving, so it is no outage."""
         self.house.now = later(self.now, seconds)
-        with self.house.store.database.writing() as session:
-            session.execute("UPDATE pulse SET shared_time = ''")
+        self.house.store.move_clock(self.now)
         deadlines = (self.table.deadline(layout) for layout in self.table.layouts.values())
         if timer and any(deadline and deadline <= self.now for deadline in deadlines):
             return self.house.send(tick_request(self.table.name, Tick(list(self.table.layouts))))
@@ -96,9 +100,9 @@ class StoredGame(Game):
 
 
 @contextmanager
-def house_in(data, db=None):
+def house_in(data, db=None, mode=None):
     with opened(data, db, create=True) as (store, views):
-        yield House(store, views, data)
+        yield House(store, views, data, mode)
 
 
 def play_at_random(house, steps, seed=1):
@@ -110,7 +114,7 @@ def play_at_random(house, steps, seed=1):
         house.open("thin", "crapless", 300, max_bet=500, rules={"cover_bets": False}),
         house.open("live", "american", max_bet=500, dice_source="dealer"),
     ]
-    players = [RandomPlayer(game, seed * 10 + n) for n, game in enumerate(games)]
+    players = [RandomPlayer(game, seed * 10 + n, **SCREEN_WEIGHTS) for n, game in enumerate(games)]
     for _ in range(steps):
         for player in players:
             player.step()

@@ -12,17 +12,23 @@ from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.dice import Seeds, throw
 from craps.services.audit import proof
-from craps.services.audit.round_query import audit_round
+from craps.services.audit.round_reader import audit_round
+from craps.services.audit.signature import attest
 from craps.services.runtime.errors import SetupError
+from craps.services.store.hash_chain import seal
+from craps.services.transparency.notes import VerifierKey
 from tests.audit.house import house_in, play_to_the_end
 from tests.support.tools import CHECKOUT
+from tests.transparency.signing import sign
+
+RELEASED = (CHECKOUT / "tests/audit/export-1.0.json").read_text("utf-8")  # Written by release 1.0.
 
 
 @pytest.fixture(scope="module")
 def exports(tmp_path_factory):
     """Ann's ended round with a later correction, and bob's, which is open."""
     with house_in(tmp_path_factory.mktemp("store")) as house:
-        game = house.open("t", "vault", labels={"district": "Süd"})
+        game = house.open("t", "vault", labels={"zone": "Süd", "7": "x", "area": "y"})
         ann, bob = game.player("ann", 987_654), game.player("bob")
         ann.bet("pass_line", 10)
         started = bob.bet("field", 5)[0]
@@ -30,7 +36,9 @@ def exports(tmp_path_factory):
         game.do(cmd.Adjust, "ann", 1, 3, "goodwill")
         assert isinstance(started, ev.RoundStarted)
         live = Seeds(house.keyring.read(), started.seed_origin).seed(started.seed_origin, "t", 2)
-        texts = [proof.export(audit_round(house.store, house.views, "t", n).record).decode() for n in (1, 2)]
+        sign(house)
+        records = [audit_round(house.store, house.views, "t", n).record for n in (1, 2)]
+        texts = [proof.export(record, attest(house.store, record)).decode() for record in records]
         return *texts, live.hex()
 
 
@@ -54,18 +62,76 @@ def test_an_export_shows_no_balance_no_other_round_and_no_live_seed(exports, ver
     assert (status, json.loads(out)["verdict"]) == (0, "open")
 
 
+def through(**options):
+    return lambda text: json.dumps(json.loads(text, **options))
+
+
+def numbers_first(pairs):
+    """As JavaScript orders an object."""
+    return dict(sorted(pairs, key=lambda pair: int(pair[0]) if pair[0].isdigit() else 99))
+
+
+@pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize(
     "resave",
     [
         lambda text: text.encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: json.dumps(json.loads(text), indent="\t", ensure_ascii=True).encode(),
+        lambda text: json.dumps(json.loads(text), indent="\t", ensure_ascii=True, sort_keys=True),
+        through(object_pairs_hook=lambda pairs: dict(reversed(pairs))),
+        through(object_pairs_hook=numbers_first),
+        through(parse_int=float),
+        lambda text: re.sub(r'(?<=[^\\]": ")([\dT:-]+)\.000000Z"', r'\1+00:00"', text),
     ],
 )
-def test_an_export_verifies_however_it_was_saved(exports, verify, resave):
-    status, out = verify(resave(exports[0]))
-    assert (status, "verified:" in out) == (0, True)
+def test_an_export_verifies_however_it_was_saved_and_fails_with_a_value_changed(
+    exports, verify, resave, released
+):
+    text = RELEASED if released else exports[0]
+    status, out = verify(resave(text))
+    assert (status, "verified:" in out, "unsigned" in out) == (0, True, released), out
+    for old, new in (('"amount": 10', '"amount": 11'), ('"7": "x"', '"7": "z"')):
+        assert verify(resave(text.replace(old, new)))[0] == 1
+
+
+def test_an_old_export_whose_order_is_beyond_recovery_is_not_called_a_failure(verify):
+    document = json.loads(RELEASED)
+    document["opened"]["labels"] = dict.fromkeys("abcdefgh", "")
+    status, out = verify(json.dumps(document, sort_keys=True))
+    assert (status, "put in another order" in out) == (2, True)
+
+
+def test_verify_names_the_key_and_with_one_given_fails_on_any_other(exports, verify, tmp_path):
+    key = json.loads(exports[0])["key"]
+    other = str(VerifierKey.of(key.partition("+")[0], bytes(32)))
+    status, out = verify(exports[0], "--html", tmp_path / "page.html")
+    assert (status, f"signed by {key}" in out) == (0, True)
+    assert f"signed by {key}" in (tmp_path / "page.html").read_text()
+    status, out = verify(exports[0], "--key", other, "--key", key, "--json")
+    assert (status, json.loads(out)["signature"]["trusted"]) == (0, True)
+    status, out = verify(exports[0], "--key", other)
+    assert (status, "not by the key given" in out) == (1, True)
+    status, out = verify(RELEASED, "--key", key)
+    assert (status, "it is unsigned" in out) == (1, True)
+
+
+@pytest.mark.parametrize("forged", [slice(2), slice(-1, None)], ids=["the first run", "the last run"])
+def test_a_made_up_event_with_sound_links_is_not_in_the_checkpoint(exports, verify, forged):
+    """Bob's events part ann's first command from the rest, so her last link says nothing of it."""
+    document = json.loads(exports[0])
+    for event in document["events"][forged]:
+        event["cause"]["actor"] = "max"
+    link = None
+    for event in document["events"]:
+        del event["link"]
+        _, link = seal(event, document["links"].get(str(event["version"] - 1), "").encode() or link)
+        event["link"] = document["last_link"] = link.decode()
+    status, out = verify(document)
+    assert (status, "it is not in the signed checkpoint" in out, "hash link" in out) == (1, True, False)
+    for field in ("checkpoint", "key", "inclusion"):
+        del document[field]
+    assert verify(document)[0] == 0
 
 
 def leaves(value, path=()):
@@ -105,7 +171,7 @@ def test_changing_any_value_in_an_export_fails_it(exports, tmp_path):
         (lambda events: events.insert(2, events.pop(3)), "out of order"),
         (
             lambda events: events[1].update(note="paid in cash"),
-            "version 4: BetPlaced does not match its hash",
+            "version 4: the event does not match its hash",
         ),
         (lambda events: events[1].update(amount="10"), "version 4: the event is unreadable"),
         (lambda events: events[2].update(dice=[0, 10**18]), "no dice show 0"),
@@ -126,7 +192,6 @@ def test_an_edited_export_fails_and_says_where(exports, verify, tmp_path, edit, 
         (lambda text: "", "it is empty"),
         (lambda text: text[: len(text) // 2], "its JSON breaks at line"),
         (lambda text: b"\x89PNG\r\n\x1a\n\xff", "it is not UTF-8"),
-        (lambda text: json.dumps(json.loads(text), sort_keys=True), "put in another order"),
         (lambda text: "[1, 2]", 'it lacks "format"'),
         (lambda text: "[" * 200_000, "nested too deeply"),
         (lambda text: text + " " * 300_000, "too large"),

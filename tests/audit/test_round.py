@@ -8,9 +8,12 @@ import pytest
 from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.domain.errors import Refusal
-from craps.services.audit import round_query
+from craps.projections.player_rounds import AskRounds, rounds
+from craps.services.audit import proof, round_query
 from craps.services.audit.bankrolls import Bankroll, bankrolls
-from craps.services.audit.round_query import answer_round, audit_round
+from craps.services.audit.round_query import answer_record, answer_round
+from craps.services.audit.round_reader import audit_round
+from craps.services.audit.round_results import results
 from craps.services.messages.requests import answer
 from craps.services.messages.round_audit import AskRound
 from tests.audit.house import Intruder, house_in, play_at_random
@@ -40,7 +43,8 @@ def test_a_round_is_printed_roll_by_roll_with_its_bankrolls(house, game, craps):
         "Roll 2: 1-3 makes 4, the point is made",
         "ann's pass line of 10 wins 10 +20",
         "A correction of +7 for ann in round 1: “goodwill” +7 (by the operator, actor “sam”)",
-        "ann 1,000 +10 1,010 +7",
+        "ann 10 20 +10 +7",
+        "ann 1,000 +10 1,010",
         "verified:",
     ):
         assert text in out
@@ -63,6 +67,12 @@ def test_users_text_cannot_drive_the_terminal(house, game, craps):
     _, out, _ = craps("audit", "t", 1, "--data", house.data)
     assert "\x1b" not in out
     assert r"“\x1b[2J[red]\nverified”" in out
+    game.do(cmd.Adjust, "ann", 1, 7, "\u202e005", actor="\x9b")
+    files = house.data / "proof", house.data / "page"
+    flags = "--json", "--export", files[0], "--html", files[1]
+    for text in (craps("audit", "t", 1, *flags, "--data", house.data)[1], *(f.read_text() for f in files)):
+        assert ([c for c in "\x1b\x9b\u202e" if c in text], "\\u202e005" in text) == ([], True)
+    assert craps("verify", files[0])[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -73,7 +83,11 @@ def test_users_text_cannot_drive_the_terminal(house, game, craps):
         (("t", 1, "--all"), 2, "--all takes no TABLE"),
         (("t", 10**30), 2, "ROUND is a number from 1"),
         (("t.*", 1), 2, "TABLE is 1 to 64"),
-        (("t", 1, "--export", "/"), 2, "cannot write /"),
+        (("t", 1, "--export", "/"), 2, "/ is not a file"),
+        (("t", 1, "--export", "x", "--html", "./x"), 2, "need different files"),
+        (("t", 1, "--player", "ann"), 2, "give --html FILE too"),
+        (("t", 1, "--checkpoint", "x"), 2, "--checkpoint goes with --all"),
+        (("t", 1, "--key", "craps/ab+0"), 2, "neither a verifier key nor a file"),
         (("t", 9), 1, "table t has had no round 9"),
         (("nowhere", 1), 1, "there is no table nowhere"),
     ],
@@ -86,10 +100,11 @@ def test_a_bad_request_gets_one_line(house, game, craps, args, status, message):
 def test_an_export_never_overwrites_the_store_or_its_key(house, game, craps):
     key = (house.data / "seed.key").read_text()
     status, _, err = craps("audit", "t", 1, "--export", house.data / "seed.key", "--data", house.data)
-    assert (status, "not an earlier export" in err, (house.data / "seed.key").read_text()) == (2, True, key)
+    assert (status, "give another name" in err, (house.data / "seed.key").read_text()) == (2, True, key)
     for _ in range(2):
         files = "--export", house.data / "proof", "--html", house.data / "page"
         assert craps("audit", "t", 1, *files, "--data", house.data)[0] == 0
+    assert craps("audit", "t", 1, "--html", house.data / "proof", "--data", house.data)[0] == 2
 
 
 @pytest.mark.parametrize(
@@ -148,26 +163,104 @@ def test_a_carried_round_starts_from_the_bankroll_that_the_last_one_paid(house):
     assert bankrolls(house.store, events) == [Bankroll("ann", 98, 98, 0, 0)]
 
 
-def test_a_round_too_large_for_one_reply_is_paged(house, game, monkeypatch):
+def test_a_round_has_one_result_wherever_it_is_shown(house):
+    play_at_random(house, 90)
     house.views.catch_up(house.store)
-    monkeypatch.setattr(round_query, "MAX_REPLY_BYTES", 1400)
-    versions, after, pages = [], None, 0
-    while after is not None or not pages:
-        body = answer(answer_round(house.store, house.views, AskRound(1, after), "t")).body
-        page, pages = json.loads(body), pages + 1
-        assert (len(body) <= 1400, page["verdict"]) == (True, "verified")
-        versions += [event["version"] for event in page["events"]]
-        after = page["next"]
-    assert (versions, pages > 1) == ([3, 4, 7, 11, 12, 13], True)
+    with house.views.reading() as reader:
+        listed = [(p, one) for p in ("ann", "bob") for one in rounds(reader, AskRounds(limit=1000), p).rounds]
+    assert any(one.carried_in for _, one in listed) and any(one.carried_out for _, one in listed)
+    for player, one in listed:
+        events = audit_round(house.store, house.views, one.table, one.round).events
+        (result,) = (result for result in results(events) if result.player == player)
+        figures = [name for name in result.__struct_fields__ if name != "player"]
+        assert [getattr(result, name) for name in figures] == [getattr(one, name) for name in figures]
 
 
-def test_a_round_over_the_limit_is_refused_with_the_way_to_check_it(house, game, monkeypatch):
-    monkeypatch.setattr(round_query, "MAX_ROUND_EVENTS", 5)
-    with pytest.raises(Refusal, match="craps audit --all"):
-        audit_round(house.store, house.views, "t", 1)
+def test_times_are_shown_in_the_zone_asked_for(house, game, craps):
+    _, out, _ = craps("audit", "t", 1, "--tz", "Pacific/Kiritimati", "--data", house.data)
+    assert ("2027-01-06 Pacific/Kiritimati" in out, "00:00:00 v3" in out) == (True, True)
 
 
-async def test_the_query_shows_a_seed_only_once_its_round_has_ended(tmp_path):
+def pages(house, query, max_bytes=10**6, limit=None):
+    after, found = None, []
+    while after is not None or not found:
+        body = answer(query(house.store, house.views, AskRound(1, after, limit), "t", max_bytes)).body
+        assert len(body) <= max_bytes
+        found.append(json.loads(body))
+        after = found[-1]["next"]
+    return found
+
+
+def test_pages_fit_the_servers_limit_and_an_event_that_cannot_is_refused(house, game):
+    house.views.catch_up(house.store)
+    found = pages(house, answer_round, 1400)
+    assert [event["version"] for page in found for event in page["events"]] == [3, 4, 7, 11, 12, 13]
+    assert ({page["verdict"] for page in found}, len(found) > 1) == ({"verified"}, True)
+    with pytest.raises(Refusal, match="version 3 does not fit"):
+        pages(house, answer_round, 300)
+
+
+@pytest.fixture
+def long_round(house, monkeypatch):
+    """Ann's open round has commands of one to five events, with bob's among them, and is read 7 at a time."""
+    monkeypatch.setattr(round_query, "_PART", 7)
+    game = house.open("t", "vault", dice_source="dealer")
+    ann, bob = game.player("ann"), game.player("bob")
+    ann.bet("pass_line", 10)
+    game.throw("2-2", ann)
+    for turn in range(30):
+        ann.do(cmd.PlaceBets, (cmd.Wager("field", 5),) * (1 + turn % 5))
+        ann.take_down("field")
+        if turn % 3 == 0:
+            bob.bet("field", 5)
+    house.views.catch_up(house.store)
+    return game, ann
+
+
+def test_a_long_round_is_replayed_once_and_then_a_page_costs_a_page(house, long_round, monkeypatch):
+    game, ann = long_round
+    read, pick = [], house.store.pick
+    monkeypatch.setattr(house.store, "pick", lambda *args: read.extend(args[1]) or pick(*args))
+
+    def ask(after=None):
+        house.views.catch_up(house.store)
+        read.clear()
+        page = answer_round(house.store, house.views, AskRound(1, after, 1), "t")
+        return page.verdict, len(read) < 15
+
+    assert [ask(), ask(), ask("60")] == [("open", False), ("open", True), ("open", True)]
+    game.throw("1-3", ann)
+    assert ask() == ("verified", True)
+    last = max(audit_round(house.store, house.views, "t", 1).record.states)
+    Intruder(house.store).edit("t:t", last, reason="cleared")
+    assert ask() == ("failed", False)
+
+
+@pytest.mark.parametrize("limit", [None, 1, 5])
+def test_a_long_rounds_pages_add_up_to_its_record(house, long_round, limit):
+    record = audit_round(house.store, house.views, "t", 1).record
+    events = [event for page in pages(house, answer_round, 9000, limit) for event in page["events"]]
+    assert events == [json.loads(state) for state in record.states.values()]
+    found = pages(house, answer_record, 9000, limit)
+    assert [event for page in found for event in page["events"].values()] == [
+        json.loads(record.opened),
+        *events,
+    ]
+    assert {
+        int(v): link.encode() for page in found for v, link in page["links"].items()
+    }.items() >= record.links.items()
+
+
+def test_a_long_round_is_exported_whole_and_printed_in_part(house, long_round, craps, monkeypatch):
+    monkeypatch.setattr("craps.services.cli.output.audit.MAX_LINES", 20)
+    status, out, _ = craps("audit", "t", 1, "--export", house.data / "proof", "--data", house.data)
+    assert (status, "events are not shown" in out, out.count("\n") < 50) == (0, True, True)
+    assert len(proof.verify(house.data / "proof").events) == 123
+
+
+async def test_the_query_shows_a_seed_only_once_its_round_has_ended_and_support_needs_only_nats(
+    tmp_path, craps
+):
     with Backend(tmp_path / "data") as backend:
         client = await nats.connect(backend.url)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.services.audit import chains, whole
-from craps.services.audit.round_query import audit_round
+from craps.services.audit.round_reader import audit_round
 from craps.services.audit.whole import audit_store
 from craps.services.store.identity import KeyRetired
 from craps.services.store.snapshots import Snapshot
@@ -50,6 +50,7 @@ def says(house, *texts):
 def test_random_play_on_every_rulebook_passes_whole_and_round_by_round(tmp_path, db_url):
     with house_in(tmp_path, db_url) as house:
         games = play_at_random(house, 110, seed=2 if db_url else 1)
+        games[0].do(cmd.Fund, 10**6)
         games[0].do(cmd.CloseTable)
         house.views.catch_up(house.store)
         (tmp_path / "seed.key").unlink()

@@ -124,7 +124,7 @@ class Rig:
 
 
 @asynccontextmanager
-async def running(service, postgres=None, workers=1):
+async def running(service, postgres=None, workers=1, args=()):
     """`service` is "echo", "library" or "craps". The files are on the disk that holds the checkout."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".bench-", dir="."))).absolute()
@@ -132,7 +132,7 @@ async def running(service, postgres=None, workers=1):
         nats = stack.enter_context(NatsServer(folder / "nats"))
         store = views = None
         if service == "craps":
-            started = [Backend(folder / "data", nats.url, db, http=workers > 1) for _ in range(workers)]
+            started = [Backend(folder / "data", nats.url, db, args, http=workers > 1) for _ in range(workers)]
         else:
             started = [Baseline(service, folder, nats.url, db)]
         for worker in started:

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from craps.domain.errors import Refusal
 from craps.domain.rulebooks.text import RulebookError, decode
 from craps.services.audit import proof
-from craps.services.audit.round_query import audit_round
+from craps.services.audit.round_reader import audit_round
 from craps.services.audit.story import tell
 from craps.services.cli import serve as serve_command
 from craps.services.runtime.errors import SetupError

@@ -4,7 +4,7 @@ from collections import Counter
 
 from craps.domain.table.state import Table
 from craps.projections import projector
-from craps.services.audit.round_query import audit_round
+from craps.services.audit.round_reader import audit_round
 from craps.services.audit.whole import audit_store
 from craps.services.store import ReadModelStore
 from tests.simulation.network import data_of

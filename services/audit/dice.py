@@ -1,0 +1,59 @@
+"""The dice of the whole store: each seed against its commitment and its rolls, and each excuse for none."""
+
+from collections.abc import Sequence
+
+from ...domain import events as ev
+from ...domain.dice import SeedOrigin
+from ...domain.replay.inference import Finding
+from ...domain.replay.round import check_dice
+from ...domain.table.state import Table
+from ..store.identity import Identity
+
+
+class DiceCheck:
+    """It holds the rolls of open rounds until their seeds are revealed."""
+
+    def __init__(self, identity: Identity) -> None:
+        self._identity = identity
+        self._rolls: dict[tuple[str, int], list[ev.DiceRolled]] = {}
+        self.proved = self._lost = self._forced = 0
+
+    def see(self, table: Table, event: ev.TableEvent) -> Sequence[Finding]:
+        """`table` is as it was before the event."""
+        if type(event) is ev.DiceRolled:
+            if event.forced:
+                self._forced += 1
+            elif table.dice_source == "fair":
+                self._rolls.setdefault((event.table, event.round), []).append(event)
+        elif type(event) is ev.RoundEnded:
+            return self._ended(table, event)
+        elif type(event) is ev.DiceForced and not self._identity.mode.test:
+            return [Finding(event.version, "dice were forced, and this is not a test store")]
+        return ()
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._lost:
+            notes.append(f"{self._lost} rolls cannot be checked: their seed key was lost")
+        if self._identity.mode.test:
+            notes.append(f"this is a test store: {self._forced} rolls were forced, and prove nothing")
+        return notes
+
+    def _ended(self, table: Table, ended: ev.RoundEnded) -> list[Finding]:
+        layout, rolls = table.layouts[ended.round], self._rolls.pop((ended.table, ended.round), ())
+        origin = layout.seed_origin
+        if origin is None:
+            return []
+        if ended.server_seed is None:
+            self._lost += len(rolls)
+            withheld = Finding(ended.version, "its seed is withheld, though its key was not retired")
+            return [] if origin.key in self._identity.retired else [withheld]
+        self.proved += len(rolls)
+        findings = check_dice(layout.commitment, rolls, ended)
+        if ended.reason == "reseeded" and not self._may_be_known(origin):
+            findings.append(Finding(ended.version, "it was reseeded with no restore and no retired key"))
+        return findings
+
+    def _may_be_known(self, origin: SeedOrigin) -> bool:
+        identity = self._identity
+        return origin.key in identity.retired or origin.epoch not in map(str, identity.epochs[-1:])

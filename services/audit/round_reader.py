@@ -1,0 +1,84 @@
+"""Finding a round's events in the store."""
+
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+import msgspec
+
+from ...domain.errors import Refusal
+from ...domain.table.state import unknown_table
+from ...projections.rounds import MODEL, versions_of
+from ..store import EventStore, ReadModelStore, StoreError
+from ..store.event_store import table_stream
+from ..store.hash_chain import link_of
+from .round_record import UNREADABLE, Checked, Record, check
+
+_PAGE: Final = 5000
+
+
+class _InRound(msgspec.Struct):
+    round: int | None = None
+
+
+_in_round = msgspec.json.Decoder(_InRound).decode
+
+
+def audit_round(store: EventStore, views: ReadModelStore, table: str, round: int) -> Checked:
+    """Check a round, whatever state the read models are in. They only save time, and are never written."""
+    indexed = _indexed(store, views, table, round)
+    if indexed:
+        checked = check(read_record(store, table, round, indexed))
+        if checked.verdict != "failed":
+            return checked
+    # The fault may be the index's, so the events get the last word.
+    return check(read_record(store, table, round, _scan(store.rows_of(table_stream(table)), round)))
+
+
+def read_record(store: EventStore, table: str, round: int, versions: list[int]) -> Record:
+    before = {version - 1 for version in versions}.difference(versions)
+    found = store.pick(table_stream(table), sorted({1, *versions, *before}))
+    if not found:
+        raise unknown_table(table)
+    if not versions:
+        raise Refusal("unknown_round", f"table {table} has had no round {round}")
+    states = {version: as_bytes(found.get(version)) for version in versions}
+    links = {version: link_of(as_bytes(found[version])) for version in sorted(before) if version in found}
+    return Record(table, round, as_bytes(found.get(1)), states, links)
+
+
+def as_bytes(state: object) -> bytes:
+    """An edit by hand can leave text, or anything else, in SQLite's column."""
+    return state if isinstance(state, bytes) else state.encode() if isinstance(state, str) else b""
+
+
+def _indexed(store: EventStore, views: ReadModelStore, table: str, round: int) -> list[int]:
+    """The versions that the index has, and those in the events that it has yet to reach."""
+    try:
+        checkpoint = views.checkpoints().get(MODEL.name)
+        if checkpoint is None or not store.has_passed(checkpoint):
+            return []
+        with views.reading() as reader:
+            versions = versions_of(reader, table, round)
+    except (StoreError, ValueError, TypeError, AttributeError):
+        return []
+    return sorted({*versions, *_scan(_since(store, table, checkpoint.position), round)})
+
+
+def _since(store: EventStore, table: str, position: int) -> Iterator[tuple[int, bytes]]:
+    head, stream = store.head(), table_stream(table)
+    while entries := store.entries(position, _PAGE, head):
+        yield from ((entry[2], entry[4]) for entry in entries if entry[1] == stream)
+        position = entries[-1][0]
+
+
+def _scan(rows: Iterable[tuple[int, bytes]], round: int) -> list[int]:
+    mark, versions = b'"round":%d,' % round, []
+    for version, stored in rows:
+        if mark in (state := as_bytes(stored)):
+            try:
+                if _in_round(state).round != round:
+                    continue
+            except UNREADABLE:
+                pass  # The check says what is wrong with it.
+            versions.append(version)
+    return versions
