@@ -4,7 +4,6 @@ Those modules import the server, and anything else that is slow, only inside the
 """
 
 import importlib
-import os
 import pkgutil
 import sys
 from importlib.metadata import version
@@ -17,6 +16,7 @@ from ...projections.projector import ProjectionError
 from ..runtime.errors import DamageError, SetupError
 from ..runtime.rulebook_files import RulebookError
 from .common import fail, print_json
+from .pipes import outlive_readers
 from .remote import refusal_json
 
 
@@ -46,6 +46,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    outlive_readers()
     try:
         build()(prog_name="craps")
     except SetupError as error:
@@ -56,7 +57,5 @@ def main() -> None:
         if "--json" in sys.argv:
             print_json(refusal_json(refusal))
         fail(f"{refusal.message} ({refusal.code})", 2 if refusal.status == 400 else 1)
-    except BrokenPipeError:  # As under `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (OSError, DamageError, ProjectionError) as error:
         fail(str(error))

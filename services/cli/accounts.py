@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..runtime.times import show_time
 from .common import fail
+from .periods import Tz, time_of
 from .remote import OPERATE, Amount, Client, Player, Reason, Result, Yes, changing, confirm, number
 
 
@@ -57,13 +59,15 @@ async def player_limit(
 async def exclude(
     craps: Client,
     player: Player,
-    until: Annotated[str, typer.Argument(metavar="UNTIL", help="A date (2030-01-31) or an RFC 3339 time.")],
+    until: Annotated[str, typer.Argument(metavar="UNTIL", help="Such as 2030-01-31 or 31 Jan 2030 18:00.")],
     yes: Yes = False,
+    tz: Tz = "UTC",
     **options: Any,
 ) -> Result:
     """Record a self-exclusion. It can never be shortened."""
-    confirm(f"Exclude {player} until {until}? It cannot be undone.", yes)
-    return await craps.cashier(player).exclude(until, **options)
+    end = time_of("UNTIL", until, tz)
+    confirm(f"Exclude {player} until {show_time(end, tz)} {tz}? It cannot be undone.", yes)
+    return await craps.cashier(player).exclude(end, **options)
 
 
 async def freeze(craps: Client, player: Player, reason: Reason, **options: Any) -> Result:

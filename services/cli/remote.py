@@ -14,6 +14,7 @@ from ..runtime.errors import SetupError
 from ..runtime.settings import DEFAULT_PORT
 from . import common
 from .common import console, fail, json_text, nats_access, print_json, printable, setting, whole
+from .pipes import is_unread
 
 if TYPE_CHECKING:
     from ..client import Client as Client
@@ -61,6 +62,14 @@ def _connection_options(
     """The options of every remote command, with the login in the order that `nats_access` takes."""
 
 
+def _dice_options(
+    accept_forced_dice: Annotated[
+        bool, setting("accept-forced-dice", "Take dice that a test control forced, and raise no alarm.")
+    ] = False,
+) -> None:
+    """The options of a command that checks the dice that it shows."""
+
+
 def _command_options(
     id: Annotated[str | None, typer.Option(help="Repeat a command with its id, and it happens once.")] = None,
     actor: Annotated[str | None, setting("actor", "Who is doing this. It is kept on the events.")] = None,
@@ -74,7 +83,9 @@ def _parameters(function: Callable[..., object], but: Sequence[str] = ()) -> lis
     return [one.replace(kind=one.KEYWORD_ONLY) for one in found if one.name not in but]
 
 
-def remote(function: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
+def remote(
+    function: Callable[..., Coroutine[Any, Any, None]], *, checks_dice: bool = False
+) -> Callable[..., None]:
     """Make a command of `async def function(craps: Client, ...)`."""
 
     @functools.wraps(function)
@@ -88,8 +99,15 @@ def remote(function: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., 
         if math.isnan(timeout) or not access.urls:
             fail("--timeout must be a number" if access.urls else "--nats must not be empty", 2)
 
+        client = Client(
+            access,
+            timeout_seconds=min(timeout, 3),
+            patience_seconds=timeout,
+            accept_forced_dice=given.pop("accept_forced_dice", False),
+        )
+
         async def main() -> None:
-            async with Client(access, timeout_seconds=min(timeout, 3), patience_seconds=timeout) as craps:
+            async with client as craps:
                 await function(craps, **given)
 
         try:
@@ -98,7 +116,7 @@ def remote(function: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., 
             _explain(error, given.get("json", False))
 
     options = [*_parameters(function, ["craps"]), *_parameters(_connection_options)]
-    return _takes(run, options)
+    return _takes(run, options + _parameters(_dice_options) * checks_dice)
 
 
 def changing(function: Callable[..., Coroutine[Any, Any, Result]]) -> Callable[..., None]:
@@ -151,9 +169,13 @@ def refusal_json(refusal: Any) -> dict[str, Any]:
     return {"ok": False, "error": {name: getattr(refusal, name) for name in ("code", "message", "details")}}
 
 
+def is_asked(yes: bool) -> bool:
+    """Scripts are not."""
+    return not yes and sys.stdin.isatty()
+
+
 def confirm(question: str, yes: bool) -> None:
-    """Scripts are not asked."""
-    if not yes and sys.stdin.isatty():
+    if is_asked(yes):
         import signal
 
         # The event loop's own handler would put Ctrl-C off until the question is answered.
@@ -213,7 +235,7 @@ async def show_list(
         if len(rows) == _ROWS_AT_ONCE:
             console.print(columns(headings.split(), rows), soft_wrap=True)
             rows.clear()
-        if (count := count + 1) == limit:
+        if (count := count + 1) == limit or is_unread():
             break
     if json:
         print("]" if count else "[]")

@@ -1,13 +1,30 @@
 """The operator's commands."""
 
+import sys
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
 from ...domain.commands import RuleChanges
-from .common import fail, whole
-from .remote import OPERATE, Amount, Client, Player, Reason, Result, Table, Yes, changing, confirm, number
+from ...domain.events import BetPlaced, PayoutAdjusted, RoundStarted
+from ..runtime.times import show_time
+from .common import fail, printable, whole
+from .periods import Tz
+from .remote import (
+    OPERATE,
+    Amount,
+    Client,
+    Player,
+    Reason,
+    Result,
+    Table,
+    Yes,
+    changing,
+    confirm,
+    is_asked,
+    number,
+)
 
 Round = Annotated[int, number("ROUND", "The round's number at this table.")]
 Refund = Annotated[bool, typer.Option(help="Return the open bets, or forfeit them.")]
@@ -26,11 +43,15 @@ def _number_rule(help: str) -> Any:
     return _rule(help, parser=whole(), metavar="N")
 
 
-def _labels(given: list[str]) -> dict[str, str]:
+def labels_of(given: list[str]) -> dict[str, str]:
     for label in given:
         if "=" not in label:
-            fail(f"--label takes NAME=TEXT, and not {label!r}", 2)
-    return {name: text for name, _, text in (label.partition("=") for label in given)}
+            fail(f"a label is NAME=TEXT, and not {label!r}", 2)
+    labels: dict[str, str] = {}
+    for name, _, text in (label.partition("=") for label in given):
+        if labels.setdefault(name, text) != text:
+            fail(f"the label {name!r} is given twice", 2)
+    return labels
 
 
 async def open(
@@ -54,10 +75,28 @@ async def open(
     cover_bets: Annotated[bool | None, _rule("Refuse bets that the vault could not pay.")] = None,
     take_down: Annotated[bool | None, _rule("Let players take bets down.")] = None,
     odds_multiple: Annotated[int | None, _number_rule("Odds, as a multiple of the flat bet.")] = None,
+    min_raise: Annotated[int | None, _number_rule("The least that may be added to a standing bet.")] = None,
+    unseat_seconds: Annotated[
+        int | None, _number_rule("Free a seat that has had no bet for so long.")
+    ] = None,
+    min_vault: Annotated[int | None, _number_rule("Start no round while the vault holds less.")] = None,
+    daily_adjust_limit: Annotated[
+        int | None, _number_rule("The most that corrections may move a day.")
+    ] = None,
     **options: Any,
 ) -> Result:
     """Open a table, and fund its vault."""
-    rules = RuleChanges(idle_seconds, betting_seconds, cover_bets, take_down, odds_multiple)
+    rules = RuleChanges(
+        idle_seconds=idle_seconds,
+        betting_seconds=betting_seconds,
+        cover_bets=cover_bets,
+        take_down=take_down,
+        odds_multiple=odds_multiple,
+        min_raise=min_raise,
+        unseat_seconds=unseat_seconds,
+        min_vault=min_vault,
+        daily_adjust_limit=daily_adjust_limit,
+    )
     return await craps.operator(table).open(
         rulebook,
         vault,
@@ -65,19 +104,52 @@ async def open(
         max_bet=max_bet,
         dice_source=dice_source.value,
         rules=None if rules == RuleChanges() else rules,
-        labels=_labels(label or []),
+        labels=labels_of(label or []),
         **options,
     )
 
 
-async def fund(craps: Client, table: Table, amount: Amount, **options: Any) -> Result:
+async def fund(
+    craps: Client,
+    table: Table,
+    amount: Amount,
+    from_: Annotated[
+        str | None, typer.Option("--from", metavar="PLAYER", help="Take it from this player's cash.")
+    ] = None,
+    **options: Any,
+) -> Result:
     """Put money into a vault."""
-    return await craps.operator(table).fund(amount, **options)
+    return await craps.operator(table).fund(amount, from_=from_, **options)
 
 
-async def skim(craps: Client, table: Table, amount: Amount, **options: Any) -> Result:
+async def skim(
+    craps: Client,
+    table: Table,
+    amount: Annotated[int | None, number("AMOUNT", "A whole number.")] = None,
+    all: Annotated[bool, typer.Option("--all", help="All that the vault can spare.")] = False,
+    to: Annotated[str | None, typer.Option(metavar="PLAYER", help="Pay it into this player's cash.")] = None,
+    **options: Any,
+) -> Result:
     """Take money out of a vault, down to its liability."""
-    return await craps.operator(table).skim(amount, **options)
+    if all == (amount is not None):
+        fail("give either an amount or --all", 2)
+    operator = craps.operator(table)
+    if amount is None:
+        return await operator.skim_all(to=to, **options)
+    return await operator.skim(amount, to=to, **options)
+
+
+async def set_labels(
+    craps: Client,
+    table: Table,
+    labels: Annotated[list[str] | None, typer.Argument(metavar="NAME=TEXT...", help="All of them.")] = None,
+    none: Annotated[bool, typer.Option("--none", help="Remove every label.")] = False,
+    **options: Any,
+) -> Result:
+    """Replace a table's labels, as when it changes owner."""
+    if none == bool(labels):
+        fail("give either the labels or --none", 2)
+    return await craps.operator(table).set_labels(labels_of(labels or []), **options)
 
 
 async def limits(
@@ -108,6 +180,20 @@ async def void(
     return await craps.operator(table).void(round, reason, refund=refund, **options)
 
 
+async def _history(craps: Client, table: str, round: int) -> tuple[set[str], list[PayoutAdjusted]]:
+    """Who had a stake in a round, and its corrections so far."""
+    played: set[str] = set()
+    corrections = []
+    for event in (await craps.round(table, round, check=False)).events:
+        if isinstance(event, RoundStarted):
+            played.update(bet.player for bet in event.carried)
+        elif isinstance(event, BetPlaced):
+            played.add(event.player)
+        elif isinstance(event, PayoutAdjusted):
+            corrections.append(event)
+    return played, corrections
+
+
 async def adjust(
     craps: Client,
     table: Table,
@@ -115,9 +201,19 @@ async def adjust(
     player: Player,
     amount: Annotated[int, number("AMOUNT", "To the player; negative takes it back.")],
     reason: Reason,
+    yes: Yes = False,
+    tz: Tz = "UTC",
     **options: Any,
 ) -> Result:
     """Correct a round, between the vault and a bankroll."""
+    if is_asked(yes):
+        played, corrections = await _history(craps, table, round)
+        for one in corrections:
+            by = f" by {one.cause.actor}" if one.cause and one.cause.actor else ""
+            line = f"Corrected before, at {show_time(one.at, tz)}{by}: {one.amount:+,} for {one.player}"
+            print(printable(f"{line} ({one.reason})"), file=sys.stderr)
+        if amount > 0 and player not in played:
+            confirm(f"{player} did not play in round {round} at {table}. Pay them {amount:,}?", yes)
     return await craps.operator(table).adjust(player, round, amount, reason, **options)
 
 
@@ -135,7 +231,7 @@ async def close(
 
 
 def register(app: typer.Typer) -> None:
-    for command in (open, fund, skim, limits, pause, resume, void, adjust, unseat, close):
+    for command in (open, fund, skim, set_labels, limits, pause, resume, void, adjust, unseat, close):
         # A negative amount looks like an option.
         settings = {"ignore_unknown_options": command is adjust}
         app.command(rich_help_panel=OPERATE, context_settings=settings)(changing(command))

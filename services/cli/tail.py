@@ -1,7 +1,7 @@
 """`craps tail`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
@@ -10,7 +10,10 @@ from ..runtime.times import show_time
 from .common import fail, json_text, printable
 from .output.events import colour_of, tell
 from .periods import Tz
+from .pipes import is_unread
 from .remote import LOOK, Client, Limit, remote, say
+
+_NAME_CHECK_SECONDS: Final = 2
 
 
 def _line(event: Event, tz: str) -> str:
@@ -18,6 +21,25 @@ def _line(event: Event, tz: str) -> str:
     round = f"#{number}" if (number := getattr(event, "round", None)) else ""
     actor = f" [by {event.cause.actor}]" if event.cause and event.cause.actor else ""
     return printable(f"{show_time(event.at, tz)}  {where + round:12}  {tell(event)}{actor}")
+
+
+async def _warn_if_unknown(craps: Client, table: str | None, player: str | None) -> None:
+    """Only a warning, since the table may be about to open, or the player about to deposit."""
+    import asyncio
+
+    from ..client import ClientError
+    from ..client.refusals import UnknownPlayer, UnknownTable
+
+    try:
+        async with asyncio.timeout(_NAME_CHECK_SECONDS):
+            if table:
+                await craps.table(table)
+            elif player:
+                await craps.protection(player)
+    except (UnknownTable, UnknownPlayer) as unknown:
+        print(f"craps: {printable(unknown.message)}, so far", file=sys.stderr)
+    except (ClientError, TimeoutError):
+        pass  # A login that may read events need not have these queries.
 
 
 async def tail(
@@ -49,6 +71,7 @@ async def tail(
     count = 0
     async with source as deliveries:
         print("Waiting for events. Ctrl-C stops.", file=sys.stderr)
+        await _warn_if_unknown(craps, table, player)
         async for delivery in deliveries:
             restored = {} if delivery.restored_to is None else {"restored_to": delivery.restored_to}
             if json:
@@ -60,9 +83,11 @@ async def tail(
                         "red",
                     )
                 say(_line(delivery.event, tz), colour_of(delivery.event))
+            if is_unread():
+                raise typer.Exit  # An exception, so that the event which nobody read comes again.
             if (count := count + 1) == limit:
                 return
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel=LOOK)(remote(tail))
+    app.command(rich_help_panel=LOOK)(remote(tail, checks_dice=True))

@@ -11,7 +11,7 @@ from ...domain import events
 from ...domain.commands import Expect, RuleChanges, Wager
 from ...domain.rulebooks.rules import Rules
 from ...domain.table.betting import Allowed
-from ...domain.views import BetView, LayoutView, LimitView, ProtectionView, TableView
+from ...domain.views import BetView, LayoutView, LimitView, NextRound, Progress, ProtectionView, TableView
 from ...projections.asking import Ask, AskPeriod
 from ...projections.bankroll import Bankroll
 from ...projections.dice_health import DiceHealth
@@ -20,7 +20,8 @@ from ...projections.rounds import OpenRound
 from ...projections.stats import Figures
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
-from ..messages.replies import PlayerLayout
+from ..messages.checkpoints import Checkpoint, Consistency
+from ..messages.replies import PlayerLayout, TableBrief
 from ..messages.wallet import Credit, Debit, Rollback
 from ..runtime.settings import NatsAccess
 from . import refusals
@@ -36,12 +37,13 @@ from .wallet import WalletRefusal
 
 # fmt: off
 __all__ = [
-    "Allowed", "Ask", "AskPeriod", "AskRounds", "Bankroll", "BetView", "Cashier", "CashierResult", "Client",
-    "ClientError", "Credit", "Dealer", "DealerResult", "Debit", "Delivery", "DiceHealth", "EventsLost",
-    "Expect", "Feed", "Figures", "LayoutView", "LimitView", "NatsAccess", "NotAllowed", "OpenRound",
-    "Operator", "OperatorResult", "OutcomeUnknown", "PendingTransfer", "Player", "PlayerLayout",
-    "PlayerResult", "PlayerRound", "ProtectionView", "Refused", "Result", "Rollback", "Round", "RuleChanges",
-    "Rules", "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault", "Wager", "WalletRefusal", "Watch",
+    "Allowed", "Ask", "AskPeriod", "AskRounds", "Bankroll", "BetView", "Cashier", "CashierResult",
+    "Checkpoint", "Client", "ClientError", "Consistency", "Credit", "Dealer", "DealerResult", "Debit",
+    "Delivery", "DiceHealth", "EventsLost", "Expect", "Feed", "Figures", "LayoutView", "LimitView",
+    "NatsAccess", "NextRound", "NotAllowed", "OpenRound", "Operator", "OperatorResult", "OutcomeUnknown",
+    "PendingTransfer", "Player", "PlayerLayout", "PlayerResult", "PlayerRound", "Progress",
+    "ProtectionView", "Refused", "Result", "Rollback", "Round", "RuleChanges", "Rules", "TableBrief",
+    "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault", "Wager", "WalletRefusal", "Watch",
     "events", "player_id", "refusals",
 ]
 # fmt: on

@@ -2,19 +2,25 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Final, Self
+from typing import Any, Final, Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 from nats.aio.client import Client as Nats
 from nats.errors import Error as NatsError
 
+from ...domain.clock import Time
+from ...domain.commands import NextDice
+from ...domain.dice import Dice
 from ..bus.access import connect
+from ..messages.controls import AdvanceClock
 from ..messages.subjects import PREFIX
 from ..messages.wallet import Credit, Debit, Rollback, WalletAnswer, WalletRequest
 from ..runtime.errors import SetupError
 from ..runtime.settings import DEFAULT_PORT, NatsAccess, check_namespace
 from .consumer import Consumer
 from .errors import OutcomeUnknown, Unreachable
+from .fairness import DiceVerifier
 from .feed import Feed, Watch, subject_for
 from .queries import Queries
 from .refusals import refused
@@ -22,7 +28,7 @@ from .results import Result
 from .roles import Cashier, Dealer, Operator, Player
 from .sending import Sender, result_type
 from .wallet import WalletService, ask_wallet
-from .wire import Wire, checked
+from .wire import Wire, body_of, checked
 
 DEFAULT_URL: Final = f"nats://127.0.0.1:{DEFAULT_PORT}"
 
@@ -43,7 +49,8 @@ class Client(Queries):
 
     `nats` is URLs with commas between, a NatsAccess for a login, or a connection that you keep open.
     A request is sent again after `timeout_seconds`, and given up after about `patience_seconds`.
-    `namespace` is that of the backend's `--namespace`.
+    `namespace` is that of the backend's `--namespace`. Dice that a test control forced raise Unfair,
+    unless `accept_forced_dice` is set.
     """
 
     def __init__(
@@ -54,11 +61,12 @@ class Client(Queries):
         timeout_seconds: float = 3,
         patience_seconds: float = 30,
         namespace: str | None = None,
+        accept_forced_dice: bool = False,
     ) -> None:
         self._owns_connection = isinstance(nats, str | NatsAccess)
         connection = Nats() if isinstance(nats, str | NatsAccess) else nats
         self._wire = Wire(connection, timeout_seconds, patience_seconds, _access(nats, namespace))
-        super().__init__(Sender(self._wire, actor))
+        super().__init__(Sender(self._wire, actor, DiceVerifier(accept_forced=accept_forced_dice)))
 
     async def connect(self) -> Self:
         """Once connected, it reconnects for as long as it takes."""
@@ -113,7 +121,7 @@ class Client(Queries):
     ) -> Feed:
         """Every event, or one table's, or one account's, from where the consumer `name` left off."""
         consumer = Consumer(self._wire, checked("consumer", name), subject_for(table, player), api_prefix)
-        return Feed(consumer, after)
+        return Feed(consumer, after, self._new_verifier())
 
     def serve_wallet(
         self,
@@ -138,4 +146,23 @@ class Client(Queries):
 
     def watch(self, *, table: str | None = None, player: str | None = None) -> Watch:
         """Events from now on, for a display."""
-        return Watch(self._wire, subject_for(table, player))
+        return Watch(self._wire, subject_for(table, player), self._new_verifier())
+
+    def _new_verifier(self) -> DiceVerifier:
+        return DiceVerifier(accept_forced=self._sender.verifier.accept_forced)
+
+    async def next_dice(self, table: str, *throws: Dice) -> None:
+        """On a test store: what the next fair rolls at a table give. They replace any that are waiting."""
+        await self._control(f"{checked('table', table)}.next_dice", NextDice, dice=throws)
+
+    async def advance(self, seconds: float) -> Time:
+        """On a test store: move the clock on. It gives the new time, once all that fell due has happened."""
+        return str((await self._control("clock.advance", AdvanceClock, seconds=seconds))["now"])
+
+    async def _control(self, subject: str, kind: type[Struct], **fields: object) -> dict[str, Any]:
+        id = self._sender.new_id()
+        body = body_of(kind, fields | {"id": id})
+        if not (await self.query("health")).get("test"):  # Any other store does not even listen.
+            raise refused("not_offered", "the backend was not started with --test-controls", 409)
+        reply, _ = await self._wire.ask(f"{PREFIX}test.{subject}", body, id)
+        return reply

@@ -8,25 +8,52 @@ from msgspec import Struct
 
 from ...domain.dice import Dice, commitment_to, throw
 from ...domain.events import DiceRolled, Event, RoundEnded, RoundStarted
+from ...domain.views import LayoutView
 from .errors import Unfair
 
 MAX_ROUNDS: Final = 50_000
+MAX_TICKETS: Final = 50_000
 MAX_ROLLS: Final = 200  # In one round. The chance that a round has more is below 1 in 10^18.
 
 
 class _Promise(Struct):
     commitment: str
     rolls: dict[int, tuple[str, Dice]] = {}
+    is_proof: bool = True  # False if a roll was forced, or was made before the commitment was in hand.
 
 
 class DiceVerifier:
     """Keeps each open round's commitment and rolls, to check against its seed. An LRU of MAX_ROUNDS."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, accept_forced: bool = False) -> None:
+        self.accept_forced = accept_forced
         self._rounds: OrderedDict[tuple[str, int], _Promise] = OrderedDict()
+        self._tickets: OrderedDict[tuple[str, str], str] = OrderedDict()  # Each one's commitment.
 
     def forget(self) -> None:
         self._rounds.clear()
+
+    def shown(self, table: str, layout: LayoutView) -> None:
+        """Keep what a layout promises: the open round's commitment, or the next one's."""
+        self.promised(table, layout.round, layout.commitment)
+        if layout.next:
+            self._tickets[table, layout.next.ticket] = layout.next.commitment
+            self._tickets.move_to_end((table, layout.next.ticket))
+            if len(self._tickets) > MAX_TICKETS:
+                self._tickets.popitem(last=False)
+
+    def tapped(self, started: RoundStarted, ticket: str | None) -> None:
+        """A tap started this round. The house had the client seed already, so only a ticket can bind it."""
+        commitment = self._tickets.get((started.table, ticket or ""))
+        self._rounds.pop((started.table, started.round), None)
+        if commitment and commitment != started.commitment:
+            problem = (
+                f"the ticket promised the commitment {commitment}, and the round has {started.commitment}"
+            )
+            raise Unfair(started.table, started.round, problem)
+        self.promised(started.table, started.round, started.commitment)
+        if promise := self._rounds.get((started.table, started.round)):
+            promise.is_proof = commitment is not None
 
     def promised(self, table: str, round: int | None, commitment: str | None) -> None:
         if round is None or commitment is None:
@@ -55,7 +82,15 @@ class DiceVerifier:
 
     def _rolled(self, event: DiceRolled) -> None:
         promise = self._rounds.get((event.table, event.round))
-        if promise and len(promise.rolls) < MAX_ROLLS:
+        if event.forced:
+            if not self.accept_forced:
+                problem = (
+                    f"roll {event.roll} was forced by a test control, and this client does not accept that"
+                )
+                raise Unfair(event.table, event.round, problem)
+            if promise:
+                promise.is_proof = False
+        elif promise and len(promise.rolls) < MAX_ROLLS:
             roll = event.client_seed or "", event.dice
             if promise.rolls.setdefault(event.roll, roll) != roll:
                 del self._rounds[event.table, event.round]
@@ -77,4 +112,4 @@ def _is_proved(promise: _Promise, ended: RoundEnded) -> bool:
     for roll, (client_seed, dice) in promise.rolls.items():
         if (due := throw(seed, table, round, roll, client_seed)) != dice:
             raise Unfair(table, round, f"roll {roll} was {dice}, and the seed gives {due}")
-    return True
+    return promise.is_proof

@@ -1,14 +1,14 @@
 """The read side: one method for each query."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import date
 from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...domain.errors import STATUS
 from ...domain.events import BankrollChanged, Deposited, Event, Withdrawn
+from ...domain.table.state import Status
 from ...domain.views import ProtectionView, TableView
 from ...projections.asking import Ask, AskPage, AskPeriod
 from ...projections.bankroll import Bankroll
@@ -18,14 +18,15 @@ from ...projections.rounds import OpenRound
 from ...projections.stats import AskStats, Figures, Grouping
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
-from ..messages.replies import AskReceipt, PlayerLayout, Problem
+from ..messages.checkpoints import AskConsistency, Checkpoint, Consistency
+from ..messages.replies import AskReceipt, AskTables, PlayerLayout, TableBrief
 from ..messages.round_audit import AskRound
 from ..messages.subjects import PREFIX
 from .decoding import UnknownEvent, read
-from .refusals import Refused, refused
+from .player import Player
+from .refusals import Refused
 from .results import Result, Round
-from .roles import Player
-from .sending import Sender, result_type
+from .sending import Sender, outcome_in, result_type
 from .wire import body_of, checked
 
 Moment = date | str | None  # A datetime is a date too. Without an offset it is in UTC.
@@ -75,11 +76,32 @@ class Queries:
     async def table(self, table: str) -> TableView:
         return await self._one(TableView, Ask, "table", checked("table", table))
 
-    async def layout(self, player: str, table: str) -> PlayerLayout:
-        return await Player(self._sender, player, table).look()
+    async def layout(self, player: str, table: str, *, allowed: bool = True) -> PlayerLayout:
+        return await Player(self._sender, player, table).look(allowed=allowed)
 
-    def tables(self, *, stale: bool = False, page_size: int = 100) -> AsyncIterator[TableView]:
-        return self._pages(TableView, "tables", AskPage, "tables", stale=stale, limit=page_size)
+    def tables(
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        status: Status | None = None,
+        stale: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[TableView]:
+        """The tables that have every one of these labels, and this status."""
+        ask = {"labels": dict(labels or {}), "status": status, "stale": stale, "limit": page_size}
+        return self._pages(TableView, "tables", AskTables, "tables", **ask)
+
+    def lobby(
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        status: Status | None = None,
+        stale: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[TableBrief]:
+        """As `tables`, without each one's rules and layout."""
+        ask = {"labels": dict(labels or {}), "status": status, "stale": stale, "limit": page_size}
+        return self._pages(TableBrief, "tables", AskTables, "tables", brief=True, **ask)
 
     def open_rounds(
         self, table: str, *, stale: bool = False, page_size: int = 100
@@ -111,8 +133,8 @@ class Queries:
         ask = {"from": start, "to": end, "limit": page_size}
         return self._pages(Event, "movements", AskPeriod, "statement", player, **ask)
 
-    async def round(self, table: str, round: int) -> Round:
-        """A round's events and the backend's audit. Raises Unfair if they belie what the client saw."""
+    async def round(self, table: str, round: int, *, check: bool = True) -> Round:
+        """A round's events and the backend's audit. `check` raises Unfair if they belie what we saw."""
         events: list[Event] = []
         after = None
         while True:
@@ -120,7 +142,8 @@ class Queries:
             page = read(Round, reply := await self.query("round", checked("table", table), body=body))
             events += page.events
             if (after := reply["next"]) is None:
-                return replace(page, events=events, checked=round in self._sender.verifier.saw(events))
+                proved = check and round in self._sender.verifier.saw(events)
+                return replace(page, events=events, checked=proved)
 
     def stats(
         self,
@@ -158,11 +181,14 @@ class Queries:
             subject = PREFIX + subject.removeprefix(own)
         kind = result_type(subject)
         receipt = await self.query("receipt", body=body_of(AskReceipt, {"subject": subject, "id": id}))
-        outcome: Result | Refused
-        if (reply := receipt["reply"])["ok"]:
-            outcome = read(kind, reply | {"reply": reply})
-        else:
-            error = read(Problem, reply["error"])
-            outcome = refused(error.code, error.message, STATUS.get(error.code, 409), error.details)
-        outcome.id, outcome.replayed = id, True
-        return outcome
+        return outcome_in(kind, receipt["reply"], id)
+
+    async def checkpoint(self, *, stale: bool = False) -> Checkpoint:
+        """The latest signed note of the log's size and root, and the key that verifies it."""
+        return await self._one(Checkpoint, Ask, "checkpoint", stale=stale)
+
+    async def consistency(self, from_size: int, to_size: int) -> Consistency:
+        """The proof that the log of one size extends that of another."""
+        return await self._one(
+            Consistency, AskConsistency, "consistency", from_size=from_size, to_size=to_size
+        )

@@ -1,46 +1,22 @@
 """The commands, by who may send them. Every one takes `id` and `actor`."""
 
-import secrets
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Unpack
 
-from ...domain.commands import Expect, RuleChanges, Wager
+from ...domain.commands import RuleChanges
 from ...domain.dice import Dice
 from ...domain.events import DiceSource, LimitKind, Period
-from ...domain.views import LayoutView
-from ..messages.replies import PlayerLayout
-from .decoding import read
-from .refusals import LayoutChanged
-from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result
+from .player import Player as Player
+from .results import CashierResult, DealerResult, OperatorResult
+from .role import Options as Options
+from .role import PlayOptions as PlayOptions
+from .role import Role
 from .sending import Sender
 from .wire import checked
 
-_R = TypeVar("_R", bound=Result)
 
-
-class Options(TypedDict, total=False):
-    id: str | None  # By default a new one. One id on one subject has one outcome.
-    actor: str | None  # Who is behind the command; by default the client's.
-
-
-class PlayOptions(Options, total=False):
-    expect: LayoutView | Expect | None  # Refuse the command if the layout has moved on from this one.
-
-
-class _Role(Generic[_R]):
-    """Sends the commands of one subject prefix. A new command is one method that calls `_send`."""
-
-    def __init__(self, sender: Sender, result: type[_R], role: str, *names: str) -> None:
-        self._sender, self._result, self._address = sender, result, ".".join((role, *names))
-
-    async def _send(self, verb: str, options: Mapping[str, Any], **fields: Any) -> _R:
-        if isinstance(seen := options.get("expect"), LayoutView):
-            options = {**options, "expect": Expect(seen.round, seen.rolls)}
-        return await self._sender.command(self._result, self._address, verb, {**fields, **options})
-
-
-class Cashier(_Role[CashierResult]):
+class Cashier(Role[CashierResult]):
     """Moves one player's money in and out, and protects them."""
 
     def __init__(self, sender: Sender, player: str) -> None:
@@ -75,7 +51,7 @@ class Cashier(_Role[CashierResult]):
         return await self._send("unfreeze", options)
 
 
-class Operator(_Role[OperatorResult]):
+class Operator(Role[OperatorResult]):
     """Runs one table."""
 
     def __init__(self, sender: Sender, table: str) -> None:
@@ -98,11 +74,23 @@ class Operator(_Role[OperatorResult]):
         labels = dict(labels or {})
         return await self._send("open", options, rulebook=rulebook, vault=vault, labels=labels, **terms)
 
-    async def fund(self, amount: int, **options: Unpack[Options]) -> OperatorResult:
-        return await self._send("fund", options, amount=amount)
+    async def fund(
+        self, amount: int, *, from_: str | None = None, **options: Unpack[Options]
+    ) -> OperatorResult:
+        """`from_` is a player, such as the table's owner, whose own cash it is."""
+        return await self._send("fund", options, amount=amount, **{"from": from_})
 
-    async def skim(self, amount: int, **options: Unpack[Options]) -> OperatorResult:
-        return await self._send("skim", options, amount=amount)
+    async def skim(self, amount: int, *, to: str | None = None, **options: Unpack[Options]) -> OperatorResult:
+        """`to` is a player, who gets it as cash."""
+        return await self._send("skim", options, amount=amount, to=to)
+
+    async def skim_all(self, *, to: str | None = None, **options: Unpack[Options]) -> OperatorResult:
+        """Down to the liability. The amount is in the `VaultSkimmed` event, if there is one."""
+        return await self._send("skim", options, all=True, to=to)
+
+    async def set_labels(self, labels: Mapping[str, str], **options: Unpack[Options]) -> OperatorResult:
+        """Replaces them all. `LabelsSet` has the vault's balance at that moment."""
+        return await self._send("set_labels", options, labels=dict(labels))
 
     async def set_limits(self, min_bet: int, max_bet: int, **options: Unpack[Options]) -> OperatorResult:
         return await self._send("set_limits", options, min_bet=min_bet, max_bet=max_bet)
@@ -132,91 +120,7 @@ class Operator(_Role[OperatorResult]):
         return await self._send("close", options, refund=refund)
 
 
-class Player(_Role[PlayerResult]):
-    """One player at one table. `layout` is the last that they saw, if it is not known to be stale."""
-
-    def __init__(self, sender: Sender, player: str, table: str) -> None:
-        self.player, self.table = checked("player", player), checked("table", table)
-        super().__init__(sender, PlayerResult, "player", player, table)
-        self.layout: LayoutView | None = None
-
-    async def _send(self, verb: str, options: Mapping[str, Any], **fields: Any) -> PlayerResult:
-        try:
-            result = await super()._send(verb, options, **fields)
-        except LayoutChanged:
-            self.layout = None
-            raise
-        if self.layout is None or self.layout.version <= result.layout.version:  # A replay can be old.
-            self.layout = result.layout
-        return result
-
-    async def look(self) -> PlayerLayout:
-        """The layout as it is now, and the bets that the player may place."""
-        seen = read(PlayerLayout, await self._sender.wire.query(f"layout.{self.player}.{self.table}"))
-        self.layout = seen.layout
-        self._sender.verifier.promised(self.table, seen.layout.round, seen.layout.commitment)
-        return seen
-
-    async def bet(
-        self,
-        kind: str,
-        amount: int,
-        *,
-        number: int | None = None,
-        dice: Dice | None = None,
-        **options: Unpack[PlayOptions],
-    ) -> PlayerResult:
-        return await self.bets(Wager(kind, amount, number, dice), **options)
-
-    async def bets(self, *wagers: Wager, **options: Unpack[PlayOptions]) -> PlayerResult:
-        """In order, all or none."""
-        return await self._send("bet", options, bets=wagers)
-
-    async def take_down(
-        self,
-        kind: str,
-        amount: int | None = None,
-        *,
-        number: int | None = None,
-        dice: Dice | None = None,
-        **options: Unpack[PlayOptions],
-    ) -> PlayerResult:
-        """All of the bet, unless an amount is given."""
-        return await self._send("take_down", options, kind=kind, amount=amount, number=number, dice=dice)
-
-    async def set_working(
-        self, kind: str, working: bool | None, *, number: int | None = None, **options: Unpack[PlayOptions]
-    ) -> PlayerResult:
-        """Call a bet on (True), off (False), or back to the rulebook's default (None)."""
-        return await self._send("set_working", options, kind=kind, working=working, number=number)
-
-    async def roll(self, client_seed: str | None = None, **options: Unpack[PlayOptions]) -> PlayerResult:
-        """Roll with a fresh client seed, expecting the layout that was last seen."""
-        id = options.get("id")
-        id = self._sender.new_id() if id is None else id
-        chosen = self._sender.chosen_for(self._address, id)
-        if "expect" not in options:
-            if "expect" not in chosen:
-                # The commitment has to be in hand before the client seed goes out.
-                seen = self.layout if self.layout and self.layout.round else (await self.look()).layout
-                chosen.setdefault("expect", Expect(seen.round, seen.rolls))
-            options["expect"] = chosen["expect"]
-        if client_seed is None:
-            client_seed = chosen.setdefault("client_seed", secrets.token_hex(16))
-        options["id"] = id
-        return await self._send("roll", options, client_seed=client_seed)
-
-    async def join(self, seat: int | None = None, **options: Unpack[PlayOptions]) -> PlayerResult:
-        return await self._send("join", options, seat=seat)
-
-    async def leave(self, **options: Unpack[PlayOptions]) -> PlayerResult:
-        return await self._send("leave", options)
-
-    async def pass_dice(self, **options: Unpack[PlayOptions]) -> PlayerResult:
-        return await self._send("pass_dice", options)
-
-
-class Dealer(_Role[DealerResult]):
+class Dealer(Role[DealerResult]):
     """Reports the throws at one table with dealer's dice."""
 
     def __init__(self, sender: Sender, table: str) -> None:

@@ -5,16 +5,18 @@ from collections import OrderedDict
 from typing import Any, Final, TypeVar
 
 import msgspec
+from msgspec import UNSET
 
-from ...domain.commands import RollDice
-from ...domain.errors import Refusal
-from ...domain.events import DiceRolled
+from ...domain.commands import Expect, RollDice
+from ...domain.errors import STATUS, Refusal
+from ...domain.events import DiceRolled, RoundStarted
+from ..messages.replies import Problem
 from ..messages.requests import command_route
 from ..messages.subjects import COMMANDS, PREFIX
 from .decoding import read
 from .errors import Unfair
 from .fairness import DiceVerifier
-from .refusals import refused
+from .refusals import Refused, refused
 from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result
 from .wire import Wire, body_of
 
@@ -24,6 +26,7 @@ RESULTS: Final[dict[str, type[Result]]] = {
     "operator": OperatorResult,
     "player": PlayerResult,
     "dealer": DealerResult,
+    "test": Result,
 }
 _R = TypeVar("_R", bound=Result)
 
@@ -38,8 +41,8 @@ def result_type(subject: str) -> type[Result]:
 class Sender:
     """Gives each command its idempotency key and actor, and checks the dice in its reply."""
 
-    def __init__(self, wire: Wire, actor: str | None) -> None:
-        self.wire, self.verifier, self._actor = wire, DiceVerifier(), actor
+    def __init__(self, wire: Wire, actor: str | None, verifier: DiceVerifier | None = None) -> None:
+        self.wire, self.verifier, self._actor = wire, verifier or DiceVerifier(), actor
         # What the client chose for recent rolls, so that a repeat of the id is a repeat of the content.
         self._rolls: OrderedDict[tuple[str, str], dict[str, Any]] = OrderedDict()
 
@@ -65,24 +68,57 @@ class Sender:
         result = read(kind, reply)
         result.id, result.replayed, result.reply = id, replayed, reply
         route = command_route(subject)
+        is_roll = (route.role, route.verb) == ("player", "roll")
+        self.verify(route.table or "", result, msgspec.json.decode(body, type=RollDice) if is_roll else None)
+        return result
+
+    def verify(self, table: str, result: Result, roll: RollDice | None) -> None:
+        """Check the dice in a reply, which answers `roll` if that is given. Raises Unfair."""
         try:
+            if roll and (started := _started_by_tap(result)):
+                self.verifier.tapped(started, roll.ticket)
             result.verified = self.verifier.saw(result.events)
-            if isinstance(result, PlayerResult) and (table := route.table):
-                self.verifier.promised(table, result.layout.round, result.layout.commitment)
-                if route.verb == "roll":
-                    _check_own_roll(table, msgspec.json.decode(body, type=RollDice), result)
+            if isinstance(result, PlayerResult):
+                self.verifier.shown(table, result.layout)
+            if roll:
+                _check_own_roll(table, roll, result)
         except Unfair as unfair:
             unfair.result = result
             raise
-        return result
+
+
+def _started_by_tap(result: Result) -> RoundStarted | None:
+    """A round that starts after the roll is only the next one, for the bets that carry over."""
+    first = next((event for event in result.events if isinstance(event, RoundStarted | DiceRolled)), None)
+    return first if isinstance(first, RoundStarted) else None
 
 
 def _check_own_roll(table: str, sent: RollDice, result: Result) -> None:
     """A house that could pick the client seed, the round or the roll's number could pick the dice."""
+    started = _started_by_tap(result)
     for rolled in result.events_of(DiceRolled):
         if rolled.client_seed != sent.client_seed:
             raise Unfair(table, rolled.round, "the roll did not use the client seed that was sent")
-        seen = sent.expect
-        asked = (table, seen.round, seen.rolls + 1) if seen and isinstance(seen.rolls, int) else None
-        if asked and asked != (rolled.table, rolled.round, rolled.roll):
+        as_asked = rolled.table == table and is_as_expected(rolled, sent.expect)
+        if started or sent.ticket is not None:
+            as_asked &= started is not None and (rolled.round, rolled.roll) == (started.round, 1)
+        if not as_asked:
             raise Unfair(table, rolled.round, "the roll is not the one that was asked for")
+
+
+def is_as_expected(rolled: DiceRolled, expect: Expect | None) -> bool:
+    if expect is None or expect.rolls is UNSET:
+        return True
+    return expect.round in (None, rolled.round) and rolled.roll == expect.rolls + 1
+
+
+def outcome_in(kind: type[_R], reply: dict[str, Any], id: str) -> _R | Refused:
+    """A receipt's reply, as the result or the refusal that it was."""
+    outcome: _R | Refused
+    if reply["ok"]:
+        outcome = read(kind, reply | {"reply": reply})
+    else:
+        error = read(Problem, reply["error"])
+        outcome = refused(error.code, error.message, STATUS.get(error.code, 409), error.details)
+    outcome.id, outcome.replayed = id, True
+    return outcome

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from .sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from .fixtures import craps_backend, shared_craps_backend
+    from .fixtures import craps_backend, new_craps_backend, shared_craps_backend
 
-__all__ = ["Sandbox", "craps_backend", "shared_craps_backend"]
+__all__ = ["Sandbox", "craps_backend", "new_craps_backend", "shared_craps_backend"]
 
 pytest_plugins = [f"{__name__}.fixtures"]
 

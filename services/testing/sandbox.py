@@ -1,14 +1,19 @@
 """A real backend to throw away: `craps serve` in a temporary folder, on a free loopback port."""
 
+import asyncio
 import os
 import shutil
 import socket
 import sys
 import tempfile
 import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
+from ...domain.clock import Time
+from ...domain.dice import Dice
 from ..client import Client
 from ..runtime.errors import SetupError
 from ..runtime.subprocesses import Child
@@ -17,6 +22,7 @@ _START_SECONDS: Final = 120
 _STOP_SECONDS: Final = 20
 _PORT_ATTEMPTS: Final = 5
 _TO_LOG: Final = 'log=$1; shift; exec "$@" >"$log" 2>&1'
+_T = TypeVar("_T")
 
 
 def _free_port() -> int:
@@ -47,7 +53,7 @@ class Sandbox:
     def __init__(
         self, *args: str, namespace: str | None = None, wallet: bool = False, test_controls: bool = False
     ) -> None:
-        self.namespace, self._test_controls = namespace, test_controls
+        self.namespace, self._test_controls = namespace, test_controls or "--test-controls" in args
         switches = {"--wallet": wallet, "--test-controls": test_controls}
         self._args = [*args, *(flag for flag, on in switches.items() if on)]
         if namespace:
@@ -58,7 +64,28 @@ class Sandbox:
         """A client of this backend, for `async with`."""
         options.setdefault("timeout_seconds", 10)  # Test machines are often busy.
         options.setdefault("namespace", self.namespace)
+        options.setdefault("accept_forced_dice", self._test_controls)
         return Client(self.url, **options)
+
+    def dice(self, table: str, *throws: Dice) -> None:
+        """What the next fair rolls at an open table give, the house's included."""
+        self._control(lambda craps: craps.next_dice(table, *throws))
+
+    def advance(self, seconds: float) -> Time:
+        """Move the backend's clock on. It gives the new time, once all that fell due has happened."""
+        return self._control(lambda craps: craps.advance(seconds))
+
+    def _control(self, call: Callable[[Client], Awaitable[_T]]) -> _T:
+        """It blocks, on a loop of its own, so that it works in a plain test and in an async one."""
+        if not self._test_controls:
+            raise SetupError("this backend has no test controls: make it with Sandbox(test_controls=True)")
+
+        async def connected() -> _T:
+            async with self.client() as craps:
+                return await call(craps)
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, connected()).result()
 
     def __enter__(self) -> Self:
         self._folder = Path(tempfile.mkdtemp(prefix="craps-"))

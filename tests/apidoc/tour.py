@@ -264,6 +264,7 @@ def _queries(s):
     s.ask("query.tables", limit=1)
     s.ask("query.table_rounds.solo", newest_first=True, limit=2)
     s.ask("query.feed", limit=2)
+    s.ask("query.roll_receipt.ann.fair", "unknown_receipt", id="never")
     s.ask("query.rounds.ann", open=True, table="vegas", newest_first=True)
     s.ask("query.statement.ann", limit=2, **{"from": "2020-01-01", "to": "2999-01-01T00:00:00Z"})
     s.ask("query.table_events.floor", after=1, limit=2)

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -10,7 +12,7 @@ import typer
 
 from craps.domain.events import EVENT_TYPES
 from craps.services.cli import build, remote
-from tests.support.servers import free_port, run_craps
+from tests.support.servers import CRAPS, free_port, run_craps
 from tests.support.tools import CHECKOUT
 
 
@@ -107,7 +109,15 @@ def test_users_text_cannot_drive_the_terminal(craps):
         ("open t vault 5 --label x", 2, "NAME=TEXT"),
         ("open t poker 5", 2, "poker"),
         ("limits t 9 1", 2, "above"),
-        ("exclude ann soon", 2, "must be a date"),
+        ("exclude ann soon", 2, "cannot read 'soon'"),
+        ("exclude ann 2101011200000", 2, "cannot read"),
+        ("exclude ann 01/02/2099", 2, "01/02/2099"),
+        ("skim t", 2, "either an amount or --all"),
+        ("set-labels t", 2, "either the labels or --none"),
+        ("set-labels t a=1 a=2", 2, "given twice"),
+        ("next-dice t 3-7", 2, "two faces"),
+        ("tail --after x", 2, "needs --durable"),
+        ("health --namespace a.b", 2, "a namespace is"),
         ("rounds ann --from tuesday", 2, "must be a date"),
         ("receipt nonsense 1", 2, "unknown role"),
         ("health --nats-creds /nonexistent", 2, "there is no file"),
@@ -140,6 +150,56 @@ def test_on_a_terminal_closing_a_table_asks_first(craps, monkeypatch):
     craps("close kept", 1)
     assert json.loads(craps("vault kept --json").out)["status"] == "open"
     assert "closes" in craps("close kept --yes").out
+
+
+def test_on_a_terminal_adjust_shows_earlier_corrections_and_asks_about_a_stranger(
+    craps, shared_craps_backend, monkeypatch
+):
+    craps("open asked vault 1000 --dice-source dealer")
+    for player in ("played", "stranger"):
+        craps(f"deposit {player} 100")
+    bet(shared_craps_backend, "played", "asked")
+    assert craps("adjust asked 1 stranger 1 --reason 'by a script\u202e' --actor sam").err == ""
+    sys.stdin.write("n\n")
+    sys.stdin.seek(0)
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    assert "by sam: +1 for stranger (by a script\\u202e)" in craps("adjust asked 1 played 5 --reason r").err
+    assert "stranger did not play in round 1" in craps("adjust asked 1 stranger 50 --reason r", 1).err
+    craps("adjust asked 1 stranger 20 --reason r --yes")
+    assert json.loads(craps("bankroll stranger --json").out)["balance"] == 121
+
+
+def test_an_exclusion_is_read_in_the_zone_that_is_given(craps):
+    craps("deposit roman 1")
+    craps("exclude roman '8 Aug 2099' --tz Europe/Rome")
+    assert json.loads(craps("protection roman --json").out)["excluded_until"].startswith("2099-08-07T22:00")
+
+
+def test_a_tail_of_an_unknown_table_says_so_and_waits_for_it(craps, shared_craps_backend):
+    command = [*CRAPS, "tail", "--table", "unopened", "--limit", "1", "--nats", shared_craps_backend.url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tail:
+        try:
+            assert "Waiting" in tail.stderr.readline()
+            assert "no table" in tail.stderr.readline()
+            craps("open unopened vault 1")
+            assert "opens" in tail.communicate(timeout=60)[0]
+        finally:
+            tail.kill()
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("edges american", 0), ("tail --durable unread --json", 0), ("withdraw nobody 1 --json", 1)],
+)
+def test_a_reader_that_leaves_the_pipe_changes_no_status(craps, line, status):
+    craps("deposit piped 1")
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing) as pipe:
+        done = subprocess.run(
+            [*CRAPS, *line.split()], stdout=pipe, stderr=subprocess.PIPE, text=True, timeout=60, check=False
+        )
+    assert (done.returncode, "Broken" in done.stderr) == (status, False)
 
 
 def test_a_durable_tail_goes_on_where_it_stopped(craps):

@@ -51,6 +51,9 @@ def typed(line):
         ("take field 6", Move("take", "field", amount=6)),
         ("off place 8", Move("off", "place", 8)),
         (" R ", Move("roll")),
+        ("place 6 12 r", Move("tap", "place", 6, amount=12)),
+        ("take all", Move("clear")),
+        ("undo", Move("undo")),
     ],
 )
 def test_a_line_is_read_as_a_move(line, move):
@@ -58,7 +61,7 @@ def test_a_line_is_read_as_a_move(line, move):
 
 
 @pytest.mark.parametrize(
-    "line", ["10", "place 6", "p 5", "poker 5", "pass 1.5", "pass 1,5", "pass ²", "take", "pass"]
+    "line", ["10", "place 6", "p 5", "poker 5", "pass 1.5", "pass 1,5", "pass ²", "take", "pass", "pass r"]
 )
 def test_a_line_that_is_unclear_bets_nothing(line):
     with pytest.raises(TypingError):
@@ -100,6 +103,20 @@ async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_si
         lines = screen(session, width, height).split("\n")
         assert len(lines) == height
         assert max(map(len, lines)) <= width
+
+
+async def test_a_tap_undo_and_clear_from_the_keyboard(shared_craps_backend):
+    async with shared_craps_backend.client() as craps:
+        await craps.operator("keys").open("american", 10**6)
+        await craps.cashier("kay").deposit(1000)
+        session = Session(craps, "kay", "keys")
+        await session.sit_down()
+        shared_craps_backend.dice("keys", (4, 5))
+        for line, balance in (("pass 10 r", 990), ("place 6 12", 978), ("undo", 990), ("clear", 990)):
+            await session.do(line)
+            assert session.balance == balance, session.notice
+    assert "the point is 9" in screen(session)
+    assert "nothing that can come down" in screen(session)
 
 
 async def test_a_player_on_a_terminal_sees_others_live_rolls_and_is_unseated_by_ctrl_c(shared_craps_backend):

@@ -126,6 +126,11 @@ async def test_the_store_gives_the_feed_in_pages_and_refuses_a_bad_id(craps, ann
             await craps.query("feed", body=bad)
 
 
+async def test_a_real_store_refuses_the_test_controls_at_once(craps):
+    with pytest.raises(refusals.NotOffered, match="--test-controls"):
+        await craps.advance(1)
+
+
 async def test_after_two_restores_the_least_base_is_announced(tmp_path, nats_server):
     data, copy, restored = tmp_path / "data", tmp_path / "backup", tmp_path / "restored"
     async with Client(nats_server.url, patience_seconds=60) as craps, craps.watch() as watch:

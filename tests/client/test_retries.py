@@ -10,6 +10,7 @@ from nats import errors
 from nats.aio.client import Client as Nats
 
 from craps.domain import events as ev
+from craps.domain.dice import commitment_to, throw
 from craps.services.client import (
     Client,
     NatsAccess,
@@ -19,6 +20,7 @@ from craps.services.client import (
     Unfair,
     UnknownEvent,
     Unreachable,
+    Wager,
     fairness,
     sending,
 )
@@ -152,6 +154,30 @@ async def test_a_house_that_cheats_is_caught(line, ann, new_table, kind, change,
     with pytest.raises(Unfair, match=complaint) as caught:
         await player.roll()
     assert caught.value.result.events_of(ev.BetSettled)
+
+
+def swap_the_seed(reply, headers):
+    """A seed, a commitment and dice that agree with each other, and are not the ticket's."""
+    seed = b"another seed, chosen afterwards!"
+    for event in reply.get("events", ()):
+        if event["type"] == "RoundStarted":
+            event["commitment"] = commitment_to(seed)
+        elif event["type"] == "DiceRolled":
+            event["dice"] = throw(seed, event["table"], event["round"], 1, event["client_seed"])
+        elif event["type"] == "RoundEnded":
+            event["server_seed"] = seed.hex()
+
+
+async def test_a_tap_must_start_its_round_with_the_tickets_commitment(line, ann, new_table):
+    player, line.meddle = Client(line).player(ann, await new_table()), swap_the_seed
+    with pytest.raises(Unfair, match="the ticket promised"):
+        await player.tap(Wager("field", 10))
+
+
+async def test_each_tap_after_the_first_is_one_request(line, ann, new_table):
+    player = Client(line).player(ann, await new_table())
+    assert [(await player.tap(Wager("field", 1))).verified for _ in range(3)] == [(1,), (2,), (3,)]
+    assert [subject.rpartition(".")[2] for subject, _ in line.sent[1:]] == ["roll"] * 3
 
 
 async def test_a_commitment_may_not_change(line, ann, new_table):

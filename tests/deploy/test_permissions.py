@@ -41,6 +41,8 @@ MAY_SEND = {
     "craps.v1.query.rounds.bob": {GATEWAY, *READ_ALL},
     "craps.v1.query.layout.example-player.t1": {PLAYER, GATEWAY, DEALER, *READ_ALL},
     "craps.v1.query.layout.bob.t1": {GATEWAY, DEALER, *READ_ALL},
+    "craps.v1.query.roll_receipt.example-player.t1": {PLAYER, GATEWAY, *READ_ALL},
+    "craps.v1.query.roll_receipt.bob.t1": {GATEWAY, *READ_ALL},
     "craps.v1.query.round.t1": {GATEWAY, *READ_ALL},
     "craps.v1.query.round_record.t1": READ_ALL,
     "craps.v1.query.open_rounds.t1": {DEALER, *READ_ALL},

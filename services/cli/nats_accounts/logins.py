@@ -27,7 +27,7 @@ _ALL: Final = (">",)
 
 def _of_player(player: str) -> tuple[str, ...]:
     own = (f"{name}.{player}" for name in ("bankroll", "rounds", "statement", "protection"))
-    return *_ANYONE, "tables", "table.*", f"layout.{player}.*", *own
+    return *_ANYONE, "tables", "table.*", f"layout.{player}.*", f"roll_receipt.{player}.*", *own
 
 
 LOGINS: Final = (

@@ -27,4 +27,4 @@ async def play(
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Play")(remote(play))
+    app.command(rich_help_panel="Play")(remote(play, checks_dice=True))

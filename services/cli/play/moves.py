@@ -10,11 +10,15 @@ from ....domain.dice import Dice
 from ....domain.views import LayoutView
 from ...runtime.amounts import AmountError, parse_amount
 
-Verb = Literal["bet", "take", "on", "off", "auto", "roll", "dice", "sit", "help", "quit"]
+Verb = Literal[
+    "bet", "tap", "take", "clear", "undo", "on", "off", "auto", "roll", "dice", "sit", "help", "quit"
+]
 _ALONE: Final[dict[str, Verb]] = {
     **dict.fromkeys(("r", "roll"), "roll"),
     **dict.fromkeys(("q", "quit", "exit", "leave"), "quit"),
     **dict.fromkeys(("?", "h", "help"), "help"),
+    **dict.fromkeys(("clear", "take all"), "clear"),
+    **dict.fromkeys(("u", "undo", "take new"), "undo"),
     "dice": "dice",
     "sit": "sit",
 }
@@ -39,9 +43,12 @@ def parse(
 ) -> Move:
     """`numbered` are the kinds that always take a number."""
     words = line.lower().replace("'", "").split()
-    if len(words) == 1 and words[0] in _ALONE:
-        return Move(_ALONE[words[0]])
+    if alone := _ALONE.get(" ".join(words)):
+        return Move(alone)
     verb = _ON_A_BET[words.pop(0)] if words and words[0] in _ON_A_BET else "bet"
+    rolls = verb == "bet" and len(words) > 2 and _ALONE.get(words[-1]) == "roll"
+    if rolls:
+        words.pop()
     name = []
     while words and not words[0][0].isdigit():
         name.append(words.pop(0))
@@ -68,7 +75,7 @@ def parse(
         amount = {"bet": " AMOUNT", "take": " [AMOUNT]"}.get(verb, "")
         shape = f"{verb} {kind}{' NUMBER' * (kind in numbered)}{amount}".removeprefix("bet ")
         raise TypingError(f"that is written `{shape}`")
-    return Move(verb, kind, number, dice, numbers[0] if numbers else None)
+    return Move("tap" if rolls else verb, kind, number, dice, numbers[0] if numbers else None)
 
 
 def _kind(name: str, kinds: Collection[str], layout: LayoutView, player: str) -> str:

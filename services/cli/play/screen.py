@@ -29,7 +29,8 @@ _HELP: Final = (
     ("place 6 12", "bet 12 on the 6; a hop is written hop 2-3 5"),
     ("take place 6 [6]", "take a bet down, or part of it"),
     ("on|off|auto place 6", "call a bet on or off, or leave it to the rules"),
-    ("r", "roll"),
+    ("undo, clear", "take down what is new since the last roll, or all that may go"),
+    ("r, field 5 r", "roll; or bet and roll in one"),
     ("dice, sit", "at a shared table: pass the dice, take a seat again"),
     ("↑, Ctrl-U", "the last line again, clear the line"),
     ("q", "leave"),
@@ -104,17 +105,17 @@ def _board(session: Session) -> list[Text]:
         numbers.append(f"{point or '':^{size}}", "bold bright_yellow")
         mine = sum(bet.stake for bet in layout.bets if (bet.player, bet.number) == (session.player, point))
         stakes.append(f"{_short(mine) if point else 'you':^{size}}", "bold bright_white" if point else "")
-    rolls = list(session.rolls.values())
-    faces = rolls[-1].dice if rolls else (0, 0)
+    rolls = list(layout.throws or (roll.dice for roll in session.rolls.values()))
+    faces = rolls[-1] if rolls else (0, 0)
     dice = [
         Text.assemble("  ", (f" {left} ", _DIE), " ", (f" {right} ", _DIE))
         for left, right in zip(_PIPS[faces[0]], _PIPS[faces[1]], strict=True)
     ]
     rows = [Text.assemble(felt, die) for felt, die in zip_longest((puck, numbers, stakes), dice)]
     if rolls:
-        earlier = " ".join(str(roll.total) for roll in reversed(rolls[-16:-1]))
+        earlier = " ".join(str(sum(roll)) for roll in reversed(rolls[-16:-1]))
         before = f"before: {earlier}" if earlier else ""
-        rows.append(Text.assemble((f"{before:{len(numbers)}}", "dim"), (f"  {rolls[-1].total:^15}", "bold")))
+        rows.append(Text.assemble((f"{before:{len(numbers)}}", "dim"), (f"  {sum(rolls[-1]):^15}", "bold")))
     return rows if rolls else [*rows, Text()]
 
 
@@ -131,9 +132,10 @@ def _status(session: Session, now: Time) -> Text:
     elif table.rules.shared:
         mine = layout.shooter == session.player
         parts.append("you have the dice" if mine else f"{layout.shooter or 'nobody'} has the dice")
-    if layout.deadline:
-        minutes, seconds = divmod(max(int(seconds_between(now, layout.deadline)), 0), 60)
-        then = "forfeit" if table.rules.idle == "forfeit" else "house rolls"
+    waits = layout.rollable_at and seconds_between(now, layout.rollable_at) > session.seconds_ahead
+    if until := layout.rollable_at if waits else layout.deadline:
+        minutes, seconds = divmod(max(int(seconds_between(now, until) - session.seconds_ahead), 0), 60)
+        then = "the dice are free" if waits else "forfeit" if table.rules.idle == "forfeit" else "house rolls"
         parts.append(f"{then} in {minutes}:{seconds:02}")
     return Text(" · ".join(parts), "bold")
 
@@ -151,7 +153,9 @@ def _hint(session: Session) -> Text:
 
 
 def _stake(bet: BetView) -> str:
-    call = {None: "", True: " (on)", False: " (off)"}[bet.working]
+    call = " (off)" if bet.off else " (on)" if bet.working else ""
+    if bet.progress:
+        call += f" ({len(bet.progress.done)} of {bet.progress.needed})"
     return f"{bet.stake:,} on {describe((bet.kind, bet.number, bet.dice))}{call}"
 
 

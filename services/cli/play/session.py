@@ -7,10 +7,12 @@ from contextlib import suppress
 from typing import Final
 
 from ....domain import events as ev
+from ....domain.clock import seconds_between
 from ....domain.views import TableView
-from ...client import Client, ClientError, OutcomeUnknown, PlayerResult, Unfair, Unreachable
+from ...client import Client, ClientError, OutcomeUnknown, PlayerResult, Unfair, Unreachable, Wager
 from ...client.refusals import LayoutChanged
 from ...messages.replies import PlayerLayout
+from ...runtime.clock import now
 from ..output.events import colour_of, tell
 from .moves import Move, TypingError, parse
 
@@ -33,6 +35,7 @@ class Session:
         self.story: dict[int, tuple[str, str]] = {}  # Text and style, by the table's version.
         self.rolls: dict[int, ev.DiceRolled] = {}
         self.notice = "", ""
+        self.seconds_ahead = 0.0  # Of the server's clock, which is the one that counts.
         self.alarm = ""  # It stays on the screen.
         self.offline = self.helping = self.done = False
         self.changed = asyncio.Event()
@@ -66,6 +69,7 @@ class Session:
             seen = await self._craps.layout(self.player, table.table)
             self.balance = (await self._craps.bankroll(self.player)).balance
             self.table, self.seen, self.offline = table, seen, False
+            self.seconds_ahead = seconds_between(now(), seen.layout.now) if seen.layout.now else 0
             self._own(seen.layout.round)
         self.changed.set()
 
@@ -136,7 +140,7 @@ class Session:
         try:
             await self._make(parse(line, bets, numbered, self.seen.layout, self.player))
         except LayoutChanged:
-            self.notice = "the dice were rolled first, so that was not done: look again", "yellow"
+            self.notice = "the dice were rolled first, or a round began, so that was not done", "yellow"
         except Unfair as unfair:
             self.alarm = f"UNFAIR: {unfair}"
         except OutcomeUnknown:
@@ -158,6 +162,13 @@ class Session:
                 self._took(
                     await seat.bet(move.kind, amount, number=move.number, dice=move.dice, expect=expect)
                 )
+            case Move(verb="tap", amount=int(amount)):
+                self._took(await seat.tap(Wager(move.kind, amount, move.number, move.dice), expect=shown))
+            case Move(verb="clear" | "undo"):
+                take = seat.take_down_all if move.verb == "clear" else seat.take_down_new
+                self._took(result := await take(expect=expect))
+                if not result.events:
+                    self.notice = "you have nothing that can come down", "yellow"
             case Move(verb="take"):
                 self._took(
                     await seat.take_down(

@@ -1,0 +1,165 @@
+"""A player's commands, and the client's side of a roll: its seed, its ticket and what it expects."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from ...domain.commands import Expect, RollDice, Wager
+from ...domain.dice import Dice
+from ...domain.events import BetPlaced, DiceRolled
+from ...domain.views import LayoutView
+from ..messages.replies import AskLayout, PlayerLayout
+from ..messages.roll_receipt import AskRollReceipt
+from .decoding import read
+from .errors import NotAllowed
+from .refusals import IdReused, LayoutChanged, Refused
+from .results import PlayerResult, Result
+from .role import PlayOptions, Role, expectation
+from .sending import Sender, is_as_expected, outcome_in
+from .wire import body_of, checked
+
+
+class Player(Role[PlayerResult]):
+    """One player at one table. `layout` is the last that they saw, if it is not known to be stale."""
+
+    def __init__(self, sender: Sender, player: str, table: str) -> None:
+        self.player, self.table = checked("player", player), checked("table", table)
+        super().__init__(sender, PlayerResult, "player", player, table)
+        self.layout: LayoutView | None = None
+
+    async def _send(self, verb: str, options: Mapping[str, Any], **fields: Any) -> PlayerResult:
+        try:
+            result = await super()._send(verb, options, **fields)
+        except LayoutChanged:
+            self.layout = None
+            raise
+        return self._took(result)
+
+    def _took(self, result: PlayerResult) -> PlayerResult:
+        if self.layout is None or self.layout.version <= result.layout.version:  # A replay can be old.
+            self.layout = result.layout
+        return result
+
+    async def look(self, *, allowed: bool = True) -> PlayerLayout:
+        """The layout as it is now and, unless `allowed` is false, the bets that the player may place."""
+        body = body_of(AskLayout, {"allowed": allowed})
+        seen = read(PlayerLayout, await self._sender.wire.query(f"layout.{self.player}.{self.table}", body))
+        self.layout = seen.layout
+        self._sender.verifier.shown(self.table, seen.layout)
+        return seen
+
+    async def bet(
+        self,
+        kind: str,
+        amount: int,
+        *,
+        number: int | None = None,
+        dice: Dice | None = None,
+        **options: Unpack[PlayOptions],
+    ) -> PlayerResult:
+        return await self.bets(Wager(kind, amount, number, dice), **options)
+
+    async def bets(self, *wagers: Wager, **options: Unpack[PlayOptions]) -> PlayerResult:
+        """In order, all or none."""
+        return await self._send("bet", options, bets=wagers)
+
+    async def take_down(
+        self,
+        kind: str,
+        amount: int | None = None,
+        *,
+        number: int | None = None,
+        dice: Dice | None = None,
+        **options: Unpack[PlayOptions],
+    ) -> PlayerResult:
+        """All of the bet, unless an amount is given."""
+        return await self._send("take_down", options, kind=kind, amount=amount, number=number, dice=dice)
+
+    async def take_down_all(self, **options: Unpack[PlayOptions]) -> PlayerResult:
+        """Every bet that may come down. The rest stay."""
+        return await self._send("take_down", options, all=True)
+
+    async def take_down_new(self, **options: Unpack[PlayOptions]) -> PlayerResult:
+        """Undo all that was placed since the last roll, commission included."""
+        return await self._send("take_down", options, new=True)
+
+    async def set_working(
+        self, kind: str, working: bool | None, *, number: int | None = None, **options: Unpack[PlayOptions]
+    ) -> PlayerResult:
+        """Call a bet on (True), off (False), or back to the rulebook's default (None)."""
+        return await self._send("set_working", options, kind=kind, working=working, number=number)
+
+    async def tap(self, *wagers: Wager, **options: Unpack[PlayOptions]) -> PlayerResult:
+        """Place these bets and roll, in one command: all or none."""
+        return await self.roll(bets=wagers, **options)
+
+    async def roll(
+        self, client_seed: str | None = None, *, bets: Sequence[Wager] = (), **options: Unpack[PlayOptions]
+    ) -> PlayerResult:
+        """Roll with a fresh client seed, expecting the layout that was last seen. With `bets` it is a tap."""
+        id = options.get("id")
+        id = self._sender.new_id() if id is None else id
+        chosen = self._sender.chosen_for(self._address, id)
+        if "client_seed" not in chosen:
+            for name, value in (await self._choose(options, is_tap=bool(bets))).items():
+                chosen.setdefault(name, value)  # Two calls with one id may have looked at once.
+        given = {**options, "id": id} | ({} if client_seed is None else {"client_seed": client_seed})
+        try:
+            return await self._send("roll", chosen | given, bets=tuple(bets))
+        except IdReused:
+            # Another process chose another seed for this id. If the rest agrees, it is the same roll.
+            first = await self._first_roll(id)
+            if first is None or not _is_roll_of(first, bets, client_seed, expectation(options.get("expect"))):
+                raise
+        sent = RollDice(next((one.client_seed or "" for one in first.events_of(DiceRolled)), ""), id=id)
+        self._sender.verify(self.table, first, sent)
+        return self._took(first)
+
+    async def _choose(self, options: PlayOptions, *, is_tap: bool) -> dict[str, Any]:
+        """The fields that the caller leaves to us. The commitment is in hand before the seed goes out."""
+        chosen: dict[str, Any] = {"client_seed": secrets.token_hex(16)}
+        if "expect" in options and not is_tap:
+            return chosen
+        seen = given if isinstance(given := options.get("expect"), LayoutView) else self.layout
+        if seen is None or not (seen.round or (is_tap and seen.next)):
+            seen = (await self.look(allowed=False)).layout
+        if is_tap and seen.next:
+            self._sender.verifier.shown(self.table, seen)
+            return chosen | {"ticket": seen.next.ticket}
+        return chosen | {"expect": expectation(seen)}
+
+    async def _first_roll(self, id: str) -> PlayerResult | None:
+        """The result that this id had, or None if the login may not ask. Its refusal is raised."""
+        subject, body = f"roll_receipt.{self.player}.{self.table}", body_of(AskRollReceipt, {"id": id})
+        try:
+            receipt = await self._sender.wire.query(subject, body)
+        except (NotAllowed, Refused):
+            return None
+        outcome = outcome_in(PlayerResult, receipt["reply"], id)
+        if isinstance(outcome, Refused):
+            raise outcome from None
+        return outcome
+
+    async def join(self, seat: int | None = None, **options: Unpack[PlayOptions]) -> PlayerResult:
+        return await self._send("join", options, seat=seat)
+
+    async def leave(self, **options: Unpack[PlayOptions]) -> PlayerResult:
+        return await self._send("leave", options)
+
+    async def pass_dice(self, **options: Unpack[PlayOptions]) -> PlayerResult:
+        return await self._send("pass_dice", options)
+
+
+def _is_roll_of(first: Result, bets: Sequence[Wager], client_seed: str | None, expect: Expect | None) -> bool:
+    """Whether an earlier result is what these arguments asked for."""
+    placed = first.events_of(BetPlaced)
+    if len(placed) != len(bets):
+        return False
+    for event, wager in zip(placed, bets, strict=True):
+        same_spot = wager.number in (None, event.number) and sorted(wager.dice or ()) == sorted(
+            event.dice or ()
+        )
+        if (event.kind, event.amount) != (wager.kind, wager.amount) or not same_spot:
+            return False
+    rolls = first.events_of(DiceRolled)
+    return all(client_seed in (None, one.client_seed) and is_as_expected(one, expect) for one in rolls)
