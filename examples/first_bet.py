@@ -7,7 +7,7 @@ from craps.services.client import Client
 
 
 async def main(url: str) -> None:
-    async with Client(url) as craps:
+    async with Client(url, namespace=os.environ.get("CRAPS_NAMESPACE")) as craps:
         # With ids of our own, running this again opens no second table and deposits nothing more.
         await craps.operator("first").open("vault", 100_000, id="open-first")
         await craps.cashier("ann").deposit(1_000, id="welcome-ann")

@@ -4,6 +4,9 @@ The two databases cannot share a transaction. So each transfer is written down w
 and struck out in the same transaction that applies its outcome. After a crash, `recover` sends what is still
 written down: the backend carries out an id once, and gives the same answer every time.
 
+This is for a game in which players buy in. If every bet should come straight from their cash, see
+sqlite_wallet.py.
+
     python examples/game_wallet.py game.db
 """
 
@@ -76,7 +79,7 @@ class Wallet:
 
 
 async def main(url: str, path: str) -> None:
-    async with Client(url, actor="game") as craps:
+    async with Client(url, namespace=os.environ.get("CRAPS_NAMESPACE"), actor="game") as craps:
         wallet = Wallet(path, craps)
         await wallet.recover()
         wallet.enrol("wendy", 500)

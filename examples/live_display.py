@@ -64,7 +64,7 @@ async def boards(craps: Client, table: str) -> AsyncIterator[Board]:
 
 
 async def main(url: str, table: str) -> None:
-    async with Client(url) as craps:
+    async with Client(url, namespace=os.environ.get("CRAPS_NAMESPACE")) as craps:
         shown = ""
         async for board in boards(craps, table):
             if str(board) != shown:
