@@ -245,6 +245,7 @@ class EventStore:
             return session.select(sql, after, through, limit)
 
     def events_after(self, checkpoint: Checkpoint, limit: int) -> tuple[list[Event], Checkpoint]:
+        """A catch-up subscription's next batch: about `limit` events, in whole commands."""
         sql = f"""SELECT (SELECT coalesce(max({self.database.position}), 0) FROM stored_events),
                          (SELECT max(originator_version) FROM stored_events WHERE originator_id = ?)"""
         with self.database.reading() as session:
@@ -256,16 +257,20 @@ class EventStore:
             self._cached_rules.cache_clear()  # After a restore, a table's name can be opened anew.
             self._rules_as_of = version
         events = [decode_entry(entry) for entry in entries]
-        more = entries[-1:] if len(entries) == limit else []
-        while more:  # Read on to the end of the last command: its events share a time and a cause.
-            more = self.entries(entries[-1][0], 100, head)
+        if len(entries) == limit:
+            head = self._finish_command(entries, events, head)
+        return events, Checkpoint(head, _mark(entries[-1]) if entries else checkpoint.mark)
+
+    def _finish_command(self, entries: list[Entry], events: list[Event], head: int) -> int:
+        """Add the rest of the last command, whose events share a time and a cause. Gives where it ends."""
+        while more := self.entries(entries[-1][0], 100, head):
             for entry in more:
                 event = decode_entry(entry)
                 if (event.at, event.cause) != (events[-1].at, events[-1].cause):
-                    return events, Checkpoint(entry[0] - 1, _mark(entries[-1]))
+                    return entry[0] - 1
                 entries.append(entry)
                 events.append(event)
-        return events, Checkpoint(head, _mark(entries[-1]) if entries else checkpoint.mark)
+        return head
 
     def has_passed(self, checkpoint: Checkpoint) -> bool:
         """Whether a checkpoint is from this store's history, and not from another or a longer one."""

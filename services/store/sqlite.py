@@ -28,6 +28,7 @@ _LOCK_SECONDS: Final = 4
 _PATIENT_LOCK_SECONDS: Final = 60
 _ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each stays prepared.
 _columns = attrgetter("originator_id", "originator_version", "topic", "state")
+_BEGIN: Final = "BEGIN IMMEDIATE"  # A deferred transaction can fail as "locked" without waiting.
 _WAL_BYTES: Final = 32 * 2**20  # A longer write-ahead log is checkpointed, and then cut back to this.
 _VERSIONS: Final = msgspec.json.Decoder(dict[str, int | None])
 # An upgraded store's triggers name this function, so a connection without it cannot append.
@@ -182,7 +183,7 @@ class SQLiteConnections:
     def writing(self) -> Iterator[_Session]:
         with self.reading() as session:
             raw = session.cursor.connection
-            session.execute("BEGIN IMMEDIATE")  # A deferred one can fail as "locked" without waiting.
+            session.execute(_BEGIN)
             try:
                 yield session
                 raw.commit()

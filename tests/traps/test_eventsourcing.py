@@ -11,7 +11,8 @@ from unittest.mock import patch
 import psycopg
 import pytest
 from eventsourcing.persistence import Mapper, StoredEvent
-from eventsourcing.sqlite import SQLiteDatastore
+from eventsourcing.postgres import PostgresDatastore
+from eventsourcing.sqlite import SQLiteConnectionPool, SQLiteDatastore
 
 from craps.domain.account.state import Account
 from craps.projections.bankroll import BankrollRow
@@ -22,7 +23,6 @@ from craps.services.store import (
     EVENTS_FILE,
     ConflictError,
     EventStore,
-    ReadModelStore,
     StoreError,
     snapshots,
     sqlite,
@@ -30,8 +30,7 @@ from craps.services.store import (
 from craps.services.store import postgres as pg
 from craps.services.store.hash_chain import NO_LINK, decode_event
 from craps.services.store.postgres_log import PostgresEventLog
-from tests.simulation.plants import split_the_append
-from tests.traps.guards import edited
+from tests.simulation.plants import checkpoint_without_compare_and_set, split_the_append, trust_a_stale_cache
 
 SNAPSHOT = snapshots.Snapshot("a:ann", 1, NO_LINK, Account("ann", 1, balance=10))
 
@@ -45,9 +44,10 @@ def test_a_struct_survives_the_mapper(trap, new_bank):
 
 
 def test_a_stream_is_named_by_text_and_not_by_a_uuid(trap, new_bank):
-    with trap(
-        edited(sqlite.SQLiteConnections.__init__, '_type="text"', '_type="uuid"'), fails_with=Exception
-    ):
+    stock = patch.object(
+        sqlite._Datastore, "__init__", lambda self, path, **_: SQLiteDatastore.__init__(self, path)
+    )
+    with trap(stock, fails_with=Exception):
         bank = new_bank()
         bank.deposit(1)
         assert len(bank.store.read("a:ann")) == 1
@@ -64,7 +64,7 @@ def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank)
         bank.deposit(2)
         old.backup(live)
     forgetful = patch.object(bank.engine._monitor, "_last_written", {})
-    with trap(edited(repository.Repository.fetch, "raise RewoundError", "RewoundError"), forgetful):
+    with trap(trust_a_stale_cache(), forgetful):
         reply = bank.deposit(3)
         assert [decode_event(state).version for state in bank.store.read("a:ann")] == [1]
         assert reply.code == "unavailable"
@@ -126,7 +126,7 @@ def test_on_postgres_no_position_is_seen_before_an_earlier_one_commits(trap, new
 
 
 def test_on_postgres_nothing_may_block_for_minutes(trap, new_bank, postgres):
-    with trap(patch.object(pg.PostgresConnections, "_configure", lambda *_: None)):
+    with trap(patch.object(pg.Datastore, "after_connect_func", PostgresDatastore.after_connect_func)):
         database = PostgresEventLog(postgres.new_database())
         with closing(database), database.reading() as session:
             limits = dict(session.select("SELECT name, setting FROM pg_settings WHERE name LIKE '%timeout'"))
@@ -158,7 +158,7 @@ def test_workers_that_start_together_create_the_schema_once(trap, postgres):
 
 def test_overlapping_batches_are_not_both_applied(trap, new_bank, db_url):
     views = new_bank(db_url).views
-    with trap(edited(ReadModelStore.commit, "AND position = ?", "AND position >= ?")):
+    with trap(checkpoint_without_compare_and_set()):
         for end in (5, 8):
             views.commit({"bankroll": [BankrollRow("ann", 10)]}, Checkpoint(), Checkpoint(end))
         with views.reading() as reader:
@@ -169,7 +169,7 @@ def test_a_batch_of_events_never_ends_inside_a_command(trap, new_bank):
     bank = new_bank()
     bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":10}')
     bank.deposit(1)
-    with trap(edited(EventStore.events_after, "while more:", "while False:")):
+    with trap(patch.object(EventStore, "_finish_command", lambda _, entries, *__: entries[-1][0])):
         events, _ = bank.store.events_after(Checkpoint(), 1)
         assert [type(event).__name__ for event in events] == ["TableOpened", "VaultFunded"]
 
@@ -182,7 +182,7 @@ def test_sqlite_syncs_each_commit_whatever_its_build_would_do(trap, new_bank):
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
 
-    unguarded = edited(sqlite._Pool._create_connection, "PRAGMA synchronous", "-- PRAGMA synchronous")
+    unguarded = patch.object(sqlite._Pool, "_create_connection", SQLiteConnectionPool._create_connection)
     with trap(unguarded), patch.object(sqlite3, "connect", lax_build):
         with new_bank().store.database.reading() as session:
             found = session.select("PRAGMA synchronous")
@@ -193,7 +193,7 @@ def test_on_sqlite_a_read_and_then_a_write_is_not_refused_as_locked(trap, new_ba
     bank = new_bank()
     with (
         closing(sqlite3.connect(bank.folder / EVENTS_FILE, 0, isolation_level=None)) as other,
-        trap(edited(sqlite.SQLiteConnections.writing, "BEGIN IMMEDIATE", "BEGIN"), fails_with=StoreError),
+        trap(patch.object(sqlite, "_BEGIN", "BEGIN"), fails_with=StoreError),
         bank.store.database.writing() as session,
     ):
         session.select("SELECT * FROM pulse")
