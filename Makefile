@@ -23,7 +23,7 @@ run: runtime ## Serve on 127.0.0.1:4222, with the data in ./craps-data
 	@exec $(BIN)/craps serve $(ARGS)
 
 test: dev ## Run the tests
-	@$(PROGRAMS) --optional chromium go go-mod node npm promtool
+	@$(PROGRAMS) --optional chromium go go-mod node npm promtool pgbouncer
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: .venv/.dev .venv/typecheck/craps/compat ## Run ruff, strict mypy and the check of the layers

@@ -35,6 +35,7 @@ PROGRAMS = {
     "nats-server": Program(("nats-server",), "usr/*bin/nats-server", "nats-server", alone=True),
     "promtool": Program(("promtool", "prometheus"), "usr/bin/promtool", "prometheus", alone=True),
     "postgres": Program(("postgresql",), "usr/lib/postgresql/*/bin/postgres", "postgresql@17"),
+    "pgbouncer": Program(("pgbouncer",), "usr/sbin/pgbouncer", "pgbouncer"),
     "chromium": Program(("chromium",), "usr/lib/chromium/chromium", is_service=False),
     "node": Program(("nodejs",), None, "node", is_service=False),
     "npm": Program(("npm",), None, "node", is_service=False),

@@ -173,6 +173,31 @@ class PostgresServer(Server):
             self.bin = copy / self.bin.relative_to(root)
 
 
+class PgBouncer(Server):
+    """PgBouncer in transaction mode, before a PostgresServer, with `size` sessions on it."""
+
+    stop_signal = signal.SIGKILL
+    size = 4
+
+    def __init__(self, directory, postgres):
+        self.directory, self._postgres = Path(directory).absolute(), postgres
+        super().__init__(self.directory / "pgbouncer.log")
+        self.port = free_port()
+        self.url = f"postgresql://craps@127.0.0.1:{self.port}/postgres"
+
+    def start(self):
+        config = self.directory / "pgbouncer.ini"
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port} user=craps\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {self.size}\n"
+            "server_round_robin = 1\n"
+        )
+        self._spawn([need("pgbouncer"), *(["--user=nobody"] if os.geteuid() == 0 else []), config])
+        self._wait_until(lambda: not socket.create_connection(("127.0.0.1", self.port)).close())
+        return self
+
+
 class Backend(Server):
     """`craps serve`, as a user runs it. Without `nats_url` it starts its own nats-server.
 

@@ -16,6 +16,7 @@ HOW_TO_GET = {
     "nats-server": "`apt-get install nats-server`, `brew install nats-server`, or put a NATS release on PATH",
     "node": "`apt-get install nodejs` or `brew install node`",
     "npm": "`apt-get install npm` or `brew install node`",
+    "pgbouncer": "`apt-get install pgbouncer` or `brew install pgbouncer`",
     "postgres": "`apt-get install postgresql` or `brew install postgresql@17`, or set POSTGRES to the server",
     "promtool": "`apt-get install prometheus` or `brew install prometheus`",
 }
@@ -26,6 +27,7 @@ _OFF_PATH = {
     "go": ("usr/lib/go-*/bin/go",),
     "go-mod": (GO_MOD,),
     "nats-server": ("usr/sbin/nats-server",),
+    "pgbouncer": ("usr/sbin/pgbouncer",),
     "postgres": (
         "usr/lib/postgresql/*/bin/postgres",
         "usr/pgsql-*/bin/postgres",
