@@ -1,19 +1,24 @@
-"""`craps backup`, `restore`, `migrate`, `upgrade` and `keys`."""
+"""`craps backup`, `restore`, `lost`, `migrate`, `upgrade` and `keys`."""
 
 import os
 import secrets
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from ..runtime.clock import now
-from .common import DATA, Data, Db, Json, fail, print_json, printable
+from ..runtime.errors import SetupError
+from ..runtime.settings import DEFAULT_PORT
+from . import common
+from .common import DATA, Data, Db, Json, console, fail, nats_access, print_json, printable
 
 if TYPE_CHECKING:
+    from ..ops.losses import Losses
     from ..store.keyring import Keyring
 
 _PANEL = "Look after the store"
@@ -84,10 +89,24 @@ def restore(
         bool, typer.Option("--lost-key", help="Retire missing keys. Their open rounds can never be verified.")
     ] = False,
     check: Annotated[bool, typer.Option("--check", help="Only check that FILE is whole.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="With --in-place: even if another copy is being served.")
+    ] = False,
+    nats: common.Nats = None,
+    nats_creds: common.NatsCreds = None,
+    nats_nkey: common.NatsNkey = None,
+    nats_user: common.NatsUser = None,
+    nats_password: common.NatsPassword = None,
+    nats_ca: common.NatsCa = None,
+    nats_cert: common.NatsCert = None,
+    nats_key: common.NatsKey = None,
+    nats_inbox_prefix: common.NatsInboxPrefix = None,
+    namespace: common.Namespace = None,
 ) -> None:
     """Fill an empty store from a backup, start a new epoch, and give every open round a new seed."""
     from ..ops import restore as restoring
     from ..ops.key_rotation import unused
+    from ..ops.live_copy import running_workers
 
     if in_place == (file is not None):
         fail("give either a backup FILE or --in-place", 2)
@@ -105,7 +124,16 @@ def restore(
                 file, data, db, keyring, key_file=key_file, lost_key=lost_key, progress=progress
             )
         else:
-            done = restoring.restore_in_place(data, db, keyring, lost_key=lost_key, progress=progress)
+            login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key
+            access = nats_access(nats, *login, nats_inbox_prefix, namespace)
+            workers = None
+            try:
+                workers = running_workers(access, data, db) if access.urls and not force else None
+            except SetupError as error:  # After a disaster, NATS may be down too.
+                _say(f"Could not look for running workers: {error}")
+            done = restoring.restore_in_place(
+                data, db, keyring, lost_key=lost_key, progress=progress, workers=workers, force=force
+            )
     _say(
         f"Restored {done.store} through position {done.head}.",
         f"Started epoch {done.identity.epoch} with key {done.identity.keys[-1]}, "
@@ -113,6 +141,11 @@ def restore(
     )
     if newer := unused(done.identity, keyring.read()):
         _say(f"The store has not heard of key {', '.join(newer)}: repeat any rotation and retirement since.")
+    _say(
+        "Whatever came later is lost, exclusions, freezes and limits included. Start the workers, and run "
+        "`craps lost` before you let players in: it lists the losses, and can send the cashier's again.",
+        "Put signing.key back too, or whoever keeps checkpoints will not know the key that signs the next.",
+    )
 
 
 def _check(file: Path) -> None:
@@ -125,6 +158,84 @@ def _check(file: Path) -> None:
         f"It was taken at {contents.taken_at} in epoch {contents.identity.epoch}, "
         f"and needs seed key {', '.join(contents.identity.keys)}.",
     )
+
+
+def lost(
+    resend: Annotated[
+        bool, typer.Option("--resend", help="Send the cashier's lost commands again, under their own ids.")
+    ] = False,
+    every_restore: Annotated[
+        bool, typer.Option("--all", help="Of every restore, and not only the last day's worth.")
+    ] = False,
+    data: Data = DATA,
+    db: Db = None,
+    json: Json = False,
+    nats: common.Nats = f"nats://127.0.0.1:{DEFAULT_PORT}",
+    nats_creds: common.NatsCreds = None,
+    nats_nkey: common.NatsNkey = None,
+    nats_user: common.NatsUser = None,
+    nats_password: common.NatsPassword = None,
+    nats_ca: common.NatsCa = None,
+    nats_cert: common.NatsCert = None,
+    nats_key: common.NatsKey = None,
+    nats_inbox_prefix: common.NatsInboxPrefix = None,
+    namespace: common.Namespace = None,
+) -> None:
+    """After a restore, list from the stream what was lost: money, exclusions, freezes and limits."""
+    import asyncio
+
+    from ..ops.losses import reconcile
+    from ..store import opened
+
+    login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
+    with opened(data, db) as (store, _):
+        access = nats_access(nats, *login, namespace or store.identity().mode.namespace)
+        losses = asyncio.run(reconcile(store, access, resend=resend, every_restore=every_restore))
+    if json:
+        found = msgspec.structs.asdict(losses)
+        print_json(
+            {name: [*value.values()] if isinstance(value, dict) else value for name, value in found.items()}
+        )
+    else:
+        _show_losses(losses)
+    if refused := sum(command.state == "refused" for command in losses.commands):
+        fail(f"{refused:,} of the commands were refused, and have to be settled by hand")
+
+
+def _show_losses(losses: "Losses") -> None:
+    from .output.grids import columns, moment
+
+    def section(title: str, headings: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            console.print(f"\n{title}", style="bold")
+            console.print(columns(headings.split(), rows, 2), soft_wrap=True)
+
+    span = f", from {moment(losses.first_at)} to {moment(losses.last_at)} UTC" if losses.events else ""
+    _say(f"The stream holds {losses.events:,} lost events after position {losses.restored_to}{span}.")
+    if not losses.is_whole:
+        _say("It does not reach back to that position, so earlier losses may be missing here.")
+    players = [msgspec.structs.astuple(losses.players[name]) for name in sorted(losses.players)]
+    section("Money by player", "player deposited withdrawn played last_balance", players)
+    vaults = [msgspec.structs.astuple(losses.vaults[name]) for name in sorted(losses.vaults)]
+    section("Vaults", "table funded skimmed", vaults)
+    for title, is_money in (("Deposits and withdrawals", True), ("Exclusions, freezes and limits", False)):
+        rows = [
+            (moment(one.at), one.player, one.verb, _terms(one.fields), one.id, one.refusal or one.state)
+            for one in losses.commands
+            if (one.verb in ("deposit", "withdraw")) == is_money
+        ]
+        section(title, "at player command terms id state", rows)
+    transfers = [msgspec.structs.astuple(one) for one in losses.transfers.values()]
+    section("Wallet transfers to reconcile", "ref player verb amount state in_store", transfers)
+    _say("", "What was acknowledged but not yet published is not here: compare with the cashier's records.")
+    if waiting := sum(command.state == "lost" for command in losses.commands):
+        _say(f"{waiting:,} of the cashier's commands are not in force: `craps lost --resend` sends them.")
+
+
+def _terms(fields: dict[str, object]) -> str:
+    from .output.grids import cell
+
+    return " ".join("lifted" if value is None else cell(value) for value in fields.values())
 
 
 def migrate(data: Data = DATA, db: Db = None) -> None:
@@ -240,7 +351,7 @@ def retire_keys(
 
 
 def register(app: typer.Typer) -> None:
-    for command in (backup, restore, migrate, upgrade):
+    for command in (backup, restore, lost, migrate, upgrade):
         app.command(rich_help_panel=_PANEL)(command)
     group = typer.Typer()
     group.callback(invoke_without_command=True)(keys)

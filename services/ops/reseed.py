@@ -29,7 +29,8 @@ def reseed(
     """Gives the number of rounds that were reseeded after the position `since`."""
     progress("Building the read models", 0, 0)
     views.catch_up(store)
-    engine = Engine(store, {}, keyring.read, now)
+    not_before = store.last_pulse()  # The workers' clock may be ahead of this machine's.
+    engine = Engine(store, {}, keyring.read, lambda: max(now(), not_before))
     ticks, failed = _ticks(views, progress), {}
     while batch := list(islice(ticks, _TICKS_PER_APPEND)):
         for request, reply in zip(batch, engine.run(batch), strict=True):

@@ -1,23 +1,26 @@
 """Restoring. An older store reopens rounds whose seeds have since been revealed, so it needs a new epoch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
+from ..relay.claim import Standing
+from ..relay.fence import RIVAL
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..runtime.files import prepare_folder
 from ..store import EventStore, ReadModelStore, opened
 from ..store.event_store import Entry
-from ..store.hash_chain import seal
 from ..store.holds import hold_on
-from ..store.identity import STREAM, Identity, StoreEvent
+from ..store.identity import STORE_EVENTS, STREAM, Identity, StoreEvent
 from ..store.keyring import Keyring, write_keys
 from ..store.log_copy import Progress, filling, no_progress
 from . import archive
 from .backup import inspect
 from .key_rotation import retirement
+from .live_copy import refuse_if_another_copy_is_served
 from .migration import unfence
 from .reseed import reseed
 
@@ -58,13 +61,22 @@ def restore(
 
 
 def restore_in_place(
-    data: Path, db: str | None, keyring: Keyring, *, lost_key: bool = False, progress: Progress = no_progress
+    data: Path,
+    db: str | None,
+    keyring: Keyring,
+    *,
+    lost_key: bool = False,
+    progress: Progress = no_progress,
+    workers: Sequence[Standing] | None = None,
+    force: bool = False,
 ) -> Restored:
-    """For a store that other tools put back. It also reopens one that was migrated away."""
+    """For a store that other tools put back, or that was migrated away. `workers` are those heard on NATS."""
     with opened(data, db) as (store, views):
         identity = store.identity()
         if not identity.version:
             raise SetupError(f"there is no store in {store.database.description}", status=2)
+        if not force:
+            refuse_if_another_copy_is_served(store, views, workers)
         _require_keys(identity, keyring, lost_key)
         if lost_key and keyring.path:
             prepare_folder(data)
@@ -77,6 +89,8 @@ def restore_in_place(
             unfence(store, decide)
         else:
             store.append_alone(decide)
+        views.prepare(store)
+        views.set_bookmark(RIVAL, "")
         return _reseed(store, views, keyring, progress)
 
 
@@ -96,11 +110,8 @@ def _new_epoch(identity: Identity, head: int, keyring: Keyring) -> list[Entry]:
     events += retirement(
         identity, events[0].version, keyring, at, [k for k in identity.keys if k not in held]
     )
-    rows, link = [], identity.link
-    for position, event in enumerate(events, head + 1):
-        state, link = seal(event, link)
-        rows.append((position, STREAM, event.version, f"v1.{type(event).__name__}", state))
-    return rows
+    rows = STORE_EVENTS.to_stored_events(STREAM, events, identity.link)
+    return [(head + n, STREAM, row.originator_version, row.topic, row.state) for n, row in enumerate(rows, 1)]
 
 
 def _reseed(store: EventStore, views: ReadModelStore, keyring: Keyring, progress: Progress) -> Restored:

@@ -1,0 +1,56 @@
+"""Before a restore in place: is another copy of the store being served?
+
+A new epoch would make this copy the newest, and so the one that the deployment turns to.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..bus.access import connect
+from ..bus.connection import Connection
+from ..relay.claim import Standing, is_copy
+from ..relay.fence import RIVAL
+from ..relay.peers import listen_for_workers
+from ..runtime.errors import SetupError
+from ..runtime.settings import NatsAccess
+from ..store import EventStore, ReadModelStore, opened
+
+
+def running_workers(access: NatsAccess, data: Path, db: str | None) -> list[Standing]:
+    """Those in the store's namespace. Raises SetupError if NATS cannot be reached."""
+    with opened(data, db) as (store, _):
+        access = replace(access, namespace=access.namespace or store.identity().mode.namespace)
+
+    async def listen() -> list[Standing]:
+        await connect(connection := Connection(access), access, "craps restore", wait_seconds=2)
+        try:
+            return await listen_for_workers(connection)
+        finally:
+            await connection.close()
+
+    return asyncio.run(listen())
+
+
+def refuse_if_another_copy_is_served(
+    store: EventStore, views: ReadModelStore, workers: Sequence[Standing] | None
+) -> None:
+    """`workers` are those just heard on NATS. Without them, it goes by what this store's last worker saw."""
+    ours = Standing(str(store.identity().epoch), store.database.description, store.last_pulse())
+    if workers is None:
+        other = views.bookmark(RIVAL) if views.exists() else None
+    else:
+        # A plain copy has our epoch, but its heartbeat has gone on without us.
+        copies = (one for one in workers if one.serving and is_copy(one, ours))
+        other = next(
+            (str(one) for one in copies if one.epoch != ours.epoch or one.heartbeat > ours.heartbeat), None
+        )
+    if other:
+        look_again = ", or give --nats to look again" if workers is None else ""
+        raise SetupError(
+            f"another copy of this store is being served, {other}, and a new epoch in {ours} would put it "
+            f"out of use: check --db and --data first. If they are right, stop its workers{look_again}. "
+            "--force goes ahead anyway"
+        )
