@@ -55,16 +55,17 @@ class NatsServer(Server):
     `config` is a configuration's text or its Path; the address and the store's folder override it.
     """
 
-    def __init__(self, directory, config=None, port=None, *, args=(), env=None):
+    def __init__(self, directory, config=None, port=None, *, args=(), env=None, jetstream=True):
         self.directory = Path(directory).absolute()
         super().__init__(self.directory / "nats-server.log")
         self.port = port or free_port()
         self.url = f"nats://127.0.0.1:{self.port}"
-        self.config, self.args, self.env = config, args, env or {}
+        self.config, self.args, self.env, self.jetstream = config, args, env or {}, jetstream
 
     def start(self):
         self.directory.mkdir(parents=True, exist_ok=True)
-        command = [need("nats-server"), "-a", "127.0.0.1", "-p", self.port, "-js", "-sd", self.directory]
+        command = [need("nats-server"), "-a", "127.0.0.1", "-p", self.port]
+        command += ["-js", "-sd", self.directory] if self.jetstream else []
         if isinstance(self.config, str):
             (self.directory / "nats.conf").write_text(self.config)
             command += ["-c", self.directory / "nats.conf"]

@@ -1,5 +1,8 @@
+from contextlib import ExitStack
+
 import pytest
 
+from tests.store.house import House
 from tests.support.servers import Backend
 from tests.worker.caller import Caller
 
@@ -16,3 +19,10 @@ def backend(tmp_path_factory):
 def caller(backend):
     with Caller(backend.url) as caller:
         yield caller
+
+
+@pytest.fixture
+def new_house(tmp_path):
+    """Makes or opens the store in the folder of this name. All of them share one seed key."""
+    with ExitStack() as stack:
+        yield lambda name, db=None, **more: stack.enter_context(House(tmp_path / name, db, "5a" * 32, **more))
