@@ -129,6 +129,11 @@ class JetStream:
             with self._translating("create"):
                 info = await self._manager.add_stream(config.evolve(**changes))
         elif (config := info.config.evolve(**changes)) != info.config:
+            if changes.get("num_replicas", 1) > 1 and not (info.cluster and info.cluster.name):
+                # A lone server refuses this for a new stream, but for an update 2.9 only notes the number.
+                raise StreamSetupError(
+                    f"one NATS server cannot keep replicas of {self.name}: {_CURES[10074]}"
+                )
             with self._translating("update"):
                 info = await self._manager.update_stream(config)
         self._configured = True

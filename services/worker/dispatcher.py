@@ -3,12 +3,14 @@
 import asyncio
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from time import perf_counter
 from typing import Final
 
 import structlog
 from nats.aio.subscription import Subscription
+from nats.errors import Error as NatsError
 
 from ...domain.errors import Refusal
 from ..bus.connection import Connection, is_inbox
@@ -77,6 +79,8 @@ class Dispatcher(Job):
         await self._forwarder.start()
         await self._connection.listen(f"{TICKS}{self._membership.id}.*", self._receive)
         await self._take_requests()
+        with suppress(NatsError):
+            await self._connection.flush(1)  # So that a worker that says it is ready can be reached.
 
     async def step(self) -> None:
         await asyncio.sleep(0.1)

@@ -95,14 +95,18 @@ class ReadModelWatch(Job):
 
     name, role, vital = "the check of the read models", READ_MODELS, False
 
-    def __init__(self, store: EventStore, views: ReadModelStore, readiness: Readiness) -> None:
+    def __init__(
+        self, store: EventStore, views: ReadModelStore, readiness: Readiness, *, projects: bool
+    ) -> None:
+        """For a worker that does not project, the models only decide where its queries go."""
+        self._projects = projects
         self._store, self._views, self._readiness = store, views, readiness
         self._thread = Threads(1, "read models")
 
     async def start(self) -> None:
         status = await self._thread.run(lambda: self._views.status(self._store))
         self.able = not status.building
-        self._readiness.report(READ_MODELS, status.trouble)
+        self._readiness.report(READ_MODELS, status.trouble if self._projects else None)
 
     async def step(self) -> None:
         await asyncio.sleep(1 if self.able else 0.1)

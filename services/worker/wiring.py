@@ -87,9 +87,10 @@ class Wiring:
         runner = self._engine = EngineRunner(
             engine, settings.queue_limit, responder, connection, membership, self.readiness
         )
+        projects = "projections" in settings.roles
         sources = Sources(self.store, self.views)
-        reads = QueryHandler(sources, connection, runner.ask, may_project="projections" in settings.roles)
-        jobs = [runner, ReadModelWatch(self.store, self.views, self.readiness)]
+        reads = QueryHandler(sources, connection, runner.ask, may_project=projects)
+        jobs = [ReadModelWatch(self.store, self.views, self.readiness, projects=projects), runner]
         commands: Commands = runner
         queries: Queries = reads
         if outbox:

@@ -26,7 +26,7 @@ class Worker:
         self._jobs: list[Job] = []
         self._tasks: list[asyncio.Task[object]] = []
         self._stop = asyncio.Event()
-        readiness.report("worker", STARTING, stops=EVERYTHING)
+        readiness.report("worker", STARTING)
 
     def stop(self) -> None:
         self._stop.set()

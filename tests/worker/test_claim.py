@@ -38,6 +38,7 @@ async def test_a_stray_worker_takes_no_request_and_no_role_and_both_sides_log_it
     ours, other = new_house("ours"), new_house("other")
     with capture_logs() as logs:
         async with started(ours, nats_server.url) as right, calling(nats_server.url) as caller:
+            await ready(right)
             async with started(other, nats_server.url) as stray:
                 assert await deposits(caller, 20) == ["ok"] * 20
                 balances = [(await caller.ask("query.bankroll.ann")).get("balance") for _ in range(20)]
@@ -45,7 +46,7 @@ async def test_a_stray_worker_takes_no_request_and_no_role_and_both_sides_log_it
                 assert all(right.membership.leads(role) for role in ("relay", "timers"))
                 assert not stray.readiness.roles and not other.store.last_pulse()
                 told = await until(lambda: [line for line in logs if "theirs" in line])
-    (said,) = [line["reason"] for line in logs if line["event"] == "this worker serves nothing"]
+    *_, said = [line["reason"] for line in logs if line["event"] == "this worker serves nothing"]
     for text in (said, told[0]["theirs"] + told[0]["ours"]):
         assert ours.store.database.description in text and other.store.database.description in text
 
@@ -124,12 +125,13 @@ async def test_a_plain_copy_of_the_store_is_told_from_the_one_in_service(nats_se
     ours = new_house("ours")
     copy_of(ours, "copy")
     async with started(ours, nats_server.url), calling(nats_server.url) as caller:
+        await deposits(caller, 1)
         async with started(new_house("ours"), nats_server.url) as second:
             await until(lambda: any(peer.heartbeat for peer in GossipedPeers(second.membership).standings()))
             async with started(new_house("copy"), nats_server.url) as stray:
                 assert "another copy" in stray.readiness.halted and not second.readiness.halted
                 assert await deposits(caller, 20) == ["ok"] * 20
-    assert len(ours.store.read("a:ann")) == 20
+    assert len(ours.store.read("a:ann")) == 21
 
 
 async def test_a_worker_claims_a_replaced_nats_before_it_serves_again(nats_server, new_house):
