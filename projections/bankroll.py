@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from ..domain import events as ev
 from ..domain.account.state import unknown_player
 from .meanings import Adjusted, AtStake, Net, Paid, PlayerName, Wagered
 from .model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
@@ -28,33 +28,18 @@ class BankrollRow(Row):
 
 def fold(batch: Batch) -> Iterable[Row]:
     rows = Changes(BankrollRow)
-    for event in batch.events:
-        if type(event) is ev.BetPlaced:
-            row = rows[event.player]
-            row.at_stake += event.amount
-            row.wagered += event.amount + event.fee
-        elif type(event) is ev.BetSettled:
-            row = rows[event.player]
-            row.paid += event.payout
-            row.net += event.net
-            if not event.stays:
-                row.at_stake -= event.stake
-            if event.outcome in ("won", "lost", "pushed"):
-                row.decided += event.stake
-        elif type(event) is ev.BankrollChanged:
-            rows[event.player].balance += event.change
-        elif type(event) is ev.Deposited:
-            rows[event.player].balance += event.amount
-            rows[event.player].deposited += event.amount
-        elif type(event) is ev.Withdrawn:
-            rows[event.player].balance -= event.amount
-            rows[event.player].withdrawn += event.amount
-        elif type(event) is ev.DebitTaken:
-            rows[event.player].balance += event.amount
-        elif type(event) is ev.CreditDue:
-            rows[event.player].balance -= event.amount
-        elif type(event) is ev.PayoutAdjusted:
-            rows[event.player].adjusted += event.amount
+    for flow in batch.flows:
+        if flow.player:
+            row = rows[flow.player]
+            row.balance += flow.booked
+            row.at_stake += flow.at_stake
+            row.deposited += flow.deposited
+            row.withdrawn += flow.withdrawn
+            row.wagered += flow.wagered
+            row.paid += flow.paid
+            row.decided += flow.decided
+            row.net += flow.net
+            row.adjusted += flow.adjusted
     return rows.values()
 
 
@@ -77,13 +62,18 @@ class Bankroll(Struct, frozen=True, omit_defaults=True):
             description="Only with an outside wallet: what is on its way there, and is not in `balance` yet."
         ),
     ] = None
+    transferred: Annotated[
+        int, Meta(description="All else that came in, less what went out: with vaults, or an outside wallet.")
+    ] = 0
 
 
 def bankroll(reader: Reader, _: Ask, player: str) -> Bankroll:
     found = reader.select("SELECT * FROM bankrolls WHERE player = ?", player)
     if not found:
         raise unknown_player(player)
-    return Bankroll(*found[0])
+    row = BankrollRow(*found[0])
+    explained = row.deposited - row.withdrawn - row.wagered + row.paid + row.adjusted
+    return replace(Bankroll(*found[0]), transferred=row.balance - explained)
 
 
 MODEL = ReadModel(

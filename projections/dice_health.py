@@ -3,6 +3,7 @@
 A fold cannot see the roll before its batch, so it keeps the totals on tapes, and the query pairs them.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Annotated, Final, Generic, Literal, TypeVar
@@ -12,10 +13,10 @@ from msgspec import Meta, Struct, field
 from ..domain import events as ev
 from ..domain.commands import Name
 from ..domain.table.state import unknown_table
-from . import chi_square
-from .days import days_of, within
+from . import chi_square, slots
+from .meanings import CountedFrom, CountedTo
 from .model import Appended, Batch, First, Key, Query, Reader, ReadModel, Row, Total
-from .requests import Ask, AskPeriod, Moment
+from .requests import Ask, AskPeriod, End, Start, Zone
 
 SUSPECT_BELOW: Final = 0.0001
 # Fewer would leave cells so thin that the p-value could not be trusted as far out as that.
@@ -33,22 +34,23 @@ _DIGITS: Final = "0123456789abc"
 _CHUNK_BITS: Final = 11  # Bounds a tape.
 
 
-class ThrowRow(Row):
+class ThrowCountRow(Row):
     relation = "throws"
+    indexes = ("(slot)",)
     table_name: Key[str]
-    day: Key[str]
+    slot: Key[str]
     low: Key[int]
     high: Key[int]
     rolls: Total
 
 
-class TapeRow(Row):
+class DiceTapeRow(Row):
     """A word for each roll: its total as a hex digit, and at a solo table the player whose dice they were."""
 
     relation = "dice_tapes"
-    indexes = ("(day, started_at)",)
+    indexes = ("(slot, started_at)",)
     table_name: Key[str]
-    day: Key[str]
+    slot: Key[str]
     chunk: Key[int]
     started_at: First[str]
     rolls: Total
@@ -56,33 +58,27 @@ class TapeRow(Row):
 
 
 def fold(batch: Batch) -> Iterable[Row]:
-    tapes: dict[tuple[str, str, int], list[ev.DiceRolled]] = {}
-    for event in batch.events:
-        if type(event) is ev.DiceRolled:
-            tapes.setdefault((event.table, event.at[:10], event.version >> _CHUNK_BITS), []).append(event)
-    throws: dict[tuple[str, str, int, int], int] = {}
-    for (table, day, chunk), rolls in tapes.items():
-        solo = not batch.rules_of(table).shared
-        words = []
-        for roll in rolls:
-            a, b = roll.dice
-            key = (table, day, a, b) if a < b else (table, day, b, a)  # A dealer may report either first.
-            throws[key] = throws.get(key, 0) + 1
-            words.append(f"{_DIGITS[a + b]}{roll.shooter if solo else ''} ")
-        yield TapeRow(table, day, chunk, rolls[0].at, len(rolls), "".join(words))
+    tapes: dict[tuple[str, str, int], list[ev.DiceRolled]] = defaultdict(list)
+    for event in batch.of(ev.DiceRolled):
+        tapes[event.table, slots.quarter_of(event.at), event.version >> _CHUNK_BITS].append(event)
+    throws: dict[tuple[str, str, int, int], int] = defaultdict(int)
+    for (table, quarter, chunk), rolls in tapes.items():
+        solo, day = not batch.rules_of(table).shared, slots.day_of(quarter)
+        words = [f"{_DIGITS[roll.total]}{roll.shooter if solo else ''} " for roll in rolls]
+        yield DiceTapeRow(table, quarter, chunk, rolls[0].at, len(rolls), "".join(words))
+        for (a, b), count in Counter([roll.dice for roll in rolls]).items():
+            low, high = (a, b) if a < b else (b, a)  # A dealer may report either first.
+            throws[table, quarter, low, high] += count
+            throws[table, day, low, high] += count
     for key, count in throws.items():
-        yield ThrowRow(*key, count)
+        yield ThrowCountRow(*key, count)
 
 
 class AskDice(Ask, frozen=True, kw_only=True):
     table: Annotated[Name | None, Meta(description="Only this table's dice.")] = None
-    start: Annotated[
-        Moment | None,
-        Meta(description="The period's start: an RFC 3339 time, or a date for its start in UTC."),
-    ] = field(default=None, name="from")
-    end: Annotated[Moment | None, Meta(description="The period's end, which is not part of it.")] = field(
-        default=None, name="to"
-    )
+    start: Start = field(default=None, name="from")
+    end: End = field(default=None, name="to")
+    tz: Zone = "UTC"
 
 
 _Counts = TypeVar("_Counts")
@@ -118,26 +114,25 @@ class DiceHealth(Struct, frozen=True):
             "in the bands 2-4, 5-6, 7, 8-9 and 10-12."
         ),
     ]
-    start: Annotated[
-        str | None, Meta(description="The first day counted; null if the period has no start.")
-    ] = field(name="from")
-    end: Annotated[
-        str | None, Meta(description="The end of the period, widened to a whole day; null if it has none.")
-    ] = field(name="to")
+    start: CountedFrom = field(name="from")
+    end: CountedTo = field(name="to")
 
 
 def dice(reader: Reader, ask: AskDice) -> DiceHealth:
-    days = days_of(AskPeriod(start=ask.start, end=ask.end))
-    where, params = within(days, table_name=ask.table)
+    asked = AskPeriod(start=ask.start, end=ask.end, tz=ask.tz)
+    period = slots.widened(*asked.period())
+    only, params = slots.having(table_name=ask.table)
     if ask.table and not reader.select("SELECT 1 FROM vaults WHERE table_name = ?", ask.table):
         raise unknown_table(ask.table)
     faces, totals = [0] * 6, [0] * 11
-    sql = f"SELECT low, high, big_sum(rolls) FROM throws WHERE {where} GROUP BY low, high"
+    sql = f"""WITH ranges (first_slot, past_slot) AS ({slots.values_of(slots.cover(*period))})
+              SELECT low, high, big_sum(rolls) FROM ranges CROSS JOIN throws
+              WHERE slot >= first_slot AND slot < past_slot {only} GROUP BY low, high"""
     for low, high, rolls in reader.select(sql, *params):
         faces[low - 1] += rolls
         faces[high - 1] += rolls
         totals[low + high - 2] += rolls
-    pairs = _pairs(reader, where, params)
+    pairs = _pairs(reader, slots.any_of(slots.quarters(*period)) + only, params)
     tests = (
         _test(faces, sum(faces), LEAST_FACES, *chi_square.fit(faces, [1] * 6)),
         _test(totals, sum(totals), LEAST_TOTALS, *chi_square.fit(totals, WAYS)),
@@ -145,7 +140,7 @@ def dice(reader: Reader, ask: AskDice) -> DiceHealth:
     )
     worst_first: tuple[Verdict, ...] = ("suspect", "too_little_data", "ok")
     verdict = min((test.verdict for test in tests), key=worst_first.index)
-    return DiceHealth(ask.table, sum(totals), verdict, *tests, *days)
+    return DiceHealth(ask.table, sum(totals), verdict, *tests, *slots.stated(asked))
 
 
 def _test(counts: _Counts, samples: int, needs: int, statistic: float, freedom: int) -> DiceTest[_Counts]:
@@ -156,13 +151,13 @@ def _test(counts: _Counts, samples: int, needs: int, statistic: float, freedom: 
 
 def _pairs(reader: Reader, where: str, params: list[object]) -> list[list[int]]:
     latest = f"""FROM dice_tapes WHERE {where}
-                 ORDER BY day DESC, started_at DESC, table_name DESC, chunk DESC LIMIT ?"""
+                 ORDER BY slot DESC, started_at DESC, table_name DESC, chunk DESC LIMIT ?"""
     sizes = [rolls for (rolls,) in reader.select(f"SELECT rolls {latest}", *params, SERIAL_TAPES)]
     wanted = 1 + sum(so_far < SERIAL_ROLLS for so_far in accumulate(sizes[:-1]))
     counts = [[0] * len(BANDS) for _ in BANDS]
     before: dict[str, dict[str, int]] = {}  # By table, then by whose dice.
     for table, _, _, tape in sorted(
-        reader.select(f"SELECT table_name, chunk, day, tape {latest}", *params, wanted)
+        reader.select(f"SELECT table_name, chunk, slot, tape {latest}", *params, wanted)
     ):
         last = before.setdefault(table, {})
         for word in tape.split():
@@ -175,8 +170,8 @@ def _pairs(reader: Reader, where: str, params: list[object]) -> list[list[int]]:
 
 MODEL = ReadModel(
     "dice_health",
-    1,
-    (ThrowRow, TapeRow),
+    2,
+    (ThrowCountRow, DiceTapeRow),
     fold,
     (Query("dice", (), AskDice, DiceHealth, dice, also_reads=("vault",)),),
 )

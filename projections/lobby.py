@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Final
+from typing import Any, Final
 
 from ..domain import events as ev
 from ..domain.table.state import Status
@@ -38,8 +38,11 @@ class LabelRow(Row):
 def fold(batch: Batch) -> Iterable[Row]:
     rows = Changes(LobbyRow)
     labels: dict[tuple[str, str], int] = {}
-    for event in batch.of(ev.TableOpened):
-        rows[event.table] = LobbyRow(event.table, event.version, closed=False, busted=False, paused=False)
+    for opened in batch.of(ev.TableOpened):
+        rows[opened.table] = LobbyRow(opened.table, closed=False, busted=False, paused=False)
+    labelled: list[Any] = batch.of(ev.TableOpened, ev.LabelsSet)
+    for event in labelled:
+        rows[event.table].labelled_at = event.version
         labels |= {(json.dumps(label), event.table): event.version for label in event.labels.items()}
     for paused in batch.of(ev.TablePaused, ev.TableResumed):
         rows[paused.table].paused = type(paused) is ev.TablePaused

@@ -26,3 +26,11 @@ CarriedOut = Annotated[
     ),
 ]
 NewestFirst = Annotated[bool, Meta(description="Reverse the order.")]
+CountedFrom = Annotated[
+    str | None,
+    Meta(
+        description="The start of what was counted: the period's, widened to a quarter of an hour. "
+        "A date if that is midnight and `tz` is UTC; null if the period has no start."
+    ),
+]
+CountedTo = Annotated[str | None, Meta(description="Likewise the end, which is not part of it.")]

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..domain.events import Event
 from ..domain.rulebooks.rules import Rules
+from .flows import Flow, flows_of
 
 _T = TypeVar("_T")
 _E = TypeVar("_E", bound=Event)
@@ -44,6 +45,11 @@ class Batch(Struct, frozen=True, dict=True):
         if len(found) > 1:
             return [event for event in self.events if type(event) in kinds]  # type: ignore[misc]
         return found[0] if found else []
+
+    @cached_property
+    def flows(self) -> list[Flow]:
+        """What the events did to money."""
+        return flows_of(self.events)
 
     @cached_property
     def _by_type(self) -> dict[type[Event], list[Any]]:

@@ -47,23 +47,19 @@ class PlayerRoundRow(Row):
 
 def fold(batch: Batch) -> Iterable[Row]:
     rows: dict[tuple[str, int, str], PlayerRoundRow] = {}
-
-    def row_for(event: ev.RoundEvent, player: str) -> PlayerRoundRow:
-        key = event.table, event.round, player
-        return rows.get(key) or rows.setdefault(key, PlayerRoundRow(*key, event.at))
-
-    for event in batch.events:
-        if type(event) is ev.BetPlaced:
-            row_for(event, event.player).wagered += event.amount + event.fee
-        elif type(event) is ev.BetSettled:
-            row = row_for(event, event.player)
-            row.paid += event.payout
-            row.net += event.net
-        elif type(event) is ev.RoundStarted:
-            for bet in event.carried:
-                row_for(event, bet.player).carried_in += bet.stake + bet.fee
-        elif type(event) is ev.PayoutAdjusted:
-            row_for(event, event.player).adjusted += event.amount
+    for started in batch.of(ev.RoundStarted):
+        for bet in started.carried:
+            key = started.table, started.round, bet.player
+            row = rows.get(key) or rows.setdefault(key, PlayerRoundRow(*key, started.at))
+            row.carried_in += bet.stake + bet.fee
+    for flow in batch.flows:
+        if flow.round:
+            key = flow.table, flow.round, flow.player
+            row = rows.get(key) or rows.setdefault(key, PlayerRoundRow(*key, flow.at))
+            row.wagered += flow.wagered
+            row.paid += flow.paid
+            row.net += flow.net
+            row.adjusted += flow.adjusted
     return rows.values()
 
 

@@ -1,19 +1,28 @@
 """The request fields that queries share, and paging."""
 
 from collections.abc import Callable
+from datetime import tzinfo
 from typing import Annotated, Final, TypeVar
 
 from msgspec import Meta, field
 
-from ..domain.clock import Time, parse_time
+from ..domain.clock import Time
 from ..domain.commands import Body
 from ..domain.errors import Refusal
+from .times import Span, read_span
+from .zones import TimeError, zone_named
 
 MAX_PAGE: Final = 1000
-_END_OF_TIME: Final = "9999-12-31T23:59:59.999999Z"
+END_OF_TIME: Final = "9999-12-31T23:59:59.999999Z"
 _T = TypeVar("_T")
 
-Moment = Annotated[str, Meta(max_length=64, description="An RFC 3339 time, or a date for its start in UTC.")]
+Moment = Annotated[str, Meta(max_length=64, description="An RFC 3339 time, or a date for its start in `tz`.")]
+Start = Annotated[Moment | None, Meta(description="The period's start: an RFC 3339 time, or a date.")]
+End = Annotated[Moment | None, Meta(description="The period's end, which is not part of it.")]
+Zone = Annotated[
+    str,
+    Meta(max_length=64, description="The zone of dates, and of times with no offset, such as `Europe/Rome`."),
+]
 
 
 class Ask(Body, frozen=True, kw_only=True):
@@ -32,24 +41,43 @@ class AskPage(Ask, frozen=True, kw_only=True):
 
 
 class AskPeriod(AskPage, frozen=True, kw_only=True):
-    start: Annotated[
-        Moment | None,
-        Meta(description="The period's start: an RFC 3339 time, or a date for its start in UTC."),
-    ] = field(default=None, name="from")
-    end: Annotated[Moment | None, Meta(description="The period's end, which is not part of it.")] = field(
-        default=None, name="to"
-    )
+    start: Start = field(default=None, name="from")
+    end: End = field(default=None, name="to")
+    tz: Zone = "UTC"
 
     def period(self) -> tuple[Time, Time]:
         """From the first time, up to but not including the second."""
-        return _time("from", self.start) or "", _time("to", self.end) or _END_OF_TIME
+        start, end = (
+            None if text is None else span_in(name, text, self.tz)
+            for name, text in (("from", self.start), ("to", self.end))
+        )
+        zone_of(self.tz)
+        for name, text in (("from", self.start), ("to", self.end)):
+            if text and not any(map(str.isdigit, text)):  # The next page of "today" could be another day's.
+                raise Refusal("bad_request", f"`{name}` must be a date (2030-01-31) or an RFC 3339 time")
+        if start and end and start.start > end.start:
+            raise Refusal("bad_request", f"`from` ({start.start}) is after `to` ({end.start})")
+        if start and end and start == end and start.unit != "moment":
+            message = f"the period is empty, because `to` is left out: give the {start.unit} after it"
+            raise Refusal("bad_request", message)
+        return start.start if start else "", end.start if end else END_OF_TIME
 
 
-def _time(name: str, text: str | None) -> Time | None:
+def zone_of(tz: str) -> tzinfo:
     try:
-        return None if text is None else parse_time(text)
-    except ValueError:
-        raise Refusal("bad_request", f"`{name}` must be a date (2030-01-31) or an RFC 3339 time") from None
+        return zone_named(tz)
+    except TimeError as error:
+        raise Refusal("bad_request", f"`tz`: {error}") from None
+
+
+def span_in(name: str, text: str, tz: str) -> Span:
+    """What the request's field `name` says."""
+    zone_of(tz)
+    try:
+        return read_span(text, tz)
+    except TimeError as error:
+        message = f"`{name}` must be a date (2030-01-31) or an RFC 3339 time: {error}"
+        raise Refusal("bad_request", message) from None
 
 
 def bad_cursor() -> Refusal:

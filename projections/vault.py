@@ -31,49 +31,26 @@ class VaultRow(Row):
 
 def fold(batch: Batch) -> Iterable[Row]:
     rows = Changes(VaultRow)
-    for event in batch.events:
-        if type(event) is ev.BetPlaced:
-            row = rows[event.table]
-            row.wagered += event.amount + event.fee
-            row.at_stake += event.amount
-            row.liability += event.liability_change
-        elif type(event) is ev.BetSettled:
-            row = rows[event.table]
-            row.paid += event.payout
-            row.liability += event.liability_change
-            if not event.stays:
-                row.at_stake -= event.stake
-        elif type(event) in _RARE:
-            assert isinstance(event, ev.TableEvent)
-            _fold_rare(rows[event.table], event)
-    for row in rows.values():
-        row.balance = row.funded - row.skimmed + row.wagered - row.paid - row.adjusted
+    for flow in batch.flows:
+        if flow.table:
+            row = rows[flow.table]
+            row.balance += flow.vault
+            row.at_stake += flow.at_stake
+            row.liability += flow.liability
+            row.funded += flow.funded + flow.to_vault
+            row.skimmed += flow.skimmed + flow.from_vault
+            row.wagered += flow.wagered
+            row.paid += flow.paid
+            row.adjusted += flow.adjusted
+    for paused in batch.of(ev.TablePaused, ev.TableResumed):
+        rows[paused.table].paused = type(paused) is ev.TablePaused
+    for busted in batch.of(ev.VaultBusted, ev.TableReopened):
+        row = rows[busted.table]
+        row.busted = type(busted) is ev.VaultBusted
+        row.busts += row.busted
+    for closed in batch.of(ev.TableClosed):
+        rows[closed.table].closed = True
     return rows.values()
-
-
-_RARE = frozenset(
-    {ev.VaultFunded, ev.VaultSkimmed, ev.PayoutAdjusted, ev.VaultBusted}
-    | {ev.TableReopened, ev.TablePaused, ev.TableResumed, ev.TableClosed}
-)
-
-
-def _fold_rare(row: VaultRow, event: ev.TableEvent) -> None:
-    match event:
-        case ev.VaultFunded():
-            row.funded += event.amount
-        case ev.VaultSkimmed():
-            row.skimmed += event.amount
-        case ev.PayoutAdjusted():
-            row.adjusted += event.amount
-        case ev.VaultBusted():
-            row.busted = True
-            row.busts += 1
-        case ev.TableReopened():
-            row.busted = False
-        case ev.TablePaused() | ev.TableResumed():
-            row.paused = isinstance(event, ev.TablePaused)
-        case ev.TableClosed():
-            row.closed = True
 
 
 class Vault(Struct, frozen=True):
@@ -86,7 +63,7 @@ class Vault(Struct, frozen=True):
     liability: Annotated[
         int, Meta(description="What it would pay if every bet won once at its best price, stakes included.")
     ]
-    funded: Annotated[int, Meta(description="All funding, the opening amount included.")]
+    funded: Annotated[int, Meta(description="All funding, the opening amount and players' included.")]
     skimmed: Annotated[int, Meta(description="All that was skimmed.")]
     wagered: Wagered
     paid: Paid

@@ -1,7 +1,7 @@
 """How each vault and its liability moved, minute by minute, and the corrections made from it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Final
 
@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from ..domain import events as ev
 from ..domain.clock import Time
-from .days import Days, within
 from .model import Batch, First, Key, Reader, ReadModel, Row, Total
+from .slots import having
+
+Period = tuple[str | None, str | None]  # Dates or times: from the first, up to the second.
 
 MAX_POINTS: Final = 2000
 # A step in seconds, and how much of a minute's text names it.
@@ -46,31 +48,15 @@ class _Rows(dict[tuple[str, str], VaultMinuteRow]):
 
 def fold(batch: Batch) -> Iterable[Row]:
     rows = _Rows()
-    for event in batch.events:
-        if type(event) not in _READ:
-            continue
-        if type(event) is ev.BetPlaced:
-            row = rows[event.at[:16], event.table]
-            row.balance_change += event.amount + event.fee
-            row.liability_change += event.liability_change
-        elif type(event) is ev.BetSettled:
-            row = rows[event.at[:16], event.table]
-            row.balance_change -= event.payout
-            row.liability_change += event.liability_change
-        elif type(event) is ev.VaultFunded:
-            rows[event.at[:16], event.table].balance_change += event.amount
-        elif type(event) is ev.VaultSkimmed:
-            rows[event.at[:16], event.table].balance_change -= event.amount
-        elif type(event) is ev.PayoutAdjusted:
-            rows[event.at[:16], event.table].balance_change -= event.amount
-            key = event.at[:10], event.table, event.version
-            yield AdjustmentRow(
-                *key, event.at, event.round, event.player, event.amount, json.dumps(event.reason)
-            )
+    for flow in batch.flows:
+        if flow.table:
+            row = rows[flow.minute, flow.table]
+            row.balance_change += flow.vault
+            row.liability_change += flow.liability
     yield from rows.values()
-
-
-_READ: Final = frozenset({ev.BetPlaced, ev.BetSettled, ev.VaultFunded, ev.VaultSkimmed, ev.PayoutAdjusted})
+    for made in batch.of(ev.PayoutAdjusted):
+        key = made.at[:10], made.table, made.version
+        yield AdjustmentRow(*key, made.at, made.round, made.player, made.amount, json.dumps(made.reason))
 
 
 class VaultPoint(Struct, frozen=True):
@@ -81,25 +67,35 @@ class VaultPoint(Struct, frozen=True):
     liability: int
 
 
-def history(reader: Reader, table: str | None, days: Days = (None, None)) -> list[VaultPoint]:
+def history(reader: Reader, table: str | None, days: Period = (None, None)) -> list[VaultPoint]:
     """One vault, or all together, in the finest steps that give no more than about MAX_POINTS."""
-    start, end = days[0] or "", days[1] or "~"
-    rows = "FROM vault_minutes WHERE minute >= ? AND minute < ?" + (" AND table_name = ?" if table else "")
-    only = [table] if table else []
+    return histories(reader, [table] if table else None, days).get(table or "", [])
+
+
+def histories(reader: Reader, tables: Sequence[str] | None, period: Period) -> dict[str, list[VaultPoint]]:
+    """For each of these tables that moved money in the period. With None, for all together under ""."""
+    start, end = (period[0] or "")[:16], (period[1] or "~")[:16]
+    only = tables or ()
+    rows = "FROM vault_minutes WHERE minute >= ? AND minute < ?"
+    rows += f" AND table_name IN ({', '.join('?' * len(only))})" if only else ""
     first, last = reader.select(f"SELECT min(minute), max(minute) {rows}", start, end, *only)[0]
-    if first is None:
-        return []
+    if first is None or tables == []:
+        return {}
     span = (datetime.fromisoformat(last) - datetime.fromisoformat(first)).total_seconds()
     width = next((width for seconds, width in _STEPS if span / seconds <= MAX_POINTS), _STEPS[-1][1])
-    sums = "big_sum(balance_change), big_sum(liability_change)"
-    balance, liability = (value or 0 for value in reader.select(f"SELECT {sums} {rows}", "", start, *only)[0])
-    points = []
-    sql = f"SELECT substr(minute, 1, {width}), {sums} {rows} GROUP BY 1 ORDER BY 1"
-    for step, balance_change, liability_change in reader.select(sql, start, end, *only):
-        balance += balance_change
-        liability += liability_change
-        points.append(VaultPoint(step + _FIRST_MINUTE[width:], balance, liability))
-    return points
+    name = "table_name" if only else "substr(table_name, 1, 0)"
+    sums = f"big_sum(balance_change), big_sum(liability_change) {rows}"
+    standing = {
+        table: held for table, *held in reader.select(f"SELECT {name}, {sums} GROUP BY 1", "", start, *only)
+    }
+    found: dict[str, list[VaultPoint]] = {}
+    sql = f"SELECT {name}, substr(minute, 1, {width}), {sums} GROUP BY 1, 2 ORDER BY 2"
+    for table, step, balance_change, liability_change in reader.select(sql, start, end, *only):
+        balance, liability = standing.get(table, (0, 0))
+        standing[table] = [balance + balance_change, liability + liability_change]
+        minute = max(step + _FIRST_MINUTE[width:], first)
+        found.setdefault(table, []).append(VaultPoint(minute, *standing[table]))
+    return found
 
 
 class Adjustment(Struct, frozen=True):
@@ -109,15 +105,30 @@ class Adjustment(Struct, frozen=True):
     player: str
     amount: int
     reason: str
+    version: int = 0
+    played: bool = True  # The player had a stake in the round.
+    in_round: int = 1  # How many corrections that player has had for that round, on any day.
 
 
-def latest_adjustments(reader: Reader, table: str | None, days: Days, limit: int) -> list[Adjustment]:
-    where, params = within(days, table_name=table)
-    sql = f"""SELECT made_at, table_name, round, player, amount, reason FROM adjustments WHERE {where}
-              ORDER BY day DESC, made_at DESC, table_name, version DESC LIMIT ?"""
+def latest_adjustments(reader: Reader, table: str | None, days: Period, limit: int) -> list[Adjustment]:
+    start, end = days[0] or "", days[1] or "~"
+    only, params = having(table_name=table)
+    same = "table_name = a.table_name AND round = a.round AND player = a.player"
+    sql = f"""WITH a AS (
+                  SELECT * FROM adjustments
+                  WHERE day >= ? AND day <= ? AND made_at >= ? AND made_at < ? {only}
+                  ORDER BY day DESC, made_at DESC, table_name, version DESC LIMIT ?
+              ), counts AS (
+                  SELECT table_name, round, player, count(*) AS made FROM adjustments GROUP BY 1, 2, 3
+              )
+              SELECT made_at, table_name, round, player, amount, reason, version,
+                     (SELECT wagered + carried_in FROM player_rounds WHERE {same}), made
+              FROM a JOIN counts USING (table_name, round, player)
+              ORDER BY made_at DESC, table_name, version DESC"""
+    rows = reader.select(sql, start[:10], end[:10], start, end, *params, limit)
     return [
-        Adjustment(at, name, round, player, amount, json.loads(reason))
-        for at, name, round, player, amount, reason in reader.select(sql, *params, limit)
+        Adjustment(at, name, round, player, amount, json.loads(reason), version, bool(staked), made)
+        for at, name, round, player, amount, reason, version, staked, made in rows
     ]
 
 

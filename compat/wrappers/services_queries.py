@@ -1,10 +1,11 @@
 """craps.services.queries, as released."""
 
 from ...services.messages.replies import MAX_REPLY_BYTES
-from ...services.queries._history import round_audit, statement
+from ...services.queries.audit import round_audit
 from ...services.queries.endpoint import Endpoint
 from ...services.queries.receipts import receipt
 from ...services.queries.registry import endpoints, query_route
+from ...services.queries.statements import statement
 from ...services.store import EventStore, ReadModelStore
 
 __all__ = ["Endpoint", "Sources", "endpoints", "query_route", "receipt", "round_audit", "statement"]

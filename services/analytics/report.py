@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from ...domain.clock import Time
 from ...domain.events import TableOpened
-from ...projections import dice_health
-from ...projections.days import days_of
+from ...projections import dice_health, slots
 from ...projections.dice_health import AskDice, DiceHealth
 from ...projections.model import Reader
 from ...projections.stats import AskStats, Figures
 from ...projections.vault import Vault, vault
 from ...projections.vault_history import history, latest_adjustments
+from ..runtime.files import FileKind, opens_with
 from ..store import EventStore
 from ..store.event_store import table_stream
 from ..store.hash_chain import decode_event
@@ -29,6 +29,7 @@ MOST_TABLES: Final = 25
 MOST_PLAYERS: Final = 10
 MOST_ADJUSTMENTS: Final = 10
 MOST_FINDINGS: Final = 10  # Of each sort.
+REPORT: Final = FileKind("report", opens_with(rb"\s*<!doctype html>.*<title>Craps report: "))
 
 
 class TableLine(Struct, frozen=True):
@@ -40,7 +41,7 @@ class TableLine(Struct, frozen=True):
 
 def render(store: EventStore, reader: Reader, ask: AskStats, now: Time) -> str:
     """`ask` gives the period, and the table if the report is about one."""
-    days = days_of(ask)
+    days = slots.stated(ask)
     about_dice = AskDice(table=ask.table, start=ask.start, end=ask.end)
     dice = dice_health.dice(reader, about_dice)
     points = history(reader, ask.table, days)

@@ -1,4 +1,4 @@
-"""`craps stats`, `dice`, `report` and `export`. They read the store, so they need no running server."""
+"""`craps stats`, `dice`, `report` and `export`. All can read the store, with no server running."""
 
 import re
 from collections.abc import Sequence
@@ -9,15 +9,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, TypeVar
 
 import msgspec
 import typer
+from msgspec.structs import replace
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ...domain.clock import as_time, parse_time
+from ...domain.clock import Time, as_time
 from ..analytics import figures as wording
-from .common import DATA, Data, Db, Json, console, fail, print_json, progress_bar
+from ..runtime.files import writing_file
+from ..runtime.times import read_time, show_period
+from .common import DATA, Data, Db, Json, console, fail, print_json, progress_bar, whole
+from .periods import Day, Month, Tz, period_of
+from .periods import From as From
+from .periods import To as To
+from .remote import Client
+from .sources import Server, store_or_server
 
 if TYPE_CHECKING:
+    from ...projections.dice_health import DiceHealth
     from ...projections.stats import Figures
 
 _T = TypeVar("_T")
@@ -25,8 +34,6 @@ _GROUPINGS: Final = ("table", "kind", "player", "day")
 _APART: Final = ("forfeited", "expired", "shortfall", "adjusted")
 
 OnlyTable = Annotated[str | None, typer.Option("--table", metavar="TABLE", help="Only this table.")]
-From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="From this day on, in UTC.")]
-To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="Up to this day, and without it.")]
 
 
 class Format(StrEnum):
@@ -37,8 +44,8 @@ class Format(StrEnum):
 
 def register(app: typer.Typer) -> None:
     panel = "Audit and analyse"
-    app.command("stats", rich_help_panel=panel)(show_stats)
-    app.command("dice", rich_help_panel=panel)(show_dice)
+    app.command("stats", rich_help_panel=panel)(store_or_server(show_stats))
+    app.command("dice", rich_help_panel=panel)(store_or_server(show_dice))
     app.command("report", rich_help_panel=panel)(write_report)
     app.command("export", rich_help_panel=panel)(export_tables)
 
@@ -53,28 +60,48 @@ def show_stats(
     player: Annotated[str | None, typer.Option(metavar="PLAYER", help="Only this player.")] = None,
     start: From = None,
     end: To = None,
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="Rows on a page.")] = 100,
+    limit: Annotated[int, typer.Option(parser=whole(1, 1000), metavar="N", help="Rows on a page.")] = 100,
     after: Annotated[str | None, typer.Option(metavar="CURSOR", help="Where the last page ended.")] = None,
     as_json: Json = False,
     data: Data = DATA,
     db: Db = None,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
+    server: Server | None = None,
 ) -> None:
     """Show the house's result and hold, beside what the exact edges predict."""
-    from ...projections.stats import AskStats, stats
-    from ..analytics.direct_queries import total_of, up_to_date
+    from ...projections.stats import AskStats, Stats, stats
+    from ..analytics.direct_queries import up_to_date
 
     groups = list(dict.fromkeys(" ".join(by or ()).replace(",", " ").split()))
     if unknown := [name for name in groups if name not in _GROUPINGS]:
         fail(f"--by takes any of {', '.join(_GROUPINGS)}, and not {unknown[0]!r}", 2)
+    period = period_of(tz, start, end, day, month)
     ask = _ask(
-        AskStats, start, end, by=groups, table=table, kind=kind, player=player, limit=limit, after=after
+        AskStats, tz, period, by=groups, table=table, kind=kind, player=player, limit=limit, after=after
     )
-    with up_to_date(data, db, table, player) as (_, reader):
-        found = stats(reader, ask)
-        if as_json:
-            return print_json(found)
-        total = total_of(reader, ask)
-    _print_stats(groups, found.rows if groups else [], total)
+    asks = [ask] if as_json or not groups else [ask, replace(ask, by=(), after=None)]
+
+    async def over_nats(craps: Client) -> list[Stats]:
+        if table:  # The query gives zeros for a name that does not exist, and these refuse it.
+            await craps.vault(table)
+        if player:
+            await craps.bankroll(player)
+        return [
+            msgspec.convert(await craps.query("stats", body=msgspec.json.encode(one)), Stats) for one in asks
+        ]
+
+    if server:
+        answers = server(over_nats)
+    else:
+        with up_to_date(data, db, table, player, ("stats",)) as (_, reader):
+            answers = [stats(reader, one) for one in asks]
+    found, total = answers[0], answers[-1].rows
+    if as_json:
+        return print_json(found)
+    _print_stats(groups, found.rows if groups else [], total[0])
+    _print_period(period, (found.start, found.end), tz, always="day" in groups)
     if found.next:
         console.print(f"There is more: add --after {found.next}", soft_wrap=True)
     return None
@@ -110,14 +137,28 @@ def show_dice(
     as_json: Json = False,
     data: Data = DATA,
     db: Db = None,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
+    server: Server | None = None,
 ) -> None:
     """Test the dice of each table, and of all together. Exits with 1 if any are suspect."""
     from ...projections.dice_health import SUSPECT_BELOW, AskDice, dice
     from ..analytics.direct_queries import dice_by_table, up_to_date
 
-    ask = _ask(AskDice, start, end, table=table)
-    with up_to_date(data, db, table) as (_, reader):
-        found = [*(() if table else dice_by_table(reader, ask)), dice(reader, ask)]
+    first, past = period = period_of(tz, start, end, day, month)
+    ask = _ask(AskDice, tz, period, table=table)
+
+    async def over_nats(craps: Client) -> "list[DiceHealth]":
+        names = [] if table else [one.table async for one in craps.tables()]
+        *each, asked = [await craps.dice(name, start=first, end=past, tz=tz) for name in (*names, table)]
+        return [*(health for health in each if health.rolls), asked]
+
+    if server:
+        found = server(over_nats)
+    else:
+        with up_to_date(data, db, table, models=("dice_health", "vault")) as (_, reader):
+            found = [*(() if table else dice_by_table(reader, ask)), dice(reader, ask)]
     if as_json:
         print_json(found)
     else:
@@ -129,6 +170,7 @@ def show_dice(
             shown.add_row(health.table or "(all)", *cells, style=style)
         _print_whole(shown)
         console.print(f"\nThe figures are p-values. Dice are suspect under {SUSPECT_BELOW}.")
+        _print_period(period, (found[-1].start, found[-1].end), tz)
     raise typer.Exit(any(health.verdict == "suspect" for health in found))
 
 
@@ -139,19 +181,19 @@ def write_report(
     end: To = None,
     data: Data = DATA,
     db: Db = None,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
 ) -> None:
-    """Write one self-contained page: the vault, hold, the dice and the largest winners."""
+    """Write one self-contained page: the house's result by day, the vaults, hold and the dice."""
     from ...projections.stats import AskStats
     from ..analytics.direct_queries import up_to_date
-    from ..analytics.report import render
+    from ..analytics.report import REPORT, render
 
-    ask = _ask(AskStats, start, end, table=table)
-    with up_to_date(data, db, table) as (store, reader):
+    ask = _ask(AskStats, tz, period_of(tz, start, end, day, month), table=table)
+    with writing_file(html, REPORT) as file, up_to_date(data, db, table) as (store, reader):
         page = render(store, reader, ask, as_time(datetime.now(UTC)))
-    try:
-        html.write_text(page, encoding="utf-8")
-    except OSError as error:
-        fail(f"cannot write {html}: {error.strerror}", 2)
+        file.write(page.encode())
     console.print(f"Wrote {html}", soft_wrap=True)
 
 
@@ -161,7 +203,8 @@ def export_tables(
         Format | None, typer.Option(help="By default the folder's own, or parquet for a new one.")
     ] = None,
     after: Annotated[
-        int | None, typer.Option(min=0, metavar="POSITION", help="Start a new folder after this position.")
+        int | None,
+        typer.Option(parser=whole(0), metavar="POSITION", help="Start a new folder after this position."),
     ] = None,
     as_json: Json = False,
     data: Data = DATA,
@@ -180,21 +223,25 @@ def export_tables(
         console.print(f"Added {added} to {folder}, through position {done.position}.", soft_wrap=True)
 
 
-def _ask(request: type[_T], start: str | None, end: str | None, **fields: Any) -> _T:
+def _ask(request: type[_T], tz: str, period: tuple[Time | None, Time | None], **fields: Any) -> _T:
     """A query's request, checked as the server checks it."""
-    for flag, text in (("--from", start), ("--to", end)):
-        try:
-            if text is not None:
-                parse_time(text)
-        except ValueError:
-            fail(f"{flag} must be a date, such as 2030-01-31, and not {text!r}", 2)
     try:
-        return msgspec.convert({"from": start, "to": end, **fields}, request)
+        return msgspec.convert({"from": period[0], "to": period[1], "tz": tz, **fields}, request)
     except msgspec.ValidationError as error:
         name = re.findall(r"\$\.(\w+)", str(error))[-1]
         if name in ("table", "kind", "player"):
             fail(f"--{name} must be 1 to 64 letters, digits, _ or -", 2)
         fail(f"--{name} is not valid: {error}", 2)
+
+
+def _print_period(
+    asked: tuple[Time | None, Time | None], counted: tuple[str | None, ...], tz: str, *, always: bool = False
+) -> None:
+    start, end = (bound and read_time(bound) for bound in counted)
+    if start or end or always:
+        widened = ", which is the period widened to quarters of an hour" * ((start, end) != asked)
+        days = f" Days are in {tz}." * (not (start or end))
+        console.print(f"Counted {show_period(start, end, tz)}{widened}.{days}", soft_wrap=True)
 
 
 def _table(names: Sequence[str], figures: Sequence[str]) -> Table:

@@ -58,4 +58,4 @@ def _span_of(flag: str, text: str, tz: str) -> Span:
     try:
         return read_span(text, tz)
     except TimeError as error:
-        fail(f"{flag}: {error}", 2)
+        fail(f"{flag} must be a date or a time: {error}", 2)

@@ -1,15 +1,20 @@
 """The queries: balances, tables, and the way from a complaint to its round."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import typer
 from msgspec.structs import asdict
 
-from ...domain import events as ev
 from ...domain.table.betting import describe
 from ...domain.views import LayoutView
+from ..runtime.times import show_time
 from .common import Json, console, print_json, printable
-from .output.grids import columns, moment
+from .output.grids import columns
+from .output.statements import STATEMENT, VAULT_STATEMENT, statement_rows, vault_row
+from .periods import Day, Month, Tz, period_of
+from .periods import From as From
+from .periods import To as To
 from .remote import (
     LOOK,
     Client,
@@ -24,11 +29,7 @@ from .remote import (
     show_result,
 )
 
-From = Annotated[
-    str | None,
-    typer.Option("--from", metavar="TIME", help="A date or a time; in UTC unless it has an offset."),
-]
-To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to but not including this.")]
+NewestFirst = Annotated[bool, typer.Option("--newest-first", help="The latest at the top.")]
 Stale = Annotated[bool, typer.Option("--stale", help="Do not wait for the read models to catch up.")]
 
 
@@ -48,7 +49,7 @@ async def bankroll(craps: Client, player: Player, stale: Stale = False, json: Js
     _show(await craps.bankroll(player, stale=stale), json)
 
 
-async def protection(craps: Client, player: Player, json: Json = False) -> None:
+async def protection(craps: Client, player: Player, json: Json = False, tz: Tz = "UTC") -> None:
     """Show a player's limits, self-exclusion and freeze."""
     view = await craps.protection(player)
     if json:
@@ -57,13 +58,13 @@ async def protection(craps: Client, player: Player, json: Json = False) -> None:
     show_fields(
         {
             "frozen": view.frozen,
-            "excluded": f"until {moment(view.excluded_until)}" if view.excluded_until else "no",
+            "excluded": f"until {show_time(view.excluded_until, tz)} {tz}" if view.excluded_until else "no",
         }
     )
     rows = []
     for limit in view.limits:
         becomes = "lifted" if limit.next_amount is None else f"{limit.next_amount:,}"
-        change = f"{becomes} from {moment(limit.changes_at)}" if limit.changes_at else ""
+        change = f"{becomes} from {show_time(limit.changes_at, tz)} {tz}" if limit.changes_at else ""
         rows.append((limit.kind, limit.period, limit.amount, limit.used, change))
     if rows:
         console.print()
@@ -134,61 +135,111 @@ async def rounds(
         bool | None, typer.Option("--open/--ended", help="Only these.", show_default=False)
     ] = None,
     table: Annotated[str | None, typer.Option(help="Only at this table.")] = None,
-    newest_first: Annotated[bool, typer.Option("--newest-first", help="The latest at the top.")] = False,
+    newest_first: NewestFirst = False,
     limit: Limit = None,
     stale: Stale = False,
     json: Json = False,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
 ) -> None:
     """List a player's rounds, to find the one for `craps audit`."""
+    first, past = period_of(tz, start, end, day, month)
     await show_list(
         craps.rounds(
-            player, start=start, end=end, open=open, table=table, newest_first=newest_first, stale=stale
+            player, start=first, end=past, open=open, table=table, newest_first=newest_first, stale=stale
         ),
-        "time(UTC) table round ending rolls wagered paid net adjusted",
-        lambda r: (
-            moment(r.at),
-            r.table,
-            str(r.round),
-            r.reason or "open",
-            r.rolls,
-            r.wagered,
-            r.paid,
-            r.net,
-            r.adjusted,
-        ),
+        f"time({tz}) table {_ROUND}",
+        lambda r: (show_time(r.at, tz), r.table, *_round(r)),
         json,
         limit,
     )
 
 
-def _movement(event: Any) -> tuple[object, ...]:
-    cause = event.cause
-    verb = cause.subject.rpartition(".")[2] if cause else "clock"
-    if isinstance(event, ev.BankrollChanged):
-        where, change = (event.table, str(event.round)), event.change
-    elif isinstance(event, ev.Deposited | ev.Withdrawn):
-        where, change = ("", ""), event.amount if isinstance(event, ev.Deposited) else -event.amount
-    else:
-        return moment(event.at), event.name, "", "", None, event.fields.get("balance"), None, None
-    return moment(event.at), verb, *where, change, event.balance, cause and cause.actor, cause and cause.id
+async def table_rounds(
+    craps: Client,
+    table: Table,
+    start: From = None,
+    end: To = None,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
+    newest_first: NewestFirst = False,
+    limit: Limit = None,
+    stale: Stale = False,
+    json: Json = False,
+) -> None:
+    """List a table's rounds, with all of their players' amounts together."""
+    first, past = period_of(tz, start, end, day, month)
+    await show_list(
+        craps.table_rounds(table, start=first, end=past, newest_first=newest_first, stale=stale),
+        f"started({tz}) player {_ROUND}",
+        lambda r: (show_time(r.started_at, tz), r.player or f"({r.players} shared)", *_round(r)),
+        json,
+        limit,
+    )
+
+
+_ROUND = "round ending rolls wagered paid net adjusted carried_in carried_out"
+
+
+def _round(one: Any) -> tuple[object, ...]:
+    return str(one.round), one.reason or "open", *(getattr(one, name) for name in _ROUND.split()[2:])
 
 
 async def statement(
-    craps: Client, player: Player, start: From = None, end: To = None, limit: Limit = None, json: Json = False
+    craps: Client,
+    player: Player,
+    start: From = None,
+    end: To = None,
+    limit: Limit = None,
+    json: Json = False,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
+    newest_first: NewestFirst = False,
+    detail: Annotated[
+        bool | None,
+        typer.Option(help="With bets, forfeits and shortfalls. On, except with --json.", show_default=False),
+    ] = None,
 ) -> None:
-    """List each movement of a bankroll, with who was behind it."""
-    headings = "time(UTC) command table round change balance actor id"
-    await show_list(craps.statement(player, start=start, end=end), headings, _movement, json, limit)
+    """List each movement of a bankroll: what it was for, and who was behind it."""
+    first, past = period_of(tz, start, end, day, month)
+    detail = not json if detail is None else detail
+    events = craps.statement(player, start=first, end=past, newest_first=newest_first, detail=detail)
+    items: AsyncIterator[Any] = events if json else statement_rows(events, tz, newest_first)
+    await show_list(items, f"time({tz}) {STATEMENT}", tuple, json, limit)
+
+
+async def vault_statement(
+    craps: Client,
+    table: Table,
+    start: From = None,
+    end: To = None,
+    day: Day = None,
+    month: Month = None,
+    tz: Tz = "UTC",
+    newest_first: NewestFirst = False,
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
+    """List each movement of a vault, and each change of its table's labels."""
+    first, past = period_of(tz, start, end, day, month)
+    movements = craps.vault_statement(table, start=first, end=past, newest_first=newest_first)
+    await show_list(movements, f"time({tz}) {VAULT_STATEMENT}", lambda one: vault_row(one, tz), json, limit)
 
 
 async def open_rounds(
-    craps: Client, table: Table, limit: Limit = None, stale: Stale = False, json: Json = False
+    craps: Client, table: Table, limit: Limit = None, stale: Stale = False, json: Json = False, tz: Tz = "UTC"
 ) -> None:
     """List the rounds in play at a table."""
     await show_list(
         craps.open_rounds(table, stale=stale),
-        "round player started(UTC) rolls deadline(UTC)",
-        lambda r: (str(r.round), r.player or "(shared)", moment(r.started_at), r.rolls, moment(r.deadline)),
+        f"round player started({tz}) rolls deadline({tz})",
+        lambda r: (
+            *(str(r.round), r.player or "(shared)", show_time(r.started_at, tz)),
+            *(r.rolls, show_time(r.deadline, tz)),
+        ),
         json,
         limit,
     )
@@ -199,6 +250,7 @@ async def receipt(
     subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="Such as cashier.ann.deposit.")],
     id: Annotated[str, typer.Argument(metavar="ID", help="The command's id.")],
     json: Json = False,
+    tz: Tz = "UTC",
 ) -> None:
     """Show the reply that a command was given."""
     outcome = await craps.receipt(subject, id)
@@ -209,7 +261,7 @@ async def receipt(
     else:
         for event in outcome.events[:1]:
             actor = f" by {printable(event.cause.actor)}" if event.cause and event.cause.actor else ""
-            say(f"carried out at {moment(event.at)} UTC{actor}")
+            say(f"carried out at {show_time(event.at, tz)} {tz}{actor}")
         outcome.replayed = False
         show_result(outcome)
 
@@ -229,6 +281,8 @@ def register(app: typer.Typer) -> None:
         tables,
         table,
         vault,
+        vault_statement,
+        table_rounds,
         open_rounds,
         receipt,
         health,

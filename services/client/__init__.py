@@ -18,10 +18,13 @@ from ...projections.dice_health import DiceHealth
 from ...projections.player_rounds import AskRounds, PlayerRound
 from ...projections.rounds import OpenRound
 from ...projections.stats import Figures
+from ...projections.table_rounds import TableRound
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
+from ..messages.books import PlayerBooks, TableBooks
 from ..messages.checkpoints import Checkpoint, Consistency
 from ..messages.replies import PlayerLayout, TableBrief
+from ..messages.statements import VaultMovement
 from ..messages.wallet import Credit, Debit, Rollback
 from ..runtime.settings import NatsAccess
 from . import refusals
@@ -41,9 +44,9 @@ __all__ = [
     "Checkpoint", "Client", "ClientError", "Consistency", "Credit", "Dealer", "DealerResult", "Debit",
     "Delivery", "DiceHealth", "EventsLost", "Expect", "Feed", "Figures", "LayoutView", "LimitView",
     "NatsAccess", "NextRound", "NotAllowed", "OpenRound", "Operator", "OperatorResult", "OutcomeUnknown",
-    "PendingTransfer", "Player", "PlayerLayout", "PlayerResult", "PlayerRound", "Progress",
-    "ProtectionView", "Refused", "Result", "Rollback", "Round", "RuleChanges", "Rules", "TableBrief",
-    "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault", "Wager", "WalletRefusal", "Watch",
-    "events", "player_id", "refusals",
+    "PendingTransfer", "Player", "PlayerBooks", "PlayerLayout", "PlayerResult", "PlayerRound", "Progress",
+    "ProtectionView", "Refused", "Result", "Rollback", "Round", "RuleChanges", "Rules", "TableBooks",
+    "TableBrief", "TableRound", "TableView", "Unfair", "UnknownEvent", "Unreachable", "Vault",
+    "VaultMovement", "Wager", "WalletRefusal", "Watch", "events", "player_id", "refusals",
 ]
 # fmt: on

@@ -10,17 +10,20 @@ from msgspec.structs import replace
 from ...domain.events import BankrollChanged, Deposited, Event, Withdrawn
 from ...domain.table.state import Status
 from ...domain.views import ProtectionView, TableView
-from ...projections.asking import Ask, AskPage, AskPeriod
+from ...projections.asking import Ask, AskPage
 from ...projections.bankroll import Bankroll
 from ...projections.dice_health import AskDice, DiceHealth
 from ...projections.player_rounds import AskRounds, PlayerRound
 from ...projections.rounds import OpenRound
 from ...projections.stats import AskStats, Figures, Grouping
+from ...projections.table_rounds import AskTableRounds, TableRound
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
+from ..messages.books import AskBooks, BooksRow, PlayerBooks, Side, TableBooks
 from ..messages.checkpoints import AskConsistency, Checkpoint, Consistency
 from ..messages.replies import AskReceipt, AskTables, PlayerLayout, TableBrief
 from ..messages.round_audit import AskRound
+from ..messages.statements import AskStatement, AskVaultStatement, VaultMovement
 from ..messages.subjects import PREFIX
 from .decoding import UnknownEvent, read
 from .player import Player
@@ -126,12 +129,62 @@ class Queries:
             PlayerRound, "rounds", AskRounds, "rounds", player, stale=stale, limit=page_size, **ask
         )
 
+    def table_rounds(
+        self,
+        table: str,
+        *,
+        start: Moment = None,
+        end: Moment = None,
+        newest_first: bool = False,
+        stale: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[TableRound]:
+        """The rounds that started at the table in the period, with all their players' amounts together."""
+        ask = {"from": start, "to": end, "newest_first": newest_first, "stale": stale, "limit": page_size}
+        return self._pages(TableRound, "rounds", AskTableRounds, "table_rounds", table, **ask)
+
     def statement(
-        self, player: str, *, start: Moment = None, end: Moment = None, page_size: int = 100
+        self,
+        player: str,
+        *,
+        start: Moment = None,
+        end: Moment = None,
+        newest_first: bool = False,
+        detail: bool = False,
+        page_size: int = 100,
     ) -> AsyncIterator[Movement]:
-        """Each movement of the bankroll, oldest first."""
-        ask = {"from": start, "to": end, "limit": page_size}
-        return self._pages(Event, "movements", AskPeriod, "statement", player, **ask)
+        """Each movement of the bankroll. `detail` adds the player's bets, forfeits and shortfalls."""
+        ask = {"from": start, "to": end, "newest_first": newest_first, "detail": detail, "limit": page_size}
+        return self._pages(Event, "movements", AskStatement, "statement", player, **ask)
+
+    async def vault_statement(
+        self,
+        table: str,
+        *,
+        start: Moment = None,
+        end: Moment = None,
+        newest_first: bool = False,
+        page_size: int = 100,
+    ) -> AsyncIterator[VaultMovement]:
+        """Each movement of the vault, and each change of the table's labels."""
+        ask = {"from": start, "to": end, "newest_first": newest_first, "limit": page_size}
+        async for item in self._pages(dict, "movements", AskVaultStatement, "vault_statement", table, **ask):
+            yield VaultMovement(read(Event, item), item["change"], item["balance"])
+
+    def books(
+        self,
+        by: Side = "player",
+        *,
+        day: date | str | None = None,
+        month: str | None = None,
+        start: Moment = None,
+        end: Moment = None,
+        tz: str = "UTC",
+        page_size: int = 100,
+    ) -> AsyncIterator[BooksRow]:
+        """Each player's or table's opening balance, movements and closing, for exactly this period."""
+        ask = {"by": by, "day": day, "month": month, "from": start, "to": end, "tz": tz, "limit": page_size}
+        return self._pages(PlayerBooks if by == "player" else TableBooks, "rows", AskBooks, "books", **ask)
 
     async def round(self, table: str, round: int, *, check: bool = True) -> Round:
         """A round's events and the backend's audit. `check` raises Unfair if they belie what we saw."""
@@ -156,17 +209,24 @@ class Queries:
         end: Moment = None,
         stale: bool = False,
         page_size: int = 100,
+        tz: str = "UTC",
     ) -> AsyncIterator[Figures]:
-        """The house's result against the exact edges: one row for each group, over whole days."""
+        """The house's result against the exact edges: one row for each group, over whole quarter-hours."""
         ask = {"by": by, "table": table, "kind": kind, "player": player, "from": start, "to": end}
-        return self._pages(Figures, "rows", AskStats, "stats", stale=stale, limit=page_size, **ask)
+        return self._pages(Figures, "rows", AskStats, "stats", stale=stale, tz=tz, limit=page_size, **ask)
 
     async def dice(
-        self, table: str | None = None, *, start: Moment = None, end: Moment = None, stale: bool = False
+        self,
+        table: str | None = None,
+        *,
+        start: Moment = None,
+        end: Moment = None,
+        stale: bool = False,
+        tz: str = "UTC",
     ) -> DiceHealth:
         """Whether one table's dice, or all together, behave like fair ones."""
         return await self._one(
-            DiceHealth, AskDice, "dice", table=table, stale=stale, **{"from": start, "to": end}
+            DiceHealth, AskDice, "dice", table=table, stale=stale, tz=tz, **{"from": start, "to": end}
         )
 
     def wallet_pending(self, *, stale: bool = False, page_size: int = 100) -> AsyncIterator[PendingTransfer]:

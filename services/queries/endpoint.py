@@ -41,3 +41,4 @@ class Endpoint(Struct, frozen=True):
     answer: Callable[..., Any] | None = None
     models: tuple[str, ...] = ()  # The read models that have to be up to date for it.
     costly: bool = False  # Its work grows with a page or with history, so it waits apart from cheap queries.
+    models_for: Callable[[Any], tuple[str, ...]] | None = None  # In place of `models`, by the request.

@@ -118,7 +118,8 @@ class QueryHandler:
         if time.monotonic() > deadline:
             raise Refusal("busy", _BUSY)
         if not query.request.body.stale:
-            await self.freshness.wait(query.endpoint.models)
+            choose = query.endpoint.models_for
+            await self.freshness.wait(choose(query.request.body) if choose else query.endpoint.models)
         if iscoroutinefunction(query.endpoint.answer):  # It waits for others, and must not hold a turn then.
             return await self._page(query, lane.threads)
         try:

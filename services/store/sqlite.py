@@ -139,6 +139,12 @@ def _for_rows(statement: str, rows: int, width: int) -> str:
 
 class _ViewSession(_Session):
     def select(self, sql: str, *params: object) -> list[tuple[Any, ...]]:
+        if "big_sum(" in sql:
+            # SQLite's own sum is far quicker. It fails if it overflows, and gives a real if it reads a blob.
+            with suppress(sqlite3.OperationalError):
+                rows = super().select(sql.replace("big_sum(", "sum("), *params)
+                if not {float, bytes} & set(map(type, chain.from_iterable(rows))):
+                    return rows
         rows = super().select(sql, *params)
         return [tuple(int(v) if type(v) is bytes else v for v in row) for row in rows]
 

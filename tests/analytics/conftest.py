@@ -4,7 +4,7 @@ import pytest
 
 from craps.services.store import opened
 from tests.analytics.play import MARKUP, evening
-from tests.projections.conftest import played, stored  # noqa: F401
+from tests.projections.conftest import craps, played, stored  # noqa: F401
 
 
 @pytest.fixture

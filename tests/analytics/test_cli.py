@@ -1,24 +1,8 @@
 """The commands, with no server running."""
 
 import json
-import sys
 
 import pytest
-
-from craps.services.cli import main
-
-
-@pytest.fixture
-def craps(evening_data, monkeypatch, capsys):
-    def run(*args, data=evening_data):
-        monkeypatch.delenv("CRAPS_DB", raising=False)
-        monkeypatch.setattr(sys, "argv", ["craps", *map(str, args), "--data", str(data)])
-        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer replaces it.
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_stats_prints_every_figure_whole_and_says_how_to_get_the_next_page(craps, monkeypatch):
@@ -52,6 +36,12 @@ def test_export_says_what_it_added(craps, tmp_path):
     [
         ("stats --by colour", 2, "--by takes any of table, kind, player, day"),
         ("stats --from Tuesday", 2, "--from must be a date"),
+        ("stats --from 2027-01-05 --to 2027-01-05", 2, "for the whole day use --day"),
+        ("dice --from 2027-01-06 --to 2027-01-05", 2, "is after --to"),
+        ("books --day 03/04/2027", 2, "2027-04-03 (day first) or 2027-03-04"),
+        ("books --day today --tz Rome", 2, "did you mean Europe/Rome?"),
+        ("stats --kind passline", 2, "did you mean pass_line?"),
+        ("report --html {data}/events.sqlite3", 2, "the name of a store's file"),
         ("stats --player a;b", 2, "--player must be 1 to 64 letters"),
         ("stats --by day --after x", 2, "`after` must be the `next`"),
         ("stats --player nobody", 1, "unknown_player"),
@@ -60,9 +50,9 @@ def test_export_says_what_it_added(craps, tmp_path):
         ("export {folder}/file/below", 2, "cannot make the folder"),
     ],
 )
-def test_bad_input_gets_one_line_that_names_it(craps, tmp_path, args, status, message):
+def test_bad_input_gets_one_line_that_names_it(craps, evening_data, tmp_path, args, status, message):
     (tmp_path / "file").touch()
-    ended, out, err = craps(*args.format(folder=tmp_path).split())
+    ended, out, err = craps(*args.format(folder=tmp_path, data=evening_data).split())
     assert (ended, out, err.count("\n")) == (status, "", 1)
     assert message in err
 

@@ -5,6 +5,7 @@ import pytest
 from msgspec import convert
 
 from craps.domain import commands as cmd
+from craps.domain.events import BetSettled
 from craps.projections.stats import AskStats, stats
 from craps.services.analytics.direct_queries import every_group
 from tests.analytics.play import fair, loaded, throw
@@ -182,6 +183,14 @@ def test_groups_add_up_and_pages_give_each_once(stored, played):
         assert one(reader, to="2027-01-06").decided == first.decided
         assert one(reader, **{"from": "2027-01-06"}).decided == second.decided
         widened = ask(reader, **{"from": "2027-01-05T23:30:00Z", "to": "2027-01-05T23:31:00Z"})
-        assert (widened.start, widened.end, widened.rows[0].bets) == ("2027-01-05", "2027-01-06", first.bets)
+        start, end = "2027-01-05T23:30:00.000000Z", "2027-01-05T23:45:00.000000Z"
+        inside = [e for e in played.events if type(e) is BetSettled and start <= e.at < end]
+        assert (widened.start, widened.end) == (start, end)
+        assert (
+            widened.rows[0].decided
+            == sum(e.stake for e in inside if e.outcome in ("won", "lost", "pushed"))
+            > 0
+        )
+        assert ask(reader, **{"from": "2027-01-05"}).start == "2027-01-05"
         nothing = one(reader, **{"from": "2030-01-01"})
         assert (nothing.bets, nothing.hold, nothing.z) == (0, None, None)

@@ -262,6 +262,11 @@ def _queries(s):
     for name in ("layout.bob.solo", "table.floor", "rounds.cat", "statement.cat", "stats", "dice"):
         s.ask(f"query.{name}")
     s.ask("query.tables", limit=1)
+    s.ask("query.books", month="2020-01", tz="Europe/Rome")
+    s.ask("query.books", by="table")
+    s.ask("query.books", limit=1)
+    s.ask("query.vault_statement.tiny", newest_first=True)
+    s.ask("query.statement.cat", detail=True)
     s.ask("query.table_rounds.solo", newest_first=True, limit=2)
     s.ask("query.feed", limit=2)
     s.ask("query.roll_receipt.ann.fair", "unknown_receipt", id="never")

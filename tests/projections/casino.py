@@ -1,16 +1,20 @@
 """Tables that share their accounts, played on the deciders and stored as a server would store them."""
 
+import random
+from functools import cache
+
 from eventsourcing.persistence import StoredEvent
 from msgspec.structs import replace
 
 from craps.domain import events as ev
+from craps.domain.clock import later
 from craps.domain.table.operating import open_table
 from craps.domain.table.state import Table, evolve
 from craps.domain.table.upkeep import Outage
 from craps.services.store.event_store import account_stream, table_stream
 from craps.services.store.hash_chain import NO_LINK, TOPICS, seal
 from craps.services.store.read_models import columns_of
-from tests.support.play import RULEBOOKS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
+from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
 
 
 class Casino:
@@ -88,10 +92,10 @@ class CasinoGame(Game):
         return super()._record(events)
 
 
-def random_casino(seed=1, steps=400):
+def random_casino(seed=1, steps=400, start="2027-01-05T23:00:00.000000Z"):
     """Four tables, over midnight, with every kind of event: the small vault busts."""
     casino = Casino()
-    casino.now = "2027-01-05T23:00:00.000000Z"
+    casino.now = start
     games = [
         casino.open("solo", "vault", {"district": "north"}, dice_source="fair", max_bet=500),
         casino.open("small", "vault", vault=100, max_bet=500),
@@ -102,6 +106,22 @@ def random_casino(seed=1, steps=400):
     games[1].throw("6-6")
     players = [RandomPlayer(game, seed * 10 + n, protect=0) for n, game in enumerate(games)]
     for _ in range(steps):
+        for player in players:
+            player.step()
+    return casino
+
+
+@cache
+def casino_over_days(first_day):
+    """Random play over five days, whose clock now and then steps back. It is shared: do not change it."""
+    casino, pick = random_casino(steps=0, start=f"{first_day}T00:00:00.000000Z"), random.Random(first_day)
+    players = [
+        RandomPlayer(game, f"{first_day} {name}", **SCREEN_WEIGHTS | {"protect": 0, "adjust": 2, "void": 1})
+        for name, game in casino.tables.items()
+    ]
+    for step in range(240):
+        if step % 8 == 0:
+            casino.now = later(casino.now, pick.choice((-2000, -1, 17_000, 21_000, 29_000)))
         for player in players:
             player.step()
     return casino

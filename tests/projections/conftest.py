@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+from craps.services.cli import main
 from craps.services.store import opened
 from tests.projections.casino import random_casino
 
@@ -16,3 +19,18 @@ def stored(tmp_path, db_url):
 def played():
     """Random play to read and never to change. `played.again().save(store)` stores it."""
     return random_casino()
+
+
+@pytest.fixture
+def craps(request, monkeypatch, capsys):
+    def run(*args, data=None):
+        """In this process. `data=False` is for a command that has no such flag."""
+        data = request.getfixturevalue("evening_data") if data is None else data
+        monkeypatch.delenv("CRAPS_DB", raising=False)
+        monkeypatch.setattr(sys, "argv", ["craps", *map(str, args), *(["--data", str(data)] if data else [])])
+        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer replaces it.
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run

@@ -171,7 +171,10 @@ def test_a_tables_rounds_add_up_its_players_and_explain_carried_bets(reader, pla
 def test_the_lobby_is_filtered_by_labels_and_status(stored):
     store, read_models = stored
     casino = Casino()
-    casino.open("a", "vault", {"district": "north", "owner": "ann"})
+    sold = casino.open("a", "vault", {"district": "north", "owner": "bob"})
+    casino.save(store)
+    read_models.catch_up(store)
+    sold.do(cmd.SetLabels, {"district": "north", "owner": "ann"})
     casino.open("b", "vault", {"district": "north"}).do(cmd.Pause)
     casino.open("c", "vault", {"district": "north\0 east", "owner": "ann"}).do(cmd.CloseTable)
     casino.save(store)
@@ -187,6 +190,10 @@ def test_the_lobby_is_filtered_by_labels_and_status(stored):
             "ab",
             "c",
         )
-        assert (names(district="north", owner="ann"), names(district="ann")) == ("a", "")
+        assert (names(district="north", owner="ann"), names(district="ann"), names(owner="bob")) == (
+            "a",
+            "",
+            "",
+        )
         assert [names(status=status) for status in ("open", "paused", "closed", "busted")] == [*"abc", ""]
         assert names(status="paused", district="north") == "b"

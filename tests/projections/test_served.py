@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from craps.services.runtime.times import show_time
 from craps.services.store import opened
 from tests.projections.casino import all_rows
 from tests.scenarios.remote import connected
@@ -70,6 +71,9 @@ def test_pages_give_every_item_once_and_in_order(served):
         "open_rounds.a": ("rounds", 5),
         "statement.p0": ("movements", 9),
         "tables": ("tables", 3),
+        "vault_statement.b": ("movements", 4),
+        "table_rounds.b": ("rounds", 3),
+        "books": ("rows", 6),
     }
     for query, (items, length) in lists.items():
         whole = served.ask(query)
@@ -106,6 +110,15 @@ def test_a_period_includes_its_start_and_not_its_end(served, query, items):
         ("stats", {"by": ["colour"]}, "bad_request"),
         ("stats", {"by": ["day"], "after": "/a/b"}, "bad_request"),
         ("stats", {"player": "' OR 1=1"}, "bad_request"),
+        ("statement.p0", {"from": "2030-01-02", "to": "2030-01-01"}, "bad_request"),
+        ("statement.p0", {"from": "2030-01-01", "to": "2030-01-01"}, "bad_request"),
+        ("statement.p0", {"after": "1/2", "detail": True}, "bad_request"),
+        ("stats", {"kind": "passline"}, "bad_request"),
+        ("books", {"day": "2030-01"}, "bad_request"),
+        ("books", {"month": "2030-01", "to": "2031-01-01"}, "bad_request"),
+        ("books", {"tz": "Atlantis"}, "bad_request"),
+        ("vault_statement.nowhere", {}, "unknown_table"),
+        ("table_rounds.nowhere", {}, "unknown_table"),
         ("rounds.nobody", {}, "unknown_player"),
         ("open_rounds.nowhere", {}, "unknown_table"),
         ("dice", {"table": "nowhere"}, "unknown_table"),
@@ -122,6 +135,31 @@ def test_stats_and_dice_answer_over_nats_as_on_the_command_line(served):
     assert {"ok": True, **json.loads(shown.stdout)} == reply
     health = served.ask("dice", table="a")
     assert (health["faces"]["counts"], health["verdict"]) == ([0, 0, 4, 4, 0, 0], "too_little_data")
+
+
+def test_the_commands_that_read_need_no_database_login(served, craps, tmp_path):
+    for args in ("books --by table --from 2020 --tz Europe/Rome", "stats --by day,kind", "dice --json"):
+        direct = craps(*args.split(), *served.where[2:], data=served.backend.data_dir)
+        assert direct[0] == 0
+        assert craps(*args.split(), "--nats", served.backend.url, data=tmp_path) == direct
+    assert craps("stats", "--table", "nowhere", "--nats", served.backend.url, data=tmp_path)[0] == 1
+
+
+def test_statements_say_what_was_bet_in_the_zone_asked(served, craps):
+    def lines(*args):
+        status, out, err = craps(*args, "--nats", served.backend.url, "--tz", "+05:30", data=False)
+        assert status == 0, err
+        return out.splitlines()
+
+    first = served.ask("statement.p0")["movements"][1]
+    heading, *rows = lines("statement", "p0")
+    assert heading.startswith("time(UTC+05:30)")
+    assert rows[1].startswith(show_time(first["at"], "+05:30"))
+    assert rows[1].endswith("p0 bets 10 on field")
+    assert lines("statement", "p0", "--newest-first")[1:] == rows[::-1]
+    assert len(json.loads("".join(lines("statement", "p0", "--json")))) == len(rows)
+    assert lines("vault-statement", "b")[-1].split()[4:7] == ["p0", "10", "1,000,030"]
+    assert " ".join(lines("table-rounds", "b")[1].split()[2:]) == "p0 1 decided 1 10 0 -10 0 0 0"
 
 
 def test_answers_stay_right_while_the_read_models_are_rebuilt(served):

@@ -1,9 +1,11 @@
-"""Periods and filters for the read models that keep their figures by day, in UTC."""
+"""craps.projections.days, as released."""
 
 from datetime import date, timedelta
 from typing import Final
 
-from .requests import AskPeriod
+from ...projections.requests import AskPeriod
+
+__all__ = ["Days", "days_of", "within"]
 
 Days = tuple[str | None, str | None]  # From the first, up to but not including the second.
 

@@ -1,0 +1,59 @@
+"""The lines of a player's statement and of a vault's."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, Final
+
+from ....domain import events as ev
+from ....domain.narration import describe
+from ....domain.postings import postings
+from ....domain.subjects import parse_subject
+from ....projections.books import is_unpaid
+from ...messages.statements import VaultMovement
+from ...runtime.times import show_time
+
+STATEMENT: Final = "command table round change balance actor id what"
+VAULT_STATEMENT: Final = "command round player change balance actor id what"
+
+
+async def statement_rows(
+    events: AsyncIterator[Any], tz: str, newest_first: bool
+) -> AsyncIterator[Sequence[object]]:
+    """A line for each movement, with the table events that explain it, and one for each unpaid bet."""
+    movement: Any = None
+    reasons: list[ev.Event] = []
+    async for event in events:
+        if isinstance(event, ev.TableEvent) and not (type(event) is ev.BetSettled and is_unpaid(event)):
+            reasons.append(event)
+        elif not newest_first:
+            yield _row(event, reasons, tz)
+            reasons = []
+        else:  # A movement's reasons follow it.
+            if movement:
+                yield _row(movement, reasons[::-1], tz)
+            movement, reasons = event, []
+    if movement:
+        yield _row(movement, reasons[::-1], tz)
+
+
+def _row(event: Any, reasons: list[ev.Event], tz: str) -> Sequence[object]:
+    if hasattr(event, "fields"):  # Of a later release.
+        return show_time(event.at, tz), event.name, "", "", None, event.fields.get("balance"), None, None, ""
+    moved = event.change if type(event) is ev.BankrollChanged else sum(p.bankroll for p in postings(event))
+    where = getattr(event, "table", ""), str(ev.round_of(event) or "")
+    # A correction's reason is a note for staff, and a statement may be handed to its player.
+    told = (one for one in (*reasons, event) if isinstance(one, ev.TableEvent))
+    what = "; ".join(describe(one) for one in told if type(one) is not ev.PayoutAdjusted)
+    verb, *who = _cause(event)
+    return show_time(event.at, tz), verb, *where, moved, getattr(event, "balance", None), *who, what
+
+
+def vault_row(movement: VaultMovement, tz: str) -> Sequence[object]:
+    event = movement.event
+    verb, *who = _cause(event)
+    where = str(ev.round_of(event) or ""), getattr(event, "player", None)
+    return show_time(event.at, tz), verb, *where, movement.change, movement.balance, *who, describe(event)
+
+
+def _cause(event: ev.Event) -> tuple[str | None, ...]:
+    cause = event.cause
+    return (parse_subject(cause.subject).verb, cause.actor, cause.id) if cause else ("clock", None, None)
