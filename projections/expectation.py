@@ -54,5 +54,5 @@ def _expected_result(
             mean -= gain
             deviation += isqrt(variance.numerator * SCALE // variance.denominator)
     if held:  # Each raise rounds its own commission up.
-        mean += held - commission(rule, stake)
+        mean += held - commission(rule, stake, number)
     return round(mean * SCALE), deviation

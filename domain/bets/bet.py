@@ -45,12 +45,26 @@ class Hand(Struct, frozen=True, omit_defaults=True, gc=False):
     started: Annotated[bool, means("The dice were rolled since the last seven-out.")] = False
     totals: Annotated[tuple[int, ...], means("The totals rolled since the last 7.")] = ()
     points: Annotated[tuple[int, ...], means("The points made since the last seven-out.")] = ()
+    counts: Annotated[
+        tuple[int, ...], means("For a repeater: how often each total from 2 to 12 came since the last 7.")
+    ] = ()
+    made: Annotated[
+        tuple[int, ...], means("For a sharpshooter: the points made since the last seven-out, with repeats.")
+    ] = ()
 
-    def after(self, total: int, point: int | None) -> "Hand":
+    def after(self, total: int, point: int | None, *, repeats: bool = False) -> "Hand":
+        """`repeats` are counted only where a bet needs them, as a round's start records the hand."""
         if total == 7:
-            return NEW_HAND if point else Hand(True, (), self.points)
+            return NEW_HAND if point else Hand(True, (), self.points, (), self.made)
         totals = tuple(sorted({*self.totals, total}))
-        return Hand(True, totals, tuple(sorted({*self.points, total})) if total == point else self.points)
+        points = tuple(sorted({*self.points, total})) if total == point else self.points
+        if not repeats:
+            return Hand(True, totals, points)
+        counts = tuple(self.count(each) + (each == total) for each in range(2, 13))
+        return Hand(True, totals, points, counts, (*self.made, total) if total == point else self.made)
+
+    def count(self, total: int) -> int:
+        return self.counts[total - 2] if self.counts else 0
 
 
 NEW_HAND: Final = Hand()

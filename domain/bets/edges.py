@@ -113,7 +113,7 @@ def _nets(
         raise ValueError(f"the worth of {kind} depends on its number, and none was given")
     if on:
         number = on if rule.travels or rule.takes == "number" else None
-    bet = Bet("", kind, number, dice, 0, stake, None, 0, commission(rule, stake))
+    bet = Bet("", kind, number, dice, 0, stake, None, 0, commission(rule, stake, number))
     for verdict, chance in _endings(rules, bet, on).items():
         if verdict != _ROLLS:
             due, _, stays = payment(rule, bet, verdict)
@@ -141,13 +141,14 @@ def edge_of(
     rule = rules.bets[kind]
     if stake is None:  # One that every price and percentage divides.
         amount = 100 * lcm(*(risks for _, risks in rule.pays.values()))
+        amount *= lcm(*(charge.share[1] for charge in rule.commission.values()))
     else:
         amount = stake = -(-stake // rule.multiple) * rule.multiple
     chance = mean = Fraction(0)
     for verdict, share, net in _nets(rules, kind, number, dice, amount, None):
         chance += share if verdict[0] == "won" else 0
         mean += share * net
-    return Edge(kind, number, dice, chance, -mean / (amount + commission(rule, amount)), stake)
+    return Edge(kind, number, dice, chance, -mean / (amount + commission(rule, amount, number)), stake)
 
 
 def edges(rules: Rules, stake: int | None = None) -> list[Edge]:

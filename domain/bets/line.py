@@ -26,7 +26,7 @@ class LineBet(Way):
         if number := bet.number if rule.travels else roll.point:
             if rule.off_on_come_out and roll.point is None:
                 return None
-            return self._race(number, roll.total, rule.pays[ANY])
+            return self._race(number, roll.total, rule.prices.get(number) or rule.pays[ANY])
         if roll.total in rules.points:
             return MOVED if rule.travels else None
         if roll.total in rule.pushes:
@@ -57,7 +57,11 @@ class LineBet(Way):
 
     def problems(self, rules: Rules) -> Iterator[Problem]:
         rule = self.rule
-        yield from self._one_price()
+        if ANY not in rule.pays:
+            yield "pays", 'a single price, such as "1:1", or one for "other" beside those by point'
+        for key in rule.pays:
+            if key != ANY and key not in map(str, rules.points):
+                yield f"pays.{key}", f"one of {', '.join(map(str, rules.points))}"
         if set(rule.pushes) & set(rules.points):
             yield "pushes", "no total that is a point"
         for key, is_set in (("off_on_come_out", rule.off_on_come_out), ("needs_point", rule.needs_point)):

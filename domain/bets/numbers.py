@@ -17,7 +17,8 @@ class NumberBet(Way):
     """The player's number races the 7."""
 
     settings = (
-        "against stays hard needs_point off_on_come_out callable commission_percent win_commission_percent"
+        "against stays hard needs_point off_on_come_out callable "
+        "commission commission_percent win_commission_percent"
     )
     takes = "number"
 
@@ -34,6 +35,12 @@ class NumberBet(Way):
         yield from self._priced_by(n for n in range(2, 13) if n != 7 and not (rule.hard and n % 2))
         if rule.hard and rule.against:
             yield "against", "false for a hard bet"
+        for key, commission in rule.commission.items():
+            wins, risks = rule.pays.get(key, (1, 1))
+            if commission.when == "placed" and rule.stays:
+                yield "stays", 'false with a commission that is paid when "placed", as that is paid only once'
+            if commission.of == "stake" and commission.share[0] * risks >= commission.share[1] * wins:
+                yield "commission.percent", f"less than the profit on {key}"
         if rule.commission_percent:
             if rule.stays:
                 yield "stays", "false with commission_percent, which is paid once; use win_commission_percent"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Final
 
 from ..errors import Refusal
 from .bet import ANY, LOST, Bet, Hand, Progress, Roll, Verdict
@@ -12,6 +12,8 @@ from .way import Problem, Way
 if TYPE_CHECKING:
     from ..rulebooks.rules import BetName, Rules
     from ..table.layout import Layout
+
+MAX_COUNT: Final = 20  # Of a repeater's rolls, and of a sharpshooter's points.
 
 
 class SideBet(Way):
@@ -51,9 +53,35 @@ class CollectBet(SideBet):
         return Hand(totals=hand.after(total, None).totals) if total in self.rule.totals else hand
 
     def problems(self, rules: Rules) -> Iterator[Problem]:
-        yield from self._one_price()
+        if set(self.rule.pays) != {ANY}:
+            yield "pays", 'a single price, such as "1:1"'
         if not self.rule.totals or 7 in self.rule.totals:
             yield "totals", "at least one total, and not 7"
+
+
+class RepeaterBet(SideBet):
+    """The player's number has to come so many times before any 7."""
+
+    settings = "repeats"
+    takes = "number"
+    counts_repeats = True
+
+    def judge(self, rules: Rules, bet: Bet, roll: Roll) -> Verdict | None:
+        if roll.total == bet.number and roll.hand.count(roll.total) + 1 == self.rule.repeats[str(roll.total)]:
+            return "won", self.rule.prices[roll.total]
+        return LOST if roll.total == 7 else None
+
+    def progress(self, bet: Bet, hand: Hand) -> Progress:
+        assert bet.number is not None
+        return Progress((bet.number,) * hand.count(bet.number), self.rule.repeats[str(bet.number)])
+
+    def remembered(self, bet: Bet, hand: Hand, total: int, point: int | None) -> Hand:
+        return hand.after(total, None, repeats=True) if total == bet.number else hand
+
+    def problems(self, rules: Rules) -> Iterator[Problem]:
+        yield from self._priced_by(number for number in range(2, 13) if number != 7)
+        for key in sorted(self.rule.pays.keys() ^ self.rule.repeats.keys()):
+            yield f"repeats.{key}", "a count for each number that has a price, and for no other"
 
 
 class FireBet(SideBet):
@@ -64,7 +92,7 @@ class FireBet(SideBet):
     def judge(self, rules: Rules, bet: Bet, roll: Roll) -> Verdict | None:
         prices = self.rule.prices
         if roll.total == roll.point:
-            made = len(self.points_made(self.remembered(bet, roll.hand, roll.total, roll.point)))
+            made = len(self.points_made(roll.hand.after(roll.total, roll.point, repeats=True)))
             return ("won", prices[made]) if made == max(prices) else None
         if roll.total == 7 and roll.point is not None:
             reached = [count for count in prices if count <= len(self.points_made(roll.hand))]
@@ -87,6 +115,18 @@ class FireBet(SideBet):
         return Hand(points=hand.after(total, point).points)
 
     def problems(self, rules: Rules) -> Iterator[Problem]:
-        yield from self._priced_by(range(1, len(rules.points) + 1))
+        yield from self._priced_by(range(1, (MAX_COUNT if self.counts_repeats else len(rules.points)) + 1))
         if rules.point_needs_line_bet:
             yield "rule", "point_needs_line_bet = false, or this bet might never be decided"
+
+
+class SharpshooterBet(FireBet):
+    """As fire, but a point that is made again counts again."""
+
+    counts_repeats = True
+
+    def points_made(self, hand: Hand) -> tuple[int, ...]:
+        return hand.made
+
+    def remembered(self, bet: Bet, hand: Hand, total: int, point: int | None) -> Hand:
+        return Hand(made=(0,) * (len(hand.made) + (total == point)))  # How many, and not which.

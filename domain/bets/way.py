@@ -26,6 +26,7 @@ class Way:
     has_come_out: ClassVar[bool] = False  # A flat bet, which odds can go behind.
     needs_flat_bet: ClassVar[bool] = False
     spans_rolls: ClassVar[bool] = False  # It reads the hand.
+    counts_repeats: ClassVar[bool] = False
 
     def __init__(self, rule: BetRule) -> None:
         self.rule = rule
@@ -76,10 +77,6 @@ class Way:
         if total != number and total != 7:
             return None
         return ("won", price) if (total == 7) == self.rule.against else LOST
-
-    def _one_price(self) -> Iterator[Problem]:
-        if set(self.rule.pays) != {ANY}:
-            yield "pays", 'a single price, such as "1:1"'
 
     def _priced_by(self, known: Iterable[int]) -> Iterator[Problem]:
         numbers = [str(number) for number in known]

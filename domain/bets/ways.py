@@ -4,10 +4,10 @@ from typing import Final, Literal
 
 from .line import LineBet, OddsBet
 from .numbers import NumberBet, OneRollBet
-from .side import CollectBet, FireBet
+from .side import CollectBet, FireBet, RepeaterBet, SharpshooterBet
 from .way import Way
 
-WayName = Literal["line", "odds", "number", "one_roll", "collect", "fire"]
+WayName = Literal["line", "odds", "number", "one_roll", "collect", "fire", "repeater", "sharpshooter"]
 WAYS: Final[dict[WayName, type[Way]]] = {
     "line": LineBet,
     "odds": OddsBet,
@@ -15,4 +15,6 @@ WAYS: Final[dict[WayName, type[Way]]] = {
     "one_roll": OneRollBet,
     "collect": CollectBet,
     "fire": FireBet,
+    "repeater": RepeaterBet,
+    "sharpshooter": SharpshooterBet,
 }

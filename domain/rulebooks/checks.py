@@ -19,5 +19,8 @@ def problems(rules: Rules) -> Iterator[Problem]:
         if rules.point_needs_line_bet:
             yield "bets", "a line bet such as pass_line, without which no point is set"
     for kind, rule in rules.bets.items():
+        least = -(-(rule.min_bet or 1) // rule.multiple) * rule.multiple
+        if rule.max_bet and rule.max_bet < least:
+            yield f"bets.{kind}.max_bet", f"at least {least}, the least that this bet takes"
         for key, expected in rule.way.problems(rules):
             yield f"bets.{kind}.{key}", expected

@@ -6,11 +6,12 @@ from typing import Any, Final
 from msgspec.structs import asdict, replace
 
 from ..bets.edges import player_edges
+from ..bets.side import MAX_COUNT
 from ..bets.ways import WAYS
-from ..commands import MAX_IDLE_SECONDS, MAX_ODDS_MULTIPLE, MAX_SEATS
+from ..commands import MAX_AMOUNT, MAX_BET, MAX_IDLE_SECONDS, MAX_ODDS_MULTIPLE, MAX_SEATS
 from . import text
 from .checks import problems
-from .rules import ANY, BetRule, Rules
+from .rules import ANY, BetRule, Commission, Rules
 from .text import Reader, RulebookError, mistake
 
 MAX_KINDS: Final = 64
@@ -18,12 +19,31 @@ MAX_KINDS: Final = 64
 _Settings = dict[str, Any]
 
 
-def _pays(key: str, value: Any) -> _Settings:
-    return (
-        text.by_number(key, value, text.price) if isinstance(value, dict) else {ANY: text.price(key, value)}
+def _commission(key: str, value: Any) -> _Settings | None:
+    """Each of its settings is one value, or a table by number."""
+    if text.is_false(value):
+        return None
+    if not isinstance(value, dict):
+        raise mistake(key, 'a table such as { percent = 5, of = "stake", when = "won" }', value)
+    return _read(f"{key}.", text.section(key, value), _COMMISSION)
+
+
+def _each(read: Reader) -> Reader:
+    return lambda key, value: (
+        text.by_number(key, value, read) if isinstance(value, dict) else {ANY: read(key, value)}
     )
 
 
+def _limit(least: int, most: int) -> Reader:
+    """`false` lifts one that was inherited."""
+    return lambda key, value: None if text.is_false(value) else text.whole(least, most)(key, value)
+
+
+_COMMISSION: Final[dict[str, Reader]] = {
+    "percent": _each(text.share),
+    "of": _each(text.choice("stake", "profit")),
+    "when": _each(text.choice("placed", "won")),
+}
 _times: Final = text.whole(1, MAX_ODDS_MULTIPLE)
 _TABLE: Final[dict[str, Reader]] = {
     "extends": text.name,
@@ -38,7 +58,11 @@ _TABLE: Final[dict[str, Reader]] = {
     "idle": text.choice("forfeit", "roll"),
     "idle_seconds": text.whole(1, MAX_IDLE_SECONDS),
     "betting_seconds": text.whole(0, MAX_IDLE_SECONDS - 1),
-    "odds_multiple": lambda key, value: None if text.is_false(value) else _times(key, value),
+    "odds_multiple": _limit(1, MAX_ODDS_MULTIPLE),
+    "min_raise": _limit(1, MAX_BET),
+    "unseat_seconds": text.whole(0, MAX_IDLE_SECONDS),
+    "min_vault": text.whole(0, MAX_AMOUNT),
+    "daily_adjust_limit": _limit(0, MAX_AMOUNT),
     "bets": text.section,
 }
 _DEFAULTS: Final[_Settings] = {
@@ -53,12 +77,16 @@ _DEFAULTS: Final[_Settings] = {
     "bets": {},
 }
 
-_EVERY_BET: Final = ("like", "rule", "pays", "multiple")
+_EVERY_BET: Final = ("like", "rule", "pays", "multiple", "min_bet", "max_bet")
 _BET: Final[dict[str, Reader]] = {
     "like": text.name,
     "rule": text.choice(*WAYS),
-    "pays": _pays,
+    "pays": _each(text.price),
     "multiple": text.whole(1, 1000),
+    "min_bet": _limit(1, MAX_BET),
+    "max_bet": _limit(1, MAX_BET),
+    "commission": _commission,
+    "repeats": lambda key, value: text.by_number(key, value, text.whole(1, MAX_COUNT)),
     "takes": text.choice("nothing", "number", "dice"),
     "pushes": text.totals,
     "totals": text.totals,
@@ -98,8 +126,9 @@ def _table(base: _Settings, own: _Settings, bets: dict[str, BetRule]) -> Rules:
     for key in ("shared", "idle", "idle_seconds"):
         if key not in settings:
             raise RulebookError(f'{key}: expected this setting, or a line such as extends = "italian"')
-    if "seats" in own and not settings["shared"]:
-        raise RulebookError("seats: expected shared = true with it")
+    for key in ("seats", "unseat_seconds"):
+        if own.get(key) and not settings["shared"]:
+            raise RulebookError(f"{key}: expected shared = true with it")
     settings["seats"] = (settings["seats"] or MAX_SEATS) if settings["shared"] else 0
     if not any(rule.cap.startswith("odds_multiple") for rule in bets.values()):
         if own.get("odds_multiple"):
@@ -148,7 +177,14 @@ def _bet(key: str, kind: str, own: _Settings, known: dict[str, BetRule]) -> BetR
                 f"{key}.{setting}", f"a {model.rule} bet's setting ({', '.join(settings)})", setting
             )
     if "pays" in own:  # A changed bet keeps its other prices; a bet that is like another names all its own.
-        own["pays"] = _overlay(f"{key}.pays", {} if like else model.pays, own["pays"])
+        names_all = like or (ANY in own["pays"] and ANY in model.pays)
+        own["pays"] = _overlay(f"{key}.pays", {} if names_all else model.pays, own["pays"])
+    if "repeats" in own:
+        own["repeats"] = _overlay(f"{key}.repeats", {} if like else model.repeats, own["repeats"])
+    elif model.repeats and "pays" in own:  # A number that loses its price loses its count.
+        own["repeats"] = {number: n for number, n in model.repeats.items() if number in own["pays"]}
+    if "commission" in own or model.commission:
+        own |= _commissions(key, model, own)
     if "caps" in own:
         own["caps"] = _overlay(f"{key}.caps", model.caps, own["caps"])
         if own.setdefault("cap", "by_number") != "by_number":
@@ -156,6 +192,46 @@ def _bet(key: str, kind: str, own: _Settings, known: dict[str, BetRule]) -> BetR
     elif own.get("cap", "by_number") != "by_number":
         own["caps"] = {}
     return replace(model, **own)
+
+
+def _commissions(key: str, model: BetRule, own: _Settings) -> _Settings:
+    """The commission on each number: what is written for it, or else what the bet had."""
+    for percent in ("commission_percent", "win_commission_percent"):
+        if percent in own and ("commission" not in own or (own[percent] and own["commission"] is not None)):
+            raise RulebookError(
+                f"{key}.{percent}: expected commission = false with it: a bet has one commission"
+            )
+    cleared = {name: own.get(name, 0) for name in ("commission_percent", "win_commission_percent")}
+    written, numbers = own.get("commission", {}), own.get("pays", model.pays)
+    if written is None:
+        return cleared | {"commission": {}}
+    for setting, by_number in written.items():
+        for number, value in by_number.items():
+            if value is None or number not in (ANY, *numbers):
+                expected = f"a value for some of {', '.join(numbers)}"
+                raise mistake(f"{key}.commission.{setting}.{number}", expected, value is not None and number)
+    found = {}
+    for number in numbers:
+        settings = {
+            setting: by_number[at]
+            for setting, by_number in written.items()
+            for at in (ANY, number)
+            if at in by_number
+        }
+        settings = _inherited_commission(model, number) | settings
+        if "percent" not in settings:
+            raise RulebookError(f"{key}.commission.percent: expected one for {number}, even if it is 0")
+        found[number] = Commission(settings["percent"], settings["of"], settings["when"])
+    return cleared | {"commission": found}
+
+
+def _inherited_commission(model: BetRule, number: str) -> _Settings:
+    if charge := model.commission.get(number):
+        return {"percent": charge.share, "of": charge.of, "when": charge.when}
+    if model.win_commission_percent:
+        return {"percent": text.share("", model.win_commission_percent), "of": "profit", "when": "won"}
+    percent = {"percent": text.share("", model.commission_percent)} if model.commission_percent else {}
+    return percent | {"of": "stake", "when": "placed"}
 
 
 def _overlay(key: str, old: _Settings, new: _Settings) -> _Settings:

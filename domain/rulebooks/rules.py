@@ -28,15 +28,21 @@ STANDARD_KINDS: Final = frozenset(
 )
 
 
+class Commission(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the house charges on one number of a bet. It is reckoned on the whole stake, however that grew."""
+
+    share: Annotated[tuple[int, int], means("As a fraction: 5% is [1, 20].")]
+    of: Annotated[Literal["stake", "profit"], means("What it is a share of.")]
+    when: Annotated[Literal["placed", "won"], means("Paid on top of the stake, or kept from a win.")]
+
+
 class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     """One kind of bet. `rule` picks how it is decided, and the rest are its settings."""
 
     rule: Annotated[WayName, means("How it is decided.")]
     pays: Annotated[
         dict[str, Price],
-        means(
-            "Profit to stake, by total (`4`), dice (`2-3`), points made (`fire`), or `*` for a single price."
-        ),
+        means("Profit to stake, by total (`4`), dice (`2-3`), points made (`fire`), or `*` for any other."),
     ]
     takes: Annotated[Literal["nothing", "number", "dice"], means("What a wager must name.")] = "nothing"
     multiple: Annotated[int, means("Amounts must be multiples of this.")] = 1
@@ -69,6 +75,12 @@ class BetRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     totals: Annotated[
         tuple[int, ...], means("For a `collect` bet, the totals that must all be rolled before a 7.")
     ] = ()
+    repeats: Annotated[dict[str, int], means("For a `repeater`, how often each number must come.")] = {}
+    commission: Annotated[dict[str, Commission], means("By number, in place of the two percentages.")] = {}
+    min_bet: Annotated[int | None, means("The least bet of this kind, in place of the table's.")] = None
+    max_bet: Annotated[int | None, means("The largest stake of this kind, if the table allows so much.")] = (
+        None
+    )
 
     @cached_property
     def way(self) -> Way:
@@ -144,6 +156,10 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     def follows_hand(self) -> bool:
         """Whether any bet depends on earlier rolls."""
         return any(rule.way.spans_rolls for rule in self.bets.values())
+
+    @cached_property
+    def counts_repeats(self) -> bool:
+        return any(rule.way.counts_repeats for rule in self.bets.values())
 
     def _names(self, kind: str, rule: BetRule) -> list[BetName]:
         if rule.takes == "dice":

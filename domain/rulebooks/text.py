@@ -1,6 +1,5 @@
 """A rulebook as people type and save it: its encoding, its spelling, and each kind of value."""
 
-import codecs
 import re
 import tomllib
 import unicodedata
@@ -9,23 +8,21 @@ from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any, Final
 
-from .rules import Price
+from .rules import ANY, Price
 
 MAX_BYTES: Final = 64 * 1024
 MAX_PRICE: Final = 10_000  # Of either side, so that the largest win fits 64 bits.
 
 Reader = Callable[[str, Any], Any]  # From a key and what was written there, to the clean value.
 
-_MARKS: Final = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_TYPOGRAPHY: Final = {
-    **dict.fromkeys(map(ord, "“”„‟«»"), '"'),
-    **dict.fromkeys(map(ord, "‘’‚‛"), "'"),
-    **dict.fromkeys(map(ord, "‐‑–—−"), "-"),
+# Outside comments a rulebook is ASCII but for its quotes, so one code page serves for all. Latin-1 takes the
+# few bytes that cp1252 does not.
+_ENCODINGS: Final = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ANY_MESS: Final = 100.0  # A table of prices looks like noise to a test that is meant for prose.
+_TYPOGRAPHY: Final = {  # The escapes up to \x97 are cp1252's, as Latin-1 reads them.
+    **dict.fromkeys(map(ord, "“”„‟«»\x84\x93\x94"), '"'),
+    **dict.fromkeys(map(ord, "‘’‚‛\x82\x91\x92"), "'"),
+    **dict.fromkeys(map(ord, "‐‑–—−\x96\x97"), "-"),
     **dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\xad\x1a")),
 }
 _SIDE: Final = r"[0-9]{1,3}(?:,[0-9]{3}){1,2}|[0-9]{1,9}(?:\.[0-9]{1,2})?"
@@ -52,14 +49,11 @@ def mistake(key: str, expected: str, found: Any) -> RulebookError:
 def decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise RulebookError(f"expected at most {MAX_BYTES // 1024} KiB, found a larger file")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        # Outside comments a rulebook is ASCII but for its quotes, so the old Windows code page is enough.
-        return data.decode("cp1252", "replace")
+    from charset_normalizer import from_bytes  # Slow to load, and the built-in rulebooks do not need it.
+
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS, preemptive_behaviour=False)
+    # Any even number of bytes reads as Chinese in UTF-16, so take the likeliest reading that has settings.
+    return max(map(str, readings), key=lambda text: text.count("="))
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -129,7 +123,7 @@ def switch(key: str, value: Any) -> bool:
 
 def whole(least: int, most: int) -> Reader:
     def read(key: str, value: Any) -> int:
-        is_digits = isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,9}\s*", value)
+        is_digits = isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,16}\s*", value)
         number = int(value) if is_digits else value
         if type(number) is not int or not least <= number <= most:
             raise mistake(key, f"a whole number from {least} to {most}", value)
@@ -141,7 +135,18 @@ def whole(least: int, most: int) -> Reader:
 def totals(key: str, value: Any) -> tuple[int, ...]:
     if not isinstance(value, list):
         raise mistake(key, "a list of totals, such as [4, 10]", value)
-    return tuple(sorted({whole(2, 12)(key, total) for total in value}))
+    found = sorted(whole(2, 12)(key, total) for total in value)
+    if len(set(found)) < len(found):
+        raise mistake(key, "each total once", value)
+    return tuple(found)
+
+
+def share(key: str, value: Any) -> tuple[int, int]:
+    """A percentage such as 5, 2.5 or "2.5%", as an exact fraction."""
+    text = str(value).strip().removesuffix("%").strip() if type(value) in (int, float, str) else ""
+    if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,4}|,[0-9]{1,2})?", text):
+        raise mistake(key, "a percentage below 100 with at most four decimals, such as 5 or 2.5", value)
+    return (Fraction(text.replace(",", ".")) / 100).as_integer_ratio()
 
 
 def price(key: str, value: Any) -> Price:
@@ -167,9 +172,15 @@ def by_number(key: str, value: Any, read: Reader) -> dict[str, Any]:
     for written, inner in value.items():
         joined = re.sub(r" ?- ?", "-", " ".join(written.split()))
         for part in re.findall(r"[^ ,;&]+", joined.replace("and", " ")) or [""]:
-            if not re.fullmatch(r"[0-9]{1,2}|[1-6]-[1-6]", part):
+            if not re.fullmatch(r"[0-9]{1,2}|[1-6]-[1-6]|other", part):
                 raise mistake(key, 'numbers such as "4, 10" or dice such as "2-3"', written)
-            number = "-".join(sorted(part.split("-"))) if "-" in part else str(int(part))
+            number = (
+                "-".join(sorted(part.split("-")))
+                if "-" in part
+                else ANY
+                if part == "other"
+                else str(int(part))
+            )
             if number in found:
                 raise mistake(f"{key}.{number}", "it once", written)
             found[number] = None if is_false(inner) else read(f"{key}.{number}", inner)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from .. import events as ev
 from ..bets.bet import NEW_HAND, Bet
-from ..bets.payouts import commission, liability_of
+from ..bets.payouts import commission_to_add, liability_of
 from ..commands import MAX_AMOUNT, PlaceBets, Wager
 from ..dice import Dice, SeedOrigin
 from ..errors import Refusal
@@ -80,19 +80,24 @@ class _Slip:
         if layout.point is None and (rule.needs_point or rule.travels):
             raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
         cap = rule.way.check_timing(self.table.rules, layout, player, name, bet)
-        return bet, self.table.max_bet if cap is None else cap
+        if cap is None:
+            cap = self.table.max_bet
+        return bet, min(cap, rule.max_bet) if rule.max_bet else cap
 
-    def least(self, standing: Bet | None) -> int:
-        return (self.table.rules.min_raise if standing else None) or self.table.min_bet
+    def least(self, rule: BetRule, standing: Bet | None) -> int:
+        min_raise = self.table.rules.min_raise
+        if standing and min_raise:
+            return min(min_raise, rule.min_bet or min_raise)
+        return self.table.min_bet_of(rule)
 
     def check_amount(
         self, name: BetName, rule: BetRule, bet: Bet | None, cap: int, amount: int
     ) -> tuple[int, int]:
         """May it be placed for this amount? Gives its commission, and the liability that it adds."""
         table, layout, account = self.table, self.layout, self.account
-        least = self.least(bet)
+        least = self.least(rule, bet)
         if amount < least:
-            what = "bet" if least == table.min_bet else "raise"
+            what = "bet" if least == table.min_bet_of(rule) else "raise"
             raise Refusal("below_minimum", f"the least {what} is {least}", limit=least)
         stake = bet.stake + amount if bet else amount
         if stake > cap:
@@ -106,7 +111,9 @@ class _Slip:
             if added > table.max_bet:
                 message = f"at most {table.max_bet} may be added between two rolls, not {added}"
                 raise Refusal("above_maximum", message, limit=table.max_bet)
-        fee = commission(rule, amount) if rule.commission_percent else 0
+        fee = (
+            commission_to_add(rule, bet, amount, name[1]) if rule.commission_percent or rule.commission else 0
+        )
         cost = self.decision.staked + amount + fee
         account.check_can_pay(cost, "these bets cost")
         if account.limits:
@@ -199,7 +206,7 @@ def _range(slip: _Slip, name: BetName, rule: BetRule) -> Allowed | None:
     except Refusal:
         return None
     step = rule.multiple
-    least = -(-slip.least(bet) // step)
+    least = -(-slip.least(rule, bet) // step)
     top = min(cap - (bet.stake if bet else 0), slip.account.balance, MAX_AMOUNT) // step
     most = _greatest(least, top, lambda steps: slip.accepts(name, rule, bet, cap, steps * step))
     return None if most is None else Allowed(*name, least * step, most * step, step)

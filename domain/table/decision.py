@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct
 from .. import events as ev
 from ..account.state import Account, unknown_player
 from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict
-from ..bets.payouts import liability_of, payment
+from ..bets.payouts import commission_to_return, liability_of, payment
 from ..clock import Time, later
 from ..commands import Command, Expect
 from ..dice import SeedOrigin, Seeds, commitment_to
@@ -205,7 +205,7 @@ class Decision(Struct, gc=False):
     def give_back(self, layout: Layout, bet: Bet, amount: int, *, undone: bool = False) -> int:
         """Return all or part of a bet with its share of the commission. Gives what the vault pays."""
         rule = self.table.rules.bets[bet.kind]
-        payout = amount + (layout.new[bet.bet_id].fee if undone else bet.fee * amount // bet.stake)
+        payout = amount + (layout.new[bet.bet_id].fee if undone else commission_to_return(rule, bet, amount))
         left = liability_of(rule, bet.stake - amount, bet.number, bet.dice, layout.point)
         self.events.append(
             ev.BetSettled(

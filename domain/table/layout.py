@@ -110,7 +110,7 @@ class Layout(Struct, gc=False):
         if self.new:
             self.new = {}
         if rules.follows_hand:
-            self.hand = self.hand.after(event.total, event.point_before)
+            self.hand = self.hand.after(event.total, event.point_before, repeats=rules.counts_repeats)
         if rules.limit_new_money:
             for bet in self.bets.values():
                 if bet.new_money:

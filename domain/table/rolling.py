@@ -63,9 +63,10 @@ def _may_roll_out(decision: Decision, layout: Layout) -> bool:
         and not any(is_contract(table.rules, layout, bet) for bet in layout.bets.values())
     ):
         return False
+    least = min((table.min_bet_of(table.rules.bets[kind]) for kind in table.rules.line_kinds), default=1)
     try:
         account.check_not_barred(decision.at)
-        account.check_limits("loss", table.min_bet, decision.at)
+        account.check_limits("loss", least, decision.at)
     except Refusal:
         return True
     return False

@@ -11,7 +11,7 @@ from ..clock import Time, later
 from ..dice import Dice
 from ..errors import Refusal
 from ..events import DiceSource, Seat, TableEvent
-from ..rulebooks.rules import Rules
+from ..rulebooks.rules import BetRule, Rules
 from .layout import Layout
 
 MAX_THROWS_SHOWN: Final = 20
@@ -98,6 +98,9 @@ class Table(Struct):
     def deadline(self, layout: Layout) -> Time | None:
         own = layout.deadline
         return own if own is None or own > self.restarted_to or own <= self.lapsed_by else self.restarted_to
+
+    def min_bet_of(self, rule: BetRule) -> int:
+        return rule.min_bet or self.min_bet
 
     def rollable_at(self, layout: Layout) -> Time | None:
         """When the betting time is over, if the table has one."""

@@ -73,10 +73,10 @@ def _take_one(decision: Decision, layout: Layout, bet: Bet, amount: int) -> int:
     left = bet.stake - amount
     if left < 0:
         raise Refusal("above_maximum", f"{describe(name)} is only {bet.stake}", limit=bet.stake)
-    if 0 < left < table.min_bet:
-        message = f"that would leave {left}, and the least bet is {table.min_bet}"
-        raise Refusal("below_minimum", message, limit=table.min_bet)
-    check_multiple(name, table.rules.bets[bet.kind], left)
+    rule = table.rules.bets[bet.kind]
+    if 0 < left < (least := table.min_bet_of(rule)):
+        raise Refusal("below_minimum", f"that would leave {left}, and the least bet is {least}", limit=least)
+    check_multiple(name, rule, left)
     if left:  # A whole bet can always come down.
         decision.check_may_change(layout)
     refund = decision.give_back(layout, bet, amount)
@@ -98,7 +98,7 @@ def _supported(decision: Decision, layout: Layout, odds: Bet, flat: int) -> int:
     if cap is None or odds.stake <= cap:
         return odds.stake
     stays = cap - cap % rule.multiple
-    return stays if stays >= decision.table.min_bet else 0
+    return stays if stays >= decision.table.min_bet_of(rule) else 0
 
 
 def set_working(decision: Decision, command: SetWorking, layout: Layout | None) -> None:
