@@ -29,14 +29,14 @@ class Row(Struct, frozen=True):
 
 CATALOG: Final = (
     Row("cashier", "deposit", cmd.Deposit, cashier.deposit, ("amount",)),
-    Row("cashier", "withdraw", cmd.Withdraw, cashier.withdraw, ("amount",)),
+    Row("cashier", "withdraw", cmd.Withdraw, cashier.withdraw, intents.withdraw),
     Row("cashier", "set_limit", cmd.SetPlayerLimit, cashier.set_limit, ("kind", "period", "amount")),
     Row("cashier", "exclude", cmd.Exclude, cashier.exclude, ("until",)),
     Row("cashier", "freeze", cmd.Freeze, cashier.freeze, ("reason",)),
     Row("cashier", "unfreeze", cmd.Unfreeze, cashier.unfreeze),
     Row("operator", "open", cmd.OpenTable, operating.open_table, intents.open_table),
     Row("operator", "fund", cmd.Fund, operating.fund, ("amount", "player")),
-    Row("operator", "skim", cmd.Skim, operating.skim, ("amount", "player")),
+    Row("operator", "skim", cmd.Skim, operating.skim, intents.skim),
     Row("operator", "set_labels", cmd.SetLabels, operating.set_labels, ("labels",)),
     Row("operator", "set_limits", cmd.SetLimits, operating.set_limits, ("min_bet", "max_bet")),
     Row("operator", "pause", cmd.Pause, operating.pause),

@@ -60,3 +60,17 @@ def take_down(step: Sequence[Any]) -> cmd.Command:
 def void(step: Sequence[Any]) -> cmd.Command:
     refund = getattr(step[0], "outcome", None) != "forfeited"
     return valid(cmd.Void(step[0].round, getattr(step[-1], "note", None) or "-", refund, id="-"))
+
+
+def withdraw(step: Sequence[Any]) -> cmd.Command:
+    return valid(cmd.Withdraw(*_amount_or_all(step[0].amount), id="-"))
+
+
+def skim(step: Sequence[Any]) -> cmd.Command:
+    amount, all = _amount_or_all(step[0].amount)
+    return valid(cmd.Skim(amount, step[0].player, all, id="-"))
+
+
+def _amount_or_all(amount: int) -> tuple[int | None, bool]:
+    """Wins can take a balance above the largest amount that a command may name."""
+    return (None, True) if amount > cmd.MAX_AMOUNT else (amount, False)
