@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...domain import commands as cmd
 from ...domain.errors import Refusal
+from ...domain.table.state import Status
 from ...projections.requests import MAX_PAGE
 from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import decode_body
@@ -66,6 +67,11 @@ class Page(NoParameters, frozen=True):
 class RoundsPage(Page, frozen=True):
     table: Annotated[str, Meta(max_length=64, description="Only this table's.")] = ""
     newest_first: bool = False
+
+
+class TablesPage(Page, frozen=True):
+    status: Status | UnsetType = UNSET
+    label: Annotated[str, Meta(max_length=600, description="Only tables with this label: `NAME=TEXT`.")] = ""
 
 
 class Config(Struct, frozen=True):
@@ -166,7 +172,9 @@ class Api:
         return public.ROUNDS.keep(await self._backend.query(f"rounds.{call.player}", **call.asked))
 
     async def tables(self, call: Call) -> Any:
-        return public.TABLES.keep(await self._backend.query("tables", **call.asked))
+        name, _, text = call.asked.pop("label", "").partition("=")
+        labels = {name: text} if name else {}
+        return public.TABLES.keep(await self._backend.query("tables", labels=labels, **call.asked))
 
     async def table(self, call: Call) -> Any:
         return public.TABLE.keep(await self._backend.query(f"table.{call.table}"))
@@ -232,7 +240,7 @@ OPERATIONS: Final = (
     Operation("GET", "/v1/me/protection", "player", Api.protection, public.PROTECTION, "Your limits"),
     Operation("GET", "/v1/me/rounds", "player", Api.rounds, public.ROUNDS,
               "The rounds that you had a stake in", RoundsPage, _HEAVY),
-    Operation("GET", "/v1/tables", "spectator", Api.tables, public.TABLES, "The lobby", Page, _HEAVY),
+    Operation("GET", "/v1/tables", "spectator", Api.tables, public.TABLES, "The lobby", TablesPage, _HEAVY),
     Operation("GET", _TABLE, "spectator", Api.table, public.TABLE, "A table as it stands"),
     Operation("GET", f"{_TABLE}/layout", "player", Api.layout, public.PLAYER_LAYOUT,
               "Your layout, and the bets that you may place"),

@@ -35,8 +35,13 @@ _SEAT: Final = Shape(ev.Seat, "seat player away")
 _HAND: Final = Shape(Hand, "started totals points")
 LAYOUT: Final = Shape(
     views.LayoutView,
-    "version round rolls point shooter bets_closed commitment deadline",
-    bets=Shape(views.BetView, "player kind number dice stake working"),
+    "version round rolls point shooter bets_closed commitment deadline now rollable_at throws",
+    bets=Shape(
+        views.BetView,
+        "player kind number dice stake working removable off",
+        progress=Shape(views.Progress, "done needed"),
+    ),
+    next=Shape(views.NextRound, "ticket commitment"),
 )
 TABLE: Final = Shape(
     views.TableView,
@@ -72,6 +77,7 @@ def _events(*rows: tuple[type, str], **nested: Shape) -> dict[str, Shape]:
 _BET: Final = "round player kind number dice bet_id"
 _ABOUT_THE_TABLE: Final = _events(
     (ev.LimitsSet, "min_bet max_bet"),
+    (ev.LabelsSet, "labels"),
     (ev.TablePaused, ""),
     (ev.TableResumed, ""),
     (ev.TableReopened, ""),
@@ -86,10 +92,10 @@ _ABOUT_A_LAYOUT: Final = _events(
     (ev.BetPlaced, f"{_BET} amount fee"),
     (ev.WorkingSet, f"{_BET} working"),
     (ev.BetMoved, _BET),
-    (ev.BetSettled, f"{_BET} stake outcome roll due payout stays fee net"),
+    (ev.BetSettled, f"{_BET} stake outcome roll due payout stays fee net undone"),
     (ev.BetsClosed, "round"),
     (ev.BetsOpened, "round"),
-    (ev.DiceRolled, "round roll dice total point_before point_after shooter client_seed deadline"),
+    (ev.DiceRolled, "round roll dice total point_before point_after shooter client_seed forced deadline"),
     (ev.RoundExpired, "round player forfeited"),
     (ev.RoundEnded, "round reason server_seed"),
 ) | _events(
@@ -102,13 +108,13 @@ _ABOUT_A_PLAYER: Final = _events((ev.PayoutAdjusted, "round player amount"))
 EVENTS: Final = _ABOUT_THE_TABLE | _ABOUT_A_LAYOUT | _ABOUT_A_PLAYER
 
 _DETAILS: Final = """index limit multiple balance needed vault round rolls free shooter until kind period
-    left""".split()  # noqa: SIM905
+    left expired expired_round""".split()  # noqa: SIM905
 # The backend words these itself, from the request and the table. Other messages can quote staff or a wallet.
 _PLAIN_CODES: Final = frozenset(
     """bad_request too_large unknown_table unknown_player unknown_round id_reused layout_changed table_paused
     table_busted table_closed not_offered wrong_phase needs_line_bet below_minimum above_maximum bad_multiple
     vault_short no_such_bet contract_bet nothing_to_roll not_seated seat_taken table_full not_shooter
-    too_early bets_closed bets_open limit_reached self_excluded""".split()  # noqa: SIM905
+    too_early bets_closed bets_open too_many_changes limit_reached self_excluded""".split()  # noqa: SIM905
 )
 _OUR_MESSAGES: Final = {
     "insufficient_funds": "your balance does not cover this",

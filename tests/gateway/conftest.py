@@ -2,18 +2,20 @@ import pytest
 
 from tests.gateway.casino import Casino
 from tests.support.gateway import GatewayServer
-from tests.support.servers import Backend
+from tests.support.servers import Backend, free_port
 
 ORIGIN = "https://casino.example"
+HOST_PORT = free_port()  # Of a site that frames the page.
 
 
 @pytest.fixture(scope="package")
 def casino(tmp_path_factory):
     """One backend and one gateway for all the tests. Each opens its own tables, for its own players."""
     folder = tmp_path_factory.mktemp("casino")
-    flags = "--spectators", "--forced-dice", "--origins", ORIGIN, "--rate", "1000"
+    origins = f"{ORIGIN},http://127.0.0.1:{HOST_PORT}"
+    flags = "--spectators", "--forced-dice", "--origins", origins, "--rate", "1000"
     with (
-        Backend(folder / "data") as backend,
+        Backend(folder / "data", args=["--test-controls"]) as backend,
         GatewayServer(folder, backend.url, *flags) as gateway,
         Casino(backend, gateway) as casino,
     ):

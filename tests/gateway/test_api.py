@@ -85,6 +85,13 @@ def test_lists_are_paged(casino, staff):
     assert refusal(ann.get("/v1/me/rounds", player="bob")) == (400, "bad_request")
 
 
+def test_the_lobby_can_be_filtered(casino, staff):
+    first, second = (staff.open("vault", labels={"district": "a=b"}) for _ in range(2))
+    staff.do(f"operator.{second}.pause")
+    found = casino.spectator.get("/v1/tables", label="district=a=b", status="open").json()
+    assert [table["table"] for table in found["tables"]] == [first]
+
+
 def test_only_listed_origins_may_call(casino, staff):
     table, ann = staff.open("vault"), casino.player()
 

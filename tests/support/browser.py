@@ -44,11 +44,16 @@ class Browser:
         finally:
             self._playwright.stop()
 
+    def context(self, **options):
+        """A fresh profile, for pages on a server. `options` are those of Playwright's `new_context`."""
+        context = self._browser.new_context(**{"viewport": {"width": 1280, "height": 800}, **options})
+        context.set_default_timeout(TIMEOUT_MS)
+        return context
+
     def open(self, path, *, width=1280, height=800, **options):
         """Load a file. `options` are those of Playwright's `new_context`, such as `color_scheme`."""
         url = Path(path).resolve().as_uri()
-        context = self._browser.new_context(viewport={"width": width, "height": height}, **options)
-        context.set_default_timeout(TIMEOUT_MS)
+        context = self.context(viewport={"width": width, "height": height}, **options)
         visit = Visit(context.new_page())
 
         def route(asked):

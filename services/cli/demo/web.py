@@ -19,7 +19,7 @@ from ...testing.sandbox import Sandbox
 _GUEST_CHIPS: Final = 1_000
 _GUEST_SECONDS: Final = 7 * 86_400
 _VAULT: Final = 10_000_000
-_SHARED: Final = RuleChanges(idle_seconds=45)
+_SHARED: Final = RuleChanges(idle_seconds=45, unseat_seconds=300)
 # Each table's name, rulebook, changes to the rules, and title.
 _TABLES: Final = (
     ("solo", "vault", None, "The Vault"),

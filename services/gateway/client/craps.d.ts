@@ -170,11 +170,19 @@ export interface PlayerRound {
 
 export class Gateway {
   constructor(url: string | URL, options?: Options);
-  config(): Promise<{ spectators: boolean; guests: boolean; origins: string[]; decimals: number; forced_dice: boolean }>;
+  config(): Promise<{
+    spectators: boolean;
+    guests: boolean;
+    origins: string[];
+    decimals: number;
+    forced_dice: boolean;
+  }>;
   me(): Promise<{ player: string; name: string | null }>;
   bankroll(): Promise<{ balance: number; at_stake: number; net: number }>;
   protection(): Promise<{ frozen: boolean; excluded_until: Time | null; limits: object[] }>;
-  rounds(query?: Paging & { table?: string; newest_first?: boolean }): Promise<{ rounds: PlayerRound[]; next: string | null }>;
+  rounds(
+    query?: Paging & { table?: string; newest_first?: boolean },
+  ): Promise<{ rounds: PlayerRound[]; next: string | null }>;
   tables(query?: Paging & { status?: Status; label?: string }): Promise<{ tables: TableView[]; next: string | null }>;
   /** A guest's token. Only `craps demo --web` has guests. */
   newGuest(): Promise<string>;

@@ -104,7 +104,7 @@ export class Http {
       const headers = cursor ? { "Last-Event-ID": cursor } : {};
       const response = await this.#fetch(path, { headers, signal: connection.signal });
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-      for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+      for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
         clearTimeout(watchdog);
         watchdog = setTimeout(hangUp, SILENCE_MS);
         const blocks = (rest + chunk.value).split("\n\n");

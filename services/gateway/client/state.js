@@ -16,15 +16,17 @@ export function isOff({ rules, point }, bet) {
   return point === null && Boolean(rule.off_on_come_out) && !(rule.travels && bet.number === null);
 }
 
-export function fromSnapshot({ table, status, rulebook, rules, labels, dice_source, min_bet, max_bet, seats, layout, throws }) {
+export function fromSnapshot({ table, status, rulebook, rules, labels, dice_source, min_bet, max_bet, seats, layout }) {
   const { round, rolls, point, bets_closed, commitment, deadline, bets } = layout ?? NO_ROUND;
+  const counted = (rule) =>
+    bets.flatMap((bet) => (rules.bets[bet.kind].rule === rule ? bet.progress.done : [])).reduce(including, []);
   return {
     ...{ table, status, rulebook, rules, labels, dice_source, min_bet, max_bet },
     ...{ round, rolls, point, bets_closed, commitment, deadline, bets: bets.map(standing) },
     seats: seats.map(({ seat, player, away = false }) => ({ seat, player, away })),
     shooter: layout?.shooter ?? null,
-    hand: handOf(layout?.hand),
-    throws: throws ?? [],
+    hand: { totals: counted("collect"), points: counted("fire") },
+    throws: layout?.throws ?? [],
   };
 }
 

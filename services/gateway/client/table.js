@@ -77,12 +77,10 @@ export class Table {
       if (epoch !== this.#epoch) this.#witness = new Witness(this.name, `${epoch}/${this.player}`, this.#options);
       this.#epoch = epoch;
       if (event === "events") await this.#applyEvents(data);
-      if (event === "snapshot") {
-        await this.#applySnapshot(data);
-        opened();
-      }
+      if (event === "snapshot") await this.#applySnapshot(data);
       this.#version = Number(version);
       this.#emit("version");
+      if (this.state) opened();
     }
   }
 
@@ -124,7 +122,7 @@ export class Table {
 
   async round(number) {
     const events = [];
-    for (let after; after !== null; ) {
+    for (let after; after !== null;) {
       const page = await this.#http.request("GET", `${this.#path}/rounds/${number}`, { query: { after, limit: 1000 } });
       events.push(...page.events);
       after = page.next;
@@ -183,7 +181,7 @@ export class Table {
 
   /** A command is for the layout that the player saw. It is refused if dice have been thrown since. */
   #expect() {
-    return { round: this.state.round, rolls: this.state.rolls };
+    return { version: this.#version };
   }
 
   bet = (bets) => this.#command("bet", { bets, expect: this.#expect() });
@@ -201,11 +199,11 @@ export class Table {
   async #roll(bets) {
     if (this.state.round === null) await this.#refreshing;
     const { round, rolls } = this.state;
-    const next = round === null ? this.layout?.next : null;
+    const next = round === null && bets.length ? this.layout?.next : null;
     const asked = { round, roll: rolls + 1, commitment: this.state.commitment ?? next?.commitment };
     asked.seed = asked.commitment ? this.#witness.seedFor(asked.commitment, asked.roll) : randomHex();
     const tap = bets.length ? { bets, ticket: next?.ticket } : {};
-    const fields = { ...tap, client_seed: asked.seed, expect: this.#expect() };
+    const fields = { ...tap, client_seed: asked.seed, expect: { round, rolls } };
     const reply = await this.#command("roll", fields, (events) => this.#witness.sawOwnRoll(events, asked));
     this.#emit("standing");
     return reply;

@@ -10,7 +10,9 @@ const nameOf = ({ kind, number = null, dice = null }) => ({ kind, number, dice }
 
 export function rackOf({ rules, min_bet, max_bet }) {
   const least = Math.min(rules.min_raise ?? min_bet, min_bet);
-  const usual = DENOMINATIONS.map((value) => value * 10 ** decimals).filter((value) => value >= least && value <= max_bet);
+  const usual = DENOMINATIONS.map((value) => value * 10 ** decimals).filter(
+    (value) => value >= least && value <= max_bet,
+  );
   return [...new Set([least, min_bet, ...usual])].sort((a, b) => a - b).slice(0, RACK_SIZE);
 }
 
@@ -33,7 +35,10 @@ export class Betting {
 
   stakeOn = (bet) => this.own.find((each) => spotOf(each) === spotOf(bet))?.stake ?? 0;
   rangeOf = (bet) => this.#table.allowed.find((each) => spotOf(each) === spotOf(bet));
-  isRemovable = (bet) => this.#table.layout?.bets.some((each) => each.player === bet.player && spotOf(each) === spotOf(bet) && each.removable) ?? false;
+  isRemovable = (bet) =>
+    this.#table.layout?.bets.some(
+      (each) => each.player === bet.player && spotOf(each) === spotOf(bet) && each.removable,
+    ) ?? false;
 
   /** The nearest amount that the table takes. As a dealer would, it makes fives into sixes where 7 to 6 is paid. */
   amountFor(bet, chip) {

@@ -8,8 +8,17 @@ function neighbour(from, spots, [dx, dy]) {
   const gap = (low, high, otherLow, otherHigh) => Math.max(0, otherLow - high + 2, low - otherHigh + 2);
   const costOf = (spot) => {
     const there = spot.getBoundingClientRect();
-    const ahead = dx > 0 ? there.left - here.right : dx ? here.left - there.right : dy > 0 ? there.top - here.bottom : here.top - there.bottom;
-    const aside = dx ? gap(here.top, here.bottom, there.top, there.bottom) : gap(here.left, here.right, there.left, there.right);
+    const ahead =
+      dx > 0
+        ? there.left - here.right
+        : dx
+          ? here.left - there.right
+          : dy > 0
+            ? there.top - here.bottom
+            : here.top - there.bottom;
+    const aside = dx
+      ? gap(here.top, here.bottom, there.top, there.bottom)
+      : gap(here.left, here.right, there.left, there.right);
     return ahead < -2 ? Infinity : ahead + 4 * aside;
   };
   const costs = spots.map(costOf);
@@ -34,7 +43,8 @@ export function makeNavigable(spots, first) {
 /** `actions` are by key, in lower case. A key that is held down acts once. */
 export function listenForKeys(actions, signal) {
   const pressed = (event) => {
-    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]"))
+      return;
     actions[event.key.toLowerCase()]?.();
   };
   addEventListener("keydown", pressed, { signal });

@@ -39,7 +39,11 @@ function card(table, { spectators, signedIn, decimals }) {
     preview,
     element("h2", "", title),
     element("p", "about", aboutRules(table)),
-    element("p", "tags", [...tags, ...more.map((pair) => pair.join(": "))].map((tag) => tag && element("bdi", "", tag))),
+    element(
+      "p",
+      "tags",
+      [...tags, ...more.map((pair) => pair.join(": "))].map((tag) => tag && element("bdi", "", tag)),
+    ),
     element("p", "actions", actions),
   );
 }

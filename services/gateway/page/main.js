@@ -41,7 +41,11 @@ function showTrouble(error) {
   byId("again").addEventListener("click", route);
   byId("sign-in").addEventListener("submit", (event) => {
     event.preventDefault();
-    restartAs(byId("token").value.trim().replace(/^Bearer\s+/i, ""));
+    restartAs(
+      byId("token")
+        .value.trim()
+        .replace(/^Bearer\s+/i, ""),
+    );
   });
 }
 

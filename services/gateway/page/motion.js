@@ -28,7 +28,10 @@ function fly(face, index, area) {
   const turned = (turns) =>
     `rotateX(14deg) rotateY(-12deg) rotateZ(${spin + turns * 170}deg) ` +
     `rotateY(${-y - turns * (index ? 540 : 720)}deg) rotateX(${-x + turns * (index ? 810 : 450)}deg)`;
-  const at = (across, down, height = 1) => ({ translate: `${across * area.width}px ${down * area.height}px`, scale: height });
+  const at = (across, down, height = 1) => ({
+    translate: `${across * area.width}px ${down * area.height}px`,
+    scale: height,
+  });
   const row = 0.5 + between(-0.04, 0.04);
   const rest = at(0.42, row);
   thrown.style.marginLeft = `${index * 1.5 - 0.75}em`;
@@ -55,7 +58,11 @@ export function throwDice(felt, dice) {
   const box = felt.getBoundingClientRect();
   const top = Math.max(0, -box.top);
   const area = { width: box.width, height: Math.min(box.height - top, innerHeight * 0.7) };
-  const stage = element("div", "throw", dice.map((face, index) => fly(face, index, area)));
+  const stage = element(
+    "div",
+    "throw",
+    dice.map((face, index) => fly(face, index, area)),
+  );
   stage.ariaHidden = "true";
   stage.style.top = `${top}px`;
   felt.append(stage);

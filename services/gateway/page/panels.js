@@ -58,7 +58,9 @@ export function drawThrows({ throws }) {
 
 /** `results` are the player's rounds as the backend has them, and `proofs` are this browser's own. */
 export function drawHistory(current, proofs, results, check) {
-  const numbers = new Set([...proofs, ...results].filter((each) => each.rolls.length ?? each.rolls).map((each) => each.round));
+  const numbers = new Set(
+    [...proofs, ...results].filter((each) => each.rolls.length ?? each.rolls).map((each) => each.round),
+  );
   const rounds = [...numbers]
     .sort((a, b) => b - a)
     .slice(0, MAX_ROUNDS_SHOWN)
@@ -92,7 +94,12 @@ function roundRow({ round, proof, result }, open, check) {
     "",
     summary,
     element("p", "", proof?.problem ? `${meaning} ${proof.problem}.` : meaning),
-    rolls.length > 0 && element("p", "rolled", rolls.map(({ dice }) => element("span", "", dice.map(die)))),
+    rolls.length > 0 &&
+      element(
+        "p",
+        "rolled",
+        rolls.map(({ dice }) => element("span", "", dice.map(die))),
+      ),
     fact("Commitment", proof?.commitment),
     fact("Seed", proof?.server_seed),
     !proof && button("Check it now", () => check(round), `Check round ${round}`),

@@ -10,7 +10,19 @@ import { listenForKeys, makeNavigable } from "./keys.js";
 import { slideChip, throwDice, wait } from "./motion.js";
 import { drawBets, drawHistory, drawSeats, drawThrows, staked } from "./panels.js";
 import { clockOf, isSeated, turnOf } from "./turn.js";
-import { callOf, decimals, explain, howToPlay, money, newsOf, resultOf, signed, STOPPED, titleOf, whyNot } from "./words.js";
+import {
+  callOf,
+  decimals,
+  explain,
+  howToPlay,
+  money,
+  newsOf,
+  resultOf,
+  signed,
+  STOPPED,
+  titleOf,
+  whyNot,
+} from "./words.js";
 
 const RESULT_MS = 2400;
 const DOUBLE_CLICK_MS = 600;
@@ -60,7 +72,10 @@ export class TableScreen {
       });
     }
     const spots = this.#felt.spots;
-    makeNavigable([...spots.values()].map((spot) => spot.element), spots.get("pass_line")?.element);
+    makeNavigable(
+      [...spots.values()].map((spot) => spot.element),
+      spots.get("pass_line")?.element,
+    );
 
     const buttons = {
       undo: () => this.#act(() => this.#betting.undo()),
@@ -77,7 +92,10 @@ export class TableScreen {
       byId(id).addEventListener("click", (event) => byId(id).ariaDisabled !== "true" && act(event));
     }
     const press = (id) => () => byId(id).click();
-    const picks = [1, 2, 3, 4, 5, 6].map((key) => [key, () => byId("rack").querySelectorAll("input")[key - 1]?.click()]);
+    const picks = [1, 2, 3, 4, 5, 6].map((key) => [
+      key,
+      () => byId("rack").querySelectorAll("input")[key - 1]?.click(),
+    ]);
     const keys = { r: press("roll"), u: press("undo"), c: press("clear"), b: press("repeat"), "?": press("help") };
     listenForKeys({ ...keys, ...Object.fromEntries(picks) }, signal);
   }
@@ -207,12 +225,20 @@ export class TableScreen {
     this.#drawAlerts();
     this.#drawRack();
     drawSeats(state, you, { leave: () => this.#act(table.leave), passDice: () => this.#act(table.passDice) });
-    drawBets(state, betting.own.map((bet) => ({ ...bet, removable: betting.isRemovable(bet) })), {
-      remove: (bet) => this.#remove(bet),
-      call: (bet, working) => this.#act(() => table.setWorking(bet, working)),
-    });
+    drawBets(
+      state,
+      betting.own.map((bet) => ({ ...bet, removable: betting.isRemovable(bet) })),
+      {
+        remove: (bet) => this.#remove(bet),
+        call: (bet, working) => this.#act(() => table.setWorking(bet, working)),
+      },
+    );
     drawThrows(state);
-    const check = (round) => table.round(round).then(() => this.#draw(), (error) => this.#say(explain(error), "bad"));
+    const check = (round) =>
+      table.round(round).then(
+        () => this.#draw(),
+        (error) => this.#say(explain(error), "bad"),
+      );
     drawHistory(state.round, table.proofs, this.#results, check);
   }
 
@@ -220,7 +246,10 @@ export class TableScreen {
     const { connected, state, proofs } = this.#table;
     const failed = proofs.findLast((proof) => proof.status === "failed");
     const alerts = [
-      failed && ["bad", `Round ${failed.round} failed this browser's check: ${failed.problem}. Stop playing here, and report it.`],
+      failed && [
+        "bad",
+        `Round ${failed.round} failed this browser's check: ${failed.problem}. Stop playing here, and report it.`,
+      ],
       !connected && ["", "The connection is lost. Your bets stand, and the page is reconnecting…"],
       STOPPED[state.status] && ["", STOPPED[state.status]],
     ].filter(Boolean);
@@ -229,14 +258,21 @@ export class TableScreen {
 
   #drawRack() {
     const values = rackOf(this.#table.state);
-    if (!values.includes(this.#chip)) this.#chip = values.find((value) => value >= Math.max(5 * 10 ** decimals, this.#table.state.min_bet)) ?? values.at(-1);
+    if (!values.includes(this.#chip))
+      this.#chip =
+        values.find((value) => value >= Math.max(5 * 10 ** decimals, this.#table.state.min_bet)) ?? values.at(-1);
     redraw("rack", values, () =>
       values.map((value) => {
         const input = Object.assign(element("input"), { type: "radio", name: "chip", checked: value === this.#chip });
         input.ariaLabel = `${money(value)} chip`;
         input.addEventListener("change", () => (this.#chip = value));
         const worth = value / 10 ** decimals;
-        return element("label", "", input, chip(worth, worth.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 })));
+        return element(
+          "label",
+          "",
+          input,
+          chip(worth, worth.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 })),
+        );
       }),
     );
   }
@@ -247,7 +283,8 @@ export class TableScreen {
     const state = phase === "over" ? table.state : roll.before;
     const now = phase === "flying" ? state : table.state;
     const outcomeOf = (bet) => {
-      const settled = phase === "landed" && roll.settled.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
+      const settled =
+        phase === "landed" && roll.settled.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
       return settled ? { outcome: settled.outcome, net: bet.player === table.player ? settled.net : 0 } : {};
     };
     this.#felt.draw({
@@ -266,7 +303,8 @@ export class TableScreen {
   #call() {
     const { state, player } = this.#table;
     const roll = this.#roll;
-    if (!roll || roll.event.point_after !== state.point) return state.point ? `The point is ${state.point}.` : "Coming out. Place your bets.";
+    if (!roll || roll.event.point_after !== state.point)
+      return state.point ? `The point is ${state.point}.` : "Coming out. Place your bets.";
     const { net } = resultOf(roll.settled.filter((bet) => bet.player === player));
     const result = net ? element("b", net > 0 ? "result up" : "result down", signed(net)) : "";
     return [callOf(roll.event, state.rules), result];
@@ -292,7 +330,12 @@ export class TableScreen {
     const flying = this.#roll?.phase === "flying";
     const idle = table.connected && !flying && !this.#rolling;
     const turn = turnOf(table, betting, this.#options);
-    const enabled = { roll: turn.action, undo: betting.canUndo, clear: betting.own.length, repeat: betting.repeatable.length };
+    const enabled = {
+      roll: turn.action,
+      undo: betting.canUndo,
+      clear: betting.own.length,
+      repeat: betting.repeatable.length,
+    };
     for (const [id, on] of Object.entries(enabled)) byId(id).ariaDisabled = String(!(idle && on));
     byId("felt").ariaBusy = String(this.#waiting > 0 || flying);
     if (flying) return setText("message", "");

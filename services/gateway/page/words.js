@@ -9,7 +9,10 @@ export const setDecimals = (places) => (decimals = places);
 
 export function money(amount) {
   const places = amount % 10 ** decimals ? decimals : 0;
-  return (amount / 10 ** decimals).toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+  return (amount / 10 ** decimals).toLocaleString("en", {
+    minimumFractionDigits: places,
+    maximumFractionDigits: places,
+  });
 }
 
 export const signed = (amount) => (amount > 0 ? "+" : amount < 0 ? "−" : "") + money(Math.abs(amount));
@@ -98,7 +101,11 @@ export function newsOf(event, state, you) {
     case "LimitsSet":
       return `Bets are now ${money(event.min_bet)} to ${money(event.max_bet)}.`;
     case "PlayerLeft":
-      return !yours ? null : event.holds_seat ? "You have left. Your last bets stay until they are decided." : "You have left your seat.";
+      return !yours
+        ? null
+        : event.holds_seat
+          ? "You have left. Your last bets stay until they are decided."
+          : "You have left your seat.";
     default:
       return null;
   }
@@ -107,11 +114,13 @@ export function newsOf(event, state, you) {
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const REFUSALS = {
   layout_changed: () => "The dice were thrown just before that, so nothing was done. Look again.",
-  insufficient_funds: ({ needed }) => (needed ? `You need ${money(needed)} for that.` : "Your balance does not cover that."),
+  insufficient_funds: ({ needed }) =>
+    needed ? `You need ${money(needed)} for that.` : "Your balance does not cover that.",
   below_minimum: ({ limit }) => `The least bet is ${money(limit)}.`,
   above_maximum: ({ limit }) => `That would pass the limit of ${money(limit)}.`,
   bad_multiple: ({ multiple }) => `That bet goes in multiples of ${money(multiple)}.`,
-  limit_reached: ({ period, left }) => `That would pass your loss limit for the ${period}. You have ${money(left)} left.`,
+  limit_reached: ({ period, left }) =>
+    `That would pass your loss limit for the ${period}. You have ${money(left)} left.`,
   self_excluded: ({ until }) => `You have excluded yourself from play until ${when(until)}.`,
   account_frozen: () => "Your account is frozen. Please contact support.",
   unknown_player: () => "You have no chips here yet. Make a deposit first.",
@@ -165,7 +174,10 @@ export function whyNot({ rules, point, hand }, bet, own) {
 export const PROOFS = {
   open: ["In play", "The house reveals its seed when the round ends."],
   proved: ["Proved", "This browser had the house's commitment first, seeded every roll, and got the same dice."],
-  checked: ["Checked", "The dice follow from the seed that the house committed to. This browser did not seed them all."],
+  checked: [
+    "Checked",
+    "The dice follow from the seed that the house committed to. This browser did not seed them all.",
+  ],
   unproved: ["No proof", "There is no proof of these dice:"],
   failed: ["Failed", "This round failed the check:"],
   unseen: ["Not checked", "This browser did not see the round."],

@@ -1,0 +1,237 @@
+"""The table page in a real Chromium, with forced dice."""
+
+import re
+import socket
+import socketserver
+import subprocess
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.gateway.conftest import HOST_PORT
+from tests.gateway.tabs import Tabs
+from tests.support.browser import Browser
+from tests.support.servers import CRAPS, craps_environment
+
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def tabs(browser):
+    with Tabs(browser) as tabs:
+        yield tabs
+
+
+def play_a_solo_round(casino, tabs, ann):
+    """With odds and place bets, a double click, a reload and a restart of the gateway."""
+    table = casino.staff.open("vault")
+    casino.staff.force(table, [2, 2], [3, 3], [4, 4], [1, 3])
+    tab = tabs.open(casino.gateway.url, ann, table)
+    tab.bet("pass_line", "pass_line")
+    tab.page.dblclick("#roll")
+    tab.shows(call="Four, the hard way. The point is 4.", balance="990")
+    tab.pick(25)
+    tab.bet("pass_odds", "place 6", "place 8")
+    tab.has({"pass_line": 10, "pass_odds": 25, "place 6": 30, "place 8": 30})
+    assert ann.get(f"/v1/tables/{table}/layout").json()["layout"]["rolls"] == 1
+    tab.roll()
+    tab.shows(message="Place 6 won 35.", balance="940")
+
+    tab.page.reload()
+    tab.has({"pass_line": 10, "pass_odds": 25, "place 6": 30, "place 8": 30})
+    expect(tab.page.locator('.box[data-number="4"] .puck')).to_have_text("ON")
+    assert casino.gateway.stop() == 0
+    tab.shows(alerts="The connection is lost")
+    casino.gateway.start()
+    expect(tab.page.locator("#alerts")).to_be_empty()
+    tab.roll()
+    tab.roll()
+    tab.shows(call="Winner!", message="Pass line won 10. Pass odds won 50.", balance="1,070")
+    tab.shows(history=re.compile(r"#1\s*4 6 8 4\s*\+130\s*No proof.*a test chose the dice"))
+
+
+def play_a_shared_hand(casino, tabs, ann, bob):
+    """Two players and a spectator, through a seven-out."""
+    table = casino.staff.open("american")
+    casino.staff.force(table, [4, 2], [3, 4])
+    anns, bobs, public = (tabs.open(casino.gateway.url, who, table) for who in (ann, bob, casino.spectator))
+    anns.press("Take a seat")
+    anns.bet("pass_line")
+    bobs.bet("dont_pass")
+    bobs.shows(roll="Seat 1 rolls", clock="The house rolls in")
+    anns.roll()
+    bobs.shows(call="The point is 6")
+    bobs.bet("lay 4")
+    public.has({"pass_line": 5, "dont_pass": 5, "lay 4": 5})
+    anns.roll()
+    for tab in (anns, bobs, public):
+        tab.shows(call="Seven out", throws="76")
+    anns.shows(message="Pass line lost 5.", balance="995", roll="Seat 2 rolls")
+    bobs.shows(balance="1,007", seats=re.compile(r"Seat 1\s*You\s*Shooter"))
+    public.shows(seats=re.compile(r"Seat 1\s*Seat 2\s*Shooter"), roll="Watching")
+    public.has({})
+
+
+def test_a_solo_round(casino, tabs):
+    play_a_solo_round(casino, tabs, casino.player())
+
+
+def test_a_shared_hand(casino, tabs):
+    play_a_shared_hand(casino, tabs, casino.player(), casino.player())
+
+
+def test_undo_clear_and_repeat_by_keyboard_and_refusals_in_plain_words(casino, staff, tabs):
+    table = staff.open("american")
+    staff.force(table, [5, 5])
+    tab = tabs.open(casino.gateway.url, casino.player(40), table)
+    for key in ("Tab", "Tab", "Tab", "Enter", "Enter", "ArrowUp", "Enter"):
+        tab.key(key)
+    tab.has({"pass_line": 10, "dont_pass": 5})
+    tab.key("Delete")
+    tab.key("u")
+    tab.has({"pass_line": 5})
+    tab.bet("come")
+    tab.shows(message="Come can be bet once a point is on.")
+    tab.bet("field")
+    tab.key("r")
+    tab.shows(message="Field won 5.", roll="Roll")
+    tab.key("b")
+    tab.bet("pass_line", "pass_line")
+    tab.key("u")  # A line bet on a point comes back only with all that is new.
+    tab.has({"pass_line": 10, "field": 5})
+    tab.key("4")
+    tab.bet("place 5", "place 9")
+    tab.shows(balance="0", message="You need 100 for that.")
+    tab.key("c")
+    tab.has({"pass_line": 5})
+    tab.shows(balance="40", message="have to stay")
+
+
+def test_an_expiry_a_pause_and_a_bust_are_told(casino, staff, tabs):
+    table = staff.open("vault", vault=1)
+    tab = tabs.open(casino.gateway.url, casino.player(), table)
+    tab.bet("pass_line")
+    tab.shows(clock="Bets are forfeited in")
+    staff.ask("test.clock.advance", seconds=600)
+    tab.shows(message="Time ran out, and your bets of 5 were forfeited.")
+    staff.do(f"operator.{table}.pause")
+    tab.shows(alerts="The table is paused")
+    staff.do(f"operator.{table}.resume")
+    expect(tab.page.locator("#alerts")).to_be_empty()
+    staff.force(table, [6, 6])
+    tab.bet("field")
+    tab.roll()
+    tab.shows(alerts="The table is bust", message="paid you 9 less than you were due")
+
+
+def test_markup_in_a_name_or_a_label_stays_text(casino, staff, tabs):
+    staff.do("operator.0-first.open", rulebook="vault", vault=1000, labels={"name": MARKUP, MARKUP: MARKUP})
+    tab = tabs.open(casino.gateway.url, casino.player(name=MARKUP))
+    tab.shows(welcome=MARKUP, tables=f"{MARKUP}: {MARKUP}")
+    assert tab.page.locator("img").count() == 0
+    tab.page.get_by_label(f"Play at {MARKUP}").click()
+    tab.shows(title=MARKUP)
+    staff.do("operator.0-first.set_labels", labels={"name": MARKUP + "again"})
+    tab.shows(title=MARKUP + "again")
+    assert tab.page.locator("img").count() == 0
+
+
+@contextmanager
+def serving(server):
+    server.daemon_threads, server.block_on_close = True, False
+    Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with server:
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+def liar(port):
+    """Passes everything on, but tells every roll as a seven, in the reply and in the feed alike."""
+
+    def retold(found):
+        first = int(found[1]) % 6 + 1  # Never the true one.
+        return (b'"dice":[%d,%d],"total":7' % (first, 7 - first)).ljust(len(found[0]))
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as gateway, suppress(OSError):
+                Thread(target=self.forward, args=[gateway], daemon=True).start()
+                while data := gateway.recv(2**20):
+                    self.request.sendall(re.sub(rb'"dice":\[(\d),\d\],"total":\d+', retold, data))
+
+        def forward(self, gateway):
+            with suppress(OSError):
+                while data := self.request.recv(2**20):
+                    gateway.sendall(data)
+                gateway.shutdown(socket.SHUT_RDWR)
+
+    return socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay)
+
+
+def test_a_server_that_lies_about_a_roll_is_caught(casino, staff, tabs):
+    with serving(liar(casino.gateway.port)) as url:
+        tab = tabs.open(url, casino.player(), staff.open("vault"))
+        tab.bet("field")
+        tab.roll()
+        tab.shows(
+            alerts=re.compile("Round 1 failed this browser's check: roll 1 was .-., but the seed gives")
+        )
+        tab.page.reload()
+        tab.shows(alerts="Round 1 failed", history="Failed")
+
+
+def test_the_site_that_frames_the_page_hands_it_a_token(casino, staff, tabs):
+    table, ann = staff.open("vault"), casino.player(123)
+    site = f"""<iframe src="{casino.gateway.url}/#/table/{table}"></iframe><script>
+        onmessage = ({{ source }}) => source.postMessage({{ type: "craps:token", token: "{ann.token}" }}, "*");
+        </script>"""
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(site.encode())
+
+    with serving(ThreadingHTTPServer(("127.0.0.1", HOST_PORT), Site)) as url:
+        tab = tabs.open(url, casino.spectator, also_from=casino.gateway.url)
+        expect(tab.page.frame_locator("iframe").locator("#balance")).to_have_text("123")
+
+
+def test_without_a_token_the_page_says_to_sign_in(strict, tabs):
+    tab = tabs.open(strict.gateway.url, strict.spectator)
+    tab.shows(screen="Sign in to play")
+    tab.page.fill("#token", strict.player(name="Ann").token)
+    tab.press("Sign in")
+    tab.shows(welcome="Ann")
+
+
+def test_the_demo_is_played_on_a_phone_with_real_dice_and_every_round_is_proved(tabs):
+    command = [*CRAPS, "demo", "--web", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=craps_environment()) as demo:
+        try:
+            [url] = re.findall(r"http://127\.0\.0\.1:\d+", demo.stdout.readline())
+            tab = tabs.open(url, None, viewport={"width": 360, "height": 740}, reduced_motion="no-preference")
+            for title in ("Las Vegas", "San Remo", "Never Ever", "The Vault"):
+                tab.page.goto(f"{url}/#/")
+                tab.page.get_by_label(f"Play at {title}").click()
+                tab.shows(title=title, balance="1,000")
+                assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
+            tab.bet("field")
+            tab.roll()
+            tab.press("Bet 5 and roll")
+            expect(tab.page.locator("#history .badge")).to_have_text(["Proved", "Proved"])
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0
