@@ -328,10 +328,10 @@ export class TableScreen {
   #drawDock() {
     const [table, betting] = [this.#table, this.#betting];
     const flying = this.#roll?.phase === "flying";
-    const idle = table.connected && !flying && !this.#rolling;
+    const idle = table.connected && !flying;
     const turn = turnOf(table, betting, this.#options);
     const enabled = {
-      roll: turn.action,
+      roll: turn.action && !this.#rolling,
       undo: betting.canUndo,
       clear: betting.own.length,
       repeat: betting.repeatable.length,
