@@ -45,7 +45,9 @@ def test_the_dice_are_those_of_the_manuals_example():
 
 
 def test_the_manuals_example_runs(casino, staff):
-    example = re.search(r"```js\nimport .*?\n(.*?)```", (CHECKOUT / "docs/gateway.md").read_text(), re.S)[1]
+    example = re.search(
+        r"```js\nimport .*?\n(.*?)```", (CHECKOUT / "docs/gateway.md").read_text(), re.DOTALL
+    )[1]
     staff.do("operator.main.open", rulebook="vault", vault=1_000)
     quiet = "const said = [], print = console.log; console.log = (...words) => said.push(words);"
     program = f"{quiet}{example}print(JSON.stringify(said.at(-1)))"
@@ -78,11 +80,12 @@ def test_the_state_from_events_is_the_backends_and_every_round_is_proved(casino,
       await table.bet(offered.filter((bets) => bets.length).map(pick).map(least));
       const bet = pick(table.layout.bets);
       if (table.state.rules.bets[bet.kind].callable) await table.setWorking(bet, bet.off);
-      else if (bet.removable && bet.kind !== "pass_line") await table.takeDown({ ...least(bet), amount: null });
+      else if (bet.removable && bet.kind !== "pass_line") await table.takeDown(least(bet));
       await table.roll();
 
       const { state, layout } = table;
-      for (const key of ["round", "rolls", "point", "commitment", "deadline"]) assert.equal(state[key], layout[key]);
+      const facts = (of) => [of.round, of.rolls, of.point, of.commitment, of.deadline];
+      assert.deepEqual(facts(state), facts(layout));
       const withOff = state.bets.map((bet) => ({ ...bet, off: craps.isOff(state, bet) }));
       assert.deepEqual(withOff, layout.bets.map(({ removable, progress, ...rest }) => rest));
       for (const { kind, progress } of layout.bets.filter((bet) => bet.progress)) {

@@ -109,8 +109,8 @@ def test_undo_clear_and_repeat_by_keyboard_and_refusals_in_plain_words(casino, s
     tab.key("u")  # A line bet on a point comes back only with all that is new.
     tab.has({"pass_line": 10, "field": 5})
     tab.key("4")
-    tab.bet("place 5", "place 9")
-    tab.shows(balance="0", message="You need 100 for that.")
+    tab.bet("place 5")
+    tab.shows(balance="30", message="You need 100 for that.")
     tab.key("c")
     tab.has({"pass_line": 5})
     tab.shows(balance="40", message="have to stay")
@@ -120,7 +120,7 @@ def test_an_expiry_a_pause_and_a_bust_are_told(casino, staff, tabs):
     table = staff.open("vault", vault=1)
     tab = tabs.open(casino.gateway.url, casino.player(), table)
     tab.bet("pass_line")
-    tab.shows(clock="Bets are forfeited in")
+    tab.shows(clock="or lose your bets")
     staff.ask("test.clock.advance", seconds=600)
     tab.shows(message="Time ran out, and your bets of 5 were forfeited.")
     staff.do(f"operator.{table}.pause")
@@ -194,7 +194,7 @@ def test_a_server_that_lies_about_a_roll_is_caught(casino, staff, tabs):
 def test_the_site_that_frames_the_page_hands_it_a_token(casino, staff, tabs):
     table, ann = staff.open("vault"), casino.player(123)
     site = f"""<iframe src="{casino.gateway.url}/#/table/{table}"></iframe><script>
-        onmessage = ({{ source }}) => source.postMessage({{ type: "craps:token", token: "{ann.token}" }}, "*");
+        onmessage = (e) => e.source.postMessage({{ type: "craps:token", token: "{ann.token}" }}, "*");
         </script>"""
 
     class Site(BaseHTTPRequestHandler):

@@ -43,7 +43,9 @@ export class Betting {
   /** The nearest amount that the table takes. As a dealer would, it makes fives into sixes where 7 to 6 is paid. */
   amountFor(bet, chip) {
     const range = this.rangeOf(bet);
-    if (!range) return chip;
+    const { balance } = this.#table;
+    // A chip that is too large is cut down to a limit, but never to all that the player has.
+    if (!range || (chip > balance && range.most + range.multiple > balance)) return chip;
     const inSixes = this.#table.state.rules.bets[bet.kind].pays[bet.number]?.join() === "7,6" && chip % 5 === 0;
     const wanted = inSixes ? (chip / 5) * 6 : chip;
     return Math.min(range.most, Math.max(range.least, wanted - (wanted % range.multiple)));

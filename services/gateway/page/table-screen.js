@@ -35,7 +35,7 @@ export class TableScreen {
   #betting;
   #felt;
   #chip;
-  #roll = null; // The last: { before, event, settled, phase }. It is "flying", "landed", and then "over".
+  #roll = null; // The last: { before, event, settled, moved, phase }. It is "flying", "landed", and then "over".
   #message = null; // { text, tone }, in place of the usual advice.
   #results = [];
   #actions = Promise.resolve();
@@ -171,10 +171,11 @@ export class TableScreen {
     for (const event of events) {
       if (event.type === "DiceRolled") {
         this.#betting.rolled(state.bets);
-        this.#roll = { before: state, event, settled: [], phase: "flying" };
+        this.#roll = { before: state, event, settled: [], moved: [], phase: "flying" };
         this.#message = null;
       }
       if (event.type === "BetSettled" && event.roll !== null) this.#roll?.settled.push(event);
+      if (event.type === "BetMoved") this.#roll?.moved.push(event);
       if (event.type === "RoundEnded") this.#betting.forget();
       state = evolve(state, event);
       const news = newsOf(event, state, you);
@@ -285,7 +286,9 @@ export class TableScreen {
     const outcomeOf = (bet) => {
       const settled =
         phase === "landed" && roll.settled.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
-      return settled ? { outcome: settled.outcome, net: bet.player === table.player ? settled.net : 0 } : {};
+      if (settled) return { outcome: settled.outcome, net: settled.net };
+      const isMoved = (each) => each.player === bet.player && each.kind === bet.kind && bet.number === null;
+      return phase === "landed" && roll.moved.some(isMoved) ? { number: roll.event.total } : {};
     };
     this.#felt.draw({
       point: now.point,

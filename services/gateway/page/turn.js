@@ -44,7 +44,7 @@ export function turnOf(table, betting, { canPlay, startAgain }) {
   if (rules.betting_seconds && opens > table.now()) {
     return { label: `Roll in ${clockText(opens - table.now())}`, advice: "The others have time to bet." };
   }
-  const advice = point === null ? "Roll when you are ready." : `Add odds or other bets, then roll for the ${point}.`;
+  const advice = point === null ? "Roll when you are ready." : `Add bets, or roll for the ${point}.`;
   return { label: "Roll", action: "roll", advice };
 }
 
@@ -53,6 +53,6 @@ export function clockOf({ deadline, status, rules }, now) {
   if (!deadline || status !== "open") return { text: "", urgent: false };
   const left = Date.parse(deadline) - now;
   if (rules.idle === "forfeit")
-    return { text: `Bets are forfeited in ${clockText(left)}`, urgent: left < 4 * URGENT_MS };
+    return { text: `Roll within ${clockText(left)}, or lose your bets`, urgent: left < 4 * URGENT_MS };
   return { text: `The house rolls in ${clockText(left)}`, urgent: left < URGENT_MS };
 }
