@@ -23,7 +23,7 @@ from ..store.identity import Identity
 from .deltas import Bases
 from .handlers import Handlers, streams_of
 from .monitor import NotServingError, StoreMonitor
-from .receipts import Outcome, Receipts, recall, receipt_name
+from .receipts import Outcome, Receipts, receipt_name
 from .repository import Repository, RewoundError, Stream
 from .unit_of_work import UnitOfWork
 
@@ -46,7 +46,7 @@ class Counts(Struct):
 class _Batch(Struct):
     requests: Sequence[Request]
     receipts: list[str | None]  # The name of each one's receipt.
-    failed: dict[int, Reply]  # By index, those that an earlier attempt found to raise.
+    failed: dict[int, Reply] = {}  # By index, those that an earlier attempt found to raise.
 
     def streams(self) -> list[str]:
         return list(dict.fromkeys(name for request in self.requests for name in streams_of(request)))
@@ -119,48 +119,47 @@ class Engine:
             log.warning("snapshots were not saved", reason=str(error))
 
     def _commit(self, requests: Sequence[Request]) -> list[Reply]:
-        """Replies to as many of the requests as fit in one append."""
-        failed: dict[int, Reply] = {}
+        """Attempt the batch until it is durable. Gives replies to as many requests as fit in one append."""
+        batch = _Batch(requests, [receipt_name(request) for request in requests])
         attempts = 0
         while True:
             try:
                 self._monitor.beat(self._clock())
-                batch = _Batch(requests, [receipt_name(request) for request in requests], failed)
-                if not (attempts or failed) and (replies := self._attempt_from_cache(batch)):
+                if not (attempts or batch.failed) and (replies := self._attempt_from_cache(batch)):
                     return replies
                 return self._attempt(batch, under_lock=attempts >= OPTIMISTIC_ATTEMPTS)
-            except _RequestError as error:
-                route = requests[error.index].route
-                log.exception("a request failed", subject=route.subject, table=route.table)
-                failed[error.index] = _internal(error.__cause__)
-            except RewoundError as error:
-                raise self._monitor.rewound(str(error)) from None
-            except _LateError:
-                if (attempts := attempts + 1) == _ATTEMPTS:
-                    raise StoreError("the database is too slow") from None
-            except (
-                ConflictError
-            ) as conflict:  # The next attempt reads the receipts, so nothing is done twice.
+            except ConflictError as conflict:
+                # Even if the append did go through, the next attempt finds its receipts and repeats nothing.
                 self.counts.conflicts += 1
                 if (attempts := attempts + 1) == _ATTEMPTS:
                     raise StoreError(f"an append is refused even with no other writer: {conflict}") from None
+            except _LateError:
+                if (attempts := attempts + 1) == _ATTEMPTS:
+                    raise StoreError("the database is too slow") from None
+            except _RequestError as error:
+                route = requests[error.index].route
+                log.exception("a request failed", subject=route.subject, table=route.table)
+                batch.failed[error.index] = _internal(error.__cause__)
+            except RewoundError as error:
+                raise self._monitor.rewound(str(error)) from None
 
     def _attempt(
         self, batch: _Batch, *, under_lock: bool = False, assumed: Mapping[str, int] | None = None
     ) -> list[Reply]:
-        """Load, replay receipts, decide, append, reply."""
+        """The steps of a commit: load, replay receipts, decide, append, reply."""
         unit = UnitOfWork(self._load_more)
+        receipts = Receipts(unit, self._bases)
         replies: list[Reply] = []
 
-        def decide() -> list[StoredEvent]:
-            stored_receipts = self._load(batch, unit, assumed)
-            replies.extend(self._decide(batch, unit, stored_receipts))
+        def load_and_decide() -> list[StoredEvent]:
+            self._load(batch, unit, receipts, assumed)
+            replies.extend(self._replay_or_decide(batch, unit, receipts))
             return unit.rows
 
         try:
             if under_lock:
-                self._store.append_alone(decide)
-            elif rows := decide():
+                self._store.append_alone(load_and_decide)
+            elif rows := load_and_decide():
                 self._store.append(rows, assumed)
             elif assumed:
                 raise ConflictError("there is no append to check the versions with")
@@ -172,60 +171,60 @@ class Engine:
             self._committed(unit)
         return replies
 
-    def _attempt_from_cache(self, batch: _Batch) -> list[Reply] | None:
-        """Save a small batch a round trip: assume that the cache is current, and let the append check it."""
-        receipts = dict.fromkeys(filter(None, batch.receipts), 0)
-        if not 0 < len(receipts) <= _SMALL_BATCH or self.counts.appends < self._trust_cache_from:
-            return None
-        cached = self._repository.cached_versions(batch.streams())
-        try:
-            return (
-                self._attempt(batch, assumed=receipts | self._monitor.versions() | cached) if cached else None
-            )
-        except (ConflictError, _RequestError):  # A repeated id, or another worker's append: more may follow.
-            self._trust_cache_from = self.counts.appends + _WARY_APPENDS
-            return None
-
     def _load(
-        self, batch: _Batch, unit: UnitOfWork, assumed: Mapping[str, int] | None
-    ) -> dict[str, list[bytes]]:
-        """Give the unit of work the requests' tables and accounts. Returns the receipts that are stored."""
-        streams, receipts = batch.streams(), list(filter(None, batch.receipts))
+        self, batch: _Batch, unit: UnitOfWork, receipts: Receipts, assumed: Mapping[str, int] | None
+    ) -> None:
+        """Bring the requests' tables and accounts up to date, and find the ids that have an outcome."""
+        streams, names = batch.streams(), list(filter(None, batch.receipts))
         # One read, made after the requests arrived: so even a refusal, which no version checks, is current.
-        versions = assumed or self._store.versions([*self._monitor.versions(), *streams, *receipts])
+        versions = assumed or self._store.versions([*self._monitor.versions(), *streams, *names])
         self._monitor.check(versions)
         unit.streams |= self._repository.fetch(streams, versions)
-        stored = {name: 0 for name in receipts if versions.get(name)}
-        return self._store.read_many(stored) if stored else {}
+        if repeated := [name for name in names if versions.get(name)]:
+            receipts.load(self._store, repeated)
 
     def _load_more(self, streams: list[str]) -> dict[str, Stream]:
         return self._repository.fetch(streams, self._store.versions(streams))
 
-    def _decide(self, batch: _Batch, unit: UnitOfWork, stored: dict[str, list[bytes]]) -> list[Reply]:
+    def _replay_or_decide(self, batch: _Batch, unit: UnitOfWork, receipts: Receipts) -> list[Reply]:
         """Each request is answered from its receipt, or decided on the state that the earlier ones leave."""
-        monitor, now = self._monitor, self._clock()
-        if monitor.is_late(now):
-            raise _LateError
-        latest = max((stream.at for stream in unit.streams.values()), default=now)
-        if now < latest < later(now, MAX_SKEW_SECONDS):  # A stream's times never run backwards.
-            now = latest
-        house = self._house(unit, self._rulebooks, now, monitor.seeds(), monitor.outage)
+        monitor, damaged = self._monitor, _damage_in(unit)
+        house = self._house(unit, self._rulebooks, self._now(unit), monitor.seeds(), monitor.outage)
         handlers = self._handlers(house, unit, monitor.identity)
-        receipts, damaged = Receipts(unit, self._bases), _damage_in(unit)
         replies = []
         for index, (request, name) in enumerate(zip(batch.requests, batch.receipts, strict=True)):
             if unit.size > MAX_APPEND_BYTES:
                 break
             try:
-                if name in stored and index not in batch.failed:
-                    receipts.known[name] = recall(self._store, request.route, stored[name][0])
                 reply = batch.failed.get(index) or receipts.replay(name, request)
-                replies.append(reply or receipts.record(name, request, _handle(request, handlers, damaged)))
+                replies.append(reply or receipts.record(name, request, _decide(request, handlers, damaged)))
             except (StoreError, RewoundError, UnknownFormatError):
                 raise
             except Exception as error:
                 raise _RequestError(index) from error
         return replies
+
+    def _now(self, unit: UnitOfWork) -> Time:
+        """The one instant at which the whole batch is decided. A stream's times never run backwards."""
+        now = self._clock()
+        if self._monitor.is_late(now):
+            raise _LateError
+        latest = max([stream.at for stream in unit.streams.values()], default=now)
+        return latest if now < latest < later(now, MAX_SKEW_SECONDS) else now
+
+    def _attempt_from_cache(self, batch: _Batch) -> list[Reply] | None:
+        """Save a small batch a round trip: assume that the cache is current, and let the append check it."""
+        is_small = len(batch.requests) <= _SMALL_BATCH and any(batch.receipts)
+        if not is_small or self.counts.appends < self._trust_cache_from:
+            return None
+        if not (cached := self._repository.cached_versions(batch.streams())):
+            return None
+        no_receipts = dict.fromkeys(filter(None, batch.receipts), 0)
+        try:
+            return self._attempt(batch, assumed=no_receipts | self._monitor.versions() | cached)
+        except (ConflictError, _RequestError):  # A repeated id, or another worker's append: more may follow.
+            self._trust_cache_from = self.counts.appends + _WARY_APPENDS
+            return None
 
     def _committed(self, unit: UnitOfWork) -> None:
         self._monitor.wrote(unit.rows[-1])
@@ -257,7 +256,7 @@ def _damage_in(unit: UnitOfWork) -> dict[str, str]:
     return damaged
 
 
-def _handle(request: Request, handlers: Handlers, damaged: Mapping[str, str]) -> Outcome | Refusal | Reply:
+def _decide(request: Request, handlers: Handlers, damaged: Mapping[str, str]) -> Outcome | Refusal | Reply:
     for name in streams_of(request) if damaged else ():
         if name in damaged:  # Known before any event is made, so the batch need not be undone.
             return _internal(DamageError(damaged[name]))

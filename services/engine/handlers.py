@@ -86,9 +86,8 @@ class Handlers:
             return refuse(
                 Refusal("not_offered", "test controls work only on a store made with --test-controls")
             )
-        if (
-            type(request.body) is AdvanceClock
-        ):  # This only fixes the time to reach. The worker moves the clock.
+        if type(request.body) is AdvanceClock:
+            # This only fixes the time to reach. The worker then moves the clock.
             return Outcome(1, [], ClockReply(later(self.house.now, request.body.seconds)))
         return self.command(request)
 
@@ -124,5 +123,5 @@ class Handlers:
 
     def _layout(self, table: str, player: str | None, *, throws: bool = False) -> LayoutView:
         state = self.unit.table(table)
-        bets = encoded_bets(state, player) if state else None
+        bets = encoded_bets(state, player) if state and state.rules.shared else None
         return self.house.layout(table, player, throws=throws, bets=bets)

@@ -1,4 +1,4 @@
-"""The JSON of a crowded layout's bets. Most commands change one or two, so the rest is not encoded again."""
+"""The JSON of a shared table's bets. Most commands change one or two, so the rest is not encoded again."""
 
 from functools import lru_cache
 from typing import Any, Final
@@ -20,7 +20,7 @@ class _Encoded(Struct, frozen=True, gc=False):
 
 
 @lru_cache(maxsize=512)
-def _latest(table: str, player: str | None) -> list[_Encoded]:
+def _latest(table: str) -> list[_Encoded]:
     """Holds one item. It is matched by content, so a roll-back or a restore cannot make it wrong."""
     return [_Encoded((), [], [])]
 
@@ -31,7 +31,7 @@ def encoded_bets(table: Table, player: str | None) -> Any:
     if layout is None or len(layout.bets) < _CROWDED_BETS:
         return None
     context = (table.rules, table.stopped_at, layout.bets_closed, layout.point, layout.hand)
-    bets, latest = list(layout.bets.values()), _latest(table.name, layout.player)
+    bets, latest = list(layout.bets.values()), _latest(table.name)
     old = latest[0] if latest[0].context == context else _Encoded(context, [], [])
     if bets[: len(old.bets)] == old.bets:
         parts = old.parts + [encode(bet_view(table, layout, bet)) for bet in bets[len(old.bets) :]]

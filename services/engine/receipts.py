@@ -6,7 +6,8 @@ So the store's check of versions also stops a command from being carried out twi
 
 import zlib
 from binascii import b2a_base64
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from hashlib import blake2b
 from typing import Final
 
@@ -28,6 +29,7 @@ from .deltas import MAX_CHAIN, Bases, Delta
 from .unit_of_work import UnitOfWork
 
 _DELTA_FROM_BYTES: Final = 640
+_EVENTS_PER_WORK: Final = 3
 _COMPRESS_FROM_BYTES: Final = 1024
 _FORMAT_1_LAYOUT: Final = (
     *("version", "round", "rolls", "point", "shooter"),
@@ -63,10 +65,18 @@ class Receipts:
 
     def __init__(self, unit: UnitOfWork, bases: Bases) -> None:
         self._unit, self._bases = unit, bases
+        self._stored: dict[str, Callable[[Route], tuple[str, Reply]]] = {}
         self.known: dict[str, tuple[str, Reply]] = {}  # By name: the request's digest, and its reply.
+
+    def load(self, store: EventStore, names: list[str]) -> None:
+        """Read these receipts, which exist. A reply can be large, so it is rebuilt only in its turn."""
+        for name, states in store.read_many(dict.fromkeys(names, 0)).items():
+            self._stored[name] = partial(recall, store, state=states[0])
 
     def replay(self, name: str | None, request: Request) -> Reply | None:
         """The reply that this id was given before, if any."""
+        if name in self._stored:
+            self.known[name] = self._stored.pop(name)(request.route)
         if name not in self.known:
             return None
         digest, reply = self.known[name]
@@ -77,24 +87,23 @@ class Receipts:
 
     def record(self, name: str | None, request: Request, result: Outcome | Refusal | Reply) -> Reply:
         """The reply. What may turn out otherwise on a second try (a 400, 500 or 503) gets no receipt."""
-        if isinstance(result, Reply):
-            return result
-        if isinstance(result, Refusal) and (name is None or result.status not in (404, 409)):
-            return refuse(result)
-        assert name is not None
-        digest = digest_of(request.body)
-        if isinstance(result, Refusal):
-            reply = refuse(result)
-            stored = StoredReceipt(digest, 0, 0, Raw(reply.body))
-        else:
-            standing = Raw(encode(result.standing))
-            reply = _success(result.events, standing, request.route)
-            stored = StoredReceipt(digest, result.first, len(result.events), standing)
-            if len(standing) > _DELTA_FROM_BYTES:
+        if isinstance(result, Outcome):
+            assert name is not None
+            rest = Raw(encode(result.standing))
+            reply = _success(result.events, rest, request.route)
+            stored = StoredReceipt(digest_of(request.body), result.first, len(result.events), rest)
+            if len(rest) > _DELTA_FROM_BYTES:
                 self._leave_out_bets(stored, name, request.route, result.standing)
+        elif isinstance(result, Reply):
+            return result
+        else:
+            reply = refuse(result)
+            if name is None or result.status not in (404, 409):
+                return reply
+            stored = StoredReceipt(digest_of(request.body), 0, 0, Raw(reply.body))
         self._unit.rows.append(_row(name, stored))
         self._unit.size += len(reply.body)
-        self.known[name] = digest, reply
+        self.known[name] = stored.digest, reply
         return reply
 
     def _leave_out_bets(self, stored: StoredReceipt, name: str, route: Route, standing: Struct) -> None:
@@ -152,12 +161,10 @@ def _row(stream: str, stored: StoredReceipt) -> StoredEvent:
     return StoredEvent(stream, 1, RECEIPT_TOPIC, state)
 
 
-def success(events: list[bytes], standing: Struct | Raw) -> bytes:
-    return b'{"ok":true,"events":[%b],%b' % (b",".join(events), encode(standing)[1:])
-
-
-def _success(events: list[bytes], standing: Raw, route: Route) -> Reply:
-    return fit(Reply(success(events, standing), work=1 + len(events) // 3), MAX_REPLY_BYTES, route.player)
+def _success(events: list[bytes], rest: Raw, route: Route) -> Reply:
+    body = b'{"ok":true,"events":[%b],%b' % (b",".join(events), memoryview(rest)[1:])  # type: ignore[str-format]
+    reply = Reply(body, work=1 + len(events) // _EVENTS_PER_WORK)
+    return reply if len(body) <= MAX_REPLY_BYTES else fit(reply, MAX_REPLY_BYTES, route.player)
 
 
 def recall(store: EventStore, route: Route, state: bytes) -> tuple[str, Reply]:

@@ -34,15 +34,21 @@ class UnitOfWork:
     def __init__(self, load: Callable[[list[str]], dict[str, Stream]]) -> None:
         self._load = load
         self.streams: dict[str, Stream] = {}
+        self._tables: dict[str, Stream] = {}  # By their own names, since each command asks several times.
+        self._accounts: dict[str, Stream] = {}
         self.changed: dict[str, _Change] = {}
         self.rows: list[StoredEvent] = []
         self.size = 0  # In bytes, of the events and their replies.
 
     def table(self, name: str) -> Table | None:
-        return self._state(table_stream(name))  # type: ignore[return-value]
+        stream = self._tables.get(name) or self._tables.setdefault(name, self._stream(table_stream(name)))
+        return stream.state  # type: ignore[return-value]
 
     def account(self, player: str) -> Account:
-        return self._state(account_stream(player))  # type: ignore[return-value]
+        stream = self._accounts.get(player) or self._accounts.setdefault(
+            player, self._stream(account_stream(player))
+        )
+        return stream.state  # type: ignore[return-value]
 
     def preload(self, players: Iterable[str]) -> None:
         """Read these accounts in one query."""
@@ -94,10 +100,10 @@ class UnitOfWork:
             stream.state, stream.version, stream.link = before.state, before.version, before.link
         self.changed.clear()
 
-    def _state(self, name: str) -> Table | Account | None:
+    def _stream(self, name: str) -> Stream:
         if name not in self.streams:
             self.streams |= self._load([name])
         stream = self.streams[name]
         if stream.damage:
             raise DamageError(stream.damage)
-        return stream.state
+        return stream

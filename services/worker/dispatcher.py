@@ -16,6 +16,7 @@ from ...domain.errors import Refusal
 from ..bus.connection import Connection, is_inbox
 from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import INTERNAL, Membership
+from ..engine.fair_shares import sender_of
 from ..engine.ports import Commands, Queries
 from ..engine.queue import QueuedRequest
 from ..messages.replies import MAX_BODY_BYTES
@@ -25,6 +26,7 @@ from ..queries.registry import endpoints, query_route
 from ..runtime.jobs import Job
 from ..runtime.readiness import Readiness
 from ..telemetry.counts import ENDPOINTS
+from .penalty_box import PenaltyBox
 from .projection_runner import READ_MODELS
 from .responder import Responder
 
@@ -72,6 +74,7 @@ class Dispatcher(Job):
         self._connection, self._membership, self._readiness = connection, membership, readiness
         self._responder, self._commands, self._queries = responder, commands, queries
         self._forwarder = Forwarder(connection, membership, limit, self._serve)
+        self._penalties = PenaltyBox(responder.deliver)
         self._subscriptions: list[Subscription] = []
         self._draining = False
 
@@ -139,6 +142,9 @@ class Dispatcher(Job):
             route = _route(call.subject)
             if halted := self._readiness.halted:
                 raise Refusal("unavailable", halted)
+            if self._penalties.senders and sender_of(route, call.reply_to) in self._penalties.senders:
+                self._penalties.refuse(QueuedRequest(Request(route, None), call.reply_to, 0, arrived, then))
+                return
             endpoint = endpoints()[route.verb] if route.role == "query" else None
             kind = (
                 endpoint.request
@@ -160,6 +166,8 @@ class Dispatcher(Job):
         except Exception as error:
             if not isinstance(error, Refusal):
                 log.exception("a request failed", subject=_unknown(call.subject).subject)
+            elif route and error.code == "busy" and (sender := sender_of(route, call.reply_to)):
+                self._penalties.add(sender)
             request = Request(route or _unknown(call.subject), body, call.traceparent)
             reply = refuse(error if isinstance(error, Refusal) else _FAILED)
             self._responder.deliver([(QueuedRequest(request, call.reply_to, 0, arrived, then), reply)])

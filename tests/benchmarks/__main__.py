@@ -6,28 +6,26 @@ import tempfile
 
 import uvloop
 
-from tests.benchmarks import domain_alone, growth, latency, throughput
+from tests.benchmarks import domain_alone, flood, growth, latency, throughput
 from tests.benchmarks.report import report
 from tests.support.servers import PostgresServer
 
-PARTS = (
-    "throughput",
-    "latency",
-    "idle",
-    "domain",
-    "growth",
-    *growth.GROWTH,
-)  # "growth" stands for the last three.
+SERVED = {
+    "throughput": throughput.run,
+    "release": throughput.against_release,
+    "latency": latency.run,
+    "idle": lambda label, postgres, seconds, _: latency.idle(label, postgres, seconds),
+    "flood": flood.run,
+    "standby": throughput.slow_commits,
+}
+PARTS = (*SERVED, "domain", "growth", *growth.GROWTH)  # "growth" stands for the last three.
 
 
 async def measure(options):
     async def on(label, postgres):
-        if "throughput" in options.parts:
-            await throughput.run(label, postgres, options.seconds, options.turns)
-        if "latency" in options.parts:
-            await latency.run(label, postgres, options.seconds, options.turns)
-        if "idle" in options.parts:
-            await latency.idle(label, postgres, options.seconds)
+        for name, run in SERVED.items():
+            if name in options.parts:
+                await run(label, postgres, options.seconds, options.turns)
         for what in growth.GROWTH:
             if {"growth", what} & set(options.parts):
                 await growth.run(label, postgres, options.seconds, options.turns, what)
@@ -41,9 +39,7 @@ async def measure(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", default=["throughput", "latency", "idle", "domain"], help=f"any of {PARTS}"
-    )
+    parser.add_argument("parts", nargs="*", default=[*SERVED, "domain"], help=f"any of {PARTS}")
     parser.add_argument("--db", choices=["sqlite", "postgres", "both"], default="both")
     parser.add_argument("--seconds", type=float, default=4, help="for each measurement")
     parser.add_argument("--turns", type=int, default=3, help="that each service takes")
@@ -58,4 +54,5 @@ def main():
     uvloop.run(measure(options))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ import nats
 PASS_LINE = '"bets":[{"kind":"pass_line","amount":10}]'
 # Nine bets that a roll can leave standing, and one that it never does, so each player bets before each roll.
 TEN_BETS = [("place", n) for n in (4, 5, 6, 8, 9, 10)] + [("lay", 4), ("buy", 10), ("any_craps", None)]
+_TICKET = re.compile(rb'"ticket":"[^"]+"')
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Result:
     """`seconds` runs until the read models and the relay have caught up."""
 
     commands: int = 0
+    rounds: int = 0
     seconds: float = 0.0
     latencies: list = field(default_factory=list)
 
@@ -63,9 +66,14 @@ class Caller:
 
         await asyncio.gather(*(drain() for _ in range(256)))
 
+    async def ask(self, query):
+        reply = (await self.connection.request(f"craps.v1.query.{query}", b"", timeout=30)).data
+        if reply.startswith(b'{"ok":false'):
+            raise RuntimeError(f"{query} was refused: {reply[:300]}")
+        return reply
+
     async def shooter(self, table):
-        reply = await self.connection.request(f"craps.v1.query.table.{table}", b"", timeout=30)
-        return json.loads(reply.data)["layout"]["shooter"]
+        return json.loads(await self.ask(f"table.{table}"))["layout"]["shooter"]
 
     async def open(self, tables, players, rulebook="vault"):
         opening = f'"rulebook":"{rulebook}","vault":{10**12},"rules":{{"idle_seconds":86400}}'
@@ -87,10 +95,27 @@ class Solo:
                 f"{self.subject}.roll", f'"client_seed":"{caller.result.commands:016x}"', since
             )
         self.idle = b'"round":null,"rolls"' in reply
+        caller.result.rounds += self.idle
 
 
-def seated(tables, players):
-    return [Solo(player, tables[index % len(tables)]) for index, player in enumerate(players)]
+class Tapper(Solo):
+    """The same player, whose bet and first roll are one command, with the ticket from the reply before."""
+
+    ticket = ""
+
+    async def move(self, caller, since=None):
+        fields = f'"client_seed":"{caller.result.commands:016x}"'
+        if self.idle:
+            fields += f",{PASS_LINE}{self.ticket}"
+        reply = await caller.send(f"{self.subject}.roll", fields, since)
+        self.idle = b'"round":null,"rolls"' in reply
+        if self.idle:
+            self.ticket = "," + _TICKET.findall(reply)[-1].decode()
+            caller.result.rounds += 1
+
+
+def seated(tables, players, kind=Solo):
+    return [kind(player, tables[index % len(tables)]) for index, player in enumerate(players)]
 
 
 async def closed_loop(caller, solos, seconds, in_flight=256):

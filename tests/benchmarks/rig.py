@@ -6,11 +6,12 @@ import re
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
+from nats.js.errors import NotFoundError
 
 from craps.services.relay.outbox import lag_seconds
 from craps.services.store import opened
@@ -123,24 +124,45 @@ class Rig:
         return sum(float(re.search(rf"^{name} (\S+)", page, re.MULTILINE)[1]) for page in pages)
 
 
+class OutsideRig(Rig):
+    async def caught_up(self):
+        """One last deposit has been published, and the read models that take longest have it."""
+        reply = msgspec.json.decode(await self.caller.send("cashier.last.deposit", '"amount":1'))
+        connection, link = self.caller.connection, reply["events"][0]["link"].encode()
+        for query in ("bankroll.last", "rounds.last", "stats"):
+            while (await connection.request(f"craps.v1.query.{query}", timeout=30)).headers:  # A refusal.
+                await asyncio.sleep(0.005)
+        subject = "craps.v1.event.account.last.Deposited"
+        while True:
+            with suppress(NotFoundError):
+                if link in (await connection.jetstream().get_last_msg("CRAPS_EVENTS", subject)).data:
+                    return
+            await asyncio.sleep(0.005)
+
+
 @asynccontextmanager
-async def running(service, postgres=None, workers=1, args=()):
-    """`service` is "echo", "library" or "craps". The files are on the disk that holds the checkout."""
+async def running(service, postgres=None, workers=1, args=(), env=None):
+    """`service` is "echo", "library" or "craps". The files are on the disk that holds the checkout.
+
+    With an `env`, which may choose another release, the backend is watched only through NATS.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".bench-", dir="."))).absolute()
         db = postgres.new_database() if postgres else None
         nats = stack.enter_context(NatsServer(folder / "nats"))
         store = views = None
         if service == "craps":
-            started = [Backend(folder / "data", nats.url, db, args, http=workers > 1) for _ in range(workers)]
+            started = [
+                Backend(folder / "data", nats.url, db, args, env, http=workers > 1) for _ in range(workers)
+            ]
         else:
             started = [Baseline(service, folder, nats.url, db)]
         for worker in started:
             stack.enter_context(worker)
-        if service == "craps":
+        if service == "craps" and env is None:
             store, views = stack.enter_context(opened(folder / "data", db))
         caller = await Caller.connect(nats.url)
         try:
-            yield Rig(folder, nats, started, caller, store, views)
+            yield (Rig if env is None else OutsideRig)(folder, nats, started, caller, store, views)
         finally:
             await caller.connection.close()

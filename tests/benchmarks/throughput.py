@@ -4,8 +4,10 @@ A shared machine's speed drifts, so the services take several short turns, and e
 """
 
 import asyncio
+import tempfile
 from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 from statistics import median
 
 import msgspec
@@ -13,11 +15,15 @@ import msgspec
 from craps.domain.clock import seconds_between
 from craps.services.runtime.clock import now
 from tests.benchmarks.growth import TABLES, names
-from tests.benchmarks.load import closed_loop, full_table, open_loop, percentile, seated
+from tests.benchmarks.load import Solo, Tapper, closed_loop, full_table, open_loop, percentile, seated
 from tests.benchmarks.report import report
 from tests.benchmarks.rig import running
+from tests.compatibility.release import Release
+from tests.support.servers import PostgresServer
 
 PLAYERS = names("p", 0, 256)
+# PostgreSQL sleeps for so many microseconds before each flush that a commit waits for.
+SLOW_COMMITS = {"commit_delay": 5000, "commit_siblings": 0}
 
 
 class Figures:
@@ -109,18 +115,63 @@ async def two_workers(figures):
         figures.note("conflicts", rig.metric("craps_conflicts_total") / rig.metric("craps_appends_total"))
 
 
+async def play_italian(rig, seconds):
+    await rig.caller.open(TABLES, PLAYERS, "italian")
+    seats = {table: PLAYERS[index::16] for index, table in enumerate(TABLES)}
+    await rig.caller.send_all((f"player.{p}.{table}.join", "") for table in seats for p in seats[table])
+    shooters = {table: await rig.caller.shooter(table) for table in seats}
+    before = rig.store and rig.store.head()
+    result = await rig.measure(
+        asyncio.gather(*(full_table(rig.caller, t, seats[t], shooters[t], seconds) for t in seats))
+    )
+    return result, rig.store and rig.store.head() - before - result.commands
+
+
 async def italian(figures):
     async with running("craps", figures.postgres) as rig:
-        await rig.caller.open(TABLES, PLAYERS, "italian")
-        seats = {table: PLAYERS[index::16] for index, table in enumerate(TABLES)}
-        await rig.caller.send_all((f"player.{p}.{table}.join", "") for table in seats for p in seats[table])
-        shooters = {table: await rig.caller.shooter(table) for table in seats}
-        before = rig.store.head()
-        tables = (full_table(rig.caller, t, seats[t], shooters[t], figures.seconds) for t in seats)
-        result = await rig.measure(asyncio.gather(*tables))
+        result, events = await play_italian(rig, figures.seconds)
         figures.note_result("italian", result)
-        figures.note("italian events", (rig.store.head() - before - result.commands) / result.seconds)
+        figures.note("italian events", events / result.seconds)
         figures.note("memory", rig.megabytes("VmHWM"))
+
+
+async def against_release(label, postgres, seconds, turns):
+    """Taps against the release's bet and roll, and full shared tables on both."""
+    figures = Figures(postgres, seconds)
+    with tempfile.TemporaryDirectory() as folder:
+        sides = {"then": (Release(Path(folder)).env, Solo), "now": ({}, Tapper)}
+        for _ in range(turns):
+            for side, (env, kind) in sides.items():
+                async with running("craps", postgres, env=env) as rig:
+                    await rig.caller.open(TABLES, PLAYERS)
+                    result = await figures.peak(side, rig, seated(TABLES, PLAYERS, kind))
+                    figures.note(f"rounds {side}", result.rounds / result.seconds)
+                async with running("craps", postgres, env=env) as rig:
+                    figures.note(f"italian {side}", (await play_italian(rig, seconds))[0].rate)
+    for what, name, least in (
+        ("rounds", "pass line rounds by taps", 1.5),
+        ("italian", "commands at 16 full italian tables", 2),
+    ):
+        ours, theirs = figures[f"{what} now"], figures[f"{what} then"]
+        figure = f"{ours:,.0f}/s, {ours / theirs:.2f} × release 1.0's {theirs:,.0f}"
+        report(f"{label}: {name}", figure, f"{least} ×", ours >= least * theirs)
+
+
+async def slow_commits(label, quick, seconds, turns):
+    """PostgreSQL with 5 ms added to each commit, as by a synchronous standby."""
+    if quick is None:
+        return
+    figures = Figures(quick, seconds)
+    with tempfile.TemporaryDirectory() as folder, PostgresServer(folder, settings=SLOW_COMMITS) as slow:
+        for workers in (1, 2):
+            for _ in range(turns):
+                for name, postgres in (("quick", quick), ("slow", slow)):
+                    async with running("craps", postgres, workers) as rig:
+                        await rig.caller.open(TABLES, PLAYERS)
+                        await figures.peak(f"{name} {workers}", rig, seated(TABLES, PLAYERS))
+            rate, share = figures[f"slow {workers}"], figures[f"slow {workers}"] / figures[f"quick {workers}"]
+            name = f"{label}: 5 ms more a commit, {workers} working"
+            report(name, f"{rate:,.0f}/s, {share:.0%}", "70%", share >= 0.7)
 
 
 async def run(label, postgres, seconds, turns):

@@ -1,4 +1,4 @@
-"""One caller's flood of queries, over NATS."""
+"""One caller's flood, over NATS."""
 
 import asyncio
 import json
@@ -26,3 +26,21 @@ def test_a_burst_of_cheap_queries_is_answered_in_full(caller):
     player = caller.player()
     jobs = [caller.begin(caller.request(f"query.bankroll.{player}")) for _ in range(300)]
     assert {json.loads(job.result().data).get("balance") for job in jobs} == {1000}
+
+
+def test_a_flood_of_large_commands_gets_busy_and_each_that_was_taken_counts_once(caller):
+    eve, ann, table = caller.player(10**6), caller.player(), caller.table()
+    wagers = [{"kind": "field", "amount": 1}] * 100
+
+    async def flood():
+        bodies = ({"id": str(number), "bets": wagers} for number in range(500))
+        messages = await asyncio.gather(
+            *(caller.request(f"player.{eve}.{table}.bet", body) for body in bodies)
+        )
+        return Counter(code_of(json.loads(message.data)) for message in messages)
+
+    flooding = caller.begin(flood())
+    assert caller.send(f"player.{ann}.{table}.bet", {"id": "1", "bets": wagers[:1]})[0]["ok"]
+    outcomes = flooding.result()
+    assert {"ok", "busy"} <= set(outcomes) <= {"ok", "busy", "too_many_changes"}
+    assert caller.command(f"cashier.{eve}.deposit", amount=1)["balance"] == 10**6 + 1 - 100 * outcomes["ok"]

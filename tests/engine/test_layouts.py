@@ -22,5 +22,5 @@ def test_the_kept_json_of_bets_is_always_what_the_domain_would_show(tmp_path, mo
     monkeypatch.setattr("craps.services.engine.layouts._CROWDED_BETS", 1)
     with house_in(tmp_path) as house:
         play_at_random(house, 80, seed=3)
-    assert len(sizes) > 50
+    assert len(sizes) > 20
     assert min(sizes) > 0

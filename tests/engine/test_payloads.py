@@ -35,7 +35,7 @@ def pages(caller, query, name, **body):
             return found
 
 
-def test_a_seven_at_a_full_table_is_answered_and_repeated(caller):
+def test_a_seven_at_a_full_table_is_answered_repeated_and_audited(caller):
     table, _ = full_table(caller, [bet for bet in BETS if bet["kind"] == "hop"])
     caller.must(f"dealer.{table}.close_bets")
     subject, body = f"dealer.{table}.roll", {"id": "seven", "dice": [3, 4]}
@@ -47,6 +47,8 @@ def test_a_seven_at_a_full_table_is_answered_and_repeated(caller):
 
     kept = caller.ask("receipt", subject=subject, id="seven")["reply"]
     assert len(kept["events"]) + kept["more_events"] == len(reply["events"]) + reply["more_events"]
+    events = [event for page in pages(caller, f"round.{table}", "events", round=1) for event in page]
+    assert events[-1]["version"] == reply["layout"]["version"]
 
 
 def test_a_layout_that_cannot_fit_keeps_the_callers_own_bets_and_counts_the_rest(caller):
