@@ -1,6 +1,6 @@
 """The dice of the whole store: each seed against its commitment and its rolls, and each excuse for none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from ...domain import events as ev
 from ...domain.dice import SeedOrigin
@@ -13,23 +13,25 @@ from ..store.identity import Identity
 class DiceCheck:
     """It holds the rolls of open rounds until their seeds are revealed."""
 
-    def __init__(self, identity: Identity) -> None:
-        self._identity = identity
+    def __init__(self, identity: Identity, found: Callable[[ev.Event, Finding], None]) -> None:
+        self._identity, self._found = identity, found
         self._rolls: dict[tuple[str, int], list[ev.DiceRolled]] = {}
-        self.proved = self._lost = self._forced = 0
+        self.rounds = self.rolls = self.proved = self._lost = self._forced = 0
 
-    def see(self, table: Table, event: ev.TableEvent) -> Sequence[Finding]:
+    def see(self, table: Table, event: ev.TableEvent) -> None:
         """`table` is as it was before the event."""
         if type(event) is ev.DiceRolled:
+            self.rolls += 1
             if event.forced:
                 self._forced += 1
             elif table.dice_source == "fair":
                 self._rolls.setdefault((event.table, event.round), []).append(event)
         elif type(event) is ev.RoundEnded:
-            return self._ended(table, event)
+            self.rounds += 1
+            for finding in self._ended(table, event):
+                self._found(event, finding)
         elif type(event) is ev.DiceForced and not self._identity.mode.test:
-            return [Finding(event.version, "dice were forced, and this is not a test store")]
-        return ()
+            self._found(event, Finding(event.version, "dice were forced, and this is not a test store"))
 
     def notes(self) -> list[str]:
         notes = []
