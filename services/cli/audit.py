@@ -1,6 +1,7 @@
 """`craps audit` and `craps verify`."""
 
 import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -8,10 +9,13 @@ import typer
 from msgspec import Struct
 
 from ...domain.commands import MAX_AMOUNT, NAME_PATTERN
+from ...domain.errors import Refusal
 from ..runtime.files import write_file, writing_file
 from .checkpoints import Keys
 from .common import DATA, Data, Db, Json, fail, print_json, printable, progress_bar, whole
 from .periods import Tz
+from .remote import Client
+from .sources import Server, store_or_server
 
 if TYPE_CHECKING:
     from ..audit.bankrolls import Bankroll
@@ -46,7 +50,7 @@ class _Outputs(Struct, frozen=True):
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel=PANEL)(audit)
+    app.command(rich_help_panel=PANEL)(store_or_server(audit))
     app.command(rich_help_panel=PANEL)(verify)
 
 
@@ -69,6 +73,7 @@ def audit(
     ] = None,
     keys: Keys = None,
     tz: Tz = "UTC",
+    server: Server | None = None,
 ) -> None:
     """Replay a round through the rules and the dice derivation, or check the whole store.
 
@@ -77,6 +82,8 @@ def audit(
     if everything:
         if table is not None or export or html or player:
             fail("--all takes no TABLE, ROUND, --export, --html or --player", 2)
+        if server and any(word.partition("=")[0] == "--nats" for word in sys.argv):
+            fail("--all reads the store itself: give --data or --db, and not --nats", 2)
         _audit_all(data, db, json, checkpoint, _trusted(keys))
     if table is None or round is None:
         fail("give a TABLE and a ROUND, or --all; `craps rounds PLAYER` lists a player's rounds", 2)
@@ -93,11 +100,28 @@ def audit(
 
     outputs, trusted = _Outputs(json, html, player, tz, export), _trusted(keys)
     wait = EXPORT_WAIT_SECONDS if export or html or trusted else 0
-    with opened(data, db) as (store, views):
-        checked = audit_round(store, views, table, round)
-        attestation, players = attest(store, checked.record, wait), bankrolls(store, checked.events)
+    if server:
+        checked, attestation = server(lambda craps: _fetch(craps, table, round, wait))
+        players = bankrolls(None, checked.events)
+    else:
+        with opened(data, db) as (store, views):
+            checked = audit_round(store, views, table, round)
+            attestation, players = attest(store, checked.record, wait), bankrolls(store, checked.events)
     signed = None if isinstance(attestation, str) else attestation
     _show(check_signature(checked, attestation, trusted), players, outputs, signed)
+
+
+async def _fetch(craps: Client, table: str, round: int, wait: float) -> "tuple[Checked, Attestation | str]":
+    from ..audit.remote_round import fetch_attestation, fetch_record
+    from ..audit.round_record import check
+    from ..client import Refused
+
+    try:
+        record = await fetch_record(craps, table, round)
+    except Refused as refused:  # So that it is reported as it is from a store.
+        raise Refusal(refused.code, refused.message, **refused.details) from None
+    attestation = await fetch_attestation(craps, record, wait)
+    return check(record), attestation
 
 
 def verify(

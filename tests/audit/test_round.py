@@ -1,5 +1,6 @@
 """`craps audit TABLE ROUND`, and the `round` query."""
 
+import asyncio
 import json
 
 import nats
@@ -295,4 +296,13 @@ async def test_the_query_shows_a_seed_only_once_its_round_has_ended_and_support_
             ("t", {"round": 1, "after": "²"}, "bad_request"),
         ]:
             assert (await ask(f"query.round.{subject}", **body))["error"]["code"] == code
+        key = (await ask("query.checkpoint"))["key"]
         await client.close()
+
+        for name, source in (("near", ("--data", tmp_path / "data")), ("far", ("--nats", backend.url))):
+            flags = "--export", tmp_path / name, "--key", key, *source
+            assert (await asyncio.to_thread(craps, "audit", "t", 1, *flags))[0] == 0
+        assert (tmp_path / "far").read_text() == (tmp_path / "near").read_text()
+        assert craps("verify", tmp_path / "far", "--key", key)[0] == 0
+        status, out, _ = await asyncio.to_thread(craps, "audit", "t", 2, "--json", "--nats", backend.url)
+        assert (status, json.loads(out)["error"]["code"]) == (1, "unknown_round")

@@ -63,6 +63,19 @@ def test_random_play_on_every_rulebook_passes_whole_and_round_by_round(tmp_path,
                 assert audit_round(house.store, house.views, table.name, number).problems == []
 
 
+def test_taking_out_all_of_more_than_the_largest_amount_passes(house):
+    game = house.open("t", "vault", cmd.MAX_AMOUNT, dice_source="dealer")
+    ann = game.player("ann", cmd.MAX_AMOUNT)
+    ann.bet("field", 10)
+    game.throw("1-2")
+    assert ann.do(cmd.Withdraw, all=True)[0].amount == cmd.MAX_AMOUNT + 10
+    ann = game.player("ann")
+    ann.bet("field", 50)
+    game.throw("3-4")
+    assert game.do(cmd.Skim, all=True)[0].amount == cmd.MAX_AMOUNT + 40
+    assert problems(house) == []
+
+
 def test_an_edit_that_keeps_the_arithmetic_breaks_the_chain(played):
     played.intruder.edit("t:t", 10, dice=[4, 3])
     assert says(played, "table t: version 10 (position …does not match its hash link")[1:] == []
