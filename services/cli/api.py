@@ -1,11 +1,14 @@
 """`craps api`: the description of every subject, request, reply and event."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
+from ..runtime.files import FileKind, check_target, opens_with, write_file
 from .common import fail
+
+_OURS: Final = rb'#.*Written by `craps api|\{.*"title": "craps'
 
 
 def register(app: typer.Typer) -> None:
@@ -34,6 +37,9 @@ def describe_api(
     if schemas:
         fail("give either --schemas or --write, which writes the schemas too", 2)
     write.mkdir(parents=True, exist_ok=True)
-    for name, text in files().items():
-        (write / name).write_text(text, "utf-8")
+    texts, kind = files(), FileKind("API description", opens_with(_OURS))
+    for name in texts:
+        check_target(write / name, kind)
+    for name, text in texts.items():
+        write_file(write / name, text.encode(), kind)
         print(write / name)

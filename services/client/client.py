@@ -120,6 +120,8 @@ class Client(Queries):
         api_prefix: str = "$JS.API",
     ) -> Feed:
         """Every event, or one table's, or one account's, from where the consumer `name` left off."""
+        if api_prefix == "$JS.API":
+            api_prefix = self._wire.access.jetstream_api
         consumer = Consumer(self._wire, checked("consumer", name), subject_for(table, player), api_prefix)
         return Feed(consumer, after, self._new_verifier())
 

@@ -228,3 +228,9 @@ def test_the_demo_shows_a_bust_an_expiry_and_an_audit_and_leaves_nothing_behind(
         assert shown in done.stdout
     assert "verified" in done.stdout.partition("An audit")[2].lower()
     assert list(tmp_path.rglob("*")) == [temporary]
+
+
+def test_the_api_description_replaces_only_its_own_files(craps, tmp_path):
+    (tmp_path / "events.md").write_text("# My notes on craps events")
+    assert "events.md" in craps(f"api --write {tmp_path}", 2).err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["# My notes on craps events"]

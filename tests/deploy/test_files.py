@@ -52,6 +52,7 @@ ALERT_CASES = {
     },
     "CrapsConflictsHigh": {"craps_appends_total{}": STEADY, "craps_conflicts_total{}": "0+60x30 1800+300x60"},
     "CrapsVaultBusted": {"craps_busts_total{}": "2x50 3x40"},
+    "CrapsWalletStuck": {"craps_wallet_oldest_seconds{}": "30x30 90x60"},
 }
 
 
