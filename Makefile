@@ -8,7 +8,7 @@ PINS := pyproject.toml constraints.txt
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo play run test lint format bench simulate chaos cluster check-install check-deploy check-image api pins clean runtime dev
+.PHONY: help demo play run test lint format bench simulate chaos cluster matrix check-install check-deploy check-image api pins clean runtime dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -47,6 +47,9 @@ chaos: dev ## Kill processes during play, then check the books
 
 cluster: dev ## Run the Compose topology as local processes, and lose a worker and a NATS node
 	$(BIN)/python -m tests.deploy.cluster $(ARGS)
+
+matrix: $(BIN)/pip ## Run the server, store and deploy tests on the newest Python, PostgreSQL, NATS and PgBouncer
+	$(BIN)/python scripts/matrix.py $(ARGS)
 
 check-install: runtime ## Install from a wheel and from a git URL, outside the checkout, and run each
 	sh scripts/check_install.sh
