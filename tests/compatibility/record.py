@@ -1,8 +1,8 @@
-"""Record the store, the wire contract and the public names that later releases are held to.
+"""Record the stores, the wire contract and the public names that later releases are held to.
 
     python -m tests.compatibility.record [--overwrite] [FOLDER]
 
-What a release has recorded is never recorded again: a later release records into a new folder.
+The folder is named for the current format. What a release has recorded is never recorded again.
 """
 
 import argparse
@@ -16,16 +16,19 @@ from pathlib import Path
 from craps.domain.account.state import Account
 from craps.services.engine.repository import Stream
 from craps.services.runtime.rulebook_files import BUILT_IN
-from craps.services.store import opened
+from craps.services.store import opened, schema
+from craps.services.store.database import FORMAT
 from craps.services.store.hash_chain import decode_event, link_of
 from craps.services.store.snapshots import Snapshot
 from tests.apidoc.tour import NO_HURRY, Script, connected, published, send, tour, wager
 from tests.compatibility import rows
 from tests.compatibility.names import public_names
-from tests.compatibility.recorded import RECORDED
+from tests.compatibility.recorded import RECORDED, WALLET_FLAGS
 from tests.support.servers import Backend, PostgresServer, run_craps
+from tests.wallet.bank import ServedBank, mute, saying
 
 LONG_STREAMS = ("a:sam", "t:vegas")  # Long enough for a worker to look for their snapshots.
+ABANDONED_BET = json.dumps({"id": "abandoned", "bets": [wager("field", 10)]}).encode()
 
 
 def write_lines(path, lines):
@@ -100,7 +103,63 @@ async def play(data, folder):
         async with connected(backend.url) as connection:
             steps += await open_fair_rounds(connection, "after", BUILT_IN[2:])
             steps += await last.play(connection)
+            await keep_a_checkpoint(connection, data, folder)
     write_lines(folder / "afterwards.jsonl", steps)
+
+
+async def keep_a_checkpoint(connection, data, folder):
+    """A signed note of the whole log, its key, and a round's proof that rests on it."""
+    with opened(data, None) as (store, _):
+        size = len(store.links(0, 10**6))
+    while True:
+        reply = (await send(connection, {"subject": "craps.v1.query.checkpoint", "request": {}}))["reply"]
+        if int(reply["note"].split("\n")[1]) >= size:
+            break
+        await asyncio.sleep(0.1)
+    (folder / "checkpoint.txt").write_text(reply["note"], "utf-8")
+    (folder / "verifier-key.txt").write_text(reply["key"] + "\n")
+    craps("audit", "fair", 1, "--export", folder / "proof.json", "--data", data)
+
+
+async def play_with_a_wallet(data, folder):
+    """A test store with an outside wallet. It is left with a stake in play, and a credit that is due."""
+    bank, steps = ServedBank({"ann": 1000, "bob": 1000}), []
+
+    async def do(subject, outcome="ok", **request):
+        script = Script(f"wallet-{len(steps)}")
+        script.do(subject, outcome, **request)
+        steps.extend(await script.play(connection))
+
+    async def tap(player, dice, *bets):
+        script = Script("")
+        script.ask("test.solo.next_dice", dice=[dice])
+        await script.play(connection)
+        await do(f"player.{player}.solo.roll", bets=list(bets))
+
+    async def until_stored(topic):
+        with opened(data, None) as (store, _):
+            while f"v1.{topic}" not in {entry[3] for entry in store.entries(0, 10**6)}:
+                await asyncio.sleep(0.05)
+
+    with Backend(data, args=WALLET_FLAGS) as backend:
+        async with connected(backend.url) as connection:
+            await bank.serve(connection)
+            await do("operator.solo.open", rulebook="vault", vault=10**6, rules=NO_HURRY)
+            await do("cashier.bob.set_limit", kind="loss", period="month", amount=500)
+            await tap("ann", [1, 2], wager("field", 10))
+            await do("player.ann.solo.bet", "insufficient_funds", bets=[wager("field", 5000)])
+            bank.manner["bob", "debit"] = mute
+            await connection.request("craps.v1.player.bob.solo.bet", ABANDONED_BET, 30)
+            await until_stored("RollbackDue")
+            bank.manner.clear()
+            await tap("bob", [3, 3], wager("pass_line", 10))
+            bank.manner["ann", "credit"] = saying(
+                {"ok": False, "error": {"code": "closed", "message": "back soon"}}
+            )
+            await tap("ann", [1, 2], wager("field", 10))
+            await until_stored("TransferFailed")
+    write_lines(folder / "wire.jsonl", steps)
+    (folder / "cash.json").write_text(json.dumps(bank.cash) + "\n")
 
 
 def save_snapshots(data):
@@ -121,12 +180,12 @@ def postgres_schema(scratch):
         PostgresServer(scratch) as server,
         closing(PostgresEventLog(server.new_database())) as database,
     ):
-        return database.event_schema()
+        return schema.statements(database)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", nargs="?", type=Path, default=RECORDED)
+    parser.add_argument("folder", nargs="?", type=Path, default=RECORDED.with_name(f"format-{FORMAT}"))
     parser.add_argument(
         "--overwrite", action="store_true", help="replace a recording that was never released"
     )
@@ -134,11 +193,12 @@ def main():
     if options.folder.exists() and not options.overwrite:
         parser.error(f"{options.folder} exists. If no release has shipped with it, give --overwrite")
     with tempfile.TemporaryDirectory() as scratch:
-        data, draft = Path(scratch, "data"), Path(scratch, "draft")
-        draft.mkdir()
-        asyncio.run(play(data, draft))
-        craps("audit", "--all", "--data", data)
-        rows.dump(data, postgres_schema(Path(scratch, "postgres")), draft)
+        draft, statements = Path(scratch, "draft"), postgres_schema(Path(scratch, "postgres"))
+        for playing, folder in ((play, draft), (play_with_a_wallet, draft / "wallet")):
+            folder.mkdir()
+            asyncio.run(playing(data := Path(scratch, playing.__name__), folder))
+            craps("audit", "--all", "--data", data)
+            rows.dump(data, statements, folder)
         (draft / "names.txt").write_text("\n".join(public_names()) + "\n")
         shutil.copytree(draft, options.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     print(f"Recorded in {options.folder}")

@@ -1,10 +1,12 @@
-"""The files that were recorded from release 1.0, and how today's answers are held against them."""
+"""The files that were recorded from each release, and how today's answers are held against them."""
 
 import json
 import re
 from pathlib import Path
 
 RECORDED = Path(__file__).parent / "format-1"
+RECORDINGS = sorted(RECORDED.parent.glob("format-*"))
+WALLET_FLAGS = ("--wallet", "--wallet-timeout", "0.5", "--test-controls")
 
 # Text that differs from run to run, by field. Times are known by their shape alone.
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z"

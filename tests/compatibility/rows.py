@@ -47,25 +47,24 @@ def _snapshot_row(stream, version, topic, state):
 
 
 def dump(data, postgres_schema, folder):
-    """Write out the SQLite store in `data`. `postgres_schema` is the DDL of events and snapshots."""
+    """Write out the SQLite store in `data`. `postgres_schema` is what makes a new one there."""
     encode = msgspec.json.Encoder().encode_lines
     with closing(sqlite3.connect(data / "events.sqlite3")) as db:
         events = db.execute("SELECT rowid, * FROM stored_events ORDER BY rowid")
         (folder / "events.jsonl").write_bytes(encode([_event_row(*row) for row in events]))
         snapshots = db.execute("SELECT * FROM snapshots")
         (folder / "snapshots.jsonl").write_bytes(encode([_snapshot_row(*row) for row in snapshots]))
-        made = db.execute(
-            "SELECT tbl_name, sql FROM sqlite_master WHERE sql NOT NULL ORDER BY rowid"
-        ).fetchall()
-        own = [sql for table, sql in made if table in ("stored_events", "snapshots")]
-        shared = [sql for _, sql in made if sql not in own]
-        shared += [
-            sql for sql in db.iterdump() if sql.startswith(('INSERT INTO "pulse', 'INSERT INTO "store_'))
+        made = [
+            sql for (sql,) in db.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL ORDER BY rowid")
         ]
-    for name, statements in (("sqlite.sql", own), ("postgres.sql", postgres_schema)):
+        skipped = 'INSERT INTO "stored_events"', 'INSERT INTO "snapshots"'
+        filled = [sql for sql in db.iterdump() if sql.startswith("INSERT") and not sql.startswith(skipped)]
+    postgres_schema = [sql for sql in postgres_schema if not sql.startswith("INSERT")]
+    for name, statements in (("sqlite.sql", made), ("postgres.sql", postgres_schema)):
         (folder / name).write_text(
-            "".join(sql.rstrip(";") + BETWEEN_STATEMENTS for sql in [*statements, *shared])[:-1]
+            "".join(sql.rstrip(";") + BETWEEN_STATEMENTS for sql in [*statements, *filled])[:-1], "utf-8"
         )
+    shutil.copy(data / "signing.key", folder / "throwaway-signing-keys.txt")
     shutil.copy(data / "seed.key", folder / "throwaway-keys.txt")
 
 
@@ -73,6 +72,8 @@ def load(data, db_url, folder=RECORDED):
     data.mkdir(mode=0o700)
     shutil.copy(folder / "throwaway-keys.txt", data / "seed.key")
     (data / "seed.key").chmod(0o600)
+    if (folder / "throwaway-signing-keys.txt").exists():
+        shutil.copy(folder / "throwaway-signing-keys.txt", data / "signing.key")
     if db_url:
         import psycopg
 
@@ -81,7 +82,7 @@ def load(data, db_url, folder=RECORDED):
         db, schema, position, mark = sqlite3.connect(data / "events.sqlite3"), "sqlite.sql", "rowid", "?"
     with closing(db):
         cursor = db.cursor()
-        for statement in (folder / schema).read_text().split(BETWEEN_STATEMENTS):
+        for statement in (folder / schema).read_text("utf-8").split(BETWEEN_STATEMENTS):
             cursor.execute(statement)
         columns, marks = "originator_id, originator_version, topic, state", ", ".join([mark] * 4)
         events = [(row.position, *row.stored()) for row in read_rows("events.jsonl", folder)]

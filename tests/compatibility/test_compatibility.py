@@ -1,4 +1,4 @@
-"""Today's code against what release 1.0 stored, answered and named. If one fails, change the code."""
+"""Today's code against what each release stored, answered and named. If one fails, change the code."""
 
 import json
 import subprocess
@@ -8,13 +8,15 @@ from itertools import count
 
 import pytest
 
-from craps.services.store import opened
-from tests.apidoc.tour import connected, published, send
+from tests.apidoc.tour import Script, connected, published, send
 from tests.compatibility import recorded, rows
 from tests.compatibility.names import public_names
-from tests.compatibility.recorded import RECORDED, differences, read_lines
+from tests.compatibility.recorded import RECORDED, RECORDINGS, WALLET_FLAGS, differences, read_lines
 from tests.support.servers import Backend, run_craps
 from tests.support.tools import CHECKOUT
+from tests.wallet.bank import ServedBank
+
+every_recording = pytest.mark.parametrize("folder", RECORDINGS, ids=lambda folder: folder.name)
 
 
 def request_of(step):
@@ -30,35 +32,36 @@ def is_remembered(step):
     )
 
 
-def test_no_public_name_is_dropped():
-    assert sorted(set((RECORDED / "names.txt").read_text().splitlines()) - set(public_names())) == []
+@every_recording
+def test_no_public_name_is_dropped(folder):
+    assert sorted(set((folder / "names.txt").read_text().splitlines()) - set(public_names())) == []
 
 
-async def test_the_recorded_requests_get_the_recorded_replies_and_events(tmp_path):
+@every_recording
+async def test_the_recorded_requests_get_the_recorded_replies_and_events(tmp_path, folder):
     with Backend(tmp_path / "data") as backend:
         async with connected(backend.url) as connection:
-            for old in read_lines("wire.jsonl"):
+            for old in read_lines("wire.jsonl", folder):
                 new = await send(connection, request_of(old))
                 same = recorded.but_for_the_dice if "by_chance" in old else recorded.but_for_times_and_hashes
                 assert differences(old, new, same) == [], request_of(old)
             events = {
                 (e["subject"], e["body"]["data"]["version"]): e for e in await published(connection, new)
             }
-    for old in read_lines("published.jsonl"):
+    for old in read_lines("published.jsonl", folder):
         new = events[old["subject"], old["body"]["data"]["version"]]
         assert differences(old, new, recorded.but_for_times_and_hashes) == [], old["subject"]
 
 
-async def test_a_store_in_format_1_is_audited_remembers_its_replies_and_plays_on(tmp_path, db_url):
+@every_recording
+async def test_a_recorded_store_is_audited_remembers_its_replies_and_plays_on(tmp_path, db_url, folder):
     data = tmp_path / "data"
-    rows.load(data, db_url)
+    rows.load(data, db_url, folder)
     audit(data, db_url)
-    with opened(data, db_url) as (store, _):
-        assert not store.snapshots.latest(["a:sam", "t:vegas"])  # Their fields have changed since.
-    afterwards = read_lines("afterwards.jsonl")
+    afterwards = read_lines("afterwards.jsonl", folder)
     with Backend(data, db=db_url) as backend:
         async with connected(backend.url) as connection:
-            for old in filter(is_remembered, [*read_lines("wire.jsonl"), *afterwards]):
+            for old in filter(is_remembered, [*read_lines("wire.jsonl", folder), *afterwards]):
                 new = await send(connection, request_of(old))
                 assert differences(old["reply"], new["reply"], recorded.exactly) == [], request_of(old)
                 assert new["reply_headers"]["Craps-Replayed"] == "true"
@@ -66,7 +69,40 @@ async def test_a_store_in_format_1_is_audited_remembers_its_replies_and_plays_on
             for old in standing.values():
                 new = await send(connection, request_of(old))
                 assert differences(old, new, but_for_restarted_clocks) == [], request_of(old)
-            await play_on(connection, standing)
+            await play_on(connection, standing, folder)
+    if folder == RECORDED:
+        audit(data, db_url)
+    else:  # The log still extends what was signed, and a player's proof still rests on it.
+        key = ("--key", (folder / "verifier-key.txt").read_text().strip())
+        audit(data, db_url, "--checkpoint", folder / "checkpoint.txt", *key)
+        assert run_craps("verify", folder / "proof.json", *key).returncode == 0
+        await pay_what_the_wallet_store_owes(
+            tmp_path / "wallet", db_url and another_database(db_url), folder / "wallet"
+        )
+
+
+def another_database(url):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {connection.info.dbname}_wallet")
+    return url + "_wallet"
+
+
+async def pay_what_the_wallet_store_owes(data, db_url, folder):
+    rows.load(data, db_url, folder)
+    bank = ServedBank(json.loads((folder / "cash.json").read_text()))
+    with Backend(data, db=db_url, args=WALLET_FLAGS) as backend:
+        async with connected(backend.url) as connection:
+            await bank.serve(connection)
+            for old in read_lines("wire.jsonl", folder):
+                assert (await send(connection, request_of(old)))["reply"] == old["reply"]
+            script = Script("today")
+            script.ask("test.solo.next_dice", dice=[[3, 3]])
+            script.do("player.bob.solo.roll")
+            script.ask("query.wallet_pending", notes={"until_empty": "pending"})
+            await script.play(connection)
+    assert (bank.cash, bank.breaches) == ({"ann": 1020, "bob": 1010}, [])
     audit(data, db_url)
 
 
@@ -75,12 +111,12 @@ def but_for_restarted_clocks(field, old, new):
     return field in ("version", "deadline") or recorded.exactly(field, old, new)
 
 
-def audit(data, db_url):
-    done = run_craps("audit", "--all", "--data", data, *(("--db", db_url) if db_url else ()))
+def audit(data, db_url, *flags):
+    done = run_craps("audit", "--all", *flags, "--data", data, *(("--db", db_url) if db_url else ()))
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-async def play_on(connection, standing):
+async def play_on(connection, standing, folder):
     ids = count()
 
     async def do(subject, **request):
@@ -102,14 +138,18 @@ async def play_on(connection, standing):
     last = await do("cashier.sam.deposit", amount=5)
     assert last["reply"]["balance"] == 75
     sent = {event["body"]["data"]["link"] for event in await published(connection, last)}
-    kept = [row for row in rows.read_rows("events.jsonl") if row.stream[:2] in ("t:", "a:")]
+    kept = [row for row in rows.read_rows("events.jsonl", folder) if row.stream[:2] in ("t:", "a:")]
     assert {json.loads(bytes(row.state))["link"] for row in kept} < sent
 
 
-def test_the_recorded_store_holds_one_of_everything():
-    names, stored = (RECORDED / "names.txt").read_text().splitlines(), rows.read_rows("events.jsonl")
+@every_recording
+def test_the_recorded_stores_hold_one_of_everything(folder):
+    names = (folder / "names.txt").read_text().splitlines()
+    stored = [row for path in folder.rglob("events.jsonl") for row in rows.read_rows(path.name, path.parent)]
     types = {name.rpartition(".")[2] for name in names if name.startswith("subject craps.v1.event.")}
-    types |= {"Receipt", "EpochStarted", "KeyActivated", "KeyRetired"}
+    types |= {"Receipt", "EpochStarted", "KeyActivated", "KeyRetired"} | (
+        {"ModeFixed"} if folder != RECORDED else set()
+    )
     assert {row.topic for row in stored} == {f"v1.{name}" for name in types}
 
     def values(topic, field):
