@@ -9,3 +9,6 @@ __all__ = ["Database"]
 
 class Database(EventLog, ReadModelTables, Protocol):
     """Both ports in one."""
+
+    def fold_log_in_background(self) -> None:
+        self.checkpoint_in_background()

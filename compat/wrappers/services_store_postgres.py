@@ -10,3 +10,6 @@ class Postgres(PostgresEventLog, PostgresReadModels):
     def __init__(self, url: str, *, durable: bool, patient: bool = False) -> None:
         self.durable = durable
         super().__init__(url, patient=patient)
+
+    def fold_log_in_background(self) -> None:
+        self.checkpoint_in_background()

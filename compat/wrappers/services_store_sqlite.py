@@ -13,3 +13,6 @@ class SQLite(SQLiteEventLog, SQLiteReadModels):
         self.durable = durable
         self._session = (SQLiteEventLog if durable else SQLiteReadModels)._session
         super().__init__(path, patient=patient)
+
+    def fold_log_in_background(self) -> None:
+        self.checkpoint_in_background()

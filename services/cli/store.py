@@ -128,7 +128,7 @@ def restore(
             access = nats_access(nats, *login, nats_inbox_prefix, namespace)
             workers = None
             try:
-                workers = running_workers(access, data, db) if access.urls and not force else None
+                workers = None if force else running_workers(access, data, db)
             except SetupError as error:  # After a disaster, NATS may be down too.
                 _say(f"Could not look for running workers: {error}")
             done = restoring.restore_in_place(
@@ -226,7 +226,7 @@ def _show_losses(losses: "Losses") -> None:
         ]
         section(title, "at player command terms id state", rows)
     transfers = [msgspec.structs.astuple(one) for one in losses.transfers.values()]
-    section("Wallet transfers to reconcile", "ref player verb amount state in_store", transfers)
+    section("Wallet transfers to reconcile", "ref player verb amount state action", transfers)
     _say("", "What was acknowledged but not yet published is not here: compare with the cashier's records.")
     if waiting := sum(command.state == "lost" for command in losses.commands):
         _say(f"{waiting:,} of the cashier's commands are not in force: `craps lost --resend` sends them.")

@@ -19,10 +19,15 @@ from ..runtime.settings import NatsAccess
 from ..store import EventStore, ReadModelStore, opened
 
 
-def running_workers(access: NatsAccess, data: Path, db: str | None) -> list[Standing]:
-    """Those in the store's namespace. Raises SetupError if NATS cannot be reached."""
-    with opened(data, db) as (store, _):
-        access = replace(access, namespace=access.namespace or store.identity().mode.namespace)
+def running_workers(access: NatsAccess, data: Path, db: str | None) -> list[Standing] | None:
+    """None if there is no NATS to ask. Raises SetupError if it is out of reach."""
+    with opened(data, db) as (store, views):
+        # If this store's last worker met another copy, that is where to see whether it is still served.
+        met_at = views.bookmark("nats") if views.exists() and views.bookmark(RIVAL) else None
+        namespace = access.namespace or store.identity().mode.namespace
+    access = replace(access, urls=access.urls or met_at or (), namespace=namespace)
+    if not access.urls:
+        return None
 
     async def listen() -> list[Standing]:
         await connect(connection := Connection(access), access, "craps restore", wait_seconds=2)

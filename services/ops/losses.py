@@ -66,14 +66,14 @@ class LostCommand(Struct):
 
 
 class LostTransfer(Struct):
-    """If `in_store`, its start survived, and the workers settle it by themselves."""
+    """A debit or credit at the outside wallet. `action` is what is left for the operator to do."""
 
     ref: str
     player: str
     verb: str
     amount: int | None
     state: str
-    in_store: bool
+    action: Literal["none", "roll back", "check the payout"]
 
 
 class Losses(Struct):
@@ -109,11 +109,17 @@ class Losses(Struct):
     def _add_transfer(self, ref: str, event: Facts) -> None:
         if event.type in _TRANSFERS:
             verb, state = _TRANSFERS[event.type]
-            in_store = event.type not in ("DebitRequested", "CreditDue")
-            new = LostTransfer(ref, event.player or "", verb, event.amount, state, in_store)
-            self.transfers.setdefault(ref, new).state = state
-        elif event.type == "TransferAccepted" and (transfer := self.transfers.get(ref)):
-            transfer.state = "paid" if transfer.verb == "credit" else "rolled back"
+            # A debit whose request is still in the store is rolled back by the workers themselves.
+            transfer = LostTransfer(ref, event.player or "", verb, event.amount, state, "none")
+            transfer = self.transfers.setdefault(ref, transfer)
+            transfer.state = state
+            if event.type in ("DebitRequested", "DebitRefused"):
+                transfer.action = "roll back" if event.type == "DebitRequested" else "none"
+            elif event.type == "CreditDue" and event.amount:
+                transfer.action = "check the payout"
+        elif event.type == "TransferAccepted" and (settled := self.transfers.get(ref)):
+            settled.state = "paid" if settled.verb == "credit" else "rolled back"
+            settled.action = settled.action if settled.verb == "credit" else "none"
 
 
 def _command_behind(event: Facts) -> LostCommand | None:

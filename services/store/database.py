@@ -104,7 +104,7 @@ class EventLog(Connections, Protocol):
         """The time by the database server's clock. With no server, it is `now`."""
         return now
 
-    def fold_log_in_background(self) -> None:
+    def checkpoint_in_background(self) -> None:
         """Keep the write-ahead log short, for a worker that appends all the time. A server does it itself."""
         return
 

@@ -18,6 +18,7 @@ from .holds import hold_on
 from .sqlite import FENCE_FUNCTION, SQLiteConnections
 
 _CHECKPOINT_SECONDS: Final = 0.4
+_IDLE_CHECKPOINT_SECONDS: Final = 30  # For what the heartbeat and other processes write.
 _RESTART_PAGES: Final = 4000
 _LOW_DISK_BYTES: Final = 2**30
 _REFUSE: Final = "BEGIN SELECT RAISE(ABORT, 'stored_events is append-only'); END"
@@ -37,7 +38,8 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
     """The SQLite adapter for `EventLog`."""
 
     position = "rowid"
-    _in_background = _restart_due = False
+    _committed: threading.Event | None = None  # Wakes the thread that checkpoints, if there is one.
+    _restart_due = False
 
     def recorders(self) -> tuple[SQLiteApplicationRecorder, SQLiteAggregateRecorder]:
         return _Recorder(self), SQLiteAggregateRecorder(self.datastore, "snapshots")
@@ -98,7 +100,7 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
         with self.reading() as session:
             return session.select(sql, msgspec.json.encode(after).decode())
 
-    def fold_log_in_background(self) -> None:
+    def checkpoint_in_background(self) -> None:
         """Otherwise one commit in twenty would wait while the whole log is copied into the file."""
 
         def keep_short() -> None:
@@ -108,14 +110,18 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
                         self.checkpoint()  # What was committed meanwhile, so that the writer has little left.
                         self._restart_due = True
                 time.sleep(_CHECKPOINT_SECONDS)
+                committed.wait(_IDLE_CHECKPOINT_SECONDS)
+                committed.clear()
 
-        self._in_background = True
+        committed = self._committed = threading.Event()
         threading.Thread(target=keep_short, name="checkpoint", daemon=True).start()
 
     def _after_commit(self) -> None:
-        if not self._in_background:
+        if self._committed is None:
             super()._after_commit()
-        elif self._restart_due:  # The log restarts only if a writer finds all of it copied.
+            return
+        self._committed.set()
+        if self._restart_due:  # The log restarts only if a writer finds all of it copied.
             self._restart_due = False
             with suppress(StoreError):
                 self.checkpoint()

@@ -69,7 +69,7 @@ def serve(settings: Settings) -> None:
         mode = mode_of(settings)
         if takes_commands:
             keyring.unlock(store, now(), mode)
-            store.database.fold_log_in_background()
+            store.database.checkpoint_in_background()
         elif (identity := store.identity()).version:
             identity.mode.require(mode, store.database.description)
 

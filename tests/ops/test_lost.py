@@ -153,13 +153,13 @@ def test_each_of_a_wallets_refs_is_listed_as_it_last_stood():
         *(("DebitTaken", "asked before the backup"), ("TransferAccepted", "due before the backup")),
     ]:
         losses.add(Facts(kind, now(), None, "ann", amount=5, ref=ref))
-    assert [(one.ref, one.verb, one.state, one.in_store) for one in losses.transfers.values()] == [
-        ("bet", "debit", "taken", False),
-        ("win", "credit", "paid", False),
-        ("late", "debit", "rolled back", False),
-        ("owed", "credit", "due", False),
-        ("silent", "debit", "unknown", False),
-        ("asked before the backup", "debit", "taken", True),
+    assert [(one.ref, one.verb, one.state, one.action) for one in losses.transfers.values()] == [
+        ("bet", "debit", "taken", "roll back"),
+        ("win", "credit", "paid", "check the payout"),
+        ("late", "debit", "rolled back", "none"),
+        ("owed", "credit", "due", "check the payout"),
+        ("silent", "debit", "unknown", "roll back"),
+        ("asked before the backup", "debit", "taken", "none"),
     ]
 
 

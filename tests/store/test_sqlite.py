@@ -65,7 +65,7 @@ def test_sqlite_starts_no_checkpoint_of_its_own(tmp_path):
 def test_the_log_starts_again_once_it_is_long(tmp_path, in_background):
     with opened(tmp_path, None, create=True) as (store, _):
         if in_background:
-            store.database.fold_log_in_background()
+            store.database.checkpoint_in_background()
         append(store, sqlite._WAL_BYTES + 1)
         before = restarts(tmp_path)
         until(lambda: append(store) or restarts(tmp_path) > before)
