@@ -238,7 +238,7 @@ class Channel:
         version, layout = self._version, None
         if player and not self._audience.shared:
             try:
-                layout = (await self._query(f"layout.{player}"))["layout"]
+                layout = (await self._query(f"layout.{player}", allowed=False))["layout"]
             except Denial as denial:
                 if denial.code != "unknown_player":  # Someone with no account yet may still look.
                     raise

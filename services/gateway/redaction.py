@@ -55,7 +55,7 @@ PLAYER_LAYOUT: Final = Shape(
 )
 STANDING: Final = Shape(replies.PlayerReply, "balance vault", layout=LAYOUT)
 OVERFLOW: Final = Shape(replies.CommandReply, "more_events more_bets")
-BANKROLL: Final = Shape(Bankroll, "player balance at_stake wagered paid net adjusted")
+BANKROLL: Final = Shape(Bankroll, "player balance owed at_stake wagered paid net adjusted")
 PROTECTION: Final = Shape(
     views.ProtectionView,
     "frozen excluded_until",
@@ -108,7 +108,7 @@ _ABOUT_A_PLAYER: Final = _events((ev.PayoutAdjusted, "round player amount"))
 EVENTS: Final = _ABOUT_THE_TABLE | _ABOUT_A_LAYOUT | _ABOUT_A_PLAYER
 
 _DETAILS: Final = """index limit multiple balance needed vault round rolls free shooter until kind period
-    left expired expired_round""".split()  # noqa: SIM905
+    left code expired expired_round""".split()  # noqa: SIM905
 # The backend words these itself, from the request and the table. Other messages can quote staff or a wallet.
 _PLAIN_CODES: Final = frozenset(
     """bad_request too_large unknown_table unknown_player unknown_round id_reused layout_changed table_paused

@@ -3,8 +3,10 @@
 import asyncio
 import itertools
 import json
+import sqlite3
+import sys
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from threading import Thread
 
 import httpx
@@ -12,6 +14,9 @@ import nats
 
 from craps.services.client import player_id
 from tests.support.gateway import token_for
+from tests.support.processes import Server
+from tests.support.servers import craps_environment
+from tests.support.tools import CHECKOUT
 
 _numbers = itertools.count(1)
 
@@ -135,3 +140,23 @@ class Casino:
         if chips:
             self.staff.do(f"cashier.{visitor.player}.deposit", amount=chips)
         return visitor
+
+
+class ExampleWallet(Server):
+    """examples/sqlite_wallet.py, with 1,000 for each visitor."""
+
+    def __init__(self, folder, nats_url, namespace, visitors):
+        super().__init__(folder / "wallet.log")
+        self._file, self._cash = folder / "wallet.db", [f"{visitor.player}=1000" for visitor in visitors]
+        self._env = craps_environment({"CRAPS_NATS": nats_url, "CRAPS_NAMESPACE": namespace})
+
+    def start(self):
+        self._spawn(
+            [sys.executable, CHECKOUT / "examples/sqlite_wallet.py", self._file, *self._cash], env=self._env
+        )
+        self._wait_until(lambda: "serving the wallet" in self.log())
+        return self
+
+    def wait_for(self, cash):
+        with closing(sqlite3.connect(self._file)) as db:
+            self._wait_until(lambda: dict(db.execute("SELECT player, amount FROM cash")) == cash)

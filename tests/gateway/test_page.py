@@ -11,10 +11,12 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect
 
+from tests.gateway.casino import Casino, ExampleWallet
 from tests.gateway.conftest import HOST_PORT
 from tests.gateway.tabs import Tabs
 from tests.support.browser import Browser
-from tests.support.servers import CRAPS, craps_environment
+from tests.support.gateway import GatewayServer
+from tests.support.servers import CRAPS, Backend, craps_environment
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
@@ -87,6 +89,23 @@ def test_a_solo_round(casino, tabs):
 
 def test_a_shared_hand(casino, tabs):
     play_a_shared_hand(casino, tabs, casino.player(), casino.player())
+
+
+def test_both_with_an_outside_wallet_and_in_a_namespace(tmp_path, tabs):
+    serve = ["--wallet", "--test-controls", "--namespace", "eur"]
+    flags = "--spectators", "--forced-dice", "--namespace", "eur"
+    with (
+        Backend(tmp_path / "data", args=serve, http=True) as backend,
+        GatewayServer(tmp_path, backend.url, *flags) as gateway,
+        Casino(backend, gateway, "eur") as casino,
+    ):
+        players = [casino.player(0) for _ in range(3)]
+        with ExampleWallet(tmp_path, backend.url, "eur", players) as wallet:
+            play_a_solo_round(casino, tabs, players[0])
+            play_a_shared_hand(casino, tabs, *players[1:])
+            wallet.wait_for(
+                {visitor.player: cash for visitor, cash in zip(players, (1_070, 995, 1_007), strict=True)}
+            )
 
 
 def test_undo_clear_and_repeat_by_keyboard_and_refusals_in_plain_words(casino, staff, tabs):

@@ -64,7 +64,7 @@ interface Round {
 }
 export interface Layout extends Round {
   version: number;
-  bets: (Bet & { removable?: boolean; off?: boolean })[];
+  bets: (Bet & { removable?: boolean; off?: boolean; progress?: { done: number[]; needed: number } | null })[];
   next?: { ticket: string; commitment: string } | null;
 }
 interface TableFacts {
@@ -178,7 +178,7 @@ export class Gateway {
     forced_dice: boolean;
   }>;
   me(): Promise<{ player: string; name: string | null }>;
-  bankroll(): Promise<{ balance: number; at_stake: number; net: number }>;
+  bankroll(): Promise<{ balance: number; owed?: number | null; at_stake: number; net: number }>;
   protection(): Promise<{ frozen: boolean; excluded_until: Time | null; limits: object[] }>;
   rounds(
     query?: Paging & { table?: string; newest_first?: boolean },
@@ -206,6 +206,7 @@ export interface Table {
   /** Null for a spectator. */
   readonly player: string | null;
   readonly state: State;
+  /** With what is on its way to an outside wallet. Null until it is known. */
   readonly balance: number | null;
   readonly allowed: Allowed[];
   /** The last answer to the `layout` query. */

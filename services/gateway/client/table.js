@@ -5,8 +5,33 @@ import { evolve, fromSnapshot } from "./state.js";
 import { randomHex, Witness } from "./witness.js";
 
 const FEED_WAIT_MS = 3000;
+const BALANCE_WAIT_MS = 500;
 const MAX_RECALLED_ROUNDS = 5;
 const OWN_BUSINESS = ["BetPlaced", "WorkingSet", "BetSettled", "BetMoved", "PlayerJoined", "PlayerLeft"];
+
+/** A read that is never run twice at once. Those who ask while it runs share one more run. */
+class Reading {
+  done = null;
+  #read;
+  #stale = false;
+
+  constructor(read) {
+    this.#read = read;
+  }
+
+  again() {
+    this.#stale = true;
+    this.done ??= this.#run();
+  }
+
+  async #run() {
+    while (this.#stale) {
+      this.#stale = false;
+      await this.#read();
+    }
+    this.done = null;
+  }
+}
 
 export class Table {
   state = null;
@@ -24,8 +49,8 @@ export class Table {
   #skew = 0;
   #listeners = new Map();
   #closing = new AbortController();
-  #refreshing = null;
-  #stale = false;
+  #layoutReading = new Reading(() => this.#readLayout());
+  #balanceReading = new Reading(() => this.#readBalance());
   #rolling = null;
 
   constructor(http, name, player, options) {
@@ -131,24 +156,35 @@ export class Table {
     return events;
   }
 
-  /** Calls that come while it is reading share one more reading. */
-  refresh() {
-    if (!this.player) return Promise.resolve();
-    this.#stale = true;
-    return (this.#refreshing ??= this.#readStanding());
+  /** It waits only so long, since an outside wallet can be silent while play goes on. */
+  async refresh() {
+    if (!this.player) return;
+    this.#layoutReading.again();
+    this.#balanceReading.again();
+    await this.#standingRead();
   }
 
-  async #readStanding() {
-    while (this.#stale && !this.#closing.signal.aborted) {
-      this.#stale = false;
-      const paths = [`${this.#path}/layout`, "/v1/me/bankroll"];
-      const [look, bankroll] = await Promise.allSettled(paths.map((path) => this.#http.request("GET", path)));
-      this.allowed = look.value?.allowed ?? [];
-      this.layout = look.value?.layout ?? null;
-      this.balance = bankroll.value?.balance ?? (bankroll.reason?.code === "unknown_player" ? 0 : this.balance);
-      this.#emit("standing");
+  async #standingRead() {
+    let timer;
+    const patience = new Promise((resolve) => (timer = setTimeout(resolve, BALANCE_WAIT_MS)));
+    await Promise.all([this.#layoutReading.done, Promise.race([this.#balanceReading.done, patience])]);
+    clearTimeout(timer);
+  }
+
+  async #readLayout() {
+    const look = await this.#http.request("GET", `${this.#path}/layout`).catch(() => null);
+    [this.allowed, this.layout] = [look?.allowed ?? [], look?.layout ?? null];
+    this.#emit("standing");
+  }
+
+  async #readBalance() {
+    try {
+      const { balance, owed } = await this.#http.request("GET", "/v1/me/bankroll");
+      this.balance = balance + (owed ?? 0);
+    } catch (error) {
+      if (error.code === "unknown_player") this.balance = 0;
     }
-    this.#refreshing = null;
+    this.#emit("standing");
   }
 
   /** Resolves once the feed has brought this version, or has had its time. */
@@ -168,7 +204,8 @@ export class Table {
         check(reply.events);
         await this.#witness.saw(reply.events);
         await this.#reached(reply.events.at(-1)?.version ?? 0);
-        await this.#refreshing;
+        await this.#standingRead();
+        if (this.#balanceReading.done) this.balance = reply.balance;
         return reply;
       } catch (error) {
         if (error instanceof Refused) await this.refresh();
@@ -197,7 +234,7 @@ export class Table {
   }
 
   async #roll(bets) {
-    if (this.state.round === null) await this.#refreshing;
+    if (this.state.round === null) await this.#layoutReading.done;
     const { round, rolls } = this.state;
     const next = round === null && bets.length ? this.layout?.next : null;
     const asked = { round, roll: rolls + 1, commitment: this.state.commitment ?? next?.commitment };

@@ -35,10 +35,8 @@ export class Betting {
 
   stakeOn = (bet) => this.own.find((each) => spotOf(each) === spotOf(bet))?.stake ?? 0;
   rangeOf = (bet) => this.#table.allowed.find((each) => spotOf(each) === spotOf(bet));
-  isRemovable = (bet) =>
-    this.#table.layout?.bets.some(
-      (each) => each.player === bet.player && spotOf(each) === spotOf(bet) && each.removable,
-    ) ?? false;
+  viewOf = (bet) => this.#table.layout?.bets.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
+  isRemovable = (bet) => this.viewOf(bet)?.removable ?? false;
 
   /** The nearest amount that the table takes. As a dealer would, it makes fives into sixes where 7 to 6 is paid. */
   amountFor(bet, chip) {

@@ -48,18 +48,23 @@ function card(table, { spectators, signedIn, decimals }) {
   );
 }
 
+/** The lobby does not wait for the balance, which may be in a wallet that is slow. */
+async function welcome(line, gateway, { name }, { guests }) {
+  if (name) line.append(element("bdi", "", name));
+  const bankroll = await gateway.bankroll().catch(() => null);
+  if (!bankroll) return;
+  line.append(element("b", "", money(bankroll.balance + (bankroll.owed ?? 0)), guests && " in play money"));
+}
+
 export async function showLobby(gateway, config, signal) {
   const read = (after) => gateway.tables({ after, limit: PAGE });
-  const nothing = () => null;
-  const standing = config.signedIn ? [gateway.me(), gateway.bankroll().catch(nothing)] : [];
-  let [page, me, bankroll] = await Promise.all([read(), ...standing]);
+  let [page, me] = await Promise.all([read(), config.signedIn && gateway.me()]);
   if (signal.aborted) return;
   showScreen("lobby");
   document.title = "Craps";
   signal.addEventListener("abort", () => fitPreviews.disconnect());
   byId("logo").append(die(5), die(2));
-  const chips = bankroll && element("b", "", `${money(bankroll.balance)}${config.guests ? " in play money" : ""}`);
-  if (me) byId("welcome").append(...[me.name && element("bdi", "", me.name), chips].filter(Boolean));
+  if (me) welcome(byId("welcome"), gateway, me, config);
   const [list, more] = [byId("tables"), byId("more")];
   const add = () => {
     const tables = page.tables.filter((table) => table.status !== "closed");

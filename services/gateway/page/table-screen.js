@@ -60,6 +60,7 @@ export class TableScreen {
     table.on("change", (change) => this.#changed(change));
     table.on("standing", () => this.#draw());
     table.on("connection", () => this.#draw());
+    addEventListener("focus", () => table.refresh(), { signal }); // The player may be back from the cashier.
     const ticking = setInterval(() => this.#drawDock(), 250);
     signal.addEventListener("abort", () => clearInterval(ticking));
 
@@ -290,11 +291,12 @@ export class TableScreen {
       const isMoved = (each) => each.player === bet.player && each.kind === bet.kind && bet.number === null;
       return phase === "landed" && roll.moved.some(isMoved) ? { number: roll.event.total } : {};
     };
+    const progressOf = (bet) => phase === "over" && this.#betting.viewOf(bet)?.progress;
     this.#felt.draw({
       point: now.point,
       dice: phase === "flying" ? null : now.throws.at(-1),
       call: phase === "flying" ? "Dice are out…" : this.#call(),
-      bets: state.bets.map((bet) => ({ ...bet, off: isOff(state, bet), ...outcomeOf(bet) })),
+      bets: state.bets.map((bet) => ({ ...bet, off: isOff(state, bet), progress: progressOf(bet), ...outcomeOf(bet) })),
       colours: Object.fromEntries(state.seats.map(({ player, seat }) => [player, seat - 1])),
       you: table.player,
       ...now.hand,

@@ -64,6 +64,7 @@ export class Felt {
     if (bet.net) made.append(element("em", "net", (bet.net > 0 ? "+" : "−") + exact(Math.abs(bet.net))));
     else if (bet.outcome) made.append(element("em", "net", bet.outcome));
     else if (bet.off) made.append(element("em", "lammer", "OFF"));
+    else if (bet.progress) made.append(element("em", "lammer", `${bet.progress.done.length}/${bet.progress.needed}`));
     return made;
   }
 }
