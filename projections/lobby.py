@@ -1,8 +1,10 @@
-"""What tables are searched by: their labels and their status."""
+"""What tables are searched by: their labels, their status, and how well their vaults cover their limits."""
 
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Final
+
+from msgspec import Struct
 
 from ..domain import events as ev
 from ..domain.table.state import Status
@@ -21,6 +23,7 @@ class LobbyRow(Row):
     indexes = tuple(f"(table_name) WHERE {test}" for test in _HAS_STATUS.values())
     table_name: Key[str]
     labelled_at: Latest[int] = None  # The version of the event that set its labels.
+    max_bet: Latest[int] = None
     closed: Latest[bool] = None
     busted: Latest[bool] = None
     paused: Latest[bool] = None
@@ -44,6 +47,9 @@ def fold(batch: Batch) -> Iterable[Row]:
     for event in labelled:
         rows[event.table].labelled_at = event.version
         labels |= {(json.dumps(label), event.table): event.version for label in event.labels.items()}
+    limited: list[Any] = batch.of(ev.TableOpened, ev.LimitsSet)
+    for event in limited:
+        rows[event.table].max_bet = event.max_bet
     for paused in batch.of(ev.TablePaused, ev.TableResumed):
         rows[paused.table].paused = type(paused) is ev.TablePaused
     for busted in batch.of(ev.VaultBusted, ev.TableReopened):
@@ -70,6 +76,35 @@ def table_names(
     where = " AND ".join([f"{name} > ?", *[has_label] * bool(wanted), *conditions])
     sql = f"SELECT {name} FROM {source} WHERE {where} ORDER BY {name} LIMIT ?"
     return [found for (found,) in reader.select(sql, after, *wanted, limit)]
+
+
+def max_bet_of(reader: Reader, table: str) -> int:
+    return int(reader.select("SELECT max_bet FROM lobby WHERE table_name = ?", table)[0][0])
+
+
+def counts(reader: Reader) -> dict[str, int]:
+    """How many tables have each status."""
+    sql = "SELECT count(*) FROM lobby WHERE "
+    return {status: reader.select(sql + test)[0][0] for status, test in _HAS_STATUS.items()}
+
+
+class Cover(Struct, frozen=True):
+    table: str
+    balance: int
+    liability: int
+    max_bet: int
+
+    @property
+    def bets(self) -> float:
+        """How many more maximum bets the vault could pay at even money, once all that stand have won."""
+        return (self.balance - self.liability) / self.max_bet
+
+
+def thinnest(reader: Reader, limit: int) -> list[Cover]:
+    """The tables that are nearest to a bust, or in one. It also reads the model `vault`."""
+    sql = """SELECT table_name, balance, liability, max_bet FROM lobby t JOIN vaults USING (table_name)
+             WHERE NOT t.closed ORDER BY (balance - liability) * 1.0 / max_bet, table_name LIMIT ?"""
+    return [Cover(*row) for row in reader.select(sql, limit)]
 
 
 MODEL = ReadModel("lobby", 1, (LobbyRow, LabelRow), fold)

@@ -78,6 +78,12 @@ groups:
         labels: {severity: ticket}
         annotations: {summary: Workers repeat more than one append in five.}
 
+      - alert: CrapsVaultLow
+        expr: min by (table) (craps_vault_cover{job="craps"}) < 5
+        for: 1m
+        labels: {severity: ticket}
+        annotations: {summary: "The vault of {{ $labels.table }} could lose fewer than 5 more maximum bets."}
+
       - alert: CrapsVaultBusted
         expr: sum(increase(craps_busts_total{job="craps"}[15m])) > 0
         labels: {severity: ticket}

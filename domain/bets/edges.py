@@ -120,6 +120,16 @@ def _nets(
             yield verdict, chance, due if stays else due - stake - bet.fee
 
 
+def gains(
+    rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, point: int | None = None
+) -> dict[int, Fraction]:
+    """The chance of each gain that one decision can give the player. It takes what `expectation` takes."""
+    found: dict[int, Fraction] = {}
+    for _, chance, net in _nets(rules, kind, number, dice, stake, point):
+        found[net] = found.get(net, 0) + chance
+    return found
+
+
 def expectation(
     rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, point: int | None = None
 ) -> tuple[Fraction, Fraction]:

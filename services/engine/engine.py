@@ -2,11 +2,12 @@
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter
 from typing import Final
 
 import structlog
 from eventsourcing.persistence import StoredEvent
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...domain.clock import Time, later
 from ...domain.dice import Seeds
@@ -17,6 +18,7 @@ from ...domain.rulebooks.rules import Rules
 from ...domain.table.upkeep import Outage
 from ..messages.requests import Reply, Request, refuse
 from ..runtime.errors import SetupError
+from ..runtime.histogram import Histogram
 from ..store import ConflictError, DamageError, EventStore, StoreError
 from ..store.codec import TOPICS, UnknownFormatError
 from ..store.identity import Identity
@@ -41,6 +43,7 @@ class Counts(Struct):
     appends: int = 0
     conflicts: int = 0
     busts: int = 0
+    commit_seconds: Histogram = field(default_factory=lambda: Histogram(*(0.00025 * 2**n for n in range(15))))
 
 
 class _Batch(Struct):
@@ -160,7 +163,10 @@ class Engine:
             if under_lock:
                 self._store.append_alone(load_and_decide)
             elif rows := load_and_decide():
+                started = perf_counter()
                 self._store.append(rows, assumed)
+                self.counts.commit_seconds.observe(perf_counter() - started)
+                self.counts.commit_seconds.observe(perf_counter() - started)
             elif assumed:
                 raise ConflictError("there is no append to check the versions with")
         except BaseException:

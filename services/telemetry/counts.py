@@ -1,6 +1,5 @@
 """What a worker has served, counted cheaply for the metrics and for service discovery."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from typing import Final
@@ -9,20 +8,10 @@ from msgspec import Struct
 
 from ..messages.requests import Reply, Route
 from ..messages.subjects import COMMANDS
+from ..runtime.histogram import Histogram as Histogram
 
 ENDPOINTS: Final = (*COMMANDS, "query")
 _VERBS: Final = {verb.encode(): verb for verbs in COMMANDS.values() for verb in verbs}
-
-
-class Histogram:
-    def __init__(self, *bounds: float) -> None:
-        self.bounds = bounds
-        self.counts = [0] * (len(bounds) + 1)
-        self.total = 0.0
-
-    def observe(self, value: float) -> None:
-        self.counts[bisect_left(self.bounds, value)] += 1
-        self.total += value
 
 
 class EndpointCounts(Struct):

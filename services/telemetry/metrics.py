@@ -38,14 +38,14 @@ def _histogram(name: str, text: str, histogram: Histogram) -> Metric:
 
 
 class _Metrics(Collector):
-    def __init__(self, tally: RequestCounts, vitals: Callable[[], Vitals]) -> None:
-        self._tally, self._vitals = tally, vitals
+    def __init__(self, counts: RequestCounts, vitals: Callable[[], Vitals]) -> None:
+        self._counts, self._vitals = counts, vitals
 
     def collect(self) -> Iterator[Metric]:
-        tally, vitals = self._tally, self._vitals()
+        counts, vitals = self._counts, self._vitals()
         for name, label, counted in (
-            ("commands", "verb", tally.commands),
-            ("queries", "query", tally.queries),
+            ("commands", "verb", counts.commands),
+            ("queries", "query", counts.queries),
         ):
             counter = CounterMetricFamily(
                 f"craps_{name}", f"{name.title()} answered", labels=[label, "outcome"]
@@ -54,15 +54,18 @@ class _Metrics(Collector):
                 counter.add_metric(labels, count)
             yield counter
         yield _histogram(
-            "craps_command_seconds", "From a command's arrival to its reply", tally.command_seconds
+            "craps_command_seconds", "From a command's arrival to its reply", counts.command_seconds
         )
-        yield _histogram("craps_batch_size", "Commands decided together", tally.batch_size)
+        yield _histogram("craps_batch_size", "Commands decided together", counts.batch_size)
+        yield _histogram("craps_commit_seconds", "An append, with its sync", vitals.counts.commit_seconds)
         yield CounterMetricFamily("craps_appends", "Appends committed", vitals.counts.appends)
         yield CounterMetricFamily(
             "craps_conflicts", "Appends that met another worker's", vitals.counts.conflicts
         )
         yield CounterMetricFamily("craps_busts", "Vaults that could not pay a roll", vitals.counts.busts)
-        yield CounterMetricFamily("craps_dropped_requests", "Requests with no inbox to answer", tally.dropped)
+        yield CounterMetricFamily(
+            "craps_dropped_requests", "Requests with no inbox to answer", counts.dropped
+        )
         yield GaugeMetricFamily("craps_queue_depth", "Requests waiting for the engine", vitals.queue_depth)
         yield GaugeMetricFamily("craps_ready", "Whether this worker can serve", vitals.not_ready is None)
         yield GaugeMetricFamily(
@@ -80,6 +83,8 @@ class _Metrics(Collector):
 
 
 class _Server(ThreadingHTTPServer):
+    """Closes connections past MAX_CONNECTIONS, since each takes a thread."""
+
     _places = threading.Semaphore(MAX_CONNECTIONS)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
@@ -92,7 +97,7 @@ class _Server(ThreadingHTTPServer):
             self._places.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A probe that hangs up early is not worth a traceback."""
+        """Log nothing when a probe hangs up early."""
 
 
 def serve_http(
@@ -112,13 +117,8 @@ def serve_http(
                 self._send(200, generate_latest(registry))
             elif path in ("/livez", "/readyz"):
                 state = vitals()
-                fault = (
-                    state.not_ready
-                    if path == "/readyz"
-                    else None
-                    if state.live
-                    else "the event loop is stuck"
-                )
+                stuck = None if state.live else "the event loop is stuck"
+                fault = state.not_ready if path == "/readyz" else stuck
                 self._send(503 if fault else 200, f"{fault or 'ok'}\n".encode())
             else:
                 self._send(404, b"there are /metrics, /livez and /readyz\n")
@@ -131,7 +131,7 @@ def serve_http(
             self.wfile.write(body)
 
         def log_message(self, format: str, *args: Any) -> None:
-            """Probes would drown the log."""
+            """Log no requests: there is a probe every few seconds."""
 
     _Server.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

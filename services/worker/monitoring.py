@@ -46,10 +46,9 @@ class Monitor(Job):
         await asyncio.sleep(1)
 
     def _measure(self) -> None:
-        checkpoints = self._views.checkpoints()
-        self._lag = {
-            name: lag_seconds(self._store, at.position, self._clock) for name, at in checkpoints.items()
-        }
+        positions = self._views.status(self._store).positions
+        lags = {at: lag_seconds(self._store, at, self._clock) for at in set(positions.values())}
+        self._lag = {name: lags[at] for name, at in positions.items()}
         self._relay_lag = lag_seconds(self._store, self._fence.published, self._clock)
 
     def vitals(self) -> Vitals:

@@ -129,6 +129,7 @@ class Wiring:
             return []
         from ..telemetry.checkpoints import CheckpointMetrics
         from ..telemetry.metrics import serve_http  # Its imports are slow, and few need them.
+        from ..telemetry.store_gauges import StoreGauges
         from ..telemetry.wallet import WalletMetrics
         from .monitoring import Monitor
 
@@ -136,12 +137,16 @@ class Wiring:
         monitor = Monitor(
             self.store, self.views, self.membership, self.readiness, self.fence, self.clock.now, queue
         )
-        checkpoints = CheckpointMetrics(self.store)
+        checkpoints, gauges = CheckpointMetrics(self.store), StoreGauges(self.store, self.views)
         wallet = [WalletMetrics(self._wallet, self.views, self.clock.steady.now)] if self._wallet else []
         serve_http(
-            settings.http_host, settings.http_port, self.counts, monitor.vitals, [checkpoints, *wallet]
+            settings.http_host,
+            settings.http_port,
+            self.counts,
+            monitor.vitals,
+            [checkpoints, gauges, *wallet],
         )
-        return [monitor, checkpoints, *wallet]
+        return [monitor, checkpoints, gauges, *wallet]
 
     def _nats_lost(self) -> None:
         self.readiness.doubt("NATS is unavailable")  # The one that comes back may belong to another store.

@@ -1,9 +1,12 @@
 """Logs, metrics, probes and service discovery tell the truth, and no secret."""
 
+import json
 import re
+import subprocess
+from importlib.metadata import version
 
 from tests.store.house import new_name, until
-from tests.support.tools import CHECKOUT
+from tests.support.tools import CHECKOUT, need
 from tests.worker.caller import log_lines, metrics_of
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -68,6 +71,31 @@ def test_metrics_count_what_was_served(backend, caller):
     lags = "craps_relay_lag_seconds", 'craps_projection_lag_seconds{model="bankroll"}'
     until(lambda: [metrics_of(backend).get(name) for name in lags] == [0, 0])
     assert [backend.get(path)[0] for path in ("/livez", "/readyz", "/other")] == [200, 200, 404]
+
+
+def test_gauges_show_the_version_the_store_and_a_thin_vault(backend, caller):
+    player, table = caller.player(), caller.table(vault=300, max_bet=100, dice_source="dealer")
+    caller.must(f"player.{player}.{table}.bet", bets=[{"kind": "pass_line", "amount": 50}])
+    names = [f'craps_vault_{name}{{table="{table}"}}' for name in ("balance", "liability", "cover")]
+    until(lambda: [metrics_of(backend).get(name) for name in names] == [350, 100, 2.5])
+    found = metrics_of(backend)
+    assert found[f'craps_build_info{{format="2",version="{version("craps-backend")}"}}'] == 1
+    assert found['craps_store_bytes{part="events"}'] > 10_000
+    assert found['craps_tables{status="open"}'] >= 1
+    assert 0 < found["craps_commit_seconds_count"] <= found["craps_appends_total"]
+    assert found["craps_commit_seconds_sum"] > 0
+
+
+def test_the_dashboard_asks_valid_questions_about_metrics_that_exist(backend, tmp_path):
+    panels = json.loads((CHECKOUT / "deploy/grafana/craps.json").read_text())["panels"]
+    asked = [
+        re.sub(r"\$__\w+", "5m", target["expr"]) for panel in panels for target in panel.get("targets", ())
+    ]
+    served = set(re.findall(r"^(?:# TYPE )?(\w+)", backend.get("/metrics")[1], re.MULTILINE))
+    assert set(re.findall(r"(\w+)\{", " ".join(asked))) - served == {"craps_wallet_oldest_seconds"}
+    rules = [{"record": f"panel_{n}", "expr": expr} for n, expr in enumerate(asked)]
+    (tmp_path / "rules.json").write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
+    subprocess.run([need("promtool"), "check", "rules", tmp_path / "rules.json"], check=True)
 
 
 def test_service_discovery_gives_true_figures(caller):
