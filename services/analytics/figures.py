@@ -12,9 +12,9 @@ HIDDEN: Final = re.compile(
 )
 
 
-def visible(text: str) -> str:
+def visible(text: str, but: str = "") -> str:
     """Users' text with each such character spelled out, as JSON spells it."""
-    return HIDDEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return HIDDEN.sub(lambda found: found[0] if found[0] in but else f"\\u{ord(found[0]):04x}", text)
 
 
 def amount(value: int) -> str:

@@ -1,9 +1,12 @@
-"""Events as the rows of three flat tables. No row comes from an event that holds a seed or its origin."""
+"""Events as the rows of three flat tables. No row holds a live seed or its origin."""
 
 from collections.abc import Callable, Iterator
 from typing import Final, Literal
 
+import msgspec
+
 from ...domain import events as ev
+from ...domain.postings import postings
 from ...domain.rulebooks.rules import Rules
 from ...projections.expectation import SCALE, expected_result, pricing_of
 
@@ -28,22 +31,27 @@ TABLES: Final[dict[str, Columns]] = {
     }
     for table, names in _NAMES.items()
 }
+_EVENTS: Final[Columns] = {name: TABLES["bets"][name] for name in _WHERE.split()} | {
+    "type": "text",
+    "event": "text",
+}
 
 
 def rows_of(
     position: int, event: ev.Event, rules_of: Callable[[str], Rules]
 ) -> Iterator[tuple[str, FlatRow]]:
     """Each row that an event makes, with the name of its table."""
-    where = position, event.at, getattr(event, "table", None), ev.round_of(event)
+    where = _where(position, event)
     if type(event) is ev.BetSettled:
         yield "bets", (*where, *_bet(event, rules_of(event.table)))
     elif type(event) is ev.DiceRolled:
         throw = event.roll, *event.dice, event.total, event.point_before, event.point_after
         yield "rolls", (*where, *throw, event.shooter, event.client_seed, event.vault)
-    if moved := _movement(event):
+    for posting in postings(event):
+        moved = posting.player, posting.kind, posting.bankroll, posting.vault
         about = getattr(event, "bet_id", None), getattr(event, "reason", None)
         cause = (event.cause.id, event.cause.actor) if event.cause else (None, None)
-        yield "movements", (*where, getattr(event, "player", None), *moved, *about, *cause)
+        yield "movements", (*where, *moved, *about, *cause)
 
 
 def _bet(bet: ev.BetSettled, rules: Rules) -> FlatRow:
@@ -55,21 +63,27 @@ def _bet(bet: ev.BetSettled, rules: Rules) -> FlatRow:
     )
 
 
-def _movement(event: ev.Event) -> tuple[str, int, int] | None:
-    """What moved, and what it added to the bankroll and to the vault."""
-    match event:
-        case ev.BetPlaced():
-            return "stake", -event.amount - event.fee, event.amount + event.fee
-        case ev.BetSettled() if event.payout:
-            return "refund" if event.outcome == "returned" else "payout", event.payout, -event.payout
-        case ev.PayoutAdjusted():
-            return "adjustment", event.amount, -event.amount
-        case ev.Deposited():
-            return "deposit", event.amount, 0
-        case ev.Withdrawn():
-            return "withdrawal", -event.amount, 0
-        case ev.VaultFunded():
-            return "funding", 0, event.amount
-        case ev.VaultSkimmed():
-            return "skim", 0, -event.amount
-    return None
+def tables_for(*, test_store: bool, player: str | None) -> dict[str, Columns]:
+    """Only a test store can have forced dice, so only its rolls have that column."""
+    tables = dict(TABLES)
+    if test_store:
+        tables["rolls"] = {**TABLES["rolls"], "forced": "bool"}
+    if player:
+        tables["events"] = _EVENTS
+    return tables
+
+
+def is_about(event: ev.Event, player: str) -> bool:
+    """Its own bets, seats, corrections and account, and the rolls that it made."""
+    return player == getattr(event, "shooter" if type(event) is ev.DiceRolled else "player", None)
+
+
+def event_row(position: int, event: ev.Event) -> FlatRow:
+    """The whole event, but for its cause, which can name another player, and what its seed is made from."""
+    fields = msgspec.to_builtins(event)
+    kept = {name: value for name, value in fields.items() if name not in ("cause", "seed_origin")}
+    return *_where(position, event), fields["type"], msgspec.json.encode(kept).decode()
+
+
+def _where(position: int, event: ev.Event) -> FlatRow:
+    return position, event.at, getattr(event, "table", None), ev.round_of(event)

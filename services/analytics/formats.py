@@ -8,11 +8,12 @@ from typing import BinaryIO, Final
 import msgspec
 
 from ..runtime.errors import SetupError
+from .figures import visible
 from .flat_tables import Columns, FlatRow
 
 Writer = Callable[[BinaryIO, Columns, Sequence[FlatRow]], None]
 
-# The apostrophe is here so that dropping a leading one always gives the text back.
+# An apostrophe gets one too, so that taking one off always gives the text back.
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "＝", "＋", "－", "＠", "'")
 
 
@@ -33,6 +34,7 @@ def _write_csv(file: BinaryIO, columns: Columns, rows: Sequence[FlatRow]) -> Non
 def _cell(value: object) -> object:
     if type(value) is not str:
         return value
+    value = visible(value, but="\0")  # A NUL moves nothing on a screen, and release 1.0 wrote it as it is.
     # Where a spreadsheet splits on semicolons or tabs, each of them starts a cell, and a line break a row.
     for separator in ";\t\r\n":
         if separator in value:
@@ -43,7 +45,8 @@ def _cell(value: object) -> object:
 
 def _write_jsonl(file: BinaryIO, columns: Columns, rows: Sequence[FlatRow]) -> None:
     encode = msgspec.json.Encoder().encode
-    file.writelines(encode(dict(zip(columns, row, strict=True))) + b"\n" for row in rows)
+    lines = (encode(dict(zip(columns, row, strict=True))) + b"\n" for row in rows)
+    file.writelines(visible(line.decode()).encode() for line in lines)
 
 
 def _parquet_writer() -> Writer:

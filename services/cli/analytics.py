@@ -209,13 +209,16 @@ def export_tables(
     as_json: Json = False,
     data: Data = DATA,
     db: Db = None,
+    player: Annotated[
+        str | None, typer.Option(metavar="PLAYER", help="Only what is kept about this player.")
+    ] = None,
 ) -> None:
     """Export flat tables of bets, rolls and movements. Run it again to add what is new."""
     from ..analytics.export import export
     from ..store import opened
 
     with opened(data, db) as (store, _), progress_bar("Exporting", store.head()) as reached:
-        done = export(store, folder, format.value if format else None, after, reached)
+        done = export(store, folder, format.value if format else None, after, reached, player=player)
     if as_json:
         print_json(done)
     else:

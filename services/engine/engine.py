@@ -166,7 +166,6 @@ class Engine:
                 started = perf_counter()
                 self._store.append(rows, assumed)
                 self.counts.commit_seconds.observe(perf_counter() - started)
-                self.counts.commit_seconds.observe(perf_counter() - started)
             elif assumed:
                 raise ConflictError("there is no append to check the versions with")
         except BaseException:

@@ -15,9 +15,10 @@ from craps.projections.stats import AskStats, stats
 from craps.services.analytics.export import export
 from craps.services.analytics.flat_tables import TABLES
 from craps.services.runtime.errors import SetupError
-from craps.services.store import opened
-from tests.projections.casino import Casino
-from tests.support.play import SEEDS
+from craps.services.store import StoreMode, opened
+from craps.services.store.keyring import Keyring
+from tests.projections.casino import Casino, casino_over_days
+from tests.support.play import SEEDS, START
 from tests.support.tools import CHECKOUT
 
 FORMATS = ["parquet", "csv", "jsonl"]
@@ -203,3 +204,64 @@ def test_the_query_in_the_docs_gives_the_hold_that_stats_gives(store, played, tm
     holds = {row[:2]: row[2:] for row in select(tmp_path, "parquet", sql)}
     (field,) = stats(read(played), AskStats(kind="field")).rows
     assert holds["field", None] == pytest.approx((field.hold, field.expected_hold))
+
+
+def through_views(folder, sql):
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as database:
+        database.execute(next(folder.glob("*.sql")).read_text())
+        return database.sql(sql).fetchall()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_views_give_many_small_parts_their_types_and_their_text(store, tmp_path, monkeypatch, format):
+    folder, casino = tmp_path / "it's [a=1]", Casino()
+    game = casino.open("2027-01-05", "vault", dice_source="fair")
+    texts = ["1", "=1", "'a;'b", 'a,"b"\n=1\r', "\u202eevil\x1b[2J"]
+    bond = game.player("007")
+    casino.save(store)
+    export(store, folder, format)
+    empty = through_views(folder, "SELECT column_name, column_type FROM (DESCRIBE bets)")
+    for text in texts:
+        bond.bet("field", 1)
+        bond.roll(client_seed=text)
+        casino.save(store)
+        export(store, folder)
+    assert through_views(folder, "SELECT column_name, column_type FROM (DESCRIBE bets)") == empty
+    assert through_views(folder, "SELECT DISTINCT table_name, player FROM bets") == [("2027-01-05", "007")]
+    assert through_views(folder, "SELECT sum(bankroll_change) FROM movements") == [(game.balance("007"),)]
+    if format != "parquet":
+        assert not {"\u202e", "\x1b"} & {c for part in folder.glob("rolls/*") for c in part.read_text()}
+    texts[-1] = "\\u202eevil\\u001b[2J" if format == "csv" else texts[-1]
+    monkeypatch.chdir(folder := folder.rename(tmp_path / "moved"))
+    assert through_views(folder, "SELECT client_seed FROM rolls ORDER BY position") == [(t,) for t in texts]
+
+
+def test_one_players_export_has_all_of_theirs_and_nobody_elses(store, tmp_path):
+    casino = casino_over_days("2027-03-27")
+    casino.again().save(store)
+    export(store, tmp_path, "jsonl", player="ann")
+    text = "".join(part.read_text() for part in tmp_path.glob("*/*.jsonl"))
+    assert not [other for other in ('"bob"', '"cat"', 'bob\\"', "seed_origin") if other in text]
+    balance = casino.accounts["ann"].balance
+    assert through_views(tmp_path, "SELECT sum(bankroll_change) FROM movements") == [(balance,)]
+    own = [event for event in casino.events if getattr(event, "player", None) == "ann"]
+    assert through_views(tmp_path, "SELECT count(*) FROM events WHERE type <> 'DiceRolled'") == [(len(own),)]
+    with pytest.raises(SetupError, match="only the rows of ann"):
+        export(store, tmp_path)
+
+
+def test_a_test_stores_export_shows_which_dice_were_forced(store, tmp_path):
+    Keyring(tmp_path, None).unlock(store, START, StoreMode(test=True))
+    casino = Casino()
+    game = casino.open("t", "vault", dice_source="fair")
+    ann = game.player("ann")
+    game.do(cmd.NextDice, ((6, 6),))
+    for _ in range(2):
+        ann.bet("field", 1)
+        ann.roll()
+    casino.save(store)
+    export(store, tmp_path / "out", "csv")
+    assert through_views(tmp_path / "out", "SELECT forced FROM rolls ORDER BY position") == [
+        (True,),
+        (False,),
+    ]
