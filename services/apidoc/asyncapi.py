@@ -21,7 +21,8 @@ def _to(*path: str) -> Schema:
 
 
 def _message(payload: str, headers: str) -> Schema:
-    return {"name": payload, "headers": ref(headers), "payload": ref(payload)}
+    message = {"name": payload, "payload": ref(payload)}
+    return message if payload.startswith("Wallet") else message | {"headers": ref(headers)}
 
 
 def _channel(subject: Subject) -> Schema:
@@ -33,9 +34,13 @@ def _channel(subject: Subject) -> Schema:
     return channel | ({"parameters": params} if params else {})
 
 
+def _answers(reply: str) -> tuple[str, ...]:
+    return (reply,) if reply == "WalletAnswer" else (reply, "Refusal")
+
+
 def _operation(id: str, subject: Subject) -> Schema:
     operation = {
-        "action": "receive" if subject.reply else "send",
+        "action": "send" if subject.group in ("event", "wallet") else "receive",
         "description": subject.summary,
         "tags": [{"name": subject.group}],
         "channel": _to("channels", id),
@@ -44,7 +49,7 @@ def _operation(id: str, subject: Subject) -> Schema:
     if subject.reply is None:
         return operation
     inbox = f"channels/{subject.reply}Inbox"
-    replies = [_to(inbox, "messages", name) for name in (subject.reply, "Refusal")]
+    replies = [_to(inbox, "messages", name) for name in _answers(subject.reply)]
     return operation | {"reply": {"channel": _to(inbox), "messages": replies}}
 
 
@@ -53,7 +58,7 @@ def _inbox(reply: str) -> Schema:
     return {
         "address": None,
         "description": "The request's reply subject. It must start with _INBOX, or the request is dropped.",
-        "messages": {name: _to("components/messages", name) for name in (reply, "Refusal")},
+        "messages": {name: _to("components/messages", name) for name in _answers(reply)},
     }
 
 

@@ -130,6 +130,17 @@ def _events(wire: Wire) -> Iterator[str]:
             yield from _table(wire.schemas[subject.name], skip=_STAMP)
 
 
+def _wallet(wire: Wire) -> Iterator[str]:
+    yield "With [an outside wallet](../wallet.md), the backend sends these requests and your service answers."
+    for subject in wire.subjects:
+        if subject.group == "wallet":
+            yield from _intro(subject, f"## {subject.name}")
+            yield from _table(wire.schemas[subject.body])
+    yield "## The answer"
+    yield wire.schemas["WalletAnswer"]["description"]
+    yield from _table(wire.schemas["WalletAnswer"])
+
+
 def _objects(wire: Wire) -> Iterator[str]:
     nested = set(re.findall(f'{DEFINITIONS}(\\w+)"', json.dumps(wire.schemas)))
     shown = {"LaterEvent", "Refusal", *_ELSEWHERE, *(n for s in wire.subjects for n in (s.name, s.reply))}
@@ -144,6 +155,7 @@ def write(wire: Wire) -> dict[str, str]:
         "commands.md": ("Commands", _commands),
         "queries.md": ("Queries", _queries),
         "events.md": ("Events", _events),
+        "wallet.md": ("Requests to a wallet", _wallet),
         "objects.md": ("Objects and headers", _objects),
     }
     return {

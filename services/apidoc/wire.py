@@ -7,6 +7,7 @@ from msgspec import Struct
 from ...domain.commands import Adjust, Expect, Skim, TakeDown, Withdraw
 from ...domain.errors import STATUS
 from ...domain.events import EVENT_TYPES, AccountEvent, Event
+from ..messages import wallet
 from ..messages.controls import CLOCK, AdvanceClock, ClockReply
 from ..messages.replies import ROLE_REPLIES, CommandReply, Problem, TableBrief
 from ..messages.subjects import BODIES, PREFIX, ROLE_PARAMS
@@ -45,7 +46,7 @@ _ALSO: Final[dict[type, Schema]] = {
 
 
 class Subject(Struct, frozen=True):
-    """`group` is a role, "query" or "event". `body` and `reply` name schemas; an event has no reply."""
+    """`group` is a role, "query", "event" or "wallet". `body` and `reply` name schemas."""
 
     group: str
     name: str
@@ -74,6 +75,7 @@ class Wire:
             *(self._command(role, verb) for role in BODIES for verb in BODIES[role]),
             *(self._query(endpoint) for _, endpoint in sorted(endpoints().items())),
             *map(self._event, EVENT_TYPES),
+            *(self._wallet(verb, kind) for verb, kind in wallet.VERBS.items()),
         ]
         self._add_replies()
         self._add_any_event()
@@ -115,6 +117,15 @@ class Wire:
         body = self._definitions.add(f"{name}CloudEvent", envelope)
         address = _address("event", stream, params=(param,), last=name)
         return Subject("event", name, address, (param,), summary(kind), body)
+
+    def _wallet(self, verb: str, kind: type[Struct]) -> Subject:
+        add, struct = self._definitions.add, self._definitions.struct
+        body, reply = (
+            add(_title("wallet", verb, "request"), struct(kind)),
+            add("WalletAnswer", struct(wallet.WalletAnswer)),
+        )
+        address = _address("wallet", params=("player",), last=verb)
+        return Subject("wallet", verb, address, ("player",), summary(kind), body, reply)
 
     def _add_replies(self) -> None:
         add, struct = self._definitions.add, self._definitions.struct

@@ -55,7 +55,7 @@ VERBS: Final[dict[str, type[WalletRequest]]] = {
 }
 
 
-class WalletProblem(Struct, frozen=True):
+class WalletProblem(Struct, frozen=True, omit_defaults=True):
     """Why a wallet refuses."""
 
     code: Annotated[

@@ -21,8 +21,12 @@ def _from_model(model: str, query: Query) -> Endpoint:
         with sources.read_models.reading() as reader:
             return query.answer(reader, ask, *names)
 
-    models, paged = (model, *query.also_reads), issubclass(query.request, AskPage)
-    return Endpoint(query.name, query.params, query.request, query.reply, answer, models, costly=paged)
+    # A page, or a period of history, is costly.
+    models, costly = (
+        (model, *query.also_reads),
+        issubclass(query.request, AskPage) or "start" in query.request.__struct_fields__,
+    )
+    return Endpoint(query.name, query.params, query.request, query.reply, answer, models, costly=costly)
 
 
 @cache

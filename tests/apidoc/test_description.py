@@ -9,9 +9,10 @@ from jsonschema import Draft7Validator
 from craps.domain.errors import STATUS
 from craps.domain.events import EVENT_TYPES
 from tests.apidoc.described import DOCUMENT, errors, follow, objects_in, operation_on
-from tests.apidoc.tour import TRACEPARENT, connected, published, send, tour
+from tests.apidoc.tour import TRACEPARENT, connected, published, send, tour, wallet_tour
 from tests.support.servers import Backend, run_craps
 from tests.support.tools import CHECKOUT
+from tests.wallet.bank import Bank
 
 
 @pytest.fixture
@@ -29,6 +30,30 @@ def traffic(backend):
             return steps, [event for event in events if ".churn." not in event["subject"]]
 
     return asyncio.run(listen())
+
+
+@pytest.fixture
+def wallet_traffic(tmp_path):
+    """The steps, the events, and each request to the wallet with its answer."""
+    bank, calls = Bank({"ann": 1000}), []
+
+    async def listen(url):
+        async def wallet(message):
+            (*_, player, verb), body = message.subject.split("."), json.loads(message.data)
+            if (verb, body.get("amount")) == ("debit", 13):
+                await send(connection, {"subject": "craps.v1.operator.cash.pause", "request": {"id": "1"}})
+            is_down = verb == "credit" and message.subject not in [subject for subject, _, _ in calls]
+            said = {"ok": False, "error": {"code": "down"}} if is_down else bank.answer(player, verb, body)
+            calls.append((message.subject, body, said))
+            await message.respond(json.dumps(said).encode())
+
+        async with connected(url) as connection:
+            await connection.subscribe("craps.v1.wallet.>", cb=wallet)
+            steps = await wallet_tour().play(connection)
+            return steps, await published(connection, steps[-1]), calls
+
+    with Backend(tmp_path / "cashless", args=("--wallet",)) as backend:
+        return asyncio.run(listen(backend.url))
 
 
 def test_the_committed_description_is_what_the_structs_give(tmp_path):
@@ -60,9 +85,14 @@ def test_every_field_has_a_meaning():
     )
 
 
-def test_real_traffic_of_every_kind_is_as_described(traffic):
-    steps, events = traffic
+def test_real_traffic_of_every_kind_is_as_described(traffic, wallet_traffic):
+    steps, events = (traffic[part] + wallet_traffic[part] for part in (0, 1))
     met = set()
+    for subject, request, said in wallet_traffic[2]:
+        name, operation = operation_on(subject)
+        assert errors(request, follow(operation["messages"][0])["payload"]) == []
+        assert errors(said, follow(operation["reply"]["messages"][0])["payload"]) == []
+        met.add(name)
     for step in (step for step in steps if "repetitive" not in step):
         name, operation = operation_on(step["subject"])
         reply = step["reply"]
@@ -88,7 +118,7 @@ def test_real_traffic_of_every_kind_is_as_described(traffic):
 
     # One test, so that the tour is made once however the tests are shared out.
     check_cloud_events(events)
-    check_links(events)
+    check_links(traffic[1])
 
 
 def check_cloud_events(events):

@@ -33,7 +33,7 @@ def calls(tree, name):
 
 
 def test_every_subject_has_its_entry():
-    entries = page("api/commands.md") + page("api/queries.md") + page("api/events.md")
+    entries = "".join(page(f"api/{name}.md") for name in ("commands", "queries", "events", "wallet"))
     addresses = {channel["address"] for channel in json.loads(page("api/asyncapi.json"))["channels"].values()}
     written = {re.sub(r"<(\w+)>", r"{\1}", s) for s in re.findall(r"(?m)^`(craps\..+)`$", entries)}
     assert written == addresses - {None}
@@ -50,7 +50,7 @@ def test_every_error_code_has_its_entry_under_its_status_with_its_details():
     for _, tree in source():
         for call in calls(tree, "Refusal"):
             if isinstance(call.args[0], ast.Constant):
-                given[call.args[0].value][1].update(keyword.arg for keyword in call.keywords)
+                given[call.args[0].value][1].update(keyword.arg for keyword in call.keywords if keyword.arg)
     given["wallet_refused"][1].add("code")
     assert entries == given
 
@@ -66,6 +66,8 @@ def bounds_in(file, tree):
             name, parts = node.name, node.decorator_list
         elif isinstance(node, ast.Assign):
             name, parts = ast.unparse(node.targets[0]).removeprefix("self."), [node.value]
+        elif isinstance(node, ast.AnnAssign) and node.value:
+            name, parts = ast.unparse(node.target).removeprefix("self."), [node.value]
         else:
             continue
         sizes = (keyword.value for part in parts for c in calls(part, "lru_cache") for keyword in c.keywords)
@@ -132,6 +134,9 @@ def test_the_references_links_lead_somewhere():
         for path, anchor in set(re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", file.read_text())):
             target = file.parent / path
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE) if target.exists() else None
-            if headings is None or (anchor and anchor not in [h.lower().replace(" ", "-") for h in headings]):
+            if headings is None or (
+                anchor
+                and anchor not in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            ):
                 broken.add((file.name, path, anchor))
     assert broken == set()

@@ -289,6 +289,7 @@ def _fair_dice(s):
     s.bet("eve.fair", wager("field", 10))
     s.notes = {"by_chance": True}  # From here on the values depend on the dice, and the shapes do not.
     s.do("player.eve.fair.roll", client_seed="lucky ✦ 7", expect={"round": 1, "rolls": 0})
+    s.ask("query.roll_receipt.eve.fair", id=s.steps[-1]["request"]["id"])
     s.ask("query.round.fair", round=1)
     s.ask("query.round_record.solo", round=3)
     s.ask("query.checkpoint")
@@ -316,3 +317,23 @@ def tour(*, everything=False):
     for part in parts:
         part(script)
     return script
+
+
+def wallet_tour():
+    """For a wallet that knows only ann, pauses the table during a debit of 13, and refuses one credit."""
+    s = Script("wallet")
+    s.do("operator.cash.open", rulebook="vault", vault=10_000, dice_source="dealer", rules=NO_HURRY)
+    s.do("operator.lounge.open", rulebook="italian", vault=10_000, rules=NO_HURRY)
+    s.do("player.ann.lounge.join")
+    s.do("cashier.ann.deposit", "not_offered", amount=10)
+    s.bet("bob.cash", wager("field", 10), outcome="wallet_refused")
+    s.bet("ann.cash", wager("field", 5000), outcome="insufficient_funds")
+    s.bet("ann.cash", wager("field", 13), outcome="table_paused")
+    s.do("operator.cash.resume")
+    s.bet("ann.cash", wager("field", 10))
+    s.do("dealer.cash.roll", dice=[1, 2], player="ann")
+    s.ask("query.bankroll.ann")
+    s.ask("query.wallet_pending")
+    s.ask("query.wallet_pending", notes={"until_empty": "pending"})
+    s.do("operator.cash.fund", amount=1)
+    return s
