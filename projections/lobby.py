@@ -33,6 +33,7 @@ class LabelRow(Row):
     """A fold cannot delete, so a label counts only while `labelled_at` is still its table's."""
 
     relation = "labels"
+    indexes = ("(table_name)",)
     label: Key[str]
     table_name: Key[str]
     labelled_at: Latest[int]
@@ -76,6 +77,13 @@ def table_names(
     where = " AND ".join([f"{name} > ?", *[has_label] * bool(wanted), *conditions])
     sql = f"SELECT {name} FROM {source} WHERE {where} ORDER BY {name} LIMIT ?"
     return [found for (found,) in reader.select(sql, after, *wanted, limit)]
+
+
+def labels_of(reader: Reader, table: str) -> dict[str, str]:
+    sql = (
+        "SELECT label FROM labels JOIN lobby USING (table_name, labelled_at) WHERE table_name = ? ORDER BY 1"
+    )
+    return dict(json.loads(label) for (label,) in reader.select(sql, table))
 
 
 def max_bet_of(reader: Reader, table: str) -> int:

@@ -98,6 +98,11 @@ def histories(reader: Reader, tables: Sequence[str] | None, period: Period) -> d
     return found
 
 
+def tables_moved(reader: Reader, period: Period) -> list[str]:
+    sql = "SELECT DISTINCT table_name FROM vault_minutes WHERE minute >= ? AND minute < ? ORDER BY 1"
+    return [name for (name,) in reader.select(sql, (period[0] or "")[:16], (period[1] or "~")[:16])]
+
+
 class Adjustment(Struct, frozen=True):
     at: Time
     table: str
@@ -108,6 +113,15 @@ class Adjustment(Struct, frozen=True):
     version: int = 0
     played: bool = True  # The player had a stake in the round.
     in_round: int = 1  # How many corrections that player has had for that round, on any day.
+
+
+def adjusted_by_table(reader: Reader, table: str | None, period: Period) -> list[tuple[str, int, int]]:
+    """Each table with corrections: how many, and their sum."""
+    start, end = period[0] or "", period[1] or "~"
+    only, params = having(table_name=table)
+    sql = f"""SELECT table_name, count(*), big_sum(amount) FROM adjustments
+              WHERE day >= ? AND day <= ? AND made_at >= ? AND made_at < ? {only} GROUP BY 1 ORDER BY 1"""
+    return reader.select(sql, start[:10], end[:10], start, end, *params)
 
 
 def latest_adjustments(reader: Reader, table: str | None, days: Period, limit: int) -> list[Adjustment]:

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any, Final
 
 import pygal
@@ -10,16 +11,18 @@ from markupsafe import Markup
 from pygal.style import Style
 
 from ...projections.vault_history import VaultPoint
+from ...projections.zones import zone_named
 
 # Importing pygal adds a finder for its map plug-ins, of a kind that breaks other users of sys.meta_path.
 sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__module__ != "pygal"]
 
 _FIRST, _SECOND, _PALE = "#14694b", "#c2701d", "#b9c2bd"
-_TICKS: Final = 5
+_TICKS: Final = 2
+_DAY: Final = 24 * 60
 
 
 def _settings(colors: tuple[str, str], width: int, height: int) -> dict[str, Any]:
-    sizes = dict.fromkeys(("label_font_size", "major_label_font_size"), 13)
+    sizes = dict.fromkeys(("label_font_size", "major_label_font_size"), 11)
     greys = dict.fromkeys(("foreground", "foreground_strong", "foreground_subtle"), "#5d6862")
     clear = dict.fromkeys(("background", "plot_background"), "transparent")
     style = Style(colors=colors, opacity=1, font_family="system-ui, sans-serif", **sizes, **greys, **clear)
@@ -50,22 +53,42 @@ def _inline(chart: Any) -> Markup:
     return Markup(pygal.etree.etree.tostring(root, encoding="unicode"))
 
 
-def vault_chart(points: Sequence[VaultPoint]) -> Markup:
-    times = [datetime.fromisoformat(point.minute) for point in points]
+def vault_chart(points: Sequence[VaultPoint], tz: str = "UTC") -> Markup:
+    """On the vault's own scale, and narrow enough for a phone."""
+    points = _thinned(points)
+    times = [datetime.fromisoformat(point.minute).replace(tzinfo=UTC) for point in points]
     if len(points) == 1:  # A line needs two ends.
         points, times = [*points, *points], [times[0], times[0] + timedelta(minutes=1)]
     minutes = [(time - times[0]) // timedelta(minutes=1) for time in times]
-    span = minutes[-1]
-    pattern = "%Y-%m-%d" if span >= _TICKS * 24 * 60 else "%d %b %H:%M"
-    chart = pygal.XY(show_dots=False, include_x_axis=True, **_settings((_FIRST, _SECOND), 1040, 250))
-    chart.config.margin_right = 48
+    span, first = minutes[-1], times[0]
+    pattern = "%b %Y" if span > 300 * _DAY else "%d %b" if span >= _TICKS * _DAY else "%d %b %H:%M"
+    chart = pygal.XY(show_dots=False, **_settings((_FIRST, _SECOND), 340, 170))
+    chart.config.margin_right, chart.config.max_scale = 36, 5
     chart.x_labels = [
-        {"value": tick, "label": (times[0] + timedelta(minutes=tick)).strftime(pattern)}
+        {
+            "value": tick,
+            "label": (first + timedelta(minutes=tick)).astimezone(zone_named(tz)).strftime(pattern),
+        }
         for tick in sorted({span * step // _TICKS for step in range(_TICKS + 1)})
     ]
     chart.add("vault", _steps(minutes, [point.balance for point in points]))
-    chart.add("liability", _steps(minutes, [point.liability for point in points]))
+    if _shows_liability(points):
+        chart.add("liability", _steps(minutes, [point.liability for point in points]))
     return _inline(chart)
+
+
+def _shows_liability(points: Sequence[VaultPoint]) -> bool:
+    """Not if it stays far below the vault, whose line it would press flat."""
+    return 10 * max(point.liability for point in points) >= min(point.balance for point in points)
+
+
+def _thinned(points: Sequence[VaultPoint]) -> list[VaultPoint]:
+    """About two points for each pixel, with every peak and trough kept."""
+    size, kept = len(points) // 150 + 1, {points[0], points[-1]}
+    for start in range(0, len(points), size):
+        some = points[start : start + size]
+        kept |= {pick(some, key=attrgetter(name)) for pick in (min, max) for name in ("balance", "liability")}
+    return sorted(kept, key=attrgetter("minute"))
 
 
 def _steps(minutes: list[int], values: list[int]) -> list[tuple[int, int]]:

@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from craps.domain import commands as cmd
 from craps.projections.stats import AskStats
 from craps.services.analytics.direct_queries import total_of, up_to_date
 from craps.services.analytics.report import render
@@ -22,10 +25,12 @@ def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as
         assert page.inner_text("#house").split()[0] == f"{total.house:,}"
         findings = page.inner_text("#findings")
         assert "The dice of cellar fail on faces" in findings
-        assert "harbour" not in findings
+        assert ("harbour had 1 correction, of +25" in findings, "terrace" in findings) == (True, False)
+        assert page.inner_text("main > :first-child #result") == f"{total.total:+,}"
+        assert sorted(page.locator("#vault h3").all_inner_texts()) == ["cellar", "harbour", "terrace"]
         assert f"district: {MARKUP}" in page.inner_text("#tables")
         assert MARKUP in page.inner_text("#apart")
-        drawn = {"#vault .series path.line": 2, "#dice .bar rect": 2 * (6 + 11), "#hold circle": 15}
+        drawn = {"#vault .serie-0 path.line": 3, "#dice .bar rect": 2 * (6 + 11), "#hold circle": 15}
         for shapes, number in drawn.items():
             widths = page.locator(shapes).evaluate_all("all => all.map(s => s.getBoundingClientRect().width)")
             assert len(widths) == number
@@ -34,6 +39,7 @@ def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as
         assert page.locator("script, img, a, iframe").count() == 0
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.locator("section").evaluate_all("all => all.every(s => s.scrollWidth <= s.clientWidth)")
         assert (visit.requests, visit.errors) == ([], [])
 
 
@@ -69,4 +75,28 @@ def test_a_bust_is_worth_a_look(stored):
     casino.save(store)
     read_models.catch_up(store)
     with read_models.reading() as reader:
-        assert "Busts left <b>290</b>" in render(store, reader, AskStats(), START)
+        assert "<b>290</b> of players' wins unpaid at <b>t</b>" in render(store, reader, AskStats(), START)
+
+
+def test_days_are_the_zones_and_doubtful_corrections_are_flagged_with_their_text_escaped(stored):
+    store, read_models = stored
+    casino = Casino()
+    game = casino.open("t", "vault", {"owner": "ann"})
+    ann, _ = game.player("ann"), game.player("bob")
+    for hours in (0, 13.5):  # 11:00 in Rome, and 00:30 on the next day.
+        game.wait(hours * 3600)
+        ann.bet("field", 100)
+        game.throw("3-4")
+    for player, amount in (("ann", 7), ("ann", 7), ("bob", 500)):
+        game.do(cmd.Adjust, player, 1, amount, "\u202eevil\x1b[2J")
+    game.do(cmd.SetLabels, {"owner": "bob"})
+    casino.save(store)
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
+        page = render(store, reader, AskStats(tz="Europe/Rome"), START)
+    text = " ".join(re.sub("<[^>]*>", " ", page).split())
+    assert "2027-01-05 100 +3 +100 2027-01-06 100 +3 -414" in text
+    assert "+500 for bob in round 1 at t is for someone who did not play in it" in text
+    assert "+7 for ann in round 1 at t is one of 2" in text
+    assert "2027-01-06 00:30:00: \\u202eevil\\u001b[2J" in text
+    assert ("owner: bob" in text, "owner: ann" in text) == (True, False)
