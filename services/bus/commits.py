@@ -17,17 +17,18 @@ class Wakeup:
     """A level-triggered signal. A notice can be lost, so whoever waits also looks again after a while."""
 
     def __init__(self) -> None:
-        self._event = asyncio.Event()
+        self._event, self._is_set = asyncio.Event(), False
 
     async def on_commit(self, connection: Connection) -> None:
         """From here on, every commit sets it."""
-        await connection.listen(_COMMITTED, lambda *_: self._event.set())
+        await connection.listen(_COMMITTED, lambda *_: self.set())
 
     def set(self) -> None:
+        self._is_set = True
         self._event.set()
 
-    async def wait(self, seconds: float) -> None:
-        """Return once it has been set since the last wait, or after this long."""
+    async def wait(self, seconds: float) -> bool:
+        """Return True once it has been set since the last wait, or False after this long."""
         if not self._event.is_set():
             timer = asyncio.get_running_loop().call_later(max(0, seconds), self._event.set)
             try:
@@ -35,3 +36,5 @@ class Wakeup:
             finally:
                 timer.cancel()
         self._event.clear()
+        was_set, self._is_set = self._is_set, False
+        return was_set

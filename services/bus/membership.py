@@ -1,6 +1,5 @@
 """Which workers are alive, and whose turn each job is. Only speed depends on their agreeing."""
 
-import asyncio
 import secrets
 import time
 from hashlib import blake2b
@@ -10,12 +9,12 @@ import msgspec
 import structlog
 from msgspec import Struct
 
-from ..runtime.jobs import Job
+from ..runtime.jobs import TICK_SECONDS, Job, rest
 from ..runtime.readiness import Readiness
 from .connection import Connection
 
 INTERNAL: Final = "craps.internal."
-BEAT_SECONDS: Final = 0.4
+BEAT_SECONDS: Final = TICK_SECONDS
 _BEATS_TO_LIVE: Final = 4
 _BEATS_TO_DEAF: Final = 10
 _MAX_PEERS: Final = 1000
@@ -73,7 +72,7 @@ class Membership(Job):
         self.announce()
 
     async def step(self) -> None:
-        await asyncio.sleep(BEAT_SECONDS)
+        await rest(BEAT_SECONDS / TICK_SECONDS)
         self.beat()
         silence = self._beats - self._echoed_at
         if silence % _BEATS_TO_DEAF == 0 and self._connection.is_connected:
@@ -120,6 +119,7 @@ class Membership(Job):
         if hello.id == self.id:
             self._echoed_at = self._beats
             self.echoes += 1
+            self._readiness.report("NATS", None)
         elif known is None:
             self.announce()
 

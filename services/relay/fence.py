@@ -10,7 +10,7 @@ import structlog
 from msgspec.structs import replace
 
 from ..runtime.errors import DamageError, SetupError
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, until_tick
 from ..runtime.readiness import EVERYTHING, HISTORY, STARTING, Readiness
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
@@ -21,7 +21,6 @@ from .outbox import MismatchError, StreamError, StreamSetupError, Tail, publishe
 
 RIVAL: Final = "rival"  # The bookmark by which `craps restore --in-place` knows of a copy that is served.
 SETTLE_SECONDS: Final = 0.1  # Between checks while claiming: time for the other workers to answer.
-_CHECK_SECONDS: Final = 1.0
 _PATIENCE_SECONDS: Final = 5  # A new NATS cluster may still be choosing its leader.
 
 log = structlog.get_logger()
@@ -99,11 +98,14 @@ class Fence(Job):
 
     async def step(self) -> None:
         await self._peers.reachable()
-        settled = await self.check()
-        await asyncio.sleep(SETTLE_SECONDS)
-        if settled:
+        if await self.check() and not self._readiness.doubted.is_set():
+            # More often with commands: a fresh heartbeat is what tells the store from a copy of it.
+            is_follower = not self._readiness.reason and "commands" not in self._readiness.roles
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._readiness.doubted.wait(), _CHECK_SECONDS)
+                async with asyncio.timeout(until_tick(6 if is_follower else 3)):
+                    await self._readiness.doubted.wait()
+        else:
+            await asyncio.sleep(SETTLE_SECONDS)
 
     async def check(self) -> bool:
         """False if it should be called again soon. Raises StoreError."""

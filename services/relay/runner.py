@@ -7,7 +7,7 @@ from typing import Final
 from ..bus.commits import Wakeup
 from ..bus.connection import Connection
 from ..bus.membership import Membership
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, rest, until_tick
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 from .outbox import EventStream, Relay
@@ -16,8 +16,8 @@ BOOKMARK: Final = "relay"
 # The least time from one batch to the next. While commands are queueing, they get more of the machine.
 _PACE_SECONDS: Final = 0.004
 _STRAINED_PACE_SECONDS: Final = 0.03
-_IDLE_SECONDS: Final = 0.5
-_RECHECK_SECONDS: Final = 1.0
+_IDLE_TICKS: Final = 3  # For a commit that nobody announced.
+_RECHECK_SECONDS: Final = 3.0
 
 
 class RelayRunner(Job):
@@ -49,7 +49,7 @@ class RelayRunner(Job):
     async def step(self) -> None:
         if not self._membership.leads("relay"):
             self._relay.forget()
-            await asyncio.sleep(0.1)
+            await rest()
             return
         started = time.monotonic()
         published = await self._relay.step()
@@ -60,8 +60,8 @@ class RelayRunner(Job):
                 self._relay.forget()  # An idle relay would not notice that the stream was lost.
         if not self._relay.is_behind:
             pace = _STRAINED_PACE_SECONDS if self._membership.strained else _PACE_SECONDS
-            await asyncio.sleep(pace - (time.monotonic() - started))
-            await self._wakeup.wait(_IDLE_SECONDS)
+            await asyncio.sleep(pace - (time.monotonic() - started) if published else 0)
+            await self._wakeup.wait(until_tick(_IDLE_TICKS))
 
     def _mark(self) -> None:
         """Retention can empty the stream, which then cannot say how far it had come."""

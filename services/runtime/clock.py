@@ -11,7 +11,7 @@ from ...domain.clock import Time, as_time
 PATIENCE_SECONDS: Final = 15 * 60  # How long the wall clock must disagree before it is believed.
 LEAP_SECONDS: Final = 15  # A leap is longer than the shortest outage, so it gives every round its time back.
 MAX_LEAP_SECONDS: Final = 86_400  # A leap cannot be undone, so a longer one is left to the operator.
-_AGREED_SECONDS: Final = 0.05
+_AGREED_SECONDS: Final = 0.2  # More than the slow rate loses between two calls of `steer`.
 _SAME_GAP_SECONDS: Final = 2
 _FAST: Final = 1.0005  # As NTP slews. A slow clock costs nobody a stake, so it may differ by more.
 _SLOW: Final = 0.95
@@ -50,7 +50,7 @@ class SteadyClock:
                 self._anchor, self._anchored_at = moment, tick
 
     def steer(self, wall: Time) -> float:
-        """Follow the wall clock, but only a difference that has lasted. Call it every second or so.
+        """Follow the wall clock, but only a difference that has lasted. Call it every few seconds.
 
         Gives the seconds by which the wall clock is ahead.
         """

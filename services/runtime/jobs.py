@@ -1,5 +1,21 @@
 """The shape of everything that a worker runs."""
 
+import asyncio
+import time
+from typing import Final
+
+TICK_SECONDS: Final = 0.4
+
+
+def until_tick(ticks: float = 1) -> float:
+    """Seconds to the next multiple of this many ticks. Timers that coincide cost only one wake-up."""
+    period = ticks * TICK_SECONDS
+    return period - (time.monotonic() + 0.01) % period + 0.01  # A timer may fire just early.
+
+
+async def rest(ticks: float = 1) -> None:
+    await asyncio.sleep(until_tick(ticks))
+
 
 class Job:
     """A supervised loop. The worker starts its jobs in order, and repeats the `step` of each."""

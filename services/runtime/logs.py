@@ -28,13 +28,20 @@ class _Writer:
     def __init__(self) -> None:
         self._lines: deque[bytes] = deque(maxlen=MAX_WAITING_LINES)
         self._writing = threading.Lock()
-        self.debug = self.info = self.warning = self.error = self.critical = self._lines.append
+        self._has_lines = threading.Event()
+        self.debug = self.info = self.warning = self.error = self.critical = self._add
         threading.Thread(target=self._run, name="log", daemon=True).start()
         atexit.register(self._finish)
 
+    def _add(self, line: bytes) -> None:
+        self._lines.append(line)
+        if not self._has_lines.is_set():
+            self._has_lines.set()
+
     def _run(self) -> None:
-        while True:
-            time.sleep(_WRITE_SECONDS)
+        while self._has_lines.wait():
+            time.sleep(_WRITE_SECONDS)  # To gather lines into few writes.
+            self._has_lines.clear()
             with self._writing, suppress(OSError):
                 self._write()
 

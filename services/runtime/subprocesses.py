@@ -18,6 +18,7 @@ import structlog
 
 from .errors import SetupError
 from .files import drafting
+from .jobs import rest
 from .programs import find_nats_server
 
 _START_SECONDS: Final = 60  # nats-server may first have a long stream to recover.
@@ -66,7 +67,7 @@ class Child:
 
     async def keep_alive(self) -> None:
         """Wait a moment, and start it again if it has died."""
-        await asyncio.sleep(0.25)
+        await rest()
         if not self.running:
             log.error(f"{self.name} stopped, and is being started again", status=self._process.returncode)
             await asyncio.sleep(0.25)

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -11,33 +11,33 @@ _T = TypeVar("_T")
 
 
 class Threads:
-    """Unlike the standard pool's, these do not hold up an exit while a frozen database blocks them."""
+    """A thread pool. Unlike the standard one, it holds up no exit while a frozen database blocks it."""
 
     def __init__(self, count: int, name: str) -> None:
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]] = SimpleQueue()
         self._places = asyncio.Semaphore(count)  # Callers wait here, where a time-out can remove them.
         for _ in range(count):
             threading.Thread(target=self._work, name=name, daemon=True).start()
 
     async def run(self, job: Callable[[], _T]) -> _T:
         await self._places.acquire()
-        result: Future[_T] = Future()
-        result.set_running_or_notify_cancel()
-        finished = asyncio.wrap_future(result)
-        finished.add_done_callback(self._free_place)
-        self._jobs.put((job, result))
-        return await asyncio.shield(finished)
-
-    def _free_place(self, finished: "asyncio.Future[Any]") -> None:
-        self._places.release()
-        if not finished.cancelled():
-            finished.exception()  # Seen, in case its caller has given up.
+        future: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
+        self._jobs.put((job, future))
+        return await future
 
     def _work(self) -> None:
         while True:
-            job, result = self._jobs.get()
-            try:
-                result.set_result(job())
-            except Exception as error:
-                result.set_exception(error)
-            del job, result
+            self._do(*self._jobs.get())
+
+    def _do(self, job: Callable[[], Any], future: "asyncio.Future[Any]") -> None:
+        try:
+            outcome = future.set_result, job()
+        except Exception as error:
+            outcome = future.set_exception, error
+        with suppress(RuntimeError):  # The loop has closed.
+            future.get_loop().call_soon_threadsafe(self._finish, future, *outcome)
+
+    def _finish(self, future: "asyncio.Future[Any]", settle: Callable[[Any], None], outcome: Any) -> None:
+        self._places.release()  # Only now, even if the caller gave up long ago.
+        if not future.cancelled():
+            settle(outcome)

@@ -1,6 +1,5 @@
 """Keeping the workers' clocks together."""
 
-import asyncio
 from contextlib import suppress
 from typing import Final
 
@@ -10,7 +9,7 @@ from nats.errors import Error as NatsError
 from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import INTERNAL
 from ..runtime.clock import LEAP_SECONDS
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, rest
 from ..runtime.threads import Threads
 from ..store import EventStore
 from .store_clock import StoreClock
@@ -22,7 +21,7 @@ log = structlog.get_logger()
 
 
 class ClockRunner(Job):
-    """Starts the clock from a running worker's, and then syncs it and tells it to the rest each second.
+    """Starts the clock from a running worker's, and then keeps it in step with the rest.
 
     The heartbeat alone would do, but it is a moment old when it is read, and a message is not.
     """
@@ -61,4 +60,4 @@ class ClockRunner(Job):
                 )
             else:
                 log.info("the wall clock agrees with the store's time again")
-        await asyncio.sleep(1)
+        await rest(6)

@@ -23,7 +23,7 @@ from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
 from ..messages.subjects import BODIES, COMMANDS, PREFIX
 from ..queries.registry import endpoints, query_route
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, rest
 from ..runtime.readiness import Readiness
 from ..telemetry.counts import ENDPOINTS
 from .penalty_box import PenaltyBox
@@ -86,7 +86,7 @@ class Dispatcher(Job):
             await self._connection.flush(1)  # So that a worker that says it is ready can be reached.
 
     async def step(self) -> None:
-        await asyncio.sleep(0.1)
+        await (asyncio.sleep(0.1) if self._readiness.halted else rest())
         self._forwarder.reclaim()
         await self._take_requests()
 

@@ -11,7 +11,7 @@ from ..bus.membership import Membership
 from ..engine import Engine
 from ..engine.queue import EngineQueue, QueuedRequest
 from ..messages.requests import Reply, Request, Route
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, rest
 from ..runtime.readiness import Readiness
 from .responder import Responder
 
@@ -69,8 +69,8 @@ class EngineRunner(Job):
         self._responder.deliver(done)
 
     async def step(self) -> None:
-        await asyncio.sleep(_WATCH_SECONDS)
         queue, readiness = self.queue, self._readiness
+        await (asyncio.sleep(_WATCH_SECONDS) if self.busy or readiness.reason else rest(2))
         queue.check_for_stall()
         fault = "the database is not answering" if queue.stalled else queue.engine.trouble
         readiness.report(self.name, fault, stops=self.role)

@@ -9,7 +9,7 @@ from ..bus.commits import Wakeup
 from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import Membership
 from ..queries.handler import MAX_WAITING, NUDGE
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, rest, until_tick
 from ..runtime.readiness import Readiness
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
@@ -19,8 +19,8 @@ READ_MODELS: Final = "read models"  # The role of a worker that can answer from 
 # are one write, so while commands are queueing a slower pace leaves them more of the machine.
 _PACE_SECONDS: Final = 0.02
 _STRAINED_PACE_SECONDS: Final = 0.25
-_IDLE_SECONDS: Final = 0.5
-_RECHECK_SECONDS: Final = 1.0
+_IDLE_TICKS: Final = 3  # For a commit that nobody announced.
+_RECHECK_SECONDS: Final = 2.0
 
 
 class ProjectionRunner(Job):
@@ -59,12 +59,13 @@ class ProjectionRunner(Job):
             wanted = [model for model in self._views.models if model.name in names]
             await self._run(Projector(self._store, self._views, wanted or self._views.models), waiting)
             waiting = []
-        if waiting or leads:
-            self._is_far_behind = await self._run(self._projector, waiting) >= BATCH_EVENTS
+        applied = await self._run(self._projector, waiting) if waiting or leads else 0
+        self._is_far_behind = applied >= BATCH_EVENTS
         if not (leads and self._is_far_behind):
             pace = _STRAINED_PACE_SECONDS if self._membership.strained else _PACE_SECONDS
-            await self._nudged.wait(pace - (time.monotonic() - started))
-            await self._wakeup.wait(_IDLE_SECONDS)
+            if applied or not leads:
+                await self._nudged.wait(pace - (time.monotonic() - started))
+            await self._wakeup.wait(until_tick(_IDLE_TICKS))
 
     async def _run(self, projector: Projector, waiting: list[tuple[bytes, bytes]]) -> int:
         outcome = b""
@@ -109,5 +110,5 @@ class ReadModelWatch(Job):
         self._readiness.report(READ_MODELS, status.trouble if self._projects else None)
 
     async def step(self) -> None:
-        await asyncio.sleep(1 if self.able else 0.1)
+        await (rest(6) if self.able else asyncio.sleep(0.1))
         await self.start()

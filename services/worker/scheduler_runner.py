@@ -13,14 +13,15 @@ from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..messages.requests import Tick
 from ..runtime.clock import now
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, until_tick
 from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 from . import scheduler
 from .dispatcher import TICKS
 
 _RETRY_SECONDS: Final = 0.25
-_IDLE_SECONDS: Final = 0.5  # No deadline is set less than a second ahead.
+_PACE_SECONDS: Final = 0.1  # After a commit. No deadline is set less than a second ahead.
+_IDLE_TICKS: Final = 3
 
 
 class SchedulerRunner(Job):
@@ -39,21 +40,23 @@ class SchedulerRunner(Job):
         self._connection, self._peers = connection, peers
         self._timers = scheduler.Scheduler(store, views, clock)
         self._thread = Threads(1, "timers")
-        self._wakeup = Wakeup()
+        self._wakeup, self._was_woken = Wakeup(), True
         self._ticking: dict[str, asyncio.Task[None]] = {}  # So that a slow table delays no other.
 
     async def start(self) -> None:
         await self._wakeup.on_commit(self._connection)
 
     async def step(self) -> None:
-        quiet_seconds = _IDLE_SECONDS
+        # Just after a commit, the read model may not have shown its deadline yet.
+        quiet_seconds = until_tick(1 if self._was_woken else _IDLE_TICKS)
         if self._peers.leads("timers"):
             for table, ticks in (await self._thread.run(self._timers.due)).items():
                 if table not in self._ticking:
                     self._ticking[table] = asyncio.create_task(self._tick(table, ticks))
-            quiet_seconds = min(quiet_seconds, self._timers.quiet_seconds)
-        await self._wakeup.wait(quiet_seconds - scheduler.POLL_SECONDS)
-        await asyncio.sleep(scheduler.POLL_SECONDS)  # It sets the pace, and lets the read model catch up.
+            quiet_seconds = min(quiet_seconds, max(self._timers.quiet_seconds, scheduler.POLL_SECONDS))
+        self._was_woken = await self._wakeup.wait(quiet_seconds)
+        if self._was_woken:
+            await asyncio.sleep(min(_PACE_SECONDS, quiet_seconds))
 
     async def _tick(self, table: str, ticks: list[Tick]) -> None:
         try:

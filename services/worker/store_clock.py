@@ -59,7 +59,7 @@ class StoreClock:
         return self.steady.now()
 
     def sync(self) -> float:
-        """Call it every second or so. Gives the seconds by which the wall clock is ahead."""
+        """Call it every few seconds. Gives the seconds by which the wall clock is ahead."""
         self._catch_up()
         return 0 if self._test else self.steady.steer(self._reference())
 

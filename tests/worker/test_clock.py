@@ -70,7 +70,7 @@ def test_a_lasting_difference_is_followed_without_going_back(machine, step, foll
     clock, readings = SteadyClock(START, machine.monotonic), []
     machine.error = step
     machine.wait(PATIENCE_SECONDS + 2100, lambda: (clock.steer(machine.wall()), readings.append(clock.now())))
-    assert machine.lead_of(clock) == pytest.approx(followed, abs=0.06)
+    assert machine.lead_of(clock) == pytest.approx(followed, abs=0.21)
     assert readings == sorted(set(readings))
 
 

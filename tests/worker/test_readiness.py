@@ -123,9 +123,9 @@ async def test_the_upgrade_waits_while_a_worker_of_format_1_is_heard(tmp_path, n
 async def test_a_commit_by_another_worker_wakes_each_follower(nats_server, new_house):
     house = new_house("data")
     with (
-        patch.object(relay_runner, "_IDLE_SECONDS", 600),
-        patch.object(projection_runner, "_IDLE_SECONDS", 600),
-        patch.object(scheduler_runner, "_IDLE_SECONDS", 600),
+        patch.object(relay_runner, "_IDLE_TICKS", 10**6),
+        patch.object(projection_runner, "_IDLE_TICKS", 10**6),
+        patch.object(scheduler_runner, "_IDLE_TICKS", 10**6),
     ):
         async with (
             started(house, nats_server.url) as follower,
