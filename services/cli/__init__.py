@@ -16,6 +16,7 @@ from ...projections.projector import ProjectionError
 from ..runtime.errors import DamageError, SetupError
 from ..runtime.rulebook_files import RulebookError
 from .common import fail, print_json
+from .namespaces import give_every_command_a_namespace
 from .pipes import outlive_readers
 from .remote import refusal_json
 
@@ -42,6 +43,7 @@ def build() -> typer.Typer:
     for name in names:
         if not name.startswith("_"):
             getattr(importlib.import_module(f"{__name__}.{name}"), "register", lambda app: None)(app)
+    give_every_command_a_namespace(app)
     return app
 
 

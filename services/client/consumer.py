@@ -55,6 +55,8 @@ class Bookmark(Struct, frozen=True):
 
 
 class Batch(Struct, frozen=True):
+    """Messages in the stream's order, and what may be missing before them."""
+
     messages: list[Msg]
     dropped: range = range(0)  # Sequence numbers that left the stream unread.
     in_doubt: bool = False  # Some may have, and only the store can tell.

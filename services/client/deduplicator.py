@@ -49,6 +49,8 @@ class StorePage(Struct, frozen=True):
 
 
 class EventId(Struct, frozen=True):
+    """A published event's id, taken apart so that two can be compared."""
+
     epoch: Epoch
     position: int
 

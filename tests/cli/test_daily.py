@@ -12,6 +12,7 @@ import typer
 
 from craps.domain.events import EVENT_TYPES
 from craps.services.cli import build, remote
+from craps.services.cli.output import flags
 from tests.support.servers import CRAPS, free_port, run_craps
 from tests.support.tools import CHECKOUT
 
@@ -234,3 +235,21 @@ def test_the_api_description_replaces_only_its_own_files(craps, tmp_path):
     (tmp_path / "events.md").write_text("# My notes on craps events")
     assert "events.md" in craps(f"api --write {tmp_path}", 2).err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["# My notes on craps events"]
+
+
+def test_every_command_takes_a_namespace_and_opens_no_others_store(craps, tmp_path):
+    leaves = {path: command for path, command in flags.commands() if not hasattr(command, "commands")}
+    assert [path for path, one in leaves.items() if "namespace" not in {p.name for p in one.params}] == []
+    assert "has no namespace" in craps(f"backup {tmp_path}/copy --namespace eu", 2).err
+    assert list(tmp_path.iterdir()) == []
+    assert "no backend is serving in the namespace eu" in craps("health --namespace eu --timeout 0.5", 1).err
+    assert craps("edges vault --namespace eu").out
+
+
+def test_json_has_no_character_that_a_terminal_acts_on(craps):
+    reason = "a\u202eb\x1b[2J\x9b\u2028\U000e0041 é"
+    craps("deposit jay 1")
+    for line in (f"freeze jay --reason '{reason}' --id j --json", "receipt cashier.jay.freeze j --json"):
+        out = craps(line).out
+        assert out.replace("\n", "").isprintable()
+        assert json.loads(out)["events"][0]["reason"] == reason

@@ -27,6 +27,8 @@ _SHORT: Final = {"pass": "pass_line", "dont": "dont_pass", "hard": "hardway"}
 
 
 class Move(Struct, frozen=True):
+    """A typed line, parsed."""
+
     verb: Verb
     kind: str = ""
     number: int | None = None
@@ -35,7 +37,7 @@ class Move(Struct, frozen=True):
 
 
 class TypingError(Exception):
-    pass
+    """The line is no move. The message tells the player how to write one."""
 
 
 def parse(

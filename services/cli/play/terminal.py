@@ -17,6 +17,7 @@ from rich.live import Live
 from ...client import Client
 from ...runtime.clock import now
 from ...runtime.errors import SetupError
+from ..common import printable
 from .screen import draw
 from .session import Session
 
@@ -27,6 +28,8 @@ _KEY: Final = re.compile(r"\x1b\[[0-9;]*[ -~]|\x1bO.|.", re.DOTALL)
 
 
 class Keyboard:
+    """A small line editor. Finished lines wait in `lines`."""
+
     def __init__(self) -> None:
         self.typed = self._last = ""
         self.lines: asyncio.Queue[str] = asyncio.Queue(_MAX_TYPED_AHEAD)
@@ -121,7 +124,7 @@ async def play(craps: Client, player: str, table: str, seat: int | None, console
     finally:  # Even with the terminal gone, the others should not have to wait for this player.
         await session.get_up()
     if session.alarm:
-        console.print(session.alarm, style="bold red")
+        console.print(printable(session.alarm), style="bold red")
     if session.offline:
         raise SetupError(
             f"the backend is not answering, so {player} may still have a seat or bets at {table}"
