@@ -52,8 +52,13 @@ class DiceVerifier:
             )
             raise Unfair(started.table, started.round, problem)
         self.promised(started.table, started.round, started.commitment)
-        if promise := self._rounds.get((started.table, started.round)):
-            promise.is_proof = commitment is not None
+        if commitment is None:
+            self.unproven(started.table, started.round)
+
+    def unproven(self, table: str, round: int) -> None:
+        """The round's seed is still checked, but it will not count as proved."""
+        if promise := self._rounds.get((table, round)):
+            promise.is_proof = False
 
     def promised(self, table: str, round: int | None, commitment: str | None) -> None:
         if round is None or commitment is None:
@@ -88,8 +93,7 @@ class DiceVerifier:
                     f"roll {event.roll} was forced by a test control, and this client does not accept that"
                 )
                 raise Unfair(event.table, event.round, problem)
-            if promise:
-                promise.is_proof = False
+            self.unproven(event.table, event.round)
         elif promise and len(promise.rolls) < MAX_ROLLS:
             roll = event.client_seed or "", event.dice
             if promise.rolls.setdefault(event.roll, roll) != roll:

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from ...domain.commands import Expect, RollDice, Wager
+from ...domain.commands import Expect, Wager
 from ...domain.dice import Dice
 from ...domain.events import BetPlaced, DiceRolled
 from ...domain.views import LayoutView
@@ -108,11 +108,13 @@ class Player(Role[PlayerResult]):
             return await self._send("roll", chosen | given, bets=tuple(bets))
         except IdReused:
             # Another process chose another seed for this id. If the rest agrees, it is the same roll.
-            first = await self._first_roll(id)
+            first = None if options.get("id") is None else await self._first_roll(id)
             if first is None or not _is_roll_of(first, bets, client_seed, expectation(options.get("expect"))):
                 raise
-        sent = RollDice(next((one.client_seed or "" for one in first.events_of(DiceRolled)), ""), id=id)
-        self._sender.verify(self.table, first, sent)
+        for rolled in first.events_of(DiceRolled):  # We cannot know that the house did not choose that seed.
+            self._sender.verifier.unproven(rolled.table, rolled.round)
+        self._sender.verify(self.table, first, None)
+        first.verified = ()
         return self._took(first)
 
     async def _choose(self, options: PlayOptions, *, is_tap: bool) -> dict[str, Any]:
@@ -156,10 +158,8 @@ def _is_roll_of(first: Result, bets: Sequence[Wager], client_seed: str | None, e
     if len(placed) != len(bets):
         return False
     for event, wager in zip(placed, bets, strict=True):
-        same_spot = wager.number in (None, event.number) and sorted(wager.dice or ()) == sorted(
-            event.dice or ()
-        )
-        if (event.kind, event.amount) != (wager.kind, wager.amount) or not same_spot:
+        asked = wager.kind, wager.amount, wager.number or event.number, sorted(wager.dice or ())
+        if asked != (event.kind, event.amount, event.number, sorted(event.dice or ())):
             return False
     rolls = first.events_of(DiceRolled)
     return all(client_seed in (None, one.client_seed) and is_as_expected(one, expect) for one in rolls)

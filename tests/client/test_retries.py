@@ -174,6 +174,20 @@ async def test_a_tap_must_start_its_round_with_the_tickets_commitment(line, ann,
         await player.tap(Wager("field", 10))
 
 
+async def test_a_roll_with_a_seed_that_is_not_ours_is_never_proved(line, craps, ann, new_table):
+    table = await new_table()
+    player = Client(line).player(ann, table)
+    await player.bet("field", 10)
+    await craps.player(ann, table).roll("the house's own seed", id="press")
+    result = await player.roll(id="press")
+    assert (result.replayed, result.verified) == (True, ())
+    await player.bet("field", 10)
+    line.sent, line.meddle = [], refuse("id_reused", 409)
+    with pytest.raises(Refused, match="id_reused"):  # An id that the client has just made has no past.
+        await player.roll()
+    assert len(line.sent) == 1
+
+
 async def test_each_tap_after_the_first_is_one_request(line, ann, new_table):
     player = Client(line).player(ann, await new_table())
     assert [(await player.tap(Wager("field", 1))).verified for _ in range(3)] == [(1,), (2,), (3,)]
