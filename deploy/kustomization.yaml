@@ -14,6 +14,11 @@ configMapGenerator:
   # For the workers and the gateway. With a namespace, write nats/accounts.conf with `craps nats-accounts`.
   - name: craps-settings
     literals: [CRAPS_NAMESPACE=]
+  # Grafana's sidecar finds dashboards by this label.
+  - name: craps-dashboard
+    files: [grafana/craps.json]
+    options:
+      labels: {grafana_dashboard: "1"}
 images:
   # Set newName to where you pushed the image: no public one exists, and this placeholder pulls nothing.
   - name: craps-backend
