@@ -84,7 +84,7 @@ def _structs_in(node: object) -> Iterator[Any]:
 
 
 def _draft_7(schema: Schema, link: Callable[[str], Schema]) -> Schema:
-    if schema.keys() <= {"description"}:  # Raw JSON, which is a stored event unless the Wire says otherwise.
+    if schema.keys() <= {"description"}:  # Raw JSON is a stored event, unless it is a `reply`.
         return described(ref("Event"), schema.get("description"))
     schema = {key: value for key, value in schema.items() if key != "title"}
     if "prefixItems" in schema:  # Every tuple of ours holds one type.
@@ -115,6 +115,8 @@ def _as_sent(schema: Schema, cls: type[Struct]) -> Schema:
             text.update(_known_form(name))
         if not config.omit_defaults:
             field.pop("default", None)
+    if fields.get("reply", {}).get("allOf") == [ref("Event")]:
+        fields["reply"]["allOf"] = [ref("CommandReply")]
     if config.tag_field:
         fields[config.tag_field] = described({"const": config.tag}, "The event's type.")
     schema["required"] = schema["required"] if config.omit_defaults else list(fields)

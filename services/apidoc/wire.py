@@ -137,8 +137,7 @@ class Wire:
         )
         problem = self.schemas.setdefault("Problem", struct(Problem))
         problem["properties"]["code"] |= {"examples": list(STATUS)}  # No enum: later releases add codes.
-        # What the Structs hold as raw JSON, or gain when a reply is cut to fit.
-        self.schemas["QueryReceiptReply"]["properties"]["reply"]["allOf"] = [ref("CommandReply")]
+        # What no Struct can say: a listed table may be brief, and a layout may be cut to fit.
         listed = [ref("TableView"), ref(add("TableBrief", struct(TableBrief)))]
         self.schemas["QueryTablesReply"]["properties"]["tables"]["items"] = {"anyOf": listed}
         for name in ("QueryLayoutReply", "QueryTableReply", "TableView"):

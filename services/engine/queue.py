@@ -15,9 +15,10 @@ from ...domain.errors import Refusal
 from ..messages.requests import Reply, Request, refuse
 from ..messages.subjects import BODIES
 from .engine import Engine
-from .fair_shares import FairShares, is_internal, sender_of
+from .fair_shares import CHEAP_WORK, FairShares, is_internal, sender_of
 
-# Work is reckoned in plain commands, such as one bet, first from the size of a request, then as it was done.
+# Work is counted in plain commands, such as one bet. It is estimated from a request's size, and from
+# what its sender's last one took.
 MAX_BATCH: Final = 512
 MAX_SHARE: Final = 32
 MAX_BACKLOG: Final = 2048
@@ -102,6 +103,8 @@ class RequestQueue:
             raise Refusal("busy", BUSY.message)
         ticket.sender, ticket.queued_at = sender_of(route, ticket.reply_to), self._clock()
         ticket.work = 1 + ticket.size // _REQUEST_BYTES_PER_WORK
+        if route.role == "query" and getattr(ticket.request.body, "allowed", False):
+            ticket.work += CHEAP_WORK // 2  # It tries every bet in the rulebook.
         crowded = 2 * self.depth >= self.limit or self._bytes >= _CROWDED_BYTES
         if self._shares.admit(ticket, crowded=crowded):
             self._line.put(ticket)
@@ -228,7 +231,7 @@ class EngineQueue(RequestQueue):
                 replies = [_BROKEN] * len(batch)
             if self._loop.is_closed():
                 return
-            if self.engine.trouble is not None:
+            if self.engine.trouble is not None:  # Take nothing more until the loop has closed the gate.
                 self._loop.call_soon_threadsafe(self._fail, batch, replies, seen := threading.Event())
                 seen.wait()
             else:

@@ -1,7 +1,7 @@
 """Idempotency: one id on one subject has one outcome.
 
 A receipt is a stream of one row, named for the subject and the id, and appended with the command's events.
-So the store's check of versions also stops a command from being carried out twice.
+The store's check of versions therefore also stops a command from being carried out twice.
 """
 
 import zlib

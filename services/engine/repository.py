@@ -82,6 +82,7 @@ class Repository:
         self._store = store
         self._kept: dict[str, OrderedDict[str, Stream]] = {"t": OrderedDict(), "a": OrderedDict()}
         self._unsaved: set[str] = set()
+        self._has_changed = False
 
     def clear(self) -> None:
         for kept in self._kept.values():
@@ -149,7 +150,7 @@ class Repository:
     def keep(self, name: str, stream: Stream) -> None:
         if stream.version and not stream.damage:
             kept = self._kept[name[0]]
-            kept[name] = stream
+            kept[name], self._has_changed = stream, True
             if len(kept) > (MAX_TABLES if name[0] == "t" else MAX_ACCOUNTS):
                 kept.popitem(last=False)
             if stream.wants_snapshot():
@@ -167,6 +168,11 @@ class Repository:
         if due:
             with suppress(ConflictError):
                 self._store.snapshots.save(due)
+        if self._has_changed:  # So that an idle worker's cost does not grow with its tables.
+            self._has_changed = False
+            self._shed_tables()
+
+    def _shed_tables(self) -> None:
         kept = self._kept["t"]
         layouts = sum(map(_layouts, kept.values()))
         while layouts > MAX_LAYOUTS and len(kept) > 1:

@@ -4,7 +4,10 @@ from msgspec import Struct
 
 
 class Epoch(Struct, frozen=True):
-    """The positions after `base`, up to the next epoch's. The name says it all, to a store that lost it."""
+    """One line of a store's history: the positions after `base`, up to the next epoch's base.
+
+    The name holds the store's id, the start and the base, so it can be read without the store.
+    """
 
     store: str
     began_ms: int

@@ -17,7 +17,7 @@ from ..telemetry.counts import RequestCounts
 def _headers(reply: Reply) -> bytes:
     headers = b"Craps-Replayed: true\r\n" if reply.replayed else b""
     if reply.code:
-        message = reply.message.encode("unicode_escape").strip()  # One line of ASCII, whatever it quotes.
+        message = reply.message.encode("unicode_escape")[:400].strip()  # One short line of ASCII, always.
         headers += b"Nats-Service-Error: %b\r\nNats-Service-Error-Code: %d\r\n" % (
             message,
             STATUS[reply.code],
