@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from ..domain import events as ev
 from ..domain.clock import Time
 from ..domain.table.state import unknown_table
+from . import idle_seats
 from .meanings import NextPage, Rolls, RoundNumber, StartedAt
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
 from .requests import AskPage, number_in, page
@@ -77,6 +78,7 @@ def fold(batch: Batch) -> Iterable[Row]:
             versions += f" {event.version}"
         yield VersionsRow(table, number, chunk, versions)
     yield from clocks.values()
+    yield from idle_seats.fold(batch)
 
 
 def _round_row(table: str, number: int, events: list[ev.TableEvent]) -> RoundRow:
@@ -152,11 +154,12 @@ def overdue(reader: Reader, now: Time, most: int) -> dict[str, list[int]]:
 
 
 def next_deadline(reader: Reader, now: Time) -> Time | None:
-    """The earliest time after `now` at which a round may fall due. It can be too early, never too late."""
+    """The earliest time after `now` at which a round or seat may fall due. It is never too late."""
     (times,) = reader.select(
         """SELECT (SELECT min(deadline) FROM rounds WHERE ended_at IS NULL AND deadline > ?),
-                  (SELECT min(restarted_to) FROM clocks WHERE restarted_to > '' AND restarted_to > ?)""",
-        *(now, now),
+                  (SELECT min(restarted_to) FROM clocks WHERE restarted_to > '' AND restarted_to > ?),
+                  (SELECT min(due) FROM idle_seats WHERE seated AND due > ?)""",
+        *(now, now, now),
     )
     return min(filter(None, times), default=None)
 
@@ -203,7 +206,7 @@ def open_rounds(reader: Reader, ask: AskPage, table: str) -> OpenRounds:
 MODEL = ReadModel(
     "rounds",
     2,
-    (RoundRow, VersionsRow, ClockRow),
+    (RoundRow, VersionsRow, ClockRow, idle_seats.SeatRow),
     fold,
     (Query("open_rounds", ("table",), AskPage, OpenRounds, open_rounds),),
 )

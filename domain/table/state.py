@@ -204,7 +204,7 @@ def _reseat(table: Table, player: str, seat: Seat | None) -> None:
 def _player_joined(table: Table, event: ev.PlayerJoined) -> None:
     _reseat(table, event.player, Seat(event.seat, event.player))
     if table.rules.unseat_seconds:
-        table.idle_since = {event.player: event.at} | table.idle_since  # Changing seats wins no time.
+        table.idle_since = table.idle_since | {event.player: event.at}
     if event.round is not None:
         table.layouts[event.round].count_change(event.player)
 

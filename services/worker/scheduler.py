@@ -6,7 +6,7 @@ from typing import Final
 
 from ...domain.clock import Time, later, seconds_between
 from ...domain.table.upkeep import ROUNDS_PER_SWEEP
-from ...projections import rounds
+from ...projections import idle_seats, rounds
 from ..messages.requests import Tick
 from ..store import EventStore, ReadModelStore
 
@@ -37,6 +37,8 @@ class Scheduler:
                     self._untold = rounds.tables_in_play(reader)
                 self._outage_ended = outage.ended
             overdue = rounds.overdue(reader, now, ROUNDS_PER_SWEEP * _SWEEPS_PER_POLL)
+            for table in idle_seats.tables_with_idle_seats(reader, now):
+                overdue.setdefault(table, [])
             deadline = rounds.next_deadline(reader, now)
         self._resting = {
             t: rest for t, rest in self._resting.items() if now < rest[1] <= later(now, _REST_SECONDS)
@@ -44,7 +46,7 @@ class Scheduler:
         due: dict[str, list[Tick]] = {}
         for table, numbers in overdue.items():
             ticks = [
-                Tick(numbers[i : i + ROUNDS_PER_SWEEP]) for i in range(0, len(numbers), ROUNDS_PER_SWEEP)
+                Tick(numbers[i : i + ROUNDS_PER_SWEEP]) for i in range(0, len(numbers) or 1, ROUNDS_PER_SWEEP)
             ]
             if len(due) < _TABLES_PER_POLL and ticks != self._resting.get(table, (None,))[0]:
                 due[table] = ticks

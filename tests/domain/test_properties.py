@@ -16,6 +16,7 @@ from craps.domain.bets.payouts import liability_of
 from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.errors import Refusal
 from craps.domain.table.state import Table, evolve
+from tests.domain.test_own_bets import STRIP
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, VERBS, Game, RandomPlayer, rulebook
 
 # An operator's combinations of switches, beside the built-in ones.
@@ -23,6 +24,7 @@ BOOKS = RULEBOOKS | {
     "solo_american": rulebook(
         'extends = "american"\nshared = false\nlimit_new_money = true\ntake_down = false', check_edges=False
     ),
+    "strip": rulebook(STRIP),
     "shared_vault": rulebook('extends = "vault"\nshared = true\nseats = 2\nidle = "roll"', check_edges=False),
 }
 every_table = pytest.mark.parametrize(
@@ -205,7 +207,7 @@ def test_a_fair_table_left_alone_ends_with_no_bets_or_a_vault_that_cannot_pay(bo
 def test_random_play_reaches_every_verb_and_every_table_event():
     verbs, seen = set(), set()
     for book, dice in itertools.product(("vault", "italian"), ("fair", "dealer")):
-        game, player = start(book, dice, covered=False, protect=3)
+        game, player = start(book, dice, covered=False, protect=3, call=8, dealer=4)
         for step in range(1200):
             player.weights["close"] = 20 * (step > 1170)
             move, outcome = player.step()

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -39,10 +40,12 @@ def price_rows(rules):
     return [f"| `{kind}` | {', '.join(on)} | {' | '.join(rest)} |" for (kind, *rest), on in rows.items()]
 
 
-@pytest.mark.parametrize("book", RULEBOOKS)
-def test_the_rules_page_lists_each_rulebooks_bets_prices_and_edges(book):
+@pytest.mark.parametrize(("base", "book"), list(pairwise([None, *RULEBOOKS])))
+def test_the_rules_page_lists_each_rulebooks_bets_prices_and_edges(base, book):
+    listed = price_rows(RULEBOOKS[base]) if base else []
+    rows = [row for row in price_rows(RULEBOOKS[book]) if row not in listed]
     section = RULES.split(f"### Prices: `{book}`")[1].split("\n#")[0]
-    assert [line for line in section.splitlines() if line.startswith("| `")] == price_rows(RULEBOOKS[book])
+    assert [line for line in section.splitlines() if line.startswith("| `")] == rows
 
 
 def test_the_other_figures_on_the_rules_page_are_the_engines():
@@ -71,3 +74,9 @@ def test_the_guide_shows_a_real_error(tmp_path, monkeypatch):
     with pytest.raises(RulebookError) as caught:
         load_rulebook("house.toml")
     assert str(caught.value) in GUIDE
+
+
+def test_the_guides_commissions_have_the_edges_that_it_gives():
+    rules = rulebook(re.search(r"## Commission.*?```toml\n(.*?)```", GUIDE, re.DOTALL)[1])
+    assert f"an edge of {edge_of(rules, 'buy', 4).edge}, and" in GUIDE
+    assert f"one of {edge_of(rules, 'lay', 4).edge}:" in GUIDE

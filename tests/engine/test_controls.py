@@ -41,6 +41,15 @@ def test_a_round_expires_only_when_its_time_has_been_advanced_past(caller):
     assert types_of(events_of(caller, table))[-2:] == ["RoundExpired", "RoundEnded"]
 
 
+def test_the_timer_frees_an_idle_seat_at_a_table_that_nobody_touches(caller):
+    player, table = caller.player(), caller.table(rulebook="italian", rules={"unseat_seconds": 300})
+    joined = caller.must(f"player.{player}.{table}.join")["events"][0]
+    advance(caller, 3600)
+    left, passed = events_of(caller, table)[-2:]
+    assert (left["type"], left["cause"], passed["shooter"]) == ("PlayerLeft", None, None)
+    assert 300 <= seconds_between(joined["at"], left["at"]) < 400
+
+
 def test_a_repeated_id_advances_once(caller):
     id = new_name()
     first = advance(caller, 86_400, id=id)

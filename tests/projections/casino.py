@@ -100,7 +100,7 @@ def random_casino(seed=1, steps=400, start="2027-01-05T23:00:00.000000Z"):
         casino.open("solo", "vault", {"district": "north"}, dice_source="fair", max_bet=500),
         casino.open("small", "vault", vault=100, max_bet=500),
         casino.open("floor", "italian", dice_source="fair", max_bet=500),
-        casino.open("live", "american", max_bet=500),
+        casino.open("live", "american", max_bet=500, unseat_seconds=86_400),
     ]
     games[1].player("ann", 500).bet("field", 100)
     games[1].throw("6-6")
