@@ -197,7 +197,7 @@ class Api:
         viewer = call.identity.player if call.identity else None
         if owner not in (None, viewer):
             raise unknown
-        page = await self._backend.query(subject, round=number, **call.asked)
+        page = await self._backend.query(subject, round=number, **{"limit": Page().limit, **call.asked})
         events = Audience(shared=owner is None).view(viewer, number, page["events"])
         return {"events": events, **public.ROUND.keep(page)}
 

@@ -44,7 +44,7 @@ def build_app(settings: GatewaySettings, backend: Backend, api: Api) -> Starlett
         return json_response({"ok": True})
 
     async def ready(_: Request) -> Response:
-        await backend.query("health")
+        await backend.check_health()
         return json_response({"ok": True})
 
     async def openapi(_: Request) -> Response:

@@ -1,5 +1,6 @@
 """The gateway's side of the public NATS contract."""
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Final
 
@@ -16,6 +17,7 @@ from .errors import Denial
 from .redaction import Json, redact_refusal
 
 ANSWER_SECONDS: Final = 10
+_HEALTH_SECONDS: Final = 0.5
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 log = structlog.get_logger()
@@ -26,6 +28,13 @@ class Backend:
 
     def __init__(self, nats: Client, access: NatsAccess) -> None:
         self._nats, self._access = nats, access
+        self._healthy_until = 0.0
+
+    async def check_health(self) -> None:
+        """Anyone may ask, so a good answer is kept for a moment. Raises Denial."""
+        if time.monotonic() > self._healthy_until:
+            await self.query("health")
+            self._healthy_until = time.monotonic() + _HEALTH_SECONDS
 
     async def command(self, player: str, table: str, verb: str, body: bytes) -> tuple[Json, bool]:
         """The reply, and whether it is a replay. Raises Denial."""

@@ -264,13 +264,16 @@ class Channel:
         return events[: through - after]
 
     async def _reach(self, version: int) -> None:
-        """A snapshot can be ahead of the stream."""
-        while self._version < version:
+        """A snapshot can be ahead of the stream, or from after a restore that has not been noticed yet."""
+        while True:
             page = await self._query("table_events", after=self._version)
             if page["epoch"] != self._epoch or page["version"] < version:
+                self.expect(self._version + 1)
                 raise _interrupted()
             for event in page["events"]:
                 self._accept(event)
+            if self._version >= version:
+                return
 
 
 def _interrupted() -> Denial:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.browser import TIMEOUT_MS
 
 expect.set_options(timeout=TIMEOUT_MS / 2)
+_CHEAP = {"reduced_motion": "reduce", "device_scale_factor": 0.5}  # There is no GPU to paint with.
 
 
 class Tab:
@@ -65,7 +66,7 @@ class Tabs:
         assert self._faults == []
 
     def open(self, url, visitor, table=None, also_from=None, **options):
-        context = self._browser.context(**{"reduced_motion": "reduce", **options})
+        context = self._browser.context(**{**_CHEAP, **options})
         self._contexts.append(context)
         token = visitor and visitor.token
         if token:

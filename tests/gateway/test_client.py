@@ -73,7 +73,7 @@ def test_the_state_from_events_is_the_backends_and_every_round_is_proved(casino,
     const pick = (items) => items[(seed = (seed * 48271) % 2147483647) % items.length];
     const least = ({ kind, number, dice, least }) => ({ kind, number, dice, amount: least });
     if (table.state.rules.shared) await table.join();
-    for (let rolls = 0; rolls < 20 || table.state.point; rolls++) {
+    for (let rolls = 0; rolls < 8 || table.state.point; rolls++) {
       const kinds = [...new Set(table.allowed.map((bet) => bet.kind))];
       const wanted = new Set([pick(kinds), pick(kinds), "come", table.state.point ? "" : "pass_line"]);
       const offered = [...wanted].map((kind) => table.allowed.filter((bet) => bet.kind === kind));

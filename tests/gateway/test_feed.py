@@ -182,6 +182,15 @@ async def test_a_restore_ends_the_feed_and_its_cursor_is_not_resumed(flaky):
             assert again.versions == []
 
 
+async def test_a_restore_that_published_nothing_is_noticed_when_a_feed_opens(flaky):
+    async with reading(hub := Hub(flaky)) as reader:
+        flaky.epoch = "a-2-1"
+        with pytest.raises(Denial):
+            async with reading(hub):
+                pass
+        assert await reader.watcher.take() == b""
+
+
 async def test_one_who_stops_reading_is_hung_up_on_and_the_others_go_on(flaky, monkeypatch):
     monkeypatch.setattr(feed, "MAX_BACKLOG_BYTES", 300)
     async with reading(hub := Hub(flaky)) as stuck, reading(hub) as keen:

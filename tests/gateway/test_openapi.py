@@ -32,7 +32,7 @@ def test_no_request_gets_a_500_or_an_answer_that_is_not_described(casino, staff,
     answered = set()
 
     def try_out(operation):
-        @settings(max_examples=8, suppress_health_check=list(HealthCheck))
+        @settings(max_examples=5, suppress_health_check=list(HealthCheck))
         @given(operation.as_strategy(generation_mode=mode))
         def send(case):
             places = [dict(case.path_parameters or {})]

@@ -1,20 +1,10 @@
 // The player's chips: how much a click puts down, and undo, clear and repeat.
 
 import { spotOf } from "../felt/bets.js";
-import { decimals } from "./words.js";
-
-const DENOMINATIONS = [1, 5, 25, 100, 500, 1000, 5000, 25_000, 100_000];
-const RACK_SIZE = 6;
 
 const nameOf = ({ kind, number = null, dice = null }) => ({ kind, number, dice });
 
-export function rackOf({ rules, min_bet, max_bet }) {
-  const least = Math.min(rules.min_raise ?? min_bet, min_bet);
-  const usual = DENOMINATIONS.map((value) => value * 10 ** decimals).filter(
-    (value) => value >= least && value <= max_bet,
-  );
-  return [...new Set([least, min_bet, ...usual])].sort((a, b) => a - b).slice(0, RACK_SIZE);
-}
+const isSameSpot = (a, b) => a.kind === b.kind && spotOf(a) === spotOf(b);
 
 export class Betting {
   #table;
@@ -33,9 +23,9 @@ export class Betting {
     return this.#placed.length > 0;
   }
 
-  stakeOn = (bet) => this.own.find((each) => spotOf(each) === spotOf(bet))?.stake ?? 0;
-  rangeOf = (bet) => this.#table.allowed.find((each) => spotOf(each) === spotOf(bet));
-  viewOf = (bet) => this.#table.layout?.bets.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
+  stakeOn = (bet) => this.own.find((each) => isSameSpot(each, bet))?.stake ?? 0;
+  rangeOf = (bet) => this.#table.allowed.find((each) => isSameSpot(each, bet));
+  viewOf = (bet) => this.#table.layout?.bets.find((each) => each.player === bet.player && isSameSpot(each, bet));
   isRemovable = (bet) => this.viewOf(bet)?.removable ?? false;
 
   /** The nearest amount that the table takes. As a dealer would, it makes fives into sixes where 7 to 6 is paid. */
@@ -74,7 +64,7 @@ export class Betting {
       return;
     }
     const { events } = await this.#table.takeDown({ new: true });
-    const undone = (bet) => last.find((wager) => spotOf(wager) === spotOf(bet))?.amount ?? 0;
+    const undone = (bet) => last.find((wager) => isSameSpot(wager, bet))?.amount ?? 0;
     const kept = events
       .filter((event) => event.type === "BetSettled")
       .sort((a, b) => a.bet_id - b.bet_id)

@@ -1,28 +1,17 @@
 // The table: it draws the client's state on the felt, and turns clicks and keys into commands.
 
-import { evolve, isOff } from "../client/craps.js";
-import { betTitle, priceList, priceOf, spotOf } from "../felt/bets.js";
-import { Felt } from "../felt/felt.js";
-import { chip, element } from "../felt/pieces.js";
-import { Betting, rackOf } from "./betting.js";
+import { evolve } from "../client/craps.js";
+import { betTitle } from "../felt/bets.js";
+import { element } from "../felt/pieces.js";
+import { Betting } from "./betting.js";
 import { byId, redraw, setText, showScreen } from "./dom.js";
-import { listenForKeys, makeNavigable } from "./keys.js";
-import { slideChip, throwDice, wait } from "./motion.js";
+import { FeltView } from "./felt-view.js";
+import { listenForKeys } from "./keys.js";
+import { throwDice, wait } from "./motion.js";
 import { drawBets, drawHistory, drawSeats, drawThrows, staked } from "./panels.js";
+import { drawRack, pickedChip } from "./rack.js";
 import { clockOf, isSeated, turnOf } from "./turn.js";
-import {
-  callOf,
-  decimals,
-  explain,
-  howToPlay,
-  money,
-  newsOf,
-  resultOf,
-  signed,
-  STOPPED,
-  titleOf,
-  whyNot,
-} from "./words.js";
+import { callOf, explain, howToPlay, money, newsOf, priceNow, resultOf, STOPPED, titleOf, whyNot } from "./words.js";
 
 const RESULT_MS = 2400;
 const DOUBLE_CLICK_MS = 600;
@@ -34,7 +23,6 @@ export class TableScreen {
   #options;
   #betting;
   #felt;
-  #chip;
   #roll = null; // The last: { before, event, settled, moved, phase }. It is "flying", "landed", and then "over".
   #message = null; // { text, tone }, in place of the usual advice.
   #results = [];
@@ -46,7 +34,10 @@ export class TableScreen {
     [this.#gateway, this.#table, this.#options] = [gateway, table, options];
     this.#betting = new Betting(table);
     showScreen("table");
-    this.#felt = new Felt(byId("felt"), table.state.rules, { playable: true, decimals });
+    this.#felt = new FeltView(table, this.#betting, {
+      add: (bet) => this.#add(bet),
+      remove: (bet) => this.#remove(bet),
+    });
     byId("seats-panel").hidden = !table.state.rules.shared;
     for (const id of ["money", "bets-panel", "rack", "tools"]) byId(id).hidden = !table.player;
     byId("guide-rules").append(...howToPlay(table.state).map((text) => element("p", "", text)));
@@ -63,20 +54,6 @@ export class TableScreen {
     addEventListener("focus", () => table.refresh(), { signal }); // The player may be back from the cashier.
     const ticking = setInterval(() => this.#drawDock(), 250);
     signal.addEventListener("abort", () => clearInterval(ticking));
-
-    for (const { bet, element: spot } of this.#felt.spots.values()) {
-      spot.addEventListener("click", () => this.#add(bet));
-      spot.addEventListener("keydown", ({ key }) => (key === "Delete" || key === "Backspace") && this.#remove(bet));
-      spot.addEventListener("contextmenu", (event) => {
-        event.preventDefault();
-        this.#remove(bet);
-      });
-    }
-    const spots = this.#felt.spots;
-    makeNavigable(
-      [...spots.values()].map((spot) => spot.element),
-      spots.get("pass_line")?.element,
-    );
 
     const buttons = {
       undo: () => this.#act(() => this.#betting.undo()),
@@ -126,26 +103,17 @@ export class TableScreen {
   }
 
   #add(bet) {
-    const [table, betting, value] = [this.#table, this.#betting, this.#chip];
+    const [table, betting, value] = [this.#table, this.#betting, pickedChip()];
     this.#act(async () => {
       if (!isSeated(table.state, table.player)) await table.join();
       const reason = !betting.rangeOf(bet) && whyNot(table.state, bet, betting.own);
       if (reason) return this.#say(reason, "bad");
-      if (betting.rangeOf(bet)) {
-        slideChip(byId("rack").querySelector(":checked + .chip"), this.#felt.spots.get(spotOf(bet)).chips, 220);
-      }
+      if (betting.rangeOf(bet)) this.#felt.pushChipTo(bet);
       const amount = await betting.add(bet, value);
       const changed = amount > value ? "to suit its price and limits" : "the most that it can take";
       const note = amount === value ? "" : ` Added ${money(amount)}, ${changed}.`;
-      return this.#say(`${betTitle(bet)}: ${money(betting.stakeOn(bet))}. ${this.#priceText(bet)}${note}`);
+      return this.#say(`${betTitle(bet)}: ${money(betting.stakeOn(bet))}. ${priceNow(table.state, bet)}${note}`);
     });
-  }
-
-  #priceText(bet) {
-    const rule = this.#table.state.rules.bets[bet.kind];
-    const number = bet.number ?? (rule.rule === "odds" ? this.#table.state.point : null);
-    const price = priceOf(rule, { ...bet, number });
-    return price ? `Pays ${price}.` : "";
   }
 
   #remove(bet) {
@@ -199,8 +167,7 @@ export class TableScreen {
     if (!this.#options.signal.aborted) byId("spoken").textContent = callOf(roll.event, roll.before.rules);
     await wait(RESULT_MS);
     if (roll.phase !== "landed" || roll !== this.#roll || this.#options.signal.aborted) return;
-    for (const won of document.querySelectorAll(".bet.own.won .chip")) slideChip(won, byId("balance"), 600);
-    for (const lost of document.querySelectorAll(".bet.lost .chip")) slideChip(lost, this.#felt.head, 500);
+    this.#felt.sweep();
     roll.phase = "over";
     this.#draw();
   }
@@ -216,7 +183,7 @@ export class TableScreen {
     if (this.#options.signal.aborted) return;
     const [table, betting] = [this.#table, this.#betting];
     const { state, player: you } = table;
-    this.#drawFelt();
+    this.#felt.draw(this.#roll);
     this.#drawDock();
     if (this.#roll?.phase === "flying") return;
     document.title = `${titleOf(state)} · Craps`;
@@ -225,7 +192,7 @@ export class TableScreen {
     setText("balance", table.balance === null ? "…" : money(table.balance));
     setText("at-stake", money(staked(state.bets, you)));
     this.#drawAlerts();
-    this.#drawRack();
+    drawRack(state);
     drawSeats(state, you, { leave: () => this.#act(table.leave), passDice: () => this.#act(table.passDice) });
     drawBets(
       state,
@@ -256,78 +223,6 @@ export class TableScreen {
       STOPPED[state.status] && ["", STOPPED[state.status]],
     ].filter(Boolean);
     redraw("alerts", alerts, () => alerts.map(([tone, text]) => element("p", tone, text)));
-  }
-
-  #drawRack() {
-    const values = rackOf(this.#table.state);
-    if (!values.includes(this.#chip))
-      this.#chip =
-        values.find((value) => value >= Math.max(5 * 10 ** decimals, this.#table.state.min_bet)) ?? values.at(-1);
-    redraw("rack", values, () =>
-      values.map((value) => {
-        const input = Object.assign(element("input"), { type: "radio", name: "chip", checked: value === this.#chip });
-        input.ariaLabel = `${money(value)} chip`;
-        input.addEventListener("change", () => (this.#chip = value));
-        const worth = value / 10 ** decimals;
-        return element(
-          "label",
-          "",
-          input,
-          chip(worth, worth.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 })),
-        );
-      }),
-    );
-  }
-
-  #drawFelt() {
-    const [table, roll] = [this.#table, this.#roll];
-    const phase = roll?.phase ?? "over";
-    const state = phase === "over" ? table.state : roll.before;
-    const now = phase === "flying" ? state : table.state;
-    const outcomeOf = (bet) => {
-      const settled =
-        phase === "landed" && roll.settled.find((each) => each.player === bet.player && spotOf(each) === spotOf(bet));
-      if (settled) return { outcome: settled.outcome, net: settled.net };
-      const isMoved = (each) => each.player === bet.player && each.kind === bet.kind && bet.number === null;
-      return phase === "landed" && roll.moved.some(isMoved) ? { number: roll.event.total } : {};
-    };
-    const progressOf = (bet) => phase === "over" && this.#betting.viewOf(bet)?.progress;
-    this.#felt.draw({
-      point: now.point,
-      dice: phase === "flying" ? null : now.throws.at(-1),
-      call: phase === "flying" ? "Dice are out…" : this.#call(),
-      bets: state.bets.map((bet) => ({ ...bet, off: isOff(state, bet), progress: progressOf(bet), ...outcomeOf(bet) })),
-      colours: Object.fromEntries(state.seats.map(({ player, seat }) => [player, seat - 1])),
-      you: table.player,
-      ...now.hand,
-    });
-    byId("felt").dataset.phase = phase;
-    if (phase !== "flying") this.#markSpots();
-  }
-
-  #call() {
-    const { state, player } = this.#table;
-    const roll = this.#roll;
-    if (!roll || roll.event.point_after !== state.point)
-      return state.point ? `The point is ${state.point}.` : "Coming out. Place your bets.";
-    const { net } = resultOf(roll.settled.filter((bet) => bet.player === player));
-    const result = net ? element("b", net > 0 ? "result up" : "result down", signed(net)) : "";
-    return [callOf(roll.event, state.rules), result];
-  }
-
-  #markSpots() {
-    const [table, betting] = [this.#table, this.#betting];
-    const isBetting = Boolean(table.player) && isSeated(table.state, table.player);
-    byId("felt").classList.toggle("betting", isBetting);
-    for (const { bet, rule, element: spot } of this.#felt.spots.values()) {
-      const [range, stake] = [betting.rangeOf(bet), betting.stakeOn(bet)];
-      const price = this.#priceText(bet) || `Pays ${priceList(rule).join("; ")}.`;
-      spot.title = `${betTitle(bet)}. ${price}`;
-      spot.ariaLabel = spot.title + (stake ? ` You have ${money(stake)}.` : "");
-      spot.ariaDisabled = String(!range && (isBetting || spot.matches(".quiet")));
-      spot.classList.toggle("held", stake > 0);
-      spot.classList.toggle("invited", Boolean(range) && rule.rule === "odds" && !stake);
-    }
   }
 
   #drawDock() {

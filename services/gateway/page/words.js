@@ -1,6 +1,6 @@
 // Everything that the page says: amounts, the stickman's calls, and why something cannot be done.
 
-import { betTitle } from "../felt/bets.js";
+import { betTitle, priceOf } from "../felt/bets.js";
 
 const MOST_BETS_TOLD = 3;
 
@@ -52,6 +52,14 @@ export function howToPlay({ rules }) {
       ? `Keep rolling: bets that wait ${wait} for a roll are forfeited.`
       : `One player shoots for the whole table, until a seven-out. If they wait ${wait}, the house rolls.`,
   ];
+}
+
+/** "Pays 7 to 6.", or "" for a bet with several prices. Line bets and their odds go by the point. */
+export function priceNow({ rules, point }, bet) {
+  const rule = rules.bets[bet.kind];
+  const onPoint = rule.rule === "odds" || (rule.rule === "line" && !rule.travels);
+  const price = priceOf(rule, { ...bet, number: bet.number ?? (onPoint ? point : null) });
+  return price && `Pays ${price}.`;
 }
 
 const TOTALS = ",,Two,Three,Four,Five,Six,Seven,Eight,Nine,Ten,Yo eleven,Twelve".split(",");

@@ -50,5 +50,5 @@ export function priceList(rule) {
   for (const [key, price] of Object.entries(rule.pays)) {
     keys.set(priceText(price), [...(keys.get(priceText(price)) ?? []), key]);
   }
-  return [...keys].map(([price, earnedBy]) => `${earnedBy.join(", ")}: ${price}`);
+  return [...keys].map(([price, earnedBy]) => `${earnedBy.join(", ").replace("*", "otherwise")}: ${price}`);
 }

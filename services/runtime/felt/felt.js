@@ -5,6 +5,8 @@ import { printLayout } from "./layout.js";
 import { chip, die, element } from "./pieces.js";
 
 export class Felt {
+  #drawn = new Map();
+
   /** With `playable`, each spot is a button. `decimals` is how many an amount is shown with. */
   constructor(container, rules, { playable = false, decimals = 0 } = {}) {
     const { layout, spots } = printLayout(rules, playable ? "button" : "div");
@@ -26,24 +28,36 @@ export class Felt {
    * `totals` and `points` are those that the side bets have counted.
    */
   draw({ point = null, dice = null, call = "", bets = [], colours = {}, you = null, totals = [], points = [] }) {
-    this.call.replaceChildren(...[call].flat());
-    this.dice.replaceChildren(...(dice ?? []).map(die));
+    const words = [call].flat();
+    this.#fill(this.call, words.map((word) => word.outerHTML ?? word), () => words);
+    this.#fill(this.dice, dice, () => (dice ?? []).map(die));
     this.#movePuck(point);
     for (const box of this.boxes) {
       box.classList.toggle("hit", Boolean(dice) && Number(box.dataset.number) === dice[0] + dice[1]);
     }
-    for (const spot of this.spots.values()) {
-      spot.chips.replaceChildren();
+    const bySpot = new Map();
+    for (const bet of bets) bySpot.set(spotOf(bet), [...(bySpot.get(spotOf(bet)) ?? []), bet]);
+    for (const [name, spot] of this.spots) {
+      const here = bySpot.get(name) ?? [];
+      const stacks = () => here.map((bet) => this.#stack(bet, colours, you));
+      this.#fill(spot.chips, here.map((bet) => [bet, colours[bet.player], you]), stacks);
       const counted = spot.rule.rule === "fire" ? points : totals;
       for (const lamp of spot.element.querySelectorAll(".lamp")) {
         lamp.classList.toggle("lit", counted.includes(Number(lamp.textContent)));
       }
     }
-    for (const bet of bets) this.spots.get(spotOf(bet))?.chips.append(this.#stack(bet, colours, you));
+  }
+
+  /** Only what has changed is built again, since painting the cloth is slow on a phone. */
+  #fill(place, facts, build) {
+    const key = JSON.stringify(facts);
+    if (this.#drawn.get(place) !== key) place.replaceChildren(...build());
+    this.#drawn.set(place, key);
   }
 
   #movePuck(point) {
     const box = this.boxes.find((each) => Number(each.dataset.number) === point);
+    if (this.puck.parentElement === (box ?? this.puckRest)) return;
     for (const each of this.boxes) each.classList.toggle("point", each === box);
     this.puck.textContent = box ? "ON" : "OFF";
     this.puck.classList.toggle("on", Boolean(box));
