@@ -1,46 +1,75 @@
 """Every stream's versions and hash links, in the store's order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final
 
 from ..store import EventStore, identity
-from ..store.event_store import RECEIPT_TOPIC, Entry
+from ..store.event_store import Entry
 from ..store.hash_chain import NO_LINK, follows, link_of
 from .problems import Problems
 from .round_reader import as_bytes
 from .signed_log import Tree
 
 _PAGE: Final = 500  # Small enough to stay in the processor's cache.
+_BEFORE_ALL: Final = -(2**63)  # A row may have been slipped in before the first.
 
 
 def pages(store: EventStore, head: int) -> Iterator[list[Entry]]:
-    """All rows through `head`, even one that was slipped in before the first."""
-    position = -(2**63)
+    """All rows through `head`."""
+    position = _BEFORE_ALL
     while entries := store.entries(position, _PAGE, head, everything=True):
         yield entries
         position = entries[-1][0]
 
 
-def check_chains(store: EventStore, head: int, tree: Tree | None = None) -> Problems:
-    """The links of tables' and accounts' events also go into the `tree`."""
-    problems = Problems()
-    ends: dict[str, tuple[int, bytes]] = {}  # Each stream's last version and link so far.
-    for entries in pages(store, head):
-        leaves = []
-        for position, stream, version, topic, stored in entries:
-            if topic == RECEIPT_TOPIC and stream[:2] == "r:":
-                continue
+class ChainCheck:
+    """Follows the chains through `head`, and gives the `tree` its leaves.
+
+    The check of the read models reads through `entries`, so that the two share one pass over the log.
+    """
+
+    def __init__(self, store: EventStore, head: int, tree: Tree | None = None) -> None:
+        self._store, self._head, self._tree = store, head, tree
+        self._problems = Problems()
+        self._ends: dict[str, tuple[int, bytes]] = {}  # Each stream's last version and link so far.
+        self._reached = _BEFORE_ALL
+        self._read_through(0)
+
+    def entries(self, after: int, limit: int, through: int) -> list[Entry]:
+        entries = self._store.entries(after, limit, through)
+        if after <= self._reached:
+            unseen = [entry for entry in entries if self._reached < entry[0] <= self._head]
+            self._see(unseen)
+        return entries
+
+    def finish(self) -> Problems:
+        self._read_through(self._head)
+        own = dict(self._store.rows_of(identity.STREAM))
+        positions = self._store.positions(identity.STREAM, list(own))
+        self._follow((positions[version], identity.STREAM, version, "", own[version]) for version in own)
+        return self._problems
+
+    def _read_through(self, position: int) -> None:
+        while entries := self._store.entries(self._reached, _PAGE, position):
+            self._see(entries)
+        self._reached = max(self._reached, position)
+
+    def _see(self, entries: list[Entry]) -> None:
+        if entries:
+            self._reached, links = entries[-1][0], self._follow(entries)
+            if self._tree:
+                self._tree.extend(links)
+
+    def _follow(self, entries: Iterable[Entry]) -> list[bytes]:
+        ends, links = self._ends, []
+        for position, stream, version, _, stored in entries:
             state = stored if type(stored) is bytes else as_bytes(stored)
             last, previous = ends.get(stream) or (0, NO_LINK)
-            link = link_of(state)
+            links.append(link := link_of(state))
             ends[stream] = version if type(version) is int else last, link
             if version != last + 1 or not follows(state, previous):
-                problems.add(stream, f"version {version} (position {position}): {_why(version, last)}")
-            if stream != identity.STREAM:
-                leaves.append(link)
-        if tree:
-            tree.extend(leaves)
-    return problems
+                self._problems.add(stream, f"version {version} (position {position}): {_why(version, last)}")
+        return links
 
 
 def _why(version: object, last: int) -> str:

@@ -1,7 +1,7 @@
 """Read models against events: each is built again in a scratch database, and compared row by row."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Final
@@ -12,7 +12,7 @@ from ...domain.events import Event
 from ...projections.model import Batch, Reader, ReadModel, Row
 from ...projections.projector import Checkpoint
 from ..store import EventStore, ReadModelStore, StoreError
-from ..store.event_store import decode_entry
+from ..store.event_store import Entry, decode_entry
 from ..store.read_models import columns_of
 from ..store.read_models_file import DamagedReadModelsError
 
@@ -21,6 +21,7 @@ _PAGE_ROWS: Final = 5000
 _PROBLEMS_PER_RELATION: Final = 5
 _REMEDY: Final = "if the events are sound, `craps rebuild` mends it"
 
+Read = Callable[[int, int, int], list[Entry]]  # As EventStore.entries.
 _Values = tuple[Any, ...]
 
 
@@ -30,15 +31,15 @@ class ModelCheck(Struct):
     compared: int = 0
 
 
-def check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
+def check_models(store: EventStore, views: ReadModelStore, read: Read | None = None) -> ModelCheck:
     """Each model is held to the events up to its own checkpoint, so one that is behind is not wrong."""
     try:
-        return _check_models(store, views)
+        return _check_models(store, views, read or store.entries)
     except DamagedReadModelsError as error:
         return ModelCheck([f"read models: {error}"])
 
 
-def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
+def _check_models(store: EventStore, views: ReadModelStore, read: Read) -> ModelCheck:
     found = ModelCheck()
     if not views.exists():
         found.notes.append("the read models are not built, so they were not compared")
@@ -49,10 +50,10 @@ def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
     ):
         scratch.prepare(store)
         # Most of the way first, so that the snapshot is held for the last few events and the comparison.
-        _fold(store, scratch, views.checkpoints(), found)
+        _fold(store, read, scratch, views.checkpoints(), found)
         found.problems += [f"read model {name}: it is stuck {why}" for name, why in views.faults().items()]
         with views.snapshot() as (live, targets):
-            _fold(store, scratch, targets, found)
+            _fold(store, read, scratch, targets, found)
             for model in views.models:
                 _compare_model(store, model, targets.get(model.name), live, scratch, found)
     found.problems = list(dict.fromkeys(found.problems))
@@ -60,7 +61,7 @@ def _check_models(store: EventStore, views: ReadModelStore) -> ModelCheck:
 
 
 def _fold(
-    store: EventStore, scratch: ReadModelStore, targets: dict[str, Checkpoint], found: ModelCheck
+    store: EventStore, read: Read, scratch: ReadModelStore, targets: dict[str, Checkpoint], found: ModelCheck
 ) -> None:
     built = scratch.checkpoints()
     groups: dict[tuple[int, int], list[ReadModel]] = {}
@@ -70,7 +71,7 @@ def _fold(
     for (start, target), models in groups.items():
         position = start
         try:
-            for events, reached in _batches(store, position, target):
+            for events, reached in _batches(read, position, target):
                 batch = Batch(events, store.rules_of)
                 changes = {model.name: list(model.fold(batch)) for model in models}
                 scratch.commit(changes, Checkpoint(position), Checkpoint(reached))
@@ -82,11 +83,11 @@ def _fold(
             found.problems.append(f"read models: they cannot be built past position {position}: {why}")
 
 
-def _batches(store: EventStore, after: int, through: int) -> Iterator[tuple[list[Event], int]]:
+def _batches(read: Read, after: int, through: int) -> Iterator[tuple[list[Event], int]]:
     """Whole commands, and the position that each batch reaches."""
     limit = _BATCH_EVENTS
     while after < through:
-        entries = store.entries(after, limit, through)
+        entries = read(after, limit, through)
         events = [decode_entry(entry) for entry in entries]
         if len(entries) < limit:
             yield events, through

@@ -19,7 +19,7 @@ from ..runtime.rulebook_files import load_rulebooks
 from ..store.hash_chain import NO_LINK, follows
 
 _TIMES: Final = ("at", "deadline", "stopped_at")
-_TIME: Final = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6}0*)?(Z|[+-]\d\d:\d\d)")
+_TIME: Final = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6}0*)?(Z|[+-]\d\d:?\d\d)")
 _LABELS_TO_SHUFFLE: Final = 7
 
 Fields = dict[str, Any]
@@ -38,7 +38,8 @@ def opening_as_stored(opened: Fields, text: str | None) -> bytes:
     the orders of the built-in rulebooks are tried.
     """
     if text is not None:
-        return _encode(_arranged(_with_full_times(opened), msgspec.json.decode(text)))
+        with suppress(msgspec.DecodeError):  # The check then says that the two differ.
+            return _encode(_arranged(_with_full_times(opened), msgspec.json.decode(text)))
     if follows(plain := as_stored(opened), NO_LINK):
         return plain
     rules, labels = opened.get("rules"), opened.get("labels")

@@ -142,7 +142,7 @@ def is_blind_tap(checked: Checked, steps: Sequence[Step]) -> bool:
 
 def about_signature(signature: Signature) -> str:
     if signature.status == "unsigned":
-        return f"This record is unsigned, so it binds nobody: {signature.reason}."
+        return f"This record is unsigned, so it binds nobody ({signature.reason})."
     if signature.status == "failed":
         return "The signature does not hold."
     text = f"The round is in a checkpoint of {signature.size:,} events, signed by {signature.key}"

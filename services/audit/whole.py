@@ -1,19 +1,21 @@
 """`craps audit --all`: the whole store, in its order. It writes nothing, and needs no seed key."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import Any, Final, get_args
 
 from msgspec import Struct
 
-from ...domain.events import AccountEvent, TableEvent
+from ...domain.events import AnyTableEvent, TableEvent
 from ..store import DamageError, EventStore, ReadModelStore, UnknownFormatError, identity, opened
 from ..store.codec import TOPICS, decode_event
 from ..store.event_store import RECEIPT_TOPIC, Entry, account_stream, table_stream
 from ..store.identity import Identity
 from ..transparency.notes import Note, VerifierKey
-from .chains import check_chains, pages
+from .chains import ChainCheck, pages
 from .ledger import Ledger
 from .problems import Problems, place_name
 from .read_models import ModelCheck, check_models
@@ -24,6 +26,8 @@ from .signed_log import CheckpointCheck, Comparison, Tree
 from .snapshots import SnapshotCheck
 
 _WORTH_A_PROCESS: Final = 50_000  # Positions.
+_OF_TABLES: Final = frozenset(get_args(AnyTableEvent))  # isinstance is slow on Structs.
+_NO_EVENT: Final = "", None
 
 Progress = Callable[[int, int], None]  # Gets the position reached, and the head.
 
@@ -81,7 +85,7 @@ def audit_at(
     keys: Sequence[VerifierKey] = (),
 ) -> Report:
     """The same for the store here, on two cores if it is large."""
-    with opened(data, db) as (store, views):
+    with opened(data, db) as (store, views), _rare_collections():
         if store.head() < _WORTH_A_PROCESS:
             return audit_store(store, views, progress, checkpoint=checkpoint, keys=keys)
         audit = _Audit(store, checkpoint, keys)
@@ -90,14 +94,26 @@ def audit_at(
             return audit.report(second.result())
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """An audit makes millions of objects and no cycles, so the usual collections would only cost time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def _second_pass(store: EventStore, views: ReadModelStore, head: int, sizes: list[int]) -> _SecondPass:
     tree = Tree(sizes)
-    chains = check_chains(store, head, tree)
-    return _SecondPass(chains, tree.size, tree.roots, check_models(store, views))
+    chains = ChainCheck(store, head, tree)
+    models = check_models(store, views, chains.entries)
+    return _SecondPass(chains.finish(), tree.size, tree.roots, models)
 
 
 def _second_pass_at(data: Path, db: str | None, head: int, sizes: list[int]) -> _SecondPass:
-    with opened(data, db) as (store, views):
+    with opened(data, db) as (store, views), _rare_collections():
         return _second_pass(store, views, head, sizes)
 
 
@@ -111,7 +127,7 @@ class _Audit:
         self.head = store.head()
         self._ledger = Ledger(self._identity(), self._snapshots, self._problems.add)
         self._run: list[TableEvent] = []  # One table's events, with no other row between them.
-        self._events = 0
+        self._run_stream, self._events = "", 0
 
     def _identity(self) -> Identity:
         try:
@@ -128,7 +144,7 @@ class _Audit:
             self._read(entries)
             progress(entries[-1][0], self.head)
         if self._run:
-            self._end_run()
+            self._ledger.table_events(self._run_stream, self._run)
         self._ledger.finish()
         self._snapshots.finish()
 
@@ -169,48 +185,47 @@ class _Audit:
             checkpoints=checkpoints,
         )
 
-    def _end_run(self) -> None:
-        self._ledger.table_events(table_stream(self._run[0].table), self._run)
-        self._run = []
-
     def _read(self, entries: list[Entry]) -> None:
-        ledger = self._ledger
-        # Decoding a page and then playing it is quicker than taking turns.
-        for entry, event in zip(entries, self._decode(entries), strict=True):
-            if isinstance(event, TableEvent):
-                if self._run and self._run[0].table != event.table:
-                    self._end_run()
-                self._run.append(event)
-                continue
-            if self._run:
-                self._end_run()
-            if event is not None:
-                ledger.account_event(entry[1], event)
-            elif entry[3] == RECEIPT_TOPIC:
-                ledger.receipt(entry[0], entry[1], as_bytes(entry[4]))
+        """Decoding a page and then playing it is quicker than taking turns."""
+        ledger, run, run_stream = self._ledger, self._run, self._run_stream
+        for (position, stream, _, topic, state), (owner, event) in zip(
+            entries, self._decode(entries), strict=True
+        ):
+            if run and owner != run_stream:
+                ledger.table_events(run_stream, run)
+                run = []
+            if event is None:
+                if topic == RECEIPT_TOPIC:
+                    ledger.receipt(position, stream, as_bytes(state))
+            elif type(event) in _OF_TABLES:
+                run.append(event)
+                run_stream = owner
+            else:
+                ledger.account_event(stream, event)
+        self._run, self._run_stream = run, run_stream
 
-    def _decode(self, entries: list[Entry]) -> list[TableEvent | AccountEvent | None]:
-        """None stands for a receipt, a row of the store's own stream, or one that cannot be read."""
-        events: list[TableEvent | AccountEvent | None] = [None] * len(entries)
-        for index, (position, stream, version, topic, state) in enumerate(entries):
+    def _decode(self, entries: list[Entry]) -> list[tuple[str, Any]]:
+        """Each event, and the stream that it says it is of. Other rows, and unreadable ones, give None."""
+        decoded: list[tuple[str, Any]] = []
+        for position, stream, version, topic, state in entries:
             if topic == RECEIPT_TOPIC or stream == identity.STREAM:
+                decoded.append(_NO_EVENT)
                 continue
             self._events += 1
             try:
-                event = decode_event(state)
+                event: Any = decode_event(state)
             except (*UNREADABLE, UnknownFormatError) as error:
                 self._problems.add(
                     stream, f"version {version} (position {position}): it is unreadable: {error}"
                 )
+                decoded.append(_NO_EVENT)
                 continue
-            if isinstance(event, TableEvent):
-                events[index], owner = event, table_stream(event.table)
-            else:
-                assert isinstance(event, AccountEvent)
-                events[index], owner = event, account_stream(event.player)
-            if event.version != version or owner != stream or TOPICS[type(event)] != topic:
-                holds = f"the {type(event).__name__} of {place_name(owner)}, version {event.version}"
+            kind = type(event)
+            owner = table_stream(event.table) if kind in _OF_TABLES else account_stream(event.player)
+            decoded.append((owner, event))
+            if event.version != version or owner != stream or TOPICS[kind] != topic:
+                holds = f"holds the {kind.__name__} of {place_name(owner)}, version {event.version}"
                 self._problems.add(
-                    stream, f"version {version} (position {position}): this {topic} row holds {holds}"
+                    stream, f"version {version} (position {position}): this {topic} row {holds}"
                 )
-        return events
+        return decoded

@@ -1,13 +1,16 @@
 """`craps checkpoint`, `craps witness` and `craps signing-key`."""
 
+import functools
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Final, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Final, NoReturn
 
 import typer
 
+from ..runtime.errors import SetupError
 from .common import DATA, Data, Db, Json, fail, print_json, printable, setting
 from .remote import Client, remote
 
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 
 PANEL: Final = "Audit and analyse"
 _POLL_SECONDS: Final = 1
+_UNPROVED: Final = 3  # An exit status.
 
 Keys = Annotated[
     list[str] | None,
@@ -25,8 +29,21 @@ Keys = Annotated[
 
 def register(app: typer.Typer) -> None:
     app.command(rich_help_panel=PANEL)(checkpoint)
-    app.command(rich_help_panel=PANEL)(witness)
+    app.command(rich_help_panel=PANEL)(_status_1_is_the_alarm(witness))
     app.command("signing-key", rich_help_panel="Look after the store")(signing_key)
+
+
+def _status_1_is_the_alarm(command: Callable[..., None]) -> Callable[..., None]:
+    """Other failures, such as a NATS that cannot be reached, must not look like one to a script."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        try:
+            command(**given)
+        except SystemExit as stopped:
+            raise SystemExit(_UNPROVED if stopped.code == 1 else stopped.code) from None
+
+    return run
 
 
 @remote
@@ -35,9 +52,8 @@ async def checkpoint(craps: Client, json: Json = False) -> None:
     reply = await craps.query("checkpoint")
     if json:
         print_json(reply)
-    else:  # As UTF-8 whatever the locale, since other tools check these very bytes.
-        sys.stdout.buffer.write("\n".join(map(printable, reply["note"].split("\n"))).encode())
-        sys.stdout.flush()
+    else:
+        _print_note(reply["note"])
     if reply["stopped"]:
         fail(f"the signer has stopped, and this is its last note: {reply['stopped']}")
 
@@ -74,7 +90,7 @@ async def witness(
             _raise(watcher, alarm)
         except (Unproved, Unreachable) as error:
             if once:
-                fail(f"nothing was proved: {error}", 3)
+                fail(f"nothing was proved: {error}", _UNPROVED)
             line = f"waiting: {error}"
             if isinstance(error, Unproved) and watcher.kept:
                 unproved_since = unproved_since or time.monotonic()
@@ -87,16 +103,26 @@ async def witness(
         await asyncio.sleep(_POLL_SECONDS)
 
 
+def _print_note(text: str) -> None:
+    """As UTF-8 whatever the locale, since other tools check these very bytes."""
+    sys.stdout.buffer.write("\n".join(map(printable, text.split("\n"))).encode())
+    sys.stdout.flush()
+
+
 def _tell(line: str) -> None:
     print(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), printable(line), flush=True)
 
 
 def _raise(watcher: "Witness", alarm: "Alarm") -> NoReturn:
-    _tell(f"ALARM: {alarm}")
+    try:
+        folder = watcher.save_evidence(alarm)  # First, in case nobody reads the output any more.
+        _tell(f"ALARM: {alarm}. The evidence is in {folder}")
+    except (OSError, SetupError) as error:
+        _tell(f"ALARM: {alarm}. The evidence could not be saved: {error}")
     for title, note in (("The checkpoint that was kept", alarm.kept), ("The one offered now", alarm.offered)):
         if note is not None:
-            print(f"\n{title}:", *map(printable, str(note).splitlines()), sep="\n", flush=True)
-    fail(f"the witness raised the alarm, and the evidence is in {watcher.save_evidence(alarm)}")
+            _print_note(f"\n{title}:\n{note}")
+    raise typer.Exit(1)
 
 
 def signing_key(

@@ -46,7 +46,7 @@ class Witness:
             raise SetupError(f"cannot use {folder} as a folder: {error.strerror}", status=2) from None
         self.kept = read_note(self._note_file) if self._note_file.exists() else None
         self.keys = keys or ([read_key(str(self._key_file))] if self._key_file.exists() else [])
-        self._announced = self.keys[-1] if self.keys else None
+        self._announced = None if keys or not self.keys else self.keys[0]
 
     async def check(self, craps: Client) -> list[str]:
         """Take the latest checkpoint, and give the news. Raises Alarm, Unproved or Unreachable."""
@@ -90,13 +90,13 @@ class Witness:
 
     def _keep(self, note: Note, key: VerifierKey) -> list[str]:
         news = []
-        if key != self._announced and key not in self.keys and note.signer([key]):
+        if key != self._announced and note.signer([key]):
             if not self._pinned:
-                write_file(self._key_file, f"{key}\n".encode(), _KEY_FILE)
-                news.append(f"trusting {key}" + (", which the last key signs beside" if self.keys else ""))
+                news.append(f"trusting {key}" + (", which signs beside the last key" if self.keys else ""))
                 self.keys = [key]
-            else:
+            elif key not in self.keys:
                 news.append(f"a new key signs too: give --key {key} before the old one is retired")
+            write_file(self._key_file, f"{note.signer([*reversed(self.keys)])}\n".encode(), _KEY_FILE)
             self._announced = key
         if note != self.kept:
             write_file(self._note_file, str(note).encode(), NOTE_FILE)

@@ -19,7 +19,7 @@ from craps.services.transparency.notes import Note, VerifierKey
 from craps.services.transparency.signing_keys import SigningKeys
 from craps.services.transparency.witness import Alarm, Unproved, Witness
 from tests.support.processes import Server
-from tests.support.servers import CRAPS, Backend, craps_environment
+from tests.support.servers import CRAPS, Backend, craps_environment, free_port
 from tests.transparency.signing import (
     TAMPERINGS,
     backdate_deposit,
@@ -102,6 +102,11 @@ async def test_a_key_that_the_old_one_never_signed_beside_is_an_alarm(house, wit
     sign(house)
     with pytest.raises(Alarm, match="is not signed by"):
         await witness.check(Direct(house))
+
+
+def test_a_witness_that_cannot_start_does_not_exit_as_for_an_alarm(craps, tmp_path):
+    flags = "--nats", f"127.0.0.1:{free_port()}", "--timeout", 0.1, "--state", tmp_path
+    assert craps("witness", *flags)[0] == 3
 
 
 class WitnessProcess(Server):
