@@ -150,7 +150,7 @@ def show_dice(
     ask = _ask(AskDice, tz, period, table=table)
 
     async def over_nats(craps: Client) -> "list[DiceHealth]":
-        names = [] if table else [one.table async for one in craps.tables()]
+        names = [] if table else [one.table async for one in craps.lobby()]
         *each, asked = [await craps.dice(name, start=first, end=past, tz=tz) for name in (*names, table)]
         return [*(health for health in each if health.rolls), asked]
 

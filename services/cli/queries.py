@@ -7,6 +7,7 @@ import typer
 from msgspec.structs import asdict
 
 from ...domain.table.betting import describe
+from ...domain.table.state import Status
 from ...domain.views import LayoutView
 from ..runtime.times import show_time
 from .common import Json, console, print_json, printable
@@ -28,6 +29,7 @@ from .remote import (
     show_list,
     show_result,
 )
+from .tables import labels_of
 
 NewestFirst = Annotated[bool, typer.Option("--newest-first", help="The latest at the top.")]
 Stale = Annotated[bool, typer.Option("--stale", help="Do not wait for the read models to catch up.")]
@@ -112,10 +114,19 @@ def _show_layout(layout: LayoutView) -> None:
     console.print(columns(("player", "bet", "stake", "called"), rows), soft_wrap=True)
 
 
-async def tables(craps: Client, limit: Limit = None, stale: Stale = False, json: Json = False) -> None:
+async def tables(
+    craps: Client,
+    limit: Limit = None,
+    stale: Stale = False,
+    json: Json = False,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=TEXT", help="Only with this label. May be repeated.")
+    ] = None,
+    status: Annotated[Status | None, typer.Option(help="Only with this status.")] = None,
+) -> None:
     """List the tables."""
     await show_list(
-        craps.tables(stale=stale),
+        craps.tables(labels=labels_of(label or []), status=status, stale=stale),
         "table status rulebook dice min max vault seated labels",
         lambda t: (
             *(t.table, t.status, t.rulebook, t.dice_source, t.min_bet, t.max_bet, t.vault),

@@ -42,7 +42,7 @@ class History:
         return replies
 
 
-def build(store, data, events, *, players=400, seed=0):
+def build(store, data, events, *, players=400, seed=0, clock=lambda stored, now: later(now, 2)):
     """Play about so many events: solo tables, and shared ones with six seats. Gives how many there are."""
     history = History(store, data, seed)
     ask, pick = history.request, history.random
@@ -57,7 +57,7 @@ def build(store, data, events, *, players=400, seed=0):
     )
     where, layouts = solo | seated, {}
     while (stored := _count(store, books, names)) < events:
-        history.now = later(history.now, 2)
+        history.now = clock(stored, history.now)
         moves = []  # Whose layout each request answers with, and the request.
         for name, table in where.items():
             owner = name if name in solo else table

@@ -1,0 +1,105 @@
+"""A day's books with little history and with ten times as much, and what the read models cost to keep.
+
+    python -m tests.benchmarks.books [--events 1000000] [--db sqlite|postgres|both]
+
+The events are spread over eleven days, and the books are those of Rome.
+"""
+
+import argparse
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from craps.domain.clock import later
+from craps.projections import projector
+from craps.services.analytics.books import close_books
+from craps.services.runtime.times import read_span
+from craps.services.store import opened
+from tests.benchmarks.history import START, build
+from tests.benchmarks.report import report
+from tests.support.servers import PostgresServer, run_craps
+
+DAYS, ZONE = 11, "Europe/Rome"
+
+
+def timed(work):
+    """Seconds on the clock, and of this process's CPU."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+def days_books(store, read_models, number):
+    day = read_span(later(START, number * 86_400)[:10], ZONE)
+
+    def close():
+        with read_models.reading() as reader:
+            rows = list(close_books(store, reader, "player", day.start, day.end))
+        assert sum(row.wagered for row in rows) > 0
+        assert not any(row.difference for row in rows)
+
+    return min(timed(close)[0] for _ in range(7))
+
+
+def measure(label, folder, db, events):
+    day_ends = {}  # The store's head at the end of each day.
+
+    def clock(stored, now):
+        day = min(DAYS - 1, stored * DAYS // events)
+        day_ends.setdefault(day - 1, store.head())
+        morning = later(START, day * 86_400)
+        return min(max(later(now, 300), morning), later(morning, 12 * 3600))
+
+    with opened(folder, db, create=True) as (store, read_models):
+        stored = build(store, folder, events, clock=clock)
+        read_models.prepare(store)
+        step = projector.Projector(store, read_models, read_models.models).step
+
+        def project_through(position):
+            while read_models.checkpoints()["books"].position < position:
+                step()
+
+        project_through(day_ends[1])
+        early = days_books(store, read_models, 1)
+        usual, projector.BATCH_EVENTS = projector.BATCH_EVENTS, 20
+        small = [timed(step) for _ in range(200)]
+        projector.BATCH_EVENTS = usual
+        project_through(store.head())
+        late = days_books(store, read_models, DAYS - 1)
+        sizes = [part.database.size_bytes() / stored for part in (store, read_models)]
+    where = "--data", folder, *(("--db", db) if db else ())
+    last_day = later(START, (DAYS - 1) * 86_400)[:10]
+    command, _ = timed(lambda: run_craps("books", "--day", last_day, "--tz", ZONE, *where).check_returncode())
+    rebuild, _ = timed(lambda: run_craps("rebuild", *where, timeout=3600).check_returncode())
+    report(f"{label}: craps books, a day of {stored:,} events", f"{command:.2f} s", "2 s", command < 2)
+    figures = f"{early * 1000:.0f} ms after 1 day, {late * 1000:.0f} ms after 10"
+    report(f"{label}: its reading alone", figures, "no more, within noise", late < 1.25 * early)
+    report(
+        f"{label}: craps rebuild", f"{stored / rebuild:,.0f} events/s", "50,000", stored / rebuild >= 50_000
+    )
+    wall, cpu = (median(times) * 1000 for times in zip(*small, strict=True))
+    report(f"{label}: projecting 20 events", f"{wall:.2f} ms, of which {cpu:.2f} ms is our CPU")
+    report(f"{label}: bytes an event", "{:.0f} in the store, {:.0f} in read models".format(*sizes))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--db", choices=["sqlite", "postgres", "both"], default="both")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+
+        def folder():
+            return Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        if options.db != "postgres":
+            measure("SQLite", folder(), None, options.events)
+        if options.db != "sqlite":
+            postgres = stack.enter_context(PostgresServer(folder()))
+            measure("PostgreSQL", folder(), postgres.new_database(), options.events)
+
+
+if __name__ == "__main__":
+    main()
