@@ -72,8 +72,13 @@ class PostgresSession:
     def execute(self, sql: str, *params: object) -> int:
         return self.cursor.execute(_dialect(sql), params).rowcount
 
-    def merge(self, upsert: str, rows: Sequence[Row]) -> None:
-        self.execute(upsert, msgspec.json.encode(rows).decode())
+    def merge(self, upserts: Mapping[str, Sequence[Row]]) -> None:
+        """As one statement, since a small batch would cost mostly round trips."""
+        parts = ", ".join(f"upsert_{index} AS ({upsert})" for index, upsert in enumerate(upserts))
+        if parts:
+            self.execute(
+                f"WITH {parts} SELECT", *[msgspec.json.encode(rows).decode() for rows in upserts.values()]
+            )
 
     def insert(
         self,

@@ -5,6 +5,7 @@ by side, and after a roll-back the older version goes on from where it stopped. 
 gets the plain names, and any other gets names with its number.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -102,12 +103,10 @@ class ReadModelStore:
 
     def checkpoints(self) -> dict[str, Checkpoint]:
         """Of the models that have their tables."""
-        with self.database.reading() as session:
-            return _checkpoints_of(self._find(session))
+        return _checkpoints_of(self._look())
 
     def faults(self) -> dict[str, str]:
-        with self.database.reading() as session:
-            return {name: slot.fault for name, slot in self._find(session).items() if slot.fault}
+        return {name: slot.fault for name, slot in self._look().items() if slot.fault}
 
     def status(self, store: EventStore) -> ModelStatus:
         """A model is being built until it has the events that were there when it was started."""
@@ -128,6 +127,10 @@ class ReadModelStore:
             done = min(positions[name] for name in building) * 100 // max(1, store.head())
             trouble = f"building the read models {', '.join(sorted(building))}: {done}%"
         return ModelStatus(positions, building, faults, trouble)
+
+    def _look(self) -> dict[str, _Slot]:
+        with self.database.reading() as session:
+            return self._find(session)
 
     def _find(self, session: Session) -> dict[str, _Slot]:
         sql = "SELECT model, version, position, mark, fault FROM checkpoints"
@@ -181,29 +184,35 @@ class ReadModelStore:
 
     def commit(self, changes: Mapping[str, list[Row]], old: Checkpoint, new: Checkpoint) -> bool:
         """Compare and set: nothing is written unless every one of these models is still at `old`."""
+        slots = self._slots or self._look()
+        upserts: dict[str, list[Row]] = {}
+        deletions: dict[str, list[Row]] = {}
+        for name, rows in changes.items():
+            by_type: dict[type[Row], list[Row]] = defaultdict(list)
+            for row in rows:
+                by_type[type(row)].append(row)
+            for kind in sorted(
+                by_type, key=lambda kind: kind.relation
+            ):  # Few shapes, so each stays prepared.
+                relation = slots[name].name(kind.relation)
+                if kind.deletes:
+                    deletions[relation] = by_type[kind]
+                else:
+                    upserts[self._upsert(kind, relation)] = by_type[kind]
+        names = [slots[name].name(name) for name in changes]
+        versions = [f"{slots[name].name(name)} {self._versions[name]}" for name in changes]
+        marks = ", ".join("?" * len(names))
+        move = f"""UPDATE checkpoints SET position = ?, mark = ?, fault = NULL
+                   WHERE model IN ({marks}) AND model || ' ' || version IN ({marks}) AND position = ?"""
         try:
             with self.database.writing() as session:
-                slots = self._slots or self._find(session)
-                names = [slots[name].name(name) for name in changes]
-                versions = [f"{slots[name].name(name)} {self._versions[name]}" for name in changes]
-                marks = ", ".join("?" * len(names))
-                move = f"""UPDATE checkpoints SET position = ?, mark = ?, fault = NULL
-                           WHERE model IN ({marks}) AND model || ' ' || version IN ({marks})
-                           AND position = ?"""
                 if session.execute(move, new.position, new.mark, *names, *versions, old.position) < len(
                     names
                 ):
                     raise _MovedError
-                for name, rows in changes.items():
-                    by_type: dict[type[Row], list[Row]] = {}
-                    for row in rows:
-                        by_type.setdefault(type(row), []).append(row)
-                    for kind, some in by_type.items():
-                        relation = slots[name].name(kind.relation)
-                        if kind.deletes:
-                            delete(session, relation, some)
-                        else:
-                            session.merge(self._upsert(kind, relation), some)
+                session.merge(upserts)
+                for relation, rows in deletions.items():
+                    delete(session, relation, rows)
         except _MovedError:
             return False
         return True
@@ -241,6 +250,7 @@ class ReadModelStore:
         with self.database.changing_schema() as session:
             shadow._reset(session, self.models, head)
         projector = Projector(store, shadow, self.models)
+        projector.fast_forward(head, progress)
         while True:
             projector.step()
             built = shadow.checkpoints()
