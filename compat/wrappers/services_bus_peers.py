@@ -28,8 +28,8 @@ class Peers(Membership):
         self.readiness.strained = self.is_strained()
         super().announce(leaving=leaving)
 
-    def leads(self, role: str) -> bool:
-        return self.owner(role) == self.id
+    def offers(self, role: str) -> bool:
+        return True
 
     async def run(self) -> None:
         while True:

@@ -1,1 +1,1 @@
-"""NATS: the connection, the subscribers, the other workers, JetStream and service discovery."""
+"""NATS: the connection, membership, forwarding and notices of commits. It knows no craps."""

@@ -161,5 +161,9 @@ class Membership(Job):
             self._owners[role, key] = owner
         return owner
 
+    def offers(self, role: str) -> bool:
+        """Whether this worker can serve it just now."""
+        return role in self._readiness.roles
+
     def leads(self, role: str) -> bool:
-        return self.owner(role) == self.id and role in self._readiness.roles
+        return self.owner(role) == self.id and self.offers(role)

@@ -65,8 +65,8 @@ def is_copy(one: Standing, other: Standing) -> bool:
 def _outranks(peer: Standing, ours: Standing, claim: str | None) -> bool:
     if peer.state == "stray":
         return False
-    if peer.epoch == ours.epoch:  # A plain copy has the same epoch, but lacks the latest heartbeat.
-        return ours.state != "holding" and peer.serving and peer.heartbeat > ours.heartbeat
+    if peer.epoch == ours.epoch:  # A plain or migrated copy has the same epoch, but not the same heartbeat.
+        return peer.serving and peer.heartbeat > ours.heartbeat
     if claim == ours.epoch and ours.state == "holding":
         return False
     if peer.state == "holding":

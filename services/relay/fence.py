@@ -13,7 +13,7 @@ from ..runtime.errors import DamageError, SetupError
 from ..runtime.jobs import Job, until_tick
 from ..runtime.readiness import EVERYTHING, HISTORY, STARTING, Readiness
 from ..runtime.threads import Threads
-from ..store import EventStore, ReadModelStore
+from ..store import EventStore, ReadModelStore, StoreError
 from ..store.identity import Identity
 from . import claim
 from .claim import Standing
@@ -65,10 +65,12 @@ class Fence(Job):
         readiness: Readiness,
         *,
         needs_stream: bool = False,
+        nats_address: str = "",
         monotonic: Callable[[], float] = time.monotonic,
     ) -> None:
         self._store, self._views, self._stream, self._peers = store, views, stream, peers
         self._readiness, self._needs_stream, self._monotonic = readiness, needs_stream, monotonic
+        self._nats_address = nats_address
         self._thread = Threads(1, "fence")
         self._standing = Standing(state="stray")
         self._claiming_since = 0.0
@@ -88,9 +90,8 @@ class Fence(Job):
         while True:
             settled, late = await self.check(), self._monotonic() > deadline
             refused = self._needs_stream and isinstance(self._trouble, StreamSetupError)
-            if refused and (
-                late or self._tail
-            ):  # With no answer at all, a leaf node may still be connecting.
+            # If JetStream gave no answer at all, a leaf node may still be connecting.
+            if refused and (late or self._tail):
                 raise SetupError(str(self._trouble))
             if late or (settled and not refused):
                 return
@@ -143,11 +144,10 @@ class Fence(Job):
             self._claiming_since = self._monotonic()
             self._declare(replace(ours, state="claiming"), STARTING)
             return False
+        # Each worker writes it once even if it is there, which applies that worker's stream settings.
         if tail and (tail.claim != ours.epoch or self._written != ours.epoch):
             try:
-                await self._stream.claim(
-                    ours.epoch, tail.claim
-                )  # The first time, it applies the settings too.
+                await self._stream.claim(ours.epoch, tail.claim)
                 self._written = ours.epoch
                 if tail.claim != ours.epoch:
                     return False
@@ -196,8 +196,14 @@ class Fence(Job):
         self._seen = strays if ours.state == "holding" else set()
         note = str(rival) if rival and claim.is_copy(rival, ours) else ""
         if note != self._noted:
-            await self._thread.run(lambda: self._views.set_bookmark(RIVAL, note))
-            self._noted = note
+            with suppress(StoreError):  # The verdict must not depend on the read models' disk.
+                await self._thread.run(lambda: self._leave_word(note))
+
+    def _leave_word(self, note: str) -> None:
+        if note:
+            self._views.set_bookmark("nats", self._nats_address)
+        self._views.set_bookmark(RIVAL, note)
+        self._noted = note
 
     def _shut_out(self, standing: Standing, reason: str, stops: str = EVERYTHING) -> bool:
         if reason != self._readiness.refusal:

@@ -14,7 +14,7 @@ from .outbox import EventStream, Relay
 
 BOOKMARK: Final = "relay"
 # The least time from one batch to the next. While commands are queueing, they get more of the machine.
-_PACE_SECONDS: Final = 0.004
+_PACE_SECONDS: Final = 0.006
 _STRAINED_PACE_SECONDS: Final = 0.03
 _IDLE_TICKS: Final = 3  # For a commit that nobody announced.
 _RECHECK_SECONDS: Final = 3.0

@@ -10,6 +10,7 @@ from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import INTERNAL
 from ..runtime.clock import LEAP_SECONDS
 from ..runtime.jobs import Job, rest
+from ..runtime.readiness import Readiness
 from ..runtime.threads import Threads
 from ..store import EventStore
 from .store_clock import StoreClock
@@ -28,8 +29,17 @@ class ClockRunner(Job):
 
     name, stuck_seconds = "the clock", 10
 
-    def __init__(self, clock: StoreClock, store: EventStore, connection: Connection, *, reset: bool) -> None:
+    def __init__(
+        self,
+        clock: StoreClock,
+        store: EventStore,
+        connection: Connection,
+        readiness: Readiness,
+        *,
+        reset: bool,
+    ) -> None:
         self._clock, self._store, self._connection, self._reset = clock, store, connection, reset
+        self._readiness = readiness
         self._thread = Threads(1, "clock")
         self._subject = ""
         self._is_off = False
@@ -44,13 +54,14 @@ class ClockRunner(Job):
         await self._connection.listen(self._subject, self._hear)
 
     def _hear(self, _subject: bytes, reply: bytes, body: bytes, _headers: bytes) -> None:
-        if is_inbox(reply):
-            self._connection.send(frame(reply, self._clock.steady.now().encode()))
-        else:
+        if not is_inbox(reply):
             self._clock.steady.observe(body.decode())
+        elif not self._readiness.halted:  # A stray worker's time is no more to be trusted than its store.
+            self._connection.send(frame(reply, self._clock.steady.now().encode()))
 
     async def step(self) -> None:
-        self._connection.tell(self._subject, self._clock.steady.now().encode())
+        if not self._readiness.halted:
+            self._connection.tell(self._subject, self._clock.steady.now().encode())
         gap = await self._thread.run(self._clock.sync)
         if self._is_off != (abs(gap) > LEAP_SECONDS):
             self._is_off = not self._is_off

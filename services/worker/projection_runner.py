@@ -4,6 +4,8 @@ import asyncio
 import time
 from typing import Final
 
+from nats.aio.subscription import Subscription
+
 from ...projections.projector import BATCH_EVENTS, ProjectionError, Projector
 from ..bus.commits import Wakeup
 from ..bus.connection import Connection, frame, is_inbox
@@ -38,12 +40,21 @@ class ProjectionRunner(Job):
         self._thread = Threads(1, "projections")
         self._wakeup, self._nudged = Wakeup(), Wakeup()
         self._waiting: list[tuple[bytes, bytes]] = []  # A reply subject, and the models that it waits for.
+        self._nudges: Subscription | None = None
         self._checked_at = 0.0
         self._is_far_behind = False
 
     async def start(self) -> None:
         await self._wakeup.on_commit(self._connection)
-        await self._connection.listen(NUDGE, self._nudge, f"craps-{self._views.signature}")
+
+    async def _take_nudges(self) -> None:
+        """A stray worker must not take those that are meant for the deployment's own read models."""
+        is_able = self._membership.offers(self.role)
+        if is_able and not self._nudges:
+            self._nudges = await self._connection.listen(NUDGE, self._nudge, f"craps-{self._views.signature}")
+        elif self._nudges and not is_able:
+            nudges, self._nudges = self._nudges, None
+            await nudges.unsubscribe()
 
     def _nudge(self, _subject: bytes, reply: bytes, body: bytes, _headers: bytes) -> None:
         if is_inbox(reply) and len(self._waiting) < MAX_WAITING:
@@ -52,6 +63,7 @@ class ProjectionRunner(Job):
             self._nudged.set()
 
     async def step(self) -> None:
+        await self._take_nudges()
         started, waiting, self._waiting = time.monotonic(), self._waiting, []
         leads = self._membership.leads(self.role)
         if waiting and self._is_far_behind:  # A model that is being built must not hold up the others.

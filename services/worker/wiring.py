@@ -58,7 +58,15 @@ class Wiring:
         limits = settings.stream if "relay" in settings.roles else None
         self.stream = JetStream(self.connection, limits, lambda: thread.run(lambda: views.bookmark(BOOKMARK)))
         peers = self._peers = GossipedPeers(self.membership)
-        self.fence = Fence(store, views, self.stream, peers, self.readiness, needs_stream=limits is not None)
+        self.fence = Fence(
+            store,
+            views,
+            self.stream,
+            peers,
+            self.readiness,
+            needs_stream=limits is not None,
+            nats_address=settings.nats.where,
+        )
         self.clock = StoreClock(store, test=settings.test_controls)
         self.worker = Worker(self.connection, self.membership, self.readiness)
         self._engine: EngineRunner | None = None
@@ -72,7 +80,9 @@ class Wiring:
 
     def base(self) -> list[Job]:
         """What every process runs first."""
-        clock = ClockRunner(self.clock, self.store, self.connection, reset=self.settings.reset_clock)
+        clock = ClockRunner(
+            self.clock, self.store, self.connection, self.readiness, reset=self.settings.reset_clock
+        )
         upgrader = Upgrader(self.store, self.views, self._peers, self.readiness, only_wait=self._is_child)
         return [self.membership, upgrader, self.fence, clock]
 

@@ -8,7 +8,9 @@ from unittest.mock import patch
 import pytest
 from structlog.testing import capture_logs
 
+from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore_in_place
+from craps.services.queries.freshness import NUDGE
 from craps.services.relay import fence
 from craps.services.relay.jetstream import JetStream
 from craps.services.relay.outbox import StreamError
@@ -44,6 +46,8 @@ async def test_a_stray_worker_takes_no_request_and_no_role_and_both_sides_log_it
                 balances = [(await caller.ask("query.bankroll.ann")).get("balance") for _ in range(20)]
                 assert balances == [20] * 20
                 assert all(right.membership.leads(role) for role in ("relay", "timers"))
+                assert {await right.connection.ask(NUDGE, b"", 30) for _ in range(20)} == {b"done"}
+                assert not any(at.position for at in other.views.checkpoints().values())
                 assert not stray.readiness.roles and not other.store.last_pulse()
                 told = await until(lambda: [line for line in logs if "theirs" in line])
     *_, said = [line["reason"] for line in logs if line["event"] == "this worker serves nothing"]
@@ -132,6 +136,16 @@ async def test_a_plain_copy_of_the_store_is_told_from_the_one_in_service(nats_se
                 assert "another copy" in stray.readiness.halted and not second.readiness.halted
                 assert await deposits(caller, 20) == ["ok"] * 20
     assert len(ours.store.read("a:ann")) == 21
+
+
+async def test_a_worker_left_on_a_migrated_store_gives_up_its_roles(nats_server, new_house, postgres):
+    old, db = new_house("old"), postgres.new_database()
+    async with started(old, nats_server.url) as left, calling(nats_server.url) as caller:
+        await deposits(caller, 1)
+        await asyncio.to_thread(migrate, old.data, db)
+        await until(lambda: not left.membership.serves(left.membership.id, "commands"))
+        async with started(new_house("new", db), nats_server.url, followers=()):
+            assert "another copy" in await until(lambda: left.readiness.halted)
 
 
 async def test_a_worker_claims_a_replaced_nats_before_it_serves_again(nats_server, new_house):
