@@ -22,6 +22,8 @@ from craps.services.analytics import books as ledger
 from craps.services.analytics.books import Ledger, close_books
 from craps.services.runtime.times import read_span
 from craps.services.store import opened
+from craps.services.store.event_store import decode_entry
+from tests.compatibility import rows as recorded_rows
 from tests.projections.casino import Casino, casino_over_days
 
 BALANCES = ("opening", "closing", "open_at_start", "open_at_end")
@@ -219,3 +221,13 @@ def test_the_table_json_csv_and_spreadsheet_say_the_same(craps, tmp_path, monkey
         before = (tmp_path / other).read_bytes()
         assert craps("books", flag, tmp_path / other, data=tmp_path)[0] == 2
         assert (tmp_path / other).read_bytes() == before
+
+
+def test_a_store_of_release_1_is_read_and_left_as_it_is(craps, tmp_path):
+    recorded_rows.load(data := tmp_path / "data", None)
+    status, out, _ = craps("books", "--json", data=data)
+    with opened(data, None) as (store, read_models):
+        assert (status, store.format, read_models.exists()) == (0, 1, False)
+        events = [decode_entry(entry) for entry in store.entries(0, 10**6)]
+    stated = {event.player: event.balance for event in events if hasattr(event, "balance")}
+    assert {row["player"]: row["closing"] for row in json.loads(out)["rows"]} == stated != {}
