@@ -69,7 +69,7 @@ class House:
             account = self.aggregates.account(player)
             first, caused = account.version + 1, ACCOUNT.decide(command, account, Context(self.now, cause))
             self.aggregates.append_to_account(player, caused)
-            return Handled(first, caused, account.balance)
+            return Handled(first, caused, self.funds(player).balance)
         return self.conclude(command, table, player, self.decide(command, table, player, cause))
 
     def conclude(

@@ -1,4 +1,4 @@
-"""python -m tests.simulation [--seeds N] [--from S] [--seed S] [--jobs N] [--plant NAME]"""
+"""python -m tests.simulation [--seeds N] [--from S] [--seed S] [--jobs N] [--plant NAME] [--wallet]"""
 
 import argparse
 import os
@@ -16,9 +16,9 @@ from tests.simulation.world import simulate
 MAX_FAILURES_SHOWN = 10
 
 
-def run_seed(plant, seed, show=None):
+def run_seed(plant, wallet, seed, show=None):
     with PLANTS[plant].patch() if plant else nullcontext():
-        return simulate(seed, show)
+        return simulate(seed, show, wallet=wallet)
 
 
 def positive(text):
@@ -36,16 +36,17 @@ def arguments():
     parser.add_argument(
         "--plant", choices=PLANTS, metavar="NAME", help=f"break the code: {', '.join(PLANTS)}"
     )
+    parser.add_argument("--wallet", action="store_true", help="give every seed an outside wallet")
     return parser.parse_args()
 
 
 def results(options):
     if options.seed is not None:
-        yield run_seed(options.plant, options.seed, print)
+        yield run_seed(options.plant, options.wallet, options.seed, print)
         return
     seeds = range(options.first, options.first + options.seeds)
     with ProcessPoolExecutor(options.jobs) as pool:
-        yield from pool.map(partial(run_seed, options.plant), seeds, chunksize=10)
+        yield from pool.map(partial(run_seed, options.plant, options.wallet), seeds, chunksize=10)
 
 
 def main():
@@ -57,6 +58,7 @@ def main():
             broken[result.rule] += 1
             if broken.total() <= MAX_FAILURES_SHOWN:
                 again = f"--seed {result.seed}" + (f" --plant {options.plant}" if options.plant else "")
+                again += " --wallet" * options.wallet
                 print(f"Seed {result.seed} failed. {result.failure[:1500]}")
                 print(f"  Run it again: python -m tests.simulation {again}", flush=True)
         if ran % 1000 == 0:

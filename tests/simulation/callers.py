@@ -12,7 +12,7 @@ from craps.domain.views import layout_view
 from craps.projections.asking import Ask
 from craps.services.messages.requests import Request, Route, command_request
 from tests.simulation.workers import BROKEN
-from tests.support.play import RULEBOOKS, Move, RandomPlayer
+from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, Move, RandomPlayer
 
 PLAYERS = ("ann", "bob", "cat", "dan")
 
@@ -31,8 +31,13 @@ class Onlooker:
     def now(self):
         return self._world.time()
 
+    @property
+    def seeds(self):
+        return self._world.ledger.seeds()
+
     def account(self, player):
-        return self._world.ledger.states.get(f"a:{player}") or Account(player)
+        account, wallet = self._world.ledger.states.get(f"a:{player}") or Account(player), self._world.wallet
+        return replace(account, opened=True, balance=wallet.bank.cash[player] + 20) if wallet else account
 
     def allowed(self, player):
         return allowed(Decision(self.table, self.now, self._world.ledger.seeds(), None, self.account(player)))
@@ -42,11 +47,13 @@ class Onlooker:
 
 
 class Caller:
-    def __init__(self, world, name, table, players):
-        self._world, self._name, self._table, self._players = world, name, table, players
+    def __init__(self, world, name, table):
+        self._world, self._name, self._table, self._players = world, name, table, world.players
         self._game, self._sent = Onlooker(world, table), []
         weights = {"close": world.random.choice((0, 0, 0, 2)), "withdraw": 2, "take_down": 4, "join": 2}
-        self._player = RandomPlayer(self._game, f"{world.seed}{name}", players, **weights)
+        self._player = RandomPlayer(
+            self._game, f"{world.seed}{name}", world.players, **weights, **SCREEN_WEIGHTS
+        )
         self.waiting_for = None
 
     def play(self, moves):
@@ -63,7 +70,7 @@ class Caller:
         final = ("internal",) if getattr(request.body, "rulebook", None) == BROKEN else ()
         while True:
             reply = self._world.bus.request(request, timeout)
-            if reply and (reply.code in final or reply.code not in ("unavailable", "internal")):
+            if reply and (reply.code in final or reply.code not in ("unavailable", "internal", "busy")):
                 break
             if reply:
                 self._world.sleep(timeout)
@@ -84,6 +91,9 @@ class Caller:
             move = Move(cmd.OpenTable(BROKEN, 1, id=id))
         elif table is None:
             move = Move(self._opening(id))
+        elif chance < 0.16 and not self._game.account(player).limits:
+            kind, period = random.choice(("loss", "loss", "deposit")), random.choice(("day", "week", "month"))
+            move = Move(cmd.SetPlayerLimit(kind, period, random.choice((60, 200, 3000)), id=id), player)
         elif table.rules.shared and self._game.account(player).opened and not table.seat_of(player):
             move = Move(cmd.Join(id=id), player)
         else:
@@ -98,7 +108,8 @@ class Caller:
                 break
         if isinstance(move.command, cmd.Play) and self._world.random.random() < 0.2:
             seen = self._game.layout(move.player)
-            return Move(replace(move.command, expect=cmd.Expect(seen.round, seen.rolls)), move.player)
+            forms = cmd.Expect(seen.round, seen.rolls), cmd.Expect(version=seen.version)
+            return Move(replace(move.command, expect=self._world.random.choice(forms)), move.player)
         return move
 
     def _is_legal(self, move):
@@ -114,6 +125,11 @@ class Caller:
 
     def _opening(self, id):
         pick = self._world.random.choice
-        rules = cmd.RuleChanges(idle_seconds=pick((1, 2, 4, 8)), cover_bets=pick((False, False, True)))
+        rules = cmd.RuleChanges(
+            idle_seconds=pick((1, 2, 4, 8)),
+            cover_bets=pick((False, False, True)),
+            min_raise=pick((None, None, 1)),
+            min_vault=pick((None, None, None, 50)),
+        )
         vault, dice = pick((5, 60, 100_000, 100_000)), pick(("fair", "fair", "fair", "dealer"))
         return cmd.OpenTable(pick(("vault", *RULEBOOKS)), vault, 1, 500, dice, rules, id=id)

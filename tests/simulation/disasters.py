@@ -2,9 +2,12 @@
 
 from contextlib import suppress
 
-from craps.services.store import EventStore, StoreError
+from msgspec.structs import replace
+
+from craps.services.store import EventStore, ReadModelStore, StoreError
 from craps.services.store.identity import KeyActivated, KeyRetired
 from tests.simulation.network import data_of
+from tests.simulation.strays import run_stray
 from tests.simulation.workers import Process
 
 
@@ -63,18 +66,65 @@ def jetstream_down(world):
 def stream_deleted(world):
     with world.alone():
         world.stream.messages.clear()
+        world.stream.claimed, world.stream.expired = None, 0
 
 
 def stream_lost_its_end(world):
     with world.alone():
-        del world.stream.messages[-world.random.randint(1, 20) :]
+        stream = world.stream
+        del stream.messages[max(stream.expired, len(stream.messages) - world.random.randint(1, 20)) :]
+
+
+def retention_emptied_the_stream(world):
+    world.stream.expired = len(world.stream.messages)
 
 
 def clock_stepped(world):
-    world.true_clocks = False
-    step = world.random.choice((-1, 1)) * world.random.choice((0.3, 2, 15, 3600))
-    for worker in [world.random.choice(world.workers)] if world.postgres else world.workers:
-        worker.skew += step  # The workers on one SQLite file share a machine, and so a clock.
+    """Of one machine, the database's, or all of them. Sometimes it is put right again."""
+    random, world.true_clocks = world.random, False
+    step = random.choice((-1, 1)) * random.choice((0.3, 2, 15, 660, 3600, 5 * 3600))
+    # The workers on one SQLite file share a machine, and so a clock.
+    everywhere = not world.postgres or random.random() < 0.4
+    stepped = world.workers if everywhere else random.sample(world.workers, random.randint(0, 1))
+    for seconds in (step, -step)[: random.randint(1, 2)]:
+        for worker in stepped if not world.calm else ():
+            worker.skew += seconds
+        world.database_skew += seconds * (not world.calm and (everywhere or not stepped))
+        world.sleep(2)
+
+
+def stray_worker(world):
+    with world.alone():
+        way = world.random.choice(("beside the others", "on a new NATS", "while the others are down"))
+        world.note(f"stray worker {way}")
+        if way == "while the others are down":
+            _stop_workers(world)
+        elif way == "on a new NATS":
+            world.counts["stream deleted"] += 1
+            world.stream.messages.clear()
+            world.stream.claimed, world.stream.expired = None, 0
+        run_stray(world, 3)
+        _start_workers(world)
+
+
+def release_changed(world):
+    """A rolling upgrade to a release in which the timers' read model has a new version, and perhaps back."""
+    with world.alone():
+        old = world.disks.views.models
+        new = tuple(replace(model, version=model.version + (model.name == "rounds")) for model in old)
+        for models in (new, old)[: world.random.randint(1, 2)]:
+            for worker in world.workers:
+                worker.models = models
+                worker.crash()
+                world.sleep(world.random.random() * 2)
+        world.disks.views = ReadModelStore(world.disks.views.database, models)
+
+
+def wallet_down(world):
+    if world.wallet:
+        world.wallet.down = True
+        world.sleep(world.random.choice((1, 4, 12)))
+        world.wallet.down = False
 
 
 def key_retired(world):
@@ -101,6 +151,7 @@ def backup_restored(world):
         for tool in world.tools:
             tool.crash()
         world.sleep(0.001)
+        world.older_copy, _ = world.disks.back_up()
         noticeable = _stream_is_past(world, backup)
         world.disks.restore(backup)
         world.ledger.start_over()
@@ -133,7 +184,8 @@ def standby_took_over(world):
 def _stream_is_past(world, backup):
     head = EventStore(backup).head()
     newer = {state for position, _, _, _, state in world.ledger.entries if position > head}
-    return any(data_of(message) in newer for message in world.stream.messages[-1:])
+    kept = world.stream.messages[world.stream.expired :]
+    return any(data_of(message) in newer for message in kept[-1:])
 
 
 def _start_epoch(world):
@@ -148,6 +200,7 @@ def read_models_rebuilt(world):
             world.counts["rebuild finished"] += 1
 
     tool = Process(world)
+    tool.models = world.disks.views.models
     world.tools.append(tool)
     tool.spawn(rebuild)
 
@@ -160,7 +213,12 @@ DISASTERS = (
     jetstream_down,
     stream_deleted,
     stream_lost_its_end,
+    retention_emptied_the_stream,
     clock_stepped,
+    clock_stepped,
+    stray_worker,
+    release_changed,
+    wallet_down,
     key_retired,
     backup_restored,
     standby_took_over,

@@ -6,8 +6,9 @@ from unittest.mock import patch
 
 from craps.domain.table import upkeep
 from craps.projections import projector
-from craps.services.engine import engine, repository
+from craps.services.engine import engine, queue, repository
 from craps.services.relay import outbox
+from craps.services.wallet import sweeper
 from craps.services.worker import scheduler
 
 # The usual chance at each opportunity.
@@ -15,7 +16,7 @@ RATES = {
     "message dropped": 0.03,
     "message duplicated": 0.08,
     "message delayed": 0.04,
-    "message sent to another worker": 0.3,
+    "request served by another worker": 0.3,
     "database call failed": 0.004,
     "database call stalled": 0.002,
     "worker crashed at a call": 0.001,
@@ -29,6 +30,12 @@ RATES = {
     "stream dropped a message": 0.01,
     "stream stalled in a batch": 0.01,
     "stream's acknowledgement lost": 0.05,
+    "wallet's request lost": 0.03,
+    "wallet's request delayed": 0.03,
+    "wallet's request repeated": 0.1,
+    "wallet's answer lost": 0.03,
+    "wallet half answered": 0.04,
+    "wallet refused a credit": 0.04,
 }
 
 # What a seed may use in place of each limit, so that a short game reaches the code beyond it.
@@ -41,6 +48,9 @@ SIZES = (
     ([repository], "_SHORT_TAIL", (1, 5)),
     ([engine], "MAX_APPEND_BYTES", (1, 2500)),
     ([engine], "OPTIMISTIC_ATTEMPTS", (1,)),
+    ([queue], "MAX_BATCH", (2,)),
+    ([queue], "MAX_SHARE", (1, 2)),
+    ([sweeper], "MAX_PLAYERS_IN_A_SWEEP", (2, 3)),
     ([projector], "BATCH_EVENTS", (5, 20)),
     ([outbox], "BATCH_EVENTS", (5, 20)),
     ([outbox], "BATCH_BYTES", (3000,)),
@@ -54,7 +64,7 @@ class Faults:
     def __init__(self, random):
         self._random = random
         self.rates = {name: rate * random.choice((0, 0, 1, 1, 3)) for name, rate in RATES.items()}
-        self.rates["message sent to another worker"] += 0.1
+        self.rates["request served by another worker"] += 0.1
         self.counts = Counter()
 
     def strikes(self, name):

@@ -6,6 +6,7 @@ from collections import defaultdict
 from itertools import product
 
 import msgspec
+from msgspec.structs import replace
 
 from craps.domain import commands as cmd
 from craps.domain import events as ev
@@ -19,11 +20,14 @@ from craps.services.engine.receipts import digest_of, recall, receipt_stream
 from craps.services.messages.requests import refuse
 from craps.services.store.event_store import RECEIPT_TOPIC
 from craps.services.store.hash_chain import NO_LINK, decode_event, follows, link_of
+from craps.services.wallet.steps import Waiting
+from tests.simulation.protections import Clocks, Limits
 from tests.simulation.scheduler import require
 from tests.simulation.workers import BROKEN
 
 _SEED_LIKE = re.compile(rb'"([0-9a-f]{64})"')
-_FROM_OUTSIDE = {ev.Deposited: 1, ev.VaultFunded: 1, ev.Withdrawn: -1, ev.VaultSkimmed: -1}
+_FROM_OUTSIDE = {ev.Deposited: 1, ev.VaultFunded: 1, ev.DebitTaken: 1}
+_FROM_OUTSIDE |= {ev.Withdrawn: -1, ev.VaultSkimmed: -1, ev.CreditDue: -1}
 
 
 def _evolved(state, event):
@@ -37,13 +41,17 @@ def _evolved(state, event):
     return state
 
 
+def _cash(account):
+    return account.balance + account.wallet.last_word + account.wallet.owed if account else 0
+
+
 class Ledger:
     def __init__(self, world):
         self._world, self._counts = world, world.counts
         self.revealed = set()  # What callers know, they still know after a restore.
         self.lost = set()  # Events that a restore took back.
         self._answers, self._firsts = {}, set()
-        self.entries = []
+        self.entries, self.clocks = [], Clocks(world)
         self.start_over()
 
     def start_over(self):
@@ -59,7 +67,10 @@ class Ledger:
         self._outside_at = [(0, 0)]
         self._seeds = {}  # Of the open rounds, by table and round.
         self._spent_at = {}  # The position from which a key or an epoch may not roll.
-        self.identity = None
+        self.identity, self._limits = None, Limits(self._counts)
+        self.clocks.forget()
+        if self._world.wallet:
+            self._world.wallet.start_over()
         self.read_commit(None)
         self.lost |= {entry[4] for entry in before} - {entry[4] for entry in self.entries}
         self._answers = {name: body for name, body in self._answers.items() if name in self._receipts}
@@ -97,9 +108,10 @@ class Ledger:
 
     def _event(self, stream, event, state, author):
         last, kind = self._last, type(event)
-        if last and (last.cause != event.cause or (type(last) is ev.BankrollChanged and stream[0] == "t")):
+        settled = isinstance(last, ev.AccountEvent) and type(last) is not ev.DebitTaken
+        if last and (last.cause != event.cause or (settled and (stream[0] == "t" or kind is ev.DebitTaken))):
             self._end_command()
-        if event.cause:
+        if event.cause and kind is not ev.DebitRequested:  # An intent is no effect yet.
             key = event.cause.subject, event.cause.id
             require(self._last or key not in self._effects, "one outcome", f"{key} took effect twice")
             self._effects.setdefault(key, []).append((stream, state))
@@ -109,6 +121,11 @@ class Ledger:
             self._watch_round(self.states[stream], event, author)
         if author:
             self._count(event)
+            if stream[0] == "t":
+                self.clocks.see(self.states.get(stream), event, author)
+        self._limits.see(event)
+        if self._world.wallet:
+            self._world.wallet.stored(event)
         self._check_no_live_seed(state)
         self.states[stream] = _evolved(self.states.get(stream), event)
         self._streams[stream].append(event)
@@ -117,18 +134,21 @@ class Ledger:
     def _count(self, event):
         if type(event) in (ev.RoundEnded, ev.ClockRestarted):
             self._counts[f"{type(event).__name__}: {event.reason}"] += 1
-        elif type(event) in (ev.VaultBusted, ev.TableClosed):
+        elif type(event) in (ev.VaultBusted, ev.TableClosed, ev.DebitRefused, ev.RollbackDue, ev.LabelsSet):
             self._counts[type(event).__name__] += 1
         elif type(event) is ev.DiceRolled:
             self._counts["roll by a caller" if event.cause else "roll by the house"] += 1
+        elif type(event) is ev.BankrollChanged:
+            self._counts.update({"ticket used": event.ticket, "owner's transfer": event.transfer})
         elif type(event) is ev.TableOpened:
             self._counts[f"table of {event.rulebook}"] += 1
 
     def _move_money(self, stream, event):
         kind = type(event)
         if kind in _FROM_OUTSIDE:
-            self._outside += _FROM_OUTSIDE[kind] * event.amount
-            self._outside_at.append((self.head, self._outside))
+            if stream[0] == "a" or not event.player:  # An owner's cash is already in the house.
+                self._outside += _FROM_OUTSIDE[kind] * event.amount
+                self._outside_at.append((self.head, self._outside))
             self.money[stream] += _FROM_OUTSIDE[kind] * event.amount
         elif kind is ev.BetPlaced:
             self.money[stream] += event.amount + event.fee
@@ -147,12 +167,17 @@ class Ledger:
         if self._last:
             held, last, self._last = sum(self.money.values()), self._last, None
             require(held == self._outside, "conservation", f"{held} is held of {self._outside}, after {last}")
+            if self._world.wallet:
+                kept = {name: cash for name, cash in self.money.items() if cash and name[0] == "a"}
+                require(not kept, "wallet", f"{kept} stays in the clearing accounts after {last}")
 
     def _watch_round(self, table, event, author):
         key, layout = (event.table, event.round), table.layouts.get(event.round)
         if type(event) is ev.RoundStarted:
             if event.seed_origin:
-                self._seeds[key] = self.seeds().seed(event.seed_origin, *key).hex().encode()
+                seed = self._seeds[key] = self.seeds().seed(event.seed_origin, *key).hex().encode()
+                used = seed in self.revealed or [*self._seeds.values()].count(seed) > 1
+                require(not (author and used), "secret seeds", f"{key} starts on another round's seed")
         elif type(event) is ev.RoundEnded:
             seed = self._seeds.pop(key, None)
             if event.server_seed:
@@ -183,7 +208,7 @@ class Ledger:
     def _receipt(self, name, state, author):
         self._receipts[name] = state
         for request in author.requests if author else ():
-            if request.route.role in ("timer", "query") or self._name(request) != name:
+            if request.route.role in ("timer", "query", "wallet") or self._name(request) != name:
                 continue
             digest, reply = recall(self._world.disks.store, request.route, state)
             if digest == digest_of(request.body):
@@ -195,8 +220,8 @@ class Ledger:
 
     def _check_balance(self, route, reply, author):
         name, told = f"a:{route.player}", msgspec.json.decode(reply.body)["balance"]
-        if told != self.money[name]:  # An account that was only read may have moved on since.
-            held = [account.balance if account else 0 for account in self._states_since(name, author.began)]
+        if told != _cash(self.states.get(name)):  # An account that was only read may have moved on since.
+            held = [_cash(account) for account in self._states_since(name, author.began)]
             require(told in held, "current answers", f"{route.subject} was told {told}, and held {held}")
 
     def _check_refusal(self, request, reply, author):
@@ -205,6 +230,15 @@ class Ledger:
         player = route.player or getattr(request.body, "player", None)
         names = f"t:{route.table}", f"a:{player}"
         self._counts["refusal checked"] += 1
+        self._counts["reply: limit_reached"] += reply.code == "limit_reached"
+        if self._world.wallet and reply.code in ("insufficient_funds", "wallet_refused"):
+            copies = (other for other in author.requests if other.body == request.body)
+            said = [heard.answer for other in copies for heard in getattr(other, "heard", ())]
+            refused = any(not isinstance(answer, str) and answer.error for answer in said)
+            require(refused, "true refusals", f"{route.subject} got {reply.body}, and the wallet said {said}")
+            return
+        if self._world.wallet and reply.code == "not_offered" and route.role == "cashier":
+            return
         if self._refusal(request, player, *map(self.states.get, names), author.now) == reply.body:
             return
         self._counts["refusal overtaken before its commit"] += 1
@@ -224,6 +258,8 @@ class Ledger:
     def _refusal(self, request, player, table, account, now):
         route, command = request.route, request.body
         account = account or (accounts.Account(player) if player else None)
+        if account and self._world.wallet:
+            account = replace(account, opened=True, balance=0 if route.verb == "skim" else cmd.MAX_AMOUNT)
         try:
             if route.table is None:
                 ACCOUNT.decide(command, account, Context(now))
@@ -250,7 +286,9 @@ class Ledger:
         if reply.code == "internal":
             expected = getattr(request.body, "rulebook", None) == BROKEN
             require(expected, "no internal errors", f"{route.subject}: {self._world.last_error}")
-        if reply.code in ("internal", "unavailable", "bad_request"):
+        if type(reply) is Waiting or route.role == "wallet":
+            return
+        if reply.code in ("internal", "unavailable", "bad_request", "busy"):
             self._counts[f"reply: {reply.code}"] += 1
         elif route.role == "query":
             seen = msgspec.json.decode(reply.body).get("layout", {}).get("version")
@@ -263,6 +301,8 @@ class Ledger:
     def _check_outcome(self, request, reply):
         route, name = request.route, self._name(request)
         key = route.subject, request.body.id
+        if self._world.wallet and reply.code == "id_reused" and name not in self._receipts:
+            return  # The id belongs to a command that is waiting for the wallet.
         require(name in self._receipts, "durable replies", f"{key} was answered, and has no receipt")
         digest, stored = recall(self._world.disks.store, route, self._receipts[name])
         reused = digest != digest_of(request.body)

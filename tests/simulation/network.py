@@ -1,10 +1,10 @@
 """The simulated NATS: request and reply that lose, repeat and reorder, and one JetStream stream."""
 
-import zlib
-
 import msgspec
+from msgspec.structs import replace
 
 from craps.services.relay.outbox import StreamError, Tail
+from craps.services.runtime.readiness import STARTING
 from craps.services.store.hash_chain import link_of
 from tests.simulation.scheduler import Mailbox, require
 
@@ -13,14 +13,18 @@ class Bus:
     def __init__(self, world):
         self._world = world
         self.down = False
+        self.members = {}  # Each life of each worker, by id.
+        self.calls = {}  # By reply subject: the request, and how to answer it.
+        self.gossips = []
 
     def request(self, request, timeout):
         """The first reply, or None."""
-        inbox = Mailbox(self._world.scheduler)
-        self._carry(lambda: self._deliver(request, lambda reply: self._carry(lambda: inbox.put(reply))))
+        inbox, reply_to = Mailbox(self._world.scheduler), b"_INBOX.%d" % len(self.calls)
+        self.calls[reply_to] = request, lambda reply: self.carry(lambda: inbox.put(reply))
+        self.carry(lambda: self._deliver(reply_to))
         return next(iter(inbox.take(timeout=timeout)), None)
 
-    def _carry(self, arrive):
+    def carry(self, arrive):
         world, strikes = self._world, self._world.faults.strikes
         if self.down or strikes("message dropped"):
             return
@@ -28,12 +32,32 @@ class Bus:
             longest = 3 if strikes("message delayed") else world.latency
             world.scheduler.after(world.random.random() * longest, lambda: self.down or arrive())
 
-    def _deliver(self, request, respond):
-        world, route = self._world, request.route
-        if serving := [worker for worker in world.workers if worker.listening]:
-            owner = serving[zlib.crc32((route.table or route.player).encode()) % len(serving)]
-            strayed = len(serving) > 1 and world.faults.strikes("message sent to another worker")
-            (world.random.choice(serving) if strayed else owner).receive(request, respond)
+    def _deliver(self, reply_to):
+        """To any member of the queue group."""
+        if subscribed := [member for member in self.members.values() if member.is_subscribed]:
+            self._world.random.choice(subscribed).receive(reply_to)
+
+
+class Gossip:
+    """The fence's view of the other workers. A dead one is heard of for a moment longer."""
+
+    def __init__(self, world, readiness):
+        self._world, self._readiness = world, readiness
+        self.standing = self.died_at = None
+        world.bus.gossips.append(self)
+
+    def declare(self, standing):
+        self.standing = standing
+
+    def standings(self):
+        world = self._world
+        heard = (other for other in world.bus.gossips if other is not self and other.standing)
+        alive = (other for other in heard if other.died_at is None or world.now < other.died_at + 1.2)
+        return [] if world.bus.down else [other._as_told() for other in alive]
+
+    def _as_told(self):
+        serving = self.standing.state == "holding" and self._readiness.refusal in (None, STARTING)
+        return replace(self.standing, serving=serving)
 
 
 def data_of(message):
@@ -47,6 +71,7 @@ class Stream:
         self._world = world
         self.messages = []
         self.claimed = None
+        self.expired = 0  # How many of the messages retention has dropped. The verdict still sees them.
         self.down = False
         self.reliable = False
 
@@ -59,13 +84,17 @@ class Stream:
         if (not self.reliable and (self.down or world.bus.down)) or self._strikes("stream call failed"):
             raise StreamError("JetStream does not answer")
 
+    def last(self):
+        if not self.messages:
+            return Tail(0, claim=self.claimed)
+        last = self.messages[-1]
+        # Once retention has dropped every message, only the relay's bookmark is left: an id with no link.
+        link = link_of(data_of(last)).decode() if len(self.messages) > self.expired else None
+        return Tail(len(self.messages), last.id.decode(), link, self.claimed)
+
     async def tail(self):
         self._travel()
-        tail = Tail(0)
-        if self.messages:
-            last = self.messages[-1]
-            tail = Tail(len(self.messages), last.id.decode(), link_of(data_of(last)).decode())
-        tail = msgspec.structs.replace(tail, claim=self.claimed)
+        tail = self.last()
         self._travel()
         return tail
 

@@ -84,6 +84,11 @@ class Disks:
             views.raw.backup(self.views.database.raw)
         self.store = EventStore(self.store.database)
 
+    def go_back_to_format_1(self):
+        self.store.database.raw.executescript(
+            "DROP TABLE merkle_hashes; DROP TABLE signed_checkpoints; UPDATE store_format SET version = 1"
+        )
+
     def close(self):
         self.store.database.raw.close()
         self.views.database.raw.close()
@@ -102,9 +107,9 @@ class Link(Memory):
         if self._strikes("worker crashed at a call"):
             self._process.crash()
         stalled = self._strikes("database call stalled")
-        world.sleep(
-            world.random.choice((0.5, 2, 7, 12)) if stalled else world.random.random() * world.latency
-        )
+        seconds = world.random.choice((0.5, 2, 7, 12)) if stalled else world.random.random() * world.latency
+        world.stalled_until = max(world.stalled_until, world.now + seconds)
+        world.sleep(seconds)
         if self._disks.down and world.random.random() < 0.4:
             world.sleep(CONNECT_SECONDS)  # A database that is down need not say so at once.
             raise StoreError("the connection timed out")
@@ -183,4 +188,4 @@ class Link(Memory):
         self._world.scheduler.after(self._world.random.random() * 0.3, land)
 
     def shared_time(self, now):
-        return self._world.time() if self._world.postgres else now
+        return self._world.time(self._world.database_skew) if self._world.postgres else now

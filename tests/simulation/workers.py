@@ -1,26 +1,31 @@
-"""A simulated process: the real engine, guard, projector, relay and timers, each on a thread of its own.
+"""A simulated process: the real engine, fence, clock, projector, relay and timers, each on its own thread.
 
 In place of the leader election, every worker runs every role all the time: the worst that it could do.
 """
 
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from craps.domain.house import House
-from craps.projections.asking import Ask
-from craps.projections.projector import Projector
+from craps.projections.projector import Projector, all_models
+from craps.projections.requests import Ask
 from craps.services.engine import Engine
-from craps.services.engine.queue import STALL_SECONDS
+from craps.services.engine.queue import QueuedRequest
 from craps.services.messages.requests import Request, Route, tick_request
 from craps.services.relay.fence import SETTLE_SECONDS, Fence
 from craps.services.relay.outbox import MismatchError, Relay, StreamError
 from craps.services.runtime.readiness import Readiness
-from craps.services.store import EventStore, ReadModelStore, StoreError
+from craps.services.store import EventStore, OldWorkerError, ReadModelStore, StoreError
 from craps.services.worker.scheduler import Scheduler
+from craps.services.worker.store_clock import StoreClock
+from tests.simulation.dispatch import Dispatch
+from tests.simulation.network import Gossip
 from tests.simulation.scheduler import Mailbox, finish
 from tests.simulation.storage import Link
+from tests.simulation.wallet import WalletWork
 from tests.support.play import RULEBOOKS
 
 HEALTH = Request(Route("", "query", "health"), Ask())
@@ -28,11 +33,12 @@ BROKEN = "broken"  # Opening a table with this rulebook raises, as a bug in one 
 
 
 class Author(NamedTuple):
-    """The batch behind an append: its requests, the store's head when it began, and its clock."""
+    """The batch behind an append: its requests, the store's head when it began, and when it decided."""
 
     requests: tuple = ()
     began: int = 0
     now: str = ""
+    real_seconds: float = 0.0
 
 
 class Inline:
@@ -45,19 +51,9 @@ class Inline:
         return job()
 
 
-class NoPeers:
-    """In place of membership: only the stream tells a worker whose deployment this is."""
-
-    def standings(self):
-        return []
-
-    def declare(self, standing):
-        pass
-
-
 class Process:
     def __init__(self, world):
-        self.world, self.threads = world, []
+        self.world, self.threads, self.models = world, [], all_models()
 
     def spawn(self, job, seconds=0.0):
         self.threads.append(self.world.scheduler.spawn(job, seconds))
@@ -66,7 +62,7 @@ class Process:
         return Link(self.world, self, self.world.disks.store.database)
 
     def open_views(self):
-        return ReadModelStore(Link(self.world, self, self.world.disks.views.database))
+        return ReadModelStore(Link(self.world, self, self.world.disks.views.database), self.models)
 
     def author(self):
         return Author(began=self.world.ledger.head)
@@ -80,17 +76,14 @@ class Worker(Process):
     def __init__(self, world, name):
         super().__init__(world)
         self.name, self.skew, self.keys = name, 0.0, dict(world.keys)
-        self.listening = self.held_down = False
+        self.held_down = False
+        self.clock = self.dispatch = self._gossip = None
 
-    def clock(self):
+    def wall_clock(self):
         return self.world.time(self.skew)
 
-    @property
-    def _closed(self):
-        return self._readiness.refusal
-
     def author(self):
-        return Author(self._batch, self._began, self._decided_at)
+        return Author(self._batch, self._began, *self._decided_at)
 
     def start(self):
         if not self.threads and not self.held_down:
@@ -98,42 +91,63 @@ class Worker(Process):
 
     def crash(self):
         super().crash()
-        self.listening = False
+        for part in (self.dispatch, self._gossip):
+            if part:
+                part.died_at = self.world.now
+        self.clock = self.dispatch = self._gossip = None
         self.world.scheduler.after(0.05 + self.world.random.random(), self.start)
 
-    def receive(self, request, respond):
-        if self._closed is None:
-            self._queue.put((request, respond))
+    def handle(self, request, respond):
+        if self._wallet:
+            self._wallet.handle(request, respond)
         else:
-            self.world.counts["request turned away by the guard"] += 1
+            self.dispatch.submit(request, respond)
 
     def _boot(self):
         world = self.world
-        self._queue, self._readiness = Mailbox(world.scheduler), Readiness()
-        self._doubts, self._prepared = Mailbox(world.scheduler), (world.now, world.disks.restores)
+        world.counts["worker started"] += 1
+        self._readiness, self._doubts = Readiness(), Mailbox(world.scheduler)
+        self._prepared = world.now, world.disks.restores
         try:
+            if world.bus.down:
+                raise StoreError("a worker does not start while NATS is away")
             self._store, self._views = EventStore(self.link()), self.open_views()
+            self._store.upgrade()
             self._views.prepare(self._store)
-            self._guard = Fence(
+            self._gossip = Gossip(world, self._readiness)
+            self._fence = Fence(
                 self._store,
                 self._views,
                 world.stream,
-                NoPeers(),
+                self._gossip,
                 self._readiness,
                 monotonic=lambda: world.now,
             )
             self._check()
-        except StoreError:
+            self._start_clock()
+        except (StoreError, OldWorkerError) as error:
+            world.counts["upgrade held back"] += isinstance(error, OldWorkerError)
             self.crash()
             return
         self._projector = Projector(self._store, self._views, self._views.models)
         self._relay = Relay(self._store, world.stream, Inline().run)
-        self._timers = Scheduler(self._store, self._views, self.clock)
-        self.listening = True
+        self._timers = Scheduler(self._store, self._views, self.clock.now)
+        self.dispatch = Dispatch(world, self, self._readiness)
+        self._wallet = world.wallet and WalletWork(world, self, self._views)
         self.spawn(self._serve)
         self.spawn(self._watch)
         for step in (self._project, self._publish, self._tick):
             self.spawn(lambda step=step: self._repeat(step))
+
+    def _start_clock(self):
+        world = self.world
+        clock = StoreClock(self._store, wall=self.wall_clock, monotonic=lambda: world.now)
+        peers = [worker.clock for worker in world.workers if worker.clock]
+        told = peers[0].steady.now() if peers and not world.faults.strikes("message dropped") else None
+        clock.start(told)
+        if told is None:
+            world.ledger.clocks.cold_start(clock.steady.now())
+        self.clock = clock
 
     def _repeat(self, step):
         """A step that returns something true has more to do at once."""
@@ -141,54 +155,81 @@ class Worker(Process):
         while True:
             world.sleep(world.random.random() * world.poll_seconds * (4 if world.disks.down else 1))
             with suppress(StoreError, StreamError):
-                while step():
+                while self._readiness.halted is None and step():
                     pass
 
-    def _house(self, unit, rulebooks, now, *rest):
-        self._decided_at = now
-        return House(unit, rulebooks, now, *rest)
+    def _engine(self):
+        def noting_the_time(house, unit, rulebooks, now, *rest):
+            self._decided_at = now, self.world.now
+            return house(unit, rulebooks, now, *rest)
+
+        def make(house=House, **parts):
+            keys, salt = lambda: dict(self.keys), self.world.new_salt
+            house = partial(noting_the_time, house)
+            return Engine(self._store, rulebooks, keys, self.clock.now, salt, house=house, **parts)
+
+        rulebooks = {**RULEBOOKS, BROKEN: object()}
+        return self._wallet.engine(make) if self._wallet else make()
 
     def _serve(self):
-        world = self.world
-        rulebooks = {**RULEBOOKS, BROKEN: object()}
-        engine = Engine(
-            self._store, rulebooks, lambda: dict(self.keys), self.clock, world.new_salt, house=self._house
-        )
+        world, engine, dispatch = self.world, self._engine(), self.dispatch
+        queue = dispatch.queue
         while True:
-            tickets = self._queue.take(world.batch_limit, timeout=1.5)
-            if not tickets and (world.bus.down or self._closed):
-                continue  # An idle worker shows that it is serving only while it is.
-            self._batch = tuple(request for request, _ in tickets) or (HEALTH,)
-            self._began, conflicts = world.ledger.head, engine.counts.conflicts
-            started, restores = world.now, world.disks.restores
-            replies = engine.run(self._batch)
-            if world.disks.restores != restores:
-                tickets = []  # Its first append went down with the old database: there is nothing to check.
-            if engine.trouble is not None or world.now - started > STALL_SECONDS:
-                self._queue.items.clear()  # The real queue answers these with `unavailable`.
-            world.counts["batch of several"] += len(tickets) > 1
-            world.counts["append conflict"] += engine.counts.conflicts - conflicts
-            for (request, respond), reply in zip(tickets, replies, strict=bool(tickets)):
-                world.trace(reply.body)
-                world.ledger.check_reply(request, reply, self._began)
-                respond(reply)
-            if engine.trouble is not None:
-                self._readiness.doubt(engine.trouble)
-                self._doubts.put(None)
-            elif world.random.random() < 0.3:
+            batch = queue.take()
+            queue.check_for_stall()
+            if batch:
+                self._run(engine, dispatch, batch)
+            elif not dispatch.arrivals.take(1000, timeout=1.5) and not (
+                world.bus.down or self._readiness.refusal
+            ):
+                queue.submit(
+                    QueuedRequest(HEALTH)
+                )  # An idle worker shows that it is serving only while it is.
+
+    def _run(self, engine, dispatch, batch):
+        world, queue = self.world, dispatch.queue
+        requests = self._batch = tuple(ticket.request for ticket in batch)
+        self._began, conflicts, restores = world.ledger.head, engine.counts.conflicts, world.disks.restores
+
+        def watch():
+            if self._batch is requests and dispatch.died_at is None:
+                queue.check_for_stall()
+                world.counts["queue found stalled"] += queue.stalled
+                world.scheduler.after(1.1, watch)
+
+        world.scheduler.after(1.1, watch)
+        replies = engine.run(requests)
+        world.counts["batch of several"] += len(batch) > 1
+        world.counts["append conflict"] += engine.counts.conflicts - conflicts
+        # If its first append went down with the old database, there is nothing to check.
+        for request, reply in zip(requests, replies, strict=True) if world.disks.restores == restores else ():
+            world.trace(reply.body)
+            world.ledger.check_reply(request, reply, self._began)
+        if engine.trouble is not None:
+            queue.fail(batch, replies)
+            self._doubts.put(None)
+        else:
+            queue.finish(batch, replies)
+            if world.random.random() < 0.3:
                 engine.tidy()
+        self._batch = ()
 
     def _check(self):
-        while not finish(self._guard.check()):
+        while not finish(self._fence.check()):
             self.world.sleep(SETTLE_SECONDS)
 
     def _watch(self):
+        world = self.world
         while True:
-            self._doubts.take(1000, timeout=1 if self._closed else 2)
+            self._doubts.take(1000, timeout=1 if self._readiness.refusal else 2)
             with suppress(StoreError):
                 self._check()
-            self.world.counts["stream found ahead of the store"] += self._guard.mismatch is not None
-            self.world.sleep(0.1)
+                self.clock.sync()
+            for other in world.workers if not world.bus.down else ():
+                if other.clock:
+                    other.clock.steady.observe(self.clock.steady.now())
+            world.counts["stream found ahead of the store"] += self._fence.mismatch is not None
+            world.sleep(0.1)
 
     def _project(self):
         now, restores = self.world.now, self.world.disks.restores

@@ -6,29 +6,37 @@ from collections import Counter
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from random import Random
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
 
 from craps.domain.clock import as_time
-from craps.services.engine import engine
+from craps.services.bus import forwarding
+from craps.services.engine import engine, queue
 from craps.services.messages.event_ids import Epoch
 from craps.services.relay import fence
-from craps.services.store.identity import EpochStarted, KeyActivated
+from craps.services.runtime import clock
+from craps.services.store import StoreMode, schema
+from craps.services.store.identity import EpochStarted, KeyActivated, ModeFixed
 from craps.services.store.keyring import key_id
 from craps.services.store.snapshots import Snapshots
 from tests.simulation import verdict
 from tests.simulation.callers import PLAYERS, Caller
 from tests.simulation.disasters import DISASTERS
+from tests.simulation.dispatch import forwarding_patches
 from tests.simulation.faults import Faults, shrunk_limits
 from tests.simulation.ledger import Ledger
 from tests.simulation.network import Bus, Stream
 from tests.simulation.scheduler import Scheduler, Violation, require
 from tests.simulation.storage import Disks
+from tests.simulation.strays import run_release_before
+from tests.simulation.wallet import SimulatedWallet
 from tests.simulation.workers import Author, Inline, Worker
 
 START = datetime(2027, 1, 31, 23, 59, 56, tzinfo=UTC)  # A day, a week and a month are about to end.
 PLAY_SECONDS = 8
 PATIENCE_SECONDS = 60  # For anything to finish once the faults have stopped.
+WALLET_SECONDS = 10
 
 
 class Result(NamedTuple):
@@ -40,7 +48,7 @@ class Result(NamedTuple):
 
 
 class World:
-    def __init__(self, seed, random, show):
+    def __init__(self, seed, random, show, wallet):
         self.seed, self.random, self._show = seed, random, show
         self.scheduler, self.faults = Scheduler(), Faults(random)
         self.sleep, self.counts = self.scheduler.sleep, self.faults.counts
@@ -49,15 +57,23 @@ class World:
         self.latency = random.choice((0.002, 0.01, 0.03))
         self.think_seconds = random.choice((0.01, 0.2, 0.5))
         self.poll_seconds = random.choice((1, 2, 3))
-        self.batch_limit = random.choice((2, 512, 512))
+        self.queue_limit = random.choice((4, 12, 1000, 1000))
         self.calm = self.timers_stopped = self._busy = False
         self.true_clocks = not self.postgres or random.random() < 0.6
+        self.follows_the_wall = random.random() < 0.2  # As after a step that has lasted.
+        self.database_skew = self.stalled_until = 0.0
+        self.older_copy = None
+        self.players = PLAYERS[: random.randint(2, 4)]
+        has_wallet = random.random() < 0.4 or wallet
+        self.wallet = SimulatedWallet(self, self.players) if has_wallet else None
         self.blackouts, self.tools, self.keys, self.last_error = [], [], {}, None
         self.disks = Disks()
         self.bus, self.stream, self.ledger = Bus(self), Stream(self), Ledger(self)
         self.disks.on_commit = self.ledger.read_commit
         self.record(lambda _: EpochStarted(1, self.time(), str(Epoch("5eed", 1, 0))))
         self.record(lambda _: KeyActivated(2, self.time(), self.new_key()))
+        if self.wallet:
+            self.record(lambda _: ModeFixed(3, self.time(), StoreMode(wallet=True)))
         self.workers = [Worker(self, f"w{n}") for n in range(random.choice((1, 2, 3, 3)))]
         for worker in () if self.true_clocks else self.workers:
             worker.skew = random.uniform(-1.5, 1.5)
@@ -114,10 +130,15 @@ class World:
 
     def run(self):
         random = self.random
+        upgrading = not self.wallet and random.random() < 0.1
+        if upgrading:
+            self.disks.go_back_to_format_1()
         for worker in self.workers:
             worker.start()
-        tables, players = random.randint(1, 3), PLAYERS[: random.randint(2, 4)]
-        callers = [Caller(self, f"c{n}", f"t{n % tables}", players) for n in range(random.randint(3, 5))]
+        if upgrading:
+            run_release_before(self, random.choice((0.5, 5)))
+        tables = random.randint(1, 3)
+        callers = [Caller(self, f"c{n}", f"t{n % tables}") for n in range(random.randint(3, 5))]
         playing = [self.scheduler.spawn(lambda c=c: c.play(90 // len(callers))) for c in callers]
         striking = [
             self.scheduler.spawn(lambda d=d: self._strike(d), random.random() * PLAY_SECONDS * 0.7)
@@ -127,11 +148,16 @@ class World:
         self._until(lambda: [thread for thread in striking if not thread.dead], 5 * PATIENCE_SECONDS)
         self.sleep(0 if all(thread.dead for thread in playing) else 2)
         self._calm_down()
+        self._wait_for_the_wallet()
         self._until(lambda: [c.waiting_for or c for c, t in zip(callers, playing, strict=True) if not t.dead])
         self.sleep(random.choice((0, 0, 4)))
-        cutoff = self.time()
+        self._until(lambda: [worker.name for worker in self.workers if not worker.clock])
+        cutoff = max(worker.clock.now() for worker in self.workers)
         self._until(lambda: verdict.overdue_rounds(self.ledger, cutoff))
-        self.timers_stopped = self.bus.down = True
+        self.timers_stopped = True
+        self.sleep(0.5)
+        self._until(lambda: self.wallet and self.wallet.pending())
+        self.bus.down = True
         self.stream.reliable = True
         self._until(lambda: verdict.followers_behind(self))
 
@@ -143,24 +169,30 @@ class World:
         self.trace(b"the faults stop")
         self.calm = True
         self.faults.stop()
-        self.latency = min(
-            self.latency, 0.01
-        )  # Our queue sheds no load, so retries could swamp a slow store.
+        self.latency, self.poll_seconds = min(self.latency, 0.01), min(self.poll_seconds, 1)
+        self.database_skew = 0.0
         for worker in self.workers:
             worker.skew = 0.0
 
-    def _until(self, unfinished, seconds=PATIENCE_SECONDS):
+    def _wait_for_the_wallet(self):
+        if self.wallet:
+            self.sleep(max(0, self.stalled_until - self.now))  # A stall that has begun is still a fault.
+            left = self.wallet.pending()
+            self._until(lambda: left & self.wallet.pending(), WALLET_SECONDS, "wallet settles")
+
+    def _until(self, unfinished, seconds=PATIENCE_SECONDS, rule="everything finishes"):
         give_up = self.now + seconds
         while left := unfinished():
-            require(self.now < give_up, "everything finishes", f"still waiting for {left}")
+            require(self.now < give_up, rule, f"still waiting for {left}")
             self.sleep(0.25)
 
 
-def simulate(seed, show=None):
-    """Run one seed. `show` is given each line of its trace."""
+def simulate(seed, show=None, *, wallet=False):
+    """Run one seed. `show` is given each line of its trace. With `wallet`, it is sure to have one."""
     random = Random(seed)
-    world = World(seed, random, show)
+    world = World(seed, random, show, wallet)
     latest = Snapshots.latest
+    simulated_time = SimpleNamespace(sleep=world.sleep, monotonic=lambda: world.now)
 
     def counting(snapshots, streams):
         found = latest(snapshots, streams)
@@ -171,6 +203,10 @@ def simulate(seed, show=None):
         with (
             shrunk_limits(random),
             patch.object(engine, "log", world),
+            patch.object(queue, "log", world),
+            patch.multiple(forwarding, **forwarding_patches(world)),
+            patch.multiple(schema, time=simulated_time, _LONG_DEAD_SECONDS=10**10),
+            patch.object(clock, "PATIENCE_SECONDS", 3 if world.follows_the_wall else clock.PATIENCE_SECONDS),
             patch.multiple(fence, log=world, Threads=Inline),
             patch.object(Snapshots, "latest", counting),
         ):
@@ -179,6 +215,8 @@ def simulate(seed, show=None):
         verdict.check_stream(world.ledger, world.stream.messages, regrown=bool(lost and world.disks.restores))
         verdict.check_views(world.ledger, world.disks)
         verdict.check_audit(world.ledger, world.disks)
+        if world.wallet:
+            world.wallet.check_it_adds_up()
     except Violation as violation:
         return Result(seed, world.hash.hexdigest(), world.counts, violation.rule, str(violation))
     except Exception:

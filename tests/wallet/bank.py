@@ -51,6 +51,8 @@ class Bank:
             return _refusal("blocked")
         if body["amount"] > self.cash[player]:
             return _refusal("insufficient_funds")
+        if body["wallet_round"] in self.closed:
+            self.breaches.append(f"a debit came after its wallet round had closed: {body}")
         self.cash[player] -= body["amount"]
         return self._balance(player)
 
