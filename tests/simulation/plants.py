@@ -6,28 +6,41 @@ from itertools import count
 from typing import NamedTuple
 from unittest.mock import patch
 
+from msgspec.structs import replace
+
+from craps.domain.account import state as accounts
 from craps.domain.dice import Seeds
 from craps.domain.table.upkeep import Outage
+from craps.domain.wallet_house import WalletHouse
 from craps.services.engine import engine, receipts, repository, unit_of_work
-from craps.services.relay import fence
+from craps.services.engine.fair_shares import FairShares
+from craps.services.messages.wallet import WalletAnswer
+from craps.services.relay import claim, fence
 from craps.services.relay.outbox import Relay
-from craps.services.store import EventStore, ReadModelStore, StoreError
+from craps.services.runtime.clock import SteadyClock
+from craps.services.store import EventStore, ReadModelStore, StoreError, schema
+from craps.services.wallet.handlers import WalletHandlers
+from craps.services.wallet.process_manager import ProcessManager
+from craps.services.wallet.steps import Heard
+from craps.services.wallet.sweeper import Sweeper
 from craps.services.worker.scheduler import Scheduler
-from tests.simulation.disasters import backup_restored, every_worker_down
+from craps.services.worker.store_clock import StoreClock
+from tests.simulation.disasters import backup_restored, clock_stepped, every_worker_down, stray_worker
 
 
 class Plant(NamedTuple):
     patch: Callable
     rules: tuple[str, ...]  # The checks that are meant to catch it.
     needs: Callable | None  # The disaster without which it does no harm.
+    wallet: bool  # It does none without a wallet.
 
 
 PLANTS = {}
 
 
-def plant(*rules, needs=None):
+def plant(*rules, needs=None, wallet=False):
     def register(function):
-        PLANTS[function.__name__.replace("_", "-")] = Plant(function, rules, needs)
+        PLANTS[function.__name__.replace("_", "-")] = Plant(function, rules, needs, wallet)
         return function
 
     return register
@@ -145,6 +158,83 @@ def forget_outages():
 @plant("everything finishes")
 def never_tick():
     return patch.object(Scheduler, "due", lambda timers: {})
+
+
+@plant("steady time", "fair clocks", needs=clock_stepped)
+def trust_the_wall_clock():
+    return patch.object(StoreClock, "now", lambda clock: clock._wall())
+
+
+@plant("fair clocks")
+def run_the_clock_fast():
+    """Every worker agrees on the time, and every round is short of it."""
+    real = SteadyClock._read
+    return _together(
+        patch.object(SteadyClock, "_read", lambda clock, tick: real(clock, 2 * tick - clock._anchored_at)),
+        patch("tests.simulation.protections._STEADY_SECONDS", 10**9),
+    )
+
+
+@plant("one store", needs=stray_worker)
+def ignore_the_claim():
+    return _together(
+        patch.object(claim, "superseded", lambda *_: None),
+        patch.object(fence, "published_through", lambda *_: 0),
+    )
+
+
+@plant("one store", needs=stray_worker)
+def ignore_the_peers():
+    return patch.object(claim, "rival", lambda *_: None)
+
+
+@plant("upgrades")
+def upgrade_under_a_live_worker():
+    return patch.object(schema, "WATCH_SECONDS", 0)
+
+
+@plant("limits")
+def forget_open_stakes():
+    """A new period starts from nothing, so a stake that is taken down after midnight is a win."""
+    real = accounts.turned
+    return patch.object(accounts, "turned", lambda totals, since, today, _: real(totals, since, today, 0))
+
+
+@plant("everything finishes")
+def leak_a_share():
+    return patch.object(FairShares, "release", lambda *_: [])
+
+
+@plant("wallet", wallet=True)
+def take_silence_for_a_yes():
+    real = ProcessManager._ask
+
+    async def ask(manager, ref, request):
+        if (answer := await real(manager, ref, request)) is None:
+            manager._heard[-1] = Heard(ref, answer := WalletAnswer(ok=True, balance=0))
+        return answer
+
+    return patch.object(ProcessManager, "_ask", ask)
+
+
+@plant("wallet", wallet=True)
+def forget_the_rollback():
+    return patch.object(WalletHouse, "roll_back", lambda house, intent, _=None: house.refused(intent, "late"))
+
+
+@plant("wallet", wallet=True)
+def debit_before_the_credits():
+    real = WalletHandlers._waiting
+
+    def waiting(handlers, player, debit=None):
+        return replace(real(handlers, player, debit), due=()) if debit else real(handlers, player)
+
+    return patch.object(WalletHandlers, "_waiting", waiting)
+
+
+@plant("wallet settles", wallet=True)
+def never_sweep():
+    return patch.object(Sweeper, "next_players", lambda sweeper: [])
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from craps.domain.clock import seconds_between
 from craps.services.store.event_store import OUTAGE_SECONDS
 from tests.simulation.scheduler import require
 
-_TOLERANCE_SECONDS = 0.5  # For the time that a reading of the clock spends on its way.
+_TOLERANCE_SECONDS = _STEADY_SECONDS = 0.5  # For the time that a reading of the clock spends on its way.
 
 
 class Clocks:
@@ -26,7 +26,7 @@ class Clocks:
     def see(self, table, event, author):
         world, key = self._world, (event.table, getattr(event, "round", None))
         ahead = seconds_between(world.time(author.real_seconds - world.now), event.at)
-        steady = world.follows_the_wall or ahead <= max(self._offsets) + _TOLERANCE_SECONDS
+        steady = world.follows_the_wall or ahead <= max(self._offsets) + _STEADY_SECONDS
         require(steady, "steady time", f"{event} is stamped {ahead:.1f} s ahead")
         if type(event) in (ev.RoundStarted, ev.DiceRolled):
             self._wound[key] = author.real_seconds
@@ -39,7 +39,7 @@ class Clocks:
         self._wound.clear()
 
     def _unseen_leaps(self):
-        """A cold start on a clock that is a few seconds fast cannot be told from a restart that took as long."""
+        """A cold start on a clock that is a few seconds fast looks like a restart that took as long."""
         gaps = (high - low for low, high in pairwise(sorted(self._offsets)))
         return sum(gap for gap in gaps if gap <= OUTAGE_SECONDS + 1)
 

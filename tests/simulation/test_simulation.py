@@ -80,9 +80,9 @@ def test_a_planted_fault_is_caught_by_the_check_that_is_meant_for_it(name, monke
         monkeypatch.setattr("tests.simulation.world.DISASTERS", [plant.needs])
     for seed in range(300):
         with plant.patch():
-            caught = simulate(seed).rule in plant.rules
+            caught = simulate(seed, wallet=plant.wallet).rule in plant.rules
         if caught:
-            assert not simulate(seed).failure, "the seed fails with nothing planted"
+            assert not simulate(seed, wallet=plant.wallet).failure, "the seed fails with nothing planted"
             return
     pytest.fail("no seed caught it")
 

@@ -1,4 +1,4 @@
-"""An outside wallet that loses, delays, repeats and half-answers, and the workers' real code that calls it."""
+"""An outside wallet that loses, delays, repeats and half-answers, and the real code that calls it."""
 
 import json
 from collections import Counter, defaultdict

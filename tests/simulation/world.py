@@ -64,7 +64,7 @@ class World:
         self.database_skew = self.stalled_until = 0.0
         self.older_copy = None
         self.players = PLAYERS[: random.randint(2, 4)]
-        has_wallet = random.random() < 0.4 or wallet
+        has_wallet = random.random() < 0.5 or wallet
         self.wallet = SimulatedWallet(self, self.players) if has_wallet else None
         self.blackouts, self.tools, self.keys, self.last_error = [], [], {}, None
         self.disks = Disks()
@@ -139,7 +139,8 @@ class World:
             run_release_before(self, random.choice((0.5, 5)))
         tables = random.randint(1, 3)
         callers = [Caller(self, f"c{n}", f"t{n % tables}") for n in range(random.randint(3, 5))]
-        playing = [self.scheduler.spawn(lambda c=c: c.play(90 // len(callers))) for c in callers]
+        moves = random.choice((30, 45, 90)) // len(callers)
+        playing = [self.scheduler.spawn(lambda c=c: c.play(moves)) for c in callers]
         striking = [
             self.scheduler.spawn(lambda d=d: self._strike(d), random.random() * PLAY_SECONDS * 0.7)
             for d in random.choices(DISASTERS, k=random.randint(0, 4))
