@@ -30,7 +30,7 @@ class LobbyRow(Row):
 
 
 class LabelRow(Row):
-    """A fold cannot delete, so a label counts only while `labelled_at` is still its table's."""
+    """A fold cannot see the labels it replaces, so one counts only while `labelled_at` is its table's."""
 
     relation = "labels"
     indexes = ("(table_name)",)

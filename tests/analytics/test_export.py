@@ -200,8 +200,8 @@ def test_the_query_in_the_docs_gives_the_hold_that_stats_gives(store, played, tm
     export(store, tmp_path)
     page = (CHECKOUT / "docs/analytics.md").read_text()
     assert all(f"`{column}`" in page for columns in TABLES.values() for column in columns)
-    sql = page.split("```sql")[1].split("```")[0].replace("'books/bets/*.parquet'", "{bets}")
-    holds = {row[:2]: row[2:] for row in select(tmp_path, "parquet", sql)}
+    sql = page.split("```sql")[1].split("```")[0]
+    holds = {row[:2]: row[2:] for row in through_views(tmp_path, sql)}
     (field,) = stats(read(played), AskStats(kind="field")).rows
     assert holds["field", None] == pytest.approx((field.hold, field.expected_hold))
 
