@@ -17,7 +17,9 @@ from ..runtime.settings import check_namespace
 from .common import fail, setting
 
 _Checked = Annotated[str | None, setting("namespace", "Refuse the store of any other.", metavar="NAME")]
-_Unused = Annotated[str | None, typer.Option("--namespace", hidden=True)]
+_Unused = Annotated[
+    str | None, typer.Option("--namespace", metavar="NAME", help="It makes no difference here.")
+]
 
 
 def _check_store(namespace: str, data: Path, db: str | None) -> None:

@@ -1,13 +1,14 @@
 """`craps nats-accounts` for namespaces, on a real server with real backends."""
 
 import asyncio
+import re
 import runpy
 from contextlib import AsyncExitStack
 
 import pytest
 
 from craps.services.client import Client, NatsAccess, NotAllowed, Wager
-from tests.deploy.topology import connect_as, make_secrets, password_of
+from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
 from tests.support.servers import Backend, NatsServer, run_craps
 from tests.support.tools import CHECKOUT
 
@@ -23,7 +24,10 @@ class Deployment(AsyncExitStack):
     def serve(self, namespace, user, *flags):
         login = {"CRAPS_NATS_USER": user, "CRAPS_NATS_PASSWORD": password_of(user, self.secrets)}
         env = login | {"CRAPS_NAMESPACE": namespace}
-        self.enter_context(Backend(self.folder / namespace, self.server.url, args=flags, env=env, wait=False))
+        backend = Backend(
+            self.folder / namespace, self.server.url, args=flags, env=env, wait=False, http=True
+        )
+        return self.enter_context(backend)
 
     async def client(self, user, namespace, seconds=60):
         login = NatsAccess(self.server.url, user=user, password=password_of(user, self.secrets))
@@ -35,7 +39,7 @@ class Deployment(AsyncExitStack):
 async def test_one_game_login_does_its_whole_job_in_each_namespace(tmp_path):
     async with Deployment(tmp_path, "--namespace", "eu,us") as deployment:
         deployment.serve("eu", "backend")
-        deployment.serve("us", "backend", "--wallet", "--test-controls")
+        us = deployment.serve("us", "backend", "--wallet", "--test-controls")
         game = await deployment.client("game", "eu")
         await game.cashier("ann").deposit(100)
         await game.operator("main").open("vault", 10_000)
@@ -60,6 +64,8 @@ async def test_one_game_login_does_its_whole_job_in_each_namespace(tmp_path):
         for server, balance in ((game, 110), (await deployment.client("wallet", "us"), 120)):
             async with server.serve_wallet(**handlers):
                 assert (await game.player("ann", "main").tap(Wager("pass_line", 10))).balance == balance
+        watched = re.findall(r"craps_wallet_\w+", (DEPLOY / "prometheus/alerts.yaml").read_text())
+        assert set(watched) <= set(re.findall(r"^craps_\w+", us.get("/metrics")[1], re.MULTILINE))
         assert "Violation" not in deployment.server.log()
 
 

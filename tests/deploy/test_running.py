@@ -52,8 +52,8 @@ async def test_each_user_does_its_job_and_the_backend_needs_no_more_rights(tmp_p
         await cluster.check_stream(play)
         assert "Violation" not in server.log()
 
-        # An alert on a metric that is not there would never fire.
-        watched = set(re.findall(r"\bcraps_\w+", (DEPLOY / "prometheus/alerts.yaml").read_text()))
+        # An alert on a metric that is not there would never fire. test_namespaces.py has the wallet's.
+        watched = set(re.findall(r"\bcraps_(?!wallet_)\w+", (DEPLOY / "prometheus/alerts.yaml").read_text()))
         async with asyncio.timeout(20):
             while absent := watched - set(
                 re.findall(r"^craps_\w+", backend.get("/metrics")[1], re.MULTILINE)

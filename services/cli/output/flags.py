@@ -37,8 +37,9 @@ def _row(param: Any) -> str:
 
 def page() -> str:
     found = dict(commands())
-    shown = {path: [p for p in command.params if not p.hidden] for path, command in found.items()}
-    uses = Counter(_row(p) for params in shown.values() for p in params if p.param_type_name != "argument")
+    uses = Counter(
+        _row(p) for command in found.values() for p in command.params if p.param_type_name != "argument"
+    )
     shared = [row for row, count in uses.items() if count >= _SHARED_BY]
     blocks = [
         "# Every command and flag",
@@ -48,8 +49,8 @@ def page() -> str:
     ]
     for path, command in found.items():
         blocks += [f"## {path}", inspect.cleandoc(command.help or "")]
-        if own := [_row(param) for param in shown[path] if _row(param) not in shared]:
+        if own := [_row(param) for param in command.params if _row(param) not in shared]:
             blocks.append("\n".join([_HEADING, *own]))
-        if also := [_name(param) for param in shown[path] if _row(param) in shared]:
+        if also := [_name(param) for param in command.params if _row(param) in shared]:
             blocks.append(f"Shared flags: {', '.join(also)}.")
     return "\n\n".join(filter(None, blocks)) + "\n"
