@@ -8,7 +8,7 @@ from ...domain.account import state as accounts
 from ...domain.account.state import Account
 from ...domain.events import AccountEvent, Event, TableEvent
 from ...domain.events.wallet import AnyWalletEvent
-from ...domain.postings import Movement, bankroll_changed, movements
+from ...domain.postings import Movement, bankroll_changed
 from ...domain.replay.inference import (
     Finding,
     first_difference,
@@ -24,6 +24,7 @@ from ..store.identity import Identity
 from .dice import DiceCheck
 from .receipts import ReceiptCheck
 from .snapshots import SnapshotCheck
+from .sums import movements
 from .wallet_transfers import WalletCheck
 
 _OF_WALLETS: Final = frozenset(get_args(AnyWalletEvent))

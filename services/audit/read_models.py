@@ -11,7 +11,7 @@ from msgspec import Struct
 from ...domain.events import Event
 from ...projections.model import Batch, Reader, ReadModel, Row
 from ...projections.projector import Checkpoint
-from ..store import EventStore, ReadModelStore, StoreError
+from ..store import EventStore, ReadModelStore
 from ..store.event_store import Entry, decode_entry
 from ..store.read_models import columns_of
 from ..store.read_models_file import DamagedReadModelsError
@@ -23,6 +23,10 @@ _REMEDY: Final = "if the events are sound, `craps rebuild` mends it"
 
 Read = Callable[[int, int, int], list[Entry]]  # As EventStore.entries.
 _Values = tuple[Any, ...]
+
+
+class _UnreadableError(Exception):
+    """It ends the comparison: after an error, PostgreSQL refuses the rest of the transaction."""
 
 
 class ModelCheck(Struct):
@@ -37,6 +41,8 @@ def check_models(store: EventStore, views: ReadModelStore, read: Read | None = N
         return _check_models(store, views, read or store.entries)
     except DamagedReadModelsError as error:
         return ModelCheck([f"read models: {error}"])
+    except _UnreadableError as error:
+        return ModelCheck([f"{error}; {_REMEDY}"])
 
 
 def _check_models(store: EventStore, views: ReadModelStore, read: Read) -> ModelCheck:
@@ -127,8 +133,9 @@ def _compare_model(
             for row in model.rows:
                 try:
                     differences = _differences(row, live, rebuilt)
-                except (StoreError, ValueError) as error:
-                    differences = [f"{row.relation} cannot be read ({error})"]
+                except Exception as error:  # The database's own, which it translates only later.
+                    why = " ".join(str(error).split())[:200]
+                    raise _UnreadableError(f"{place}: {row.relation} cannot be read ({why})") from None
                 found.problems += [f"{place}: {text[:800]}; {_REMEDY}" for text in differences]
 
 

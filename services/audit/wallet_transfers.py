@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from ...domain import events as ev
 from ...domain.events import Cause, Event, TableEvent
+from .sums import GAINS
 
 
 class WalletCheck:
@@ -26,7 +27,8 @@ class WalletCheck:
         taken, self._taken = self._taken, None
         costs: dict[str, int] = {}
         for event in step:
-            player, gain = _gain(event)
+            player = getattr(event, "player", None) or ""
+            gain = GAINS[type(event)](event) if player and type(event) in GAINS else 0
             if gain > 0:
                 self._owed[player] = self._owed.get(player, (0,))[0] + gain, event
             elif gain < 0:
@@ -108,19 +110,3 @@ class WalletCheck:
 
 def _command(cause: Cause | None) -> tuple[str, str] | None:
     return (cause.subject, cause.id) if cause else None
-
-
-def _gain(event: TableEvent) -> tuple[str, int]:
-    """Whose cash an event moves, and by how much."""
-    match event:
-        case ev.BetPlaced():
-            return event.player, -event.amount - event.fee
-        case ev.BetSettled():
-            return event.player, event.payout
-        case ev.PayoutAdjusted():
-            return event.player, event.amount
-        case ev.VaultFunded() if event.player:
-            return event.player, -event.amount
-        case ev.VaultSkimmed() if event.player:
-            return event.player, event.amount
-    return "", 0

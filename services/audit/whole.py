@@ -19,7 +19,6 @@ from .chains import ChainCheck, pages
 from .ledger import Ledger
 from .problems import Problems, place_name
 from .read_models import ModelCheck, check_models
-from .round_reader import as_bytes
 from .round_record import UNREADABLE
 from .second_process import SecondProcess
 from .signed_log import CheckpointCheck, Comparison, Tree
@@ -196,7 +195,7 @@ class _Audit:
                 run = []
             if event is None:
                 if topic == RECEIPT_TOPIC:
-                    ledger.receipt(position, stream, as_bytes(state))
+                    ledger.receipts.see(position, stream, state)
             elif type(event) in _OF_TABLES:
                 run.append(event)
                 run_stream = owner

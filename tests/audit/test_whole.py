@@ -225,6 +225,12 @@ def test_changed_missing_and_extra_rows_of_read_models_are_found(played):
     assert len(found) == 3
 
 
+def test_a_read_model_that_has_lost_a_column_is_a_problem_and_no_crash(played):
+    with played.views.database.writing() as session:
+        session.execute("ALTER TABLE round_versions RENAME COLUMN versions TO other")
+    says(played, "round_versions cannot be read…craps rebuild")
+
+
 def test_a_read_model_that_is_behind_is_not_wrong(played):
     played.ann.bet("field", 10)
     assert problems(played) == []

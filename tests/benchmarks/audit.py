@@ -13,8 +13,10 @@ from craps.services.audit.round_query import answer_round
 from craps.services.messages.requests import answer
 from craps.services.messages.round_audit import AskRound
 from craps.services.store import opened
+from tests.benchmarks.checkpoints import sign_all
 from tests.benchmarks.history import build
 from tests.benchmarks.report import report
+from tests.benchmarks.rig import cpu_seconds
 from tests.support.servers import CRAPS, PostgresServer, craps_environment
 
 SMALL = 30_000
@@ -39,8 +41,8 @@ def family(pid):
 
 
 def timed(*args):
-    """Seconds that a command takes, and the sum of its processes' peak memory in MB. Linux only."""
-    started, peaks = time.perf_counter(), {}
+    """Seconds that a command takes, its busiest process's CPU seconds, and all their peak MB. Linux only."""
+    started, peaks, cpu = time.perf_counter(), {}, 0
     with subprocess.Popen(
         [*CRAPS, *map(str, args)], env=craps_environment(), stdout=subprocess.DEVNULL
     ) as run:
@@ -48,11 +50,12 @@ def timed(*args):
             try:
                 for pid in family(run.pid):
                     peaks[pid] = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+                    cpu = max(cpu, cpu_seconds(pid))
             except (OSError, IndexError):
                 pass  # One of them has just ended.
             time.sleep(0.05)
     assert run.returncode == 0, f"craps {args[0]} failed"
-    return time.perf_counter() - started, sum(peaks.values()) / 1024
+    return time.perf_counter() - started, cpu, sum(peaks.values()) / 1024
 
 
 def measure(label, data, db, size):
@@ -60,12 +63,13 @@ def measure(label, data, db, size):
     with opened(data, db, create=True) as (store, views):
         events = build(store, data, size)
         views.catch_up(store)
+        sign_all(store, data)  # So that the audit has a checkpoint to hash the tree for.
         median, slowest = query_ms(store, views)
     label = f"{label}, {events:,} events"
     report(f"{label}: round query", f"{median:.1f} ms, slowest {slowest:.1f} ms", "under 50 ms", slowest < 50)
     for command in (("audit", "--all"), ("rebuild",)) if size > SMALL else ():
-        seconds, megabytes = timed(*command, "--data", data, *(("--db", db) if db else ()))
-        figure = f"{events / seconds:,.0f} events/s in {megabytes:.0f} MB"
+        seconds, cpu, megabytes = timed(*command, "--data", data, *(("--db", db) if db else ()))
+        figure = f"{events / seconds:,.0f} events/s ({events / cpu:,.0f} by CPU time) in {megabytes:.0f} MB"
         met = events / seconds >= 50_000 and megabytes < 300
         report(f"{label}: {' '.join(command)}", figure, "50,000/s, under 300 MB", met)
 
