@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..gateway import settings as defaults
-from ..gateway.settings import GatewaySettings, TokenSettings, parse_origin
+from ..gateway.settings import GatewaySettings, TokenSettings, parse_network, parse_origin
 from ..runtime.settings import DEFAULT_PORT
 from . import common
 from .common import fail, nats_access, setting, whole
@@ -88,7 +88,7 @@ def gateway(
         host=host,
         port=port,
         origins=tuple(map(parse_origin, _listed(origins))),
-        trusted_proxies=_listed(trusted_proxies),
+        trusted_proxies=tuple(map(parse_network, _listed(trusted_proxies))),
         spectators=spectators,
         rate=rate,
         connections=connections,

@@ -1,5 +1,6 @@
 """A gateway's settings."""
 
+import ipaddress
 from typing import Final
 from urllib.parse import urlsplit
 
@@ -55,3 +56,11 @@ def parse_origin(text: str) -> str:
         raise SetupError(message, status=2) from None
     host = f"[{host}]" if ":" in host else host
     return f"{url.scheme}://{host}" + ("" if port in (None, default) else f":{port}")
+
+
+def parse_network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        message = f"a proxy is an address or a network, such as 10.0.0.0/8, and not {text[:80]!r}"
+        raise SetupError(message, status=2) from None

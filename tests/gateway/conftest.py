@@ -24,9 +24,10 @@ def casino(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def strict(casino):
-    """A second gateway to the same backend, with the default settings but for a low rate."""
+    """A second gateway to the same backend, with no spectators and a low rate."""
+    flags = "--rate", "5", "--trusted-proxies", "127.0.0.1"
     with (
-        GatewayServer(casino.gateway.log_path.parent, casino.backend.url, "--rate", "5") as gateway,
+        GatewayServer(casino.gateway.log_path.parent, casino.backend.url, *flags) as gateway,
         Casino(casino.backend, gateway) as second,
     ):
         yield second

@@ -136,6 +136,15 @@ def test_a_flood_is_refused_and_others_are_served(strict):
     assert bob.get("/v1/me").status_code == 200
 
 
+def test_spectators_behind_a_trusted_proxy_are_told_apart(strict):
+    def statuses(address):
+        headers = {"X-Forwarded-For": address}
+        return (strict.http.get("/v1/config", headers=headers).status_code for _ in range(2_000))
+
+    assert 429 in statuses("192.0.2.1")
+    assert next(statuses("192.0.2.2")) == 200
+
+
 def test_the_bucket_refills_at_the_rate():
     now = 0.0
     limiter = RateLimiter(10, lambda: now)

@@ -18,6 +18,9 @@ export function isOff({ rules, point }, bet) {
 
 export function fromSnapshot({ table, status, rulebook, rules, labels, dice_source, min_bet, max_bet, seats, layout }) {
   const { round, rolls, point, bets_closed, commitment, deadline, bets } = layout ?? NO_ROUND;
+  const throws = layout?.throws ?? [];
+  const totals = followsHand(rules) ? throws.map(([first, second]) => first + second) : [];
+  const sinceSeven = totals.slice(totals.lastIndexOf(7) + 1);
   const counted = (rule) =>
     bets.flatMap((bet) => (rules.bets[bet.kind].rule === rule ? bet.progress.done : [])).reduce(including, []);
   return {
@@ -25,8 +28,8 @@ export function fromSnapshot({ table, status, rulebook, rules, labels, dice_sour
     ...{ round, rolls, point, bets_closed, commitment, deadline, bets: bets.map(standing) },
     seats: seats.map(({ seat, player, away = false }) => ({ seat, player, away })),
     shooter: layout?.shooter ?? null,
-    hand: { totals: counted("collect"), points: counted("fire") },
-    throws: layout?.throws ?? [],
+    hand: { totals: sinceSeven.reduce(including, counted("collect")), points: counted("fire") },
+    throws,
   };
 }
 

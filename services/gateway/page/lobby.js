@@ -53,7 +53,9 @@ async function welcome(line, gateway, { name }, { guests }) {
   if (name) line.append(element("bdi", "", name));
   const bankroll = await gateway.bankroll().catch(() => null);
   if (!bankroll) return;
-  line.append(element("b", "", money(bankroll.balance + (bankroll.owed ?? 0)), guests && " in play money"));
+  line.append(
+    element("b", "", money(bankroll.balance + (bankroll.owed ?? 0)), guests ? " in play money" : " to play with"),
+  );
 }
 
 export async function showLobby(gateway, config, signal) {

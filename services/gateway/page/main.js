@@ -32,7 +32,7 @@ function showTrouble(error) {
   const signedOut = error.status === 401;
   const ended = signedOut && session?.player;
   showScreen("notice");
-  byId("notice-title").textContent = ended ? "Your session has ended" : signedOut ? "Sign in to play" : "No table";
+  byId("notice-title").textContent = ended ? "Your session has ended" : signedOut ? "Sign in to play" : "Sorry";
   byId("notice-text").textContent = signedOut
     ? `Open this page from the site where you have your account.${ended ? " Your bets are as you left them." : ""}`
     : explain(error);

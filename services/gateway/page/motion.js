@@ -33,8 +33,8 @@ function fly(face, index, area) {
     scale: height,
   });
   const row = 0.5 + between(-0.04, 0.04);
-  const rest = at(0.42, row);
-  thrown.style.marginLeft = `${index * 1.5 - 0.75}em`;
+  const rest = at(0.55, row);
+  thrown.style.marginLeft = `${index * 1.5 - 1}em`;
   const timing = { duration: FLIGHT_MS - index * 90, fill: "forwards" };
   body.animate({ transform: [turned(1), turned(0)] }, { ...timing, easing: "cubic-bezier(.25, .5, .35, 1)" });
   thrown.animate(
@@ -42,8 +42,8 @@ function fly(face, index, area) {
       { ...at(0.98, 0.8 + index * 0.1, 1.7), easing: "ease-in" },
       { ...at(0.45, 0.56 + index * 0.1), offset: 0.26 },
       { ...at(0.1, 0.32 + index * 0.14, 1.22), offset: 0.45 },
-      { ...at(0.28, row - 0.06), offset: 0.66, easing: "ease-out" },
-      { ...at(0.36, row - 0.03, 1.08), offset: 0.8, easing: "ease-out" },
+      { ...at(0.34, row - 0.06), offset: 0.66, easing: "ease-out" },
+      { ...at(0.46, row - 0.03, 1.08), offset: 0.8, easing: "ease-out" },
       rest,
     ],
     timing,

@@ -26,8 +26,7 @@ export function turnOf(table, betting, { canPlay, startAgain }) {
     return { label: "Take a seat", action: "join", advice: "Take a seat to bet at this table." };
   if (state.bets_closed) return { label: "No more bets", advice: "The dealer is about to throw." };
   if (state.dice_source === "dealer") return { label: "Dealer rolls", advice: "Place your bets." };
-  if (rules.shared && state.shooter !== you)
-    return { label: `${shooter} rolls`, advice: `Place your bets. ${shooter} has the dice.` };
+  if (rules.shared && state.shooter !== you) return { label: `${shooter} rolls`, advice: "Place your bets." };
 
   const isLine = ({ kind }) => rules.bets[kind].rule === "line" && !rules.bets[kind].travels;
   const isWorking = (bet) => rules.bets[bet.kind].rule !== "odds" && !isOff(state, bet);

@@ -42,7 +42,8 @@ export const aboutRules = ({ rulebook, dice_source }) =>
 export function howToPlay({ rules }) {
   const others = (totals) => totals.filter((total) => !rules.points.includes(total));
   const craps = others([2, 3, 12]);
-  const wait = clockText(rules.idle_seconds * 1000);
+  const seconds = rules.idle_seconds;
+  const wait = seconds > 60 && seconds % 60 === 0 ? `${seconds / 60} minutes` : `${seconds} seconds`;
   return [
     `Pick a chip, put it on the Pass line, and roll. On this first roll, the come-out, ${listed(others([7, 11]))} wins` +
       `${craps.length ? `, and ${listed(craps)} loses` : ""}. Any other total becomes the point, and the puck marks it.`,
