@@ -60,13 +60,14 @@ def movements(step: Iterable[Any]) -> dict[str, Movement]:
     """By player, for the table events of one command or one act of the house."""
     moved: dict[str, Movement] = {}
     for event in step:
-        if post := _POSTINGS.get(type(event)):
-            for posting in post(event):
-                if posting.player:
-                    movement = moved.setdefault(posting.player, Movement())
-                    movement.change += posting.bankroll
-                    movement.round = getattr(event, "round", 0)
-        elif type(event) is ev.RoundStarted and event.seed_origin and event.seed_origin.ticket:
+        kind = type(event)
+        if kind in _POSTINGS:
+            for posting in _POSTINGS[kind](event):
+                if posting.player in moved:
+                    moved[posting.player].change += posting.bankroll
+                elif posting.player:
+                    moved[posting.player] = Movement(posting.bankroll, getattr(event, "round", 0))
+        elif kind is ev.RoundStarted and event.seed_origin and event.seed_origin.ticket:
             moved[event.seed_origin.salt] = Movement(round=event.round, ticket=True)
     return moved
 

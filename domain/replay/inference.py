@@ -20,7 +20,7 @@ from ..dice import ALL_THROWS, Dice, SeedOrigin, Seeds, Ticket
 from ..errors import Refusal
 from ..events import AccountEvent, Cause, Event, TableEvent
 from ..rulebooks.rules import RULES_VERSION
-from ..subjects import parse_subject
+from ..subjects import Route, parse_subject
 from ..table.decision import Decision
 from ..table.operating import restart_clocks
 from ..table.state import Table
@@ -30,6 +30,7 @@ from .intents import RECORDED_TICKET, roll_in, valid
 _STAND_IN: Final = bytes(32)
 _NO_ORIGIN: Final = SeedOrigin("", "", "")
 _NO_OUTAGE: Final = Outage()
+_ACCOUNT_EVENTS: Final = frozenset(kind for kind in ev.EVENT_TYPES if issubclass(kind, AccountEvent))
 _THROWS: Final = frozenset(ALL_THROWS)
 
 
@@ -128,7 +129,10 @@ def _seeds_in(step: Sequence[TableEvent], started: ev.RoundStarted | None) -> Re
     return RecordedSeeds(_NO_KEYS, origin, _UNUSED.retired, thrown, revealed, ended.round, spent)
 
 
-_route: Final = lru_cache(maxsize=8192)(parse_subject)
+@lru_cache(maxsize=8192)
+def _route(subject: str) -> tuple[Route, Row | None]:
+    route = parse_subject(subject)
+    return route, BY_VERB.get((route.role, route.verb))
 
 
 def _infer(row: Row, step: Sequence[Event]) -> cmd.Command:
@@ -143,13 +147,9 @@ def _infer(row: Row, step: Sequence[Event]) -> cmd.Command:
 
 def _command(cause: Cause, step: Sequence[Event], owner: str) -> tuple[cmd.Command, str | None]:
     """The command behind a step of the table or account `owner`, and the player whom it is from or about."""
-    route = _route(cause.subject)
-    row = BY_VERB.get((route.role, route.verb))
-    if (
-        not row
-        or (route.table or route.player) != owner
-        or isinstance(step[0], AccountEvent) == bool(route.table)
-    ):
+    route, row = _route(cause.subject)
+    of_an_account = type(step[0]) in _ACCOUNT_EVENTS
+    if not row or (route.table or route.player) != owner or of_an_account == bool(route.table):
         raise UnexplainedError(f"{cause.subject} is no command for {owner}")
     command = _infer(row, step)
     return command, route.player or getattr(command, "player", None)

@@ -95,7 +95,7 @@ class _Slip:
     ) -> tuple[int, int]:
         """May it be placed for this amount? Gives its commission, and the liability that it adds."""
         table, layout, account = self.table, self.layout, self.account
-        least = self.least(rule, bet)
+        least = self.least(rule, bet) if bet or rule.min_bet else table.min_bet
         if amount < least:
             what = "bet" if least == table.min_bet_of(rule) else "raise"
             raise Refusal("below_minimum", f"the least {what} is {least}", limit=least)
@@ -136,7 +136,8 @@ def _check_may_bet(decision: Decision, layout: Layout | None, wagers: int = 1) -
     decision.check_in_play(layout)
     decision.check_seated()
     decision.account.check_not_barred(decision.at)
-    decision.check_may_change(layout, wagers)
+    if layout:
+        decision.check_may_change(layout, wagers)
 
 
 def place_bets(decision: Decision, command: PlaceBets, layout: Layout | None) -> None:
@@ -161,21 +162,22 @@ def place(
         except Refusal as refusal:
             refusal.details["index"] = index
             raise
-        stamp = decision.stamp()
-        bet_id = bet.bet_id if bet else stamp[0]
-        limits = decision.changed_limits(layout)
+        version = table.version + len(decision.events) + 1
         placed = ev.BetPlaced(
-            *stamp,
+            version=version,
+            at=decision.at,
+            cause=decision.cause,
+            table=table.name,
             round=layout.round,
             player=player,
             kind=name[0],
             number=name[1],
             dice=name[2],
-            bet_id=bet_id,
+            bet_id=bet.bet_id if bet else version,
             amount=wager.amount,
             fee=fee,
             liability_change=change,
-            limits=limits,
+            limits=decision.changed_limits(layout),
         )
         decision.events.append(placed)
         decision.staked += wager.amount + fee

@@ -1,20 +1,21 @@
-"""One decision in the making: the events so far, and the steps that all of a table's decisions share."""
+"""The steps that all of a table's decisions share: starting and ending a round, and settling a bet."""
 
 from collections.abc import Callable, Iterable
 from typing import Final
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
 from .. import events as ev
 from ..account.state import Account, unknown_player
 from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict
 from ..bets.payouts import commission_to_return, liability_of, payment
 from ..clock import Time, later
-from ..commands import Command, Expect
+from ..commands import Command
 from ..dice import SeedOrigin, Seeds, commitment_to
 from ..errors import Refusal
 from ..events import Cause, EndReason, Seat, TableEvent
 from ..rulebooks.rules import RULES_VERSION
+from .expecting import check_expected
 from .layout import Layout
 from .state import Table
 
@@ -26,7 +27,7 @@ _LAYOUT_IS_GONE: Final = {"layout_changed", "nothing_to_roll", "no_such_bet", "w
 
 
 class Decision(Struct, gc=False):
-    """The table is only read. Time and seeds come from outside, so the same inputs give the same events."""
+    """A builder for the events of one command or timer. It only reads the table."""
 
     table: Table
     at: Time
@@ -48,11 +49,11 @@ class Decision(Struct, gc=False):
         if account is not None and not account.opened:
             raise unknown_player(account.player)
         layout = self.table.layout_of(account.player if account else None)
-        if layout is not None:
-            check_rules_are_known(layout)
+        if layout is not None and layout.rules_version > RULES_VERSION:
+            raise later_rules(layout)
         try:
             if expect := getattr(command, "expect", None):
-                self._check_expected(expect, layout)
+                check_expected(self.table, layout, account.player if account else None, expect)
             rule(self, command, layout)
         except Refusal as refusal:
             if account and refusal.code in _LAYOUT_IS_GONE and account.player in self.table.expired:
@@ -60,25 +61,8 @@ class Decision(Struct, gc=False):
             raise
         return self.events
 
-    def _check_expected(self, expect: Expect, layout: Layout | None) -> None:
-        """Optimistic concurrency for the caller: refuse if the dice have moved on from what they saw."""
-        table = self.table
-        if expect.version is not UNSET:
-            last_roll = layout.last_roll if layout else table.last_roll if table.rules.shared else 0
-            as_seen = last_roll <= expect.version
-        elif layout is None:
-            as_seen = (expect.round, expect.rolls) == (None, 0)
-        else:
-            by_another = layout.started_by not in (None, self.account and self.account.player)
-            same_round = expect.round == layout.round or (
-                expect.round is None and by_another and not layout.rolls
-            )
-            as_seen = same_round and expect.rolls == layout.rolls
-        if not as_seen:
-            raise layout_changed(layout, "the layout has moved on")
-
     def stamp(self) -> tuple[int, Time, Cause | None, str]:
-        """The fields that the next event starts with."""
+        """The fields that the next event starts with. The commonest spell them out, which is faster."""
         return self.table.version + len(self.events) + 1, self.at, self.cause, self.table.name
 
     def new_deadline(self) -> Time | None:
@@ -116,7 +100,7 @@ class Decision(Struct, gc=False):
                 elif type(event) is ev.DicePassed:
                     shooter = event.shooter
             seats = tuple(seat for seat in seats if not seat.away or previous.bets_of(seat.player))
-        else:
+        elif table.rules.min_vault:
             self.check_min_vault()
         commitment = None
         if table.dice_source == "fair":
@@ -129,7 +113,10 @@ class Decision(Struct, gc=False):
         point = previous.point if previous else None
         hand = previous.hand if previous else NEW_HAND if player else table.hand
         started = ev.RoundStarted(
-            *self.stamp(),
+            version=table.version + len(self.events) + 1,
+            at=self.at,
+            cause=self.cause,
+            table=table.name,
             round=number,
             player=player,
             previous_round=previous_round,
@@ -150,11 +137,14 @@ class Decision(Struct, gc=False):
         return Layout.start(started)
 
     def end_round(self, layout: Layout, reason: EndReason, note: str | None = None) -> None:
-        origin = layout.seed_origin
-        seed = self.seeds.seed(origin, self.table.name, layout.round) if origin else None
+        table, origin = self.table, layout.seed_origin
+        seed = self.seeds.seed(origin, table.name, layout.round) if origin else None
         self.events.append(
             ev.RoundEnded(
-                *self.stamp(),
+                version=table.version + len(self.events) + 1,
+                at=self.at,
+                cause=self.cause,
+                table=table.name,
                 round=layout.round,
                 reason=reason,
                 note=note,
@@ -172,7 +162,8 @@ class Decision(Struct, gc=False):
         self, layout: Layout, bet: Bet, verdict: Verdict, roll: int | None = None, payout: int | None = None
     ) -> int:
         """Settle a whole bet, and give what it is due. `payout` is given only in a bust, when it is less."""
-        rule = self.table.rules.bets[bet.kind]
+        table = self.table
+        rule = table.rules.bets[bet.kind]
         due, fee, stays = payment(rule, bet, verdict)
         if payout is None:
             payout = due
@@ -180,7 +171,10 @@ class Decision(Struct, gc=False):
         liability_change = 0 if stays else -bet.liability
         self.events.append(
             ev.BetSettled(
-                *self.stamp(),
+                version=table.version + len(self.events) + 1,
+                at=self.at,
+                cause=self.cause,
+                table=table.name,
                 round=layout.round,
                 player=bet.player,
                 kind=bet.kind,
@@ -284,15 +278,6 @@ class Decision(Struct, gc=False):
                 raise Refusal("not_seated", f"{self.player} has no seat at {self.table.name}: join first")
 
 
-def layout_changed(layout: Layout | None, why: str) -> Refusal:
-    round, rolls = (layout.round, layout.rolls) if layout else (None, 0)
-    now = f"round {round} has had {rolls} rolls" if layout else "no round is open"
-    return Refusal("layout_changed", f"{why}: {now}", round=round, rolls=rolls)
-
-
-def check_rules_are_known(layout: Layout) -> None:
-    if layout.rules_version > RULES_VERSION:
-        message = (
-            f"round {layout.round} has version {layout.rules_version} of the rules: upgrade craps-backend"
-        )
-        raise Refusal("unavailable", message)
+def later_rules(layout: Layout) -> Refusal:
+    message = f"round {layout.round} has version {layout.rules_version} of the rules: upgrade craps-backend"
+    return Refusal("unavailable", message)

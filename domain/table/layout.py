@@ -107,22 +107,22 @@ class Layout(Struct, gc=False):
         self.bets_closed = self.held = False
         self.handed_to = ()
         self.last_roll = event.version
-        if self.new:
-            self.new = {}
         if rules.follows_hand:
             self.hand = self.hand.after(event.total, event.point_before, repeats=rules.counts_repeats)
-        if rules.limit_new_money:
+        if self.new or event.roll == 1:  # A reseeded round can carry new money in.
+            self.new = {}
             for bet in self.bets.values():
                 if bet.new_money:
                     self.bets[bet.bet_id] = replace(bet, new_money=0)
 
     def placed(self, rules: Rules, event: BetPlaced) -> None:
         rule, amount = rules.bets[event.kind], event.amount
-        put = amount if rule.way.has_come_out and rule.way.rides_on(event.number, self.point) else 0
+        on_number = event.number if rule.travels else self.point
+        put = amount if on_number and rule.way.has_come_out else 0
         new_money = amount if rules.limit_new_money else 0
         if not (self.bets or self.rolls or self.held or self.point):
             self.started_by = event.player
-        self.count_change(event.player)
+        self.changes[event.player] = self.changes.get(event.player, 0) + 1
         new = self.new.get(event.bet_id)
         self.new[event.bet_id] = (
             NewMoney(amount + new.amount, event.fee + new.fee) if new else NewMoney(amount, event.fee)

@@ -8,7 +8,8 @@ from ..dice import Dice, SeedOrigin
 from ..errors import Refusal
 from ..rulebooks.rules import Rules
 from .betting import is_contract, place
-from .decision import Decision, layout_changed
+from .decision import Decision
+from .expecting import layout_changed
 from .layout import Layout
 from .state import Table
 
@@ -46,7 +47,9 @@ def check_is_shooter(decision: Decision) -> None:
 
 
 def _rollable(decision: Decision, layout: Layout | None) -> Layout:
-    if layout is None or not (can_roll(decision.table.rules, layout) or _may_roll_out(decision, layout)):
+    if layout is None or not (
+        layout.point or can_roll(decision.table.rules, layout) or _may_roll_out(decision, layout)
+    ):
         raise Refusal("nothing_to_roll", "a roll needs a point on, or a bet that is not off")
     return layout
 
@@ -168,15 +171,18 @@ def _play(
     roll = Roll(dice, total, point, layout.hand)
     settled: list[tuple[Bet, Verdict]] = []
     moved: list[Bet] = []
-    standing = len(layout.bets)
+    standing = 0
     for bet in layout.bets.values():
         verdict = rules.bets[bet.kind].way.judge(rules, bet, roll)
-        if verdict is MOVED:
+        if verdict is None:
+            standing += 1
+        elif verdict is MOVED:
             moved.append(bet)
-        elif verdict:
+            standing += 1
+        else:
             settled.append((bet, verdict))
-            if verdict[0] != "won" or not rules.bets[bet.kind].stays:
-                standing -= 1
+            if verdict[0] == "won" and rules.bets[bet.kind].stays:
+                standing += 1
 
     point_after = next_point(rules.points, point, total)
     if point_after and rules.point_needs_line_bet:
@@ -238,7 +244,10 @@ def _play(
 def _sets_a_point(table: Table, layout: Layout) -> bool:
     """A line bet does. So does a roll-out, which is the only roll at a solo table with no working bet."""
     rules = table.rules
-    return bool(line_bettors(rules, layout)) or not (rules.shared or can_roll(rules, layout))
+    for bet in layout.bets.values():
+        if bet.kind in rules.line_kinds:
+            return True
+    return not (rules.shared or can_roll(rules, layout))
 
 
 def _pay(

@@ -14,7 +14,7 @@ from ..clock import Time, later
 from ..dice import Seeds
 from ..events import Seat, TableEvent
 from ..rulebooks.rules import RULES_VERSION
-from .decision import Decision, check_rules_are_known
+from .decision import Decision, later_rules
 from .layout import Layout
 from .operating import restart_clocks
 from .rolling import can_roll, line_bettors, next_shooter, roll_fair_dice
@@ -47,7 +47,8 @@ def upkeep(
     for number in rounds:
         layout = table.layouts.get(number)
         if layout is not None and needs_upkeep(table, layout, now, seeds):
-            check_rules_are_known(layout)
+            if layout.rules_version > RULES_VERSION:
+                raise later_rules(layout)
             decision = Decision(table, now, seeds, rules_version=rules_version)
             _keep(decision, layout)
             if decision.events:
