@@ -51,7 +51,7 @@ class Way:
         return point is None and self.rule.off_on_come_out
 
     def is_contract(self, bet: Bet, point: int | None, hand: Hand) -> bool:
-        """Whether it has to stay, because the rolls that favour the player are behind it."""
+        """Whether it has to stay. Taking it down after its best rolls would give the player an edge."""
         return False
 
     def rides_on(self, number: int | None, point: int | None) -> int | None:

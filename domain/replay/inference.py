@@ -49,7 +49,7 @@ class UnexplainedError(Exception):
 
 
 class RecordedSeeds(Seeds, frozen=True):
-    """Stands in for the secret keys with what a step recorded. `check_dice` holds that to the commitment."""
+    """Stands in for the secret keys with what a step recorded. `check_dice` verifies those seeds."""
 
     thrown: Dice = (1, 1)
     revealed: bytes | None = _STAND_IN
@@ -87,7 +87,7 @@ def step_at(events: Sequence[TableEvent], start: int) -> Sequence[TableEvent]:
 
 
 def _same_act(first: TableEvent, last: TableEvent, event: TableEvent) -> bool:
-    """The house can do several things in one instant, and has no command ids to tell them apart."""
+    """Timers' events have no command id, so the steps of one instant are told apart by their shape."""
     if type(event) is ev.RoundStarted:
         return type(last) is ev.RoundEnded
     if type(first) is ev.PlayerLeft or type(event) is ev.PlayerLeft:  # An idle seat, and perhaps its dice.
@@ -221,7 +221,7 @@ def redo_cashier(account: Account, event: AccountEvent) -> list[AccountEvent]:
 
 
 def first_difference(recorded: Sequence[Event], given: Sequence[Event]) -> Finding | None:
-    """Where a recorded step parts from what the rules give."""
+    """The first difference between a recorded step and what the rules give."""
     for theirs, ours in zip(recorded, given, strict=False):
         if theirs == ours:
             continue

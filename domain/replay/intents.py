@@ -12,7 +12,7 @@ RECORDED_TICKET: Final = "-"  # Its text takes the secret key to make. The round
 
 
 def valid(command: cmd.Command) -> cmd.Command:
-    """Hold a command to the bounds that it would have met on its way in."""
+    """Validate a command as if it had come over the wire."""
     return msgspec.json.decode(msgspec.json.encode(command), type=type(command))
 
 

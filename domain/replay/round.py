@@ -1,7 +1,7 @@
 """Replay one round from its own events and `TableOpened`, through the deciders that played it.
 
 A round's events do not show bankrolls, pauses or the vault between rolls. The replay assumes whatever lets
-the recorded step happen; a replay of the whole store knows them, and holds each step to them.
+the recorded step happen; a replay of the whole store knows them, and checks them too.
 """
 
 from collections.abc import Iterable, Sequence
@@ -33,8 +33,8 @@ from .intents import roll_in
 RoundVerdict = Literal["verified", "open", "failed"]
 DiceProof = Literal["proven", "sealed", "dealer", "key_lost", "forced", "failed"]
 
-_PLENTY: Final = 10**30
-_DAWN: Final = "0"  # Sorts before every time.
+_UNLIMITED: Final = 10**30
+_LONG_AGO: Final = "0"  # Sorts before every time.
 
 
 class Replay(Struct, frozen=True):
@@ -107,7 +107,7 @@ def replay(opened: ev.TableOpened, round: int, events: Sequence[TableEvent]) -> 
 
 
 def check_dice(commitment: str | None, rolls: Iterable[ev.DiceRolled], ended: ev.RoundEnded) -> list[Finding]:
-    """Hold the revealed seed to its commitment, and each roll that was not forced to the seed."""
+    """Check the revealed seed against its commitment, and each unforced roll against the seed."""
     if ended.server_seed is None:
         return []
     try:
@@ -176,23 +176,23 @@ def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[Ta
     if layout := table.layouts.get(round):
         table.min_bet, table.max_bet = getattr(first, "limits", None) or layout.limits
     if type(first) is ev.PlayerLeft:  # The round's events do not show since when a seat was idle.
-        table.idle_since = {first.player: _DAWN} if table.rules.unseat_seconds else {}
+        table.idle_since = {first.player: _LONG_AGO} if table.rules.unseat_seconds else {}
     if rolled := roll_in(step):
         table.vault = rolled.vault - sum(e.amount + e.fee for e in step if type(e) is ev.BetPlaced)
         table.forced = (rolled.dice,) if rolled.forced else ()
-    elif verb in (None, "leave", "unseat"):  # These return what the vault covers: so much, and no more.
+    elif verb in (None, "leave", "unseat"):  # They refund what the vault covers, so assume it held that.
         table.vault = sum(ev.bankroll_change(event) for event in step)
     else:
-        table.vault = _PLENTY
+        table.vault = _UNLIMITED
     if verb is None and type(last) is ev.RoundEnded and last.reason == "voided":
-        table.closed, table.stopped_at = True, _DAWN  # A pause or a restart may have held the clock.
+        table.closed, table.stopped_at = True, _LONG_AGO  # A pause or a restart may have held the clock.
         table.refund_on_close = getattr(first, "outcome", None) != "forfeited"
     barred = verb == "take_down"  # A barred player who cannot roll may take down more than others.
     serial = first.seed_origin.ticket if type(first) is ev.RoundStarted and first.seed_origin else 0
     given = redo(
         table,
         step,
-        lambda player: Account(player, opened=True, balance=_PLENTY, frozen=barred, first_ticket=serial),
+        lambda player: Account(player, opened=True, balance=_UNLIMITED, frozen=barred, first_ticket=serial),
     )
     if len(given) > 1 and type(given[-1]) is ev.RoundStarted:
         given.pop()  # It belongs to the next round.

@@ -103,11 +103,11 @@ def read_rulebook(source: str, find_base: Callable[[str], Rules], *, check_edges
     """`find_base` gives the rulebook that this one extends. Raises RulebookError."""
     own = _read("", text.parse(source), _TABLE)
     base = asdict(find_base(own.pop("extends"))) if "extends" in own else _DEFAULTS
-    means_to_lose = own.pop("player_edge", False)
+    allows_player_edge = own.pop("player_edge", False)
     rules = _table(base, own, _bets(base["bets"], own.get("bets", {})))
     for key, expected in problems(rules):
         raise RulebookError(f"{key}: expected {expected}")
-    if check_edges and not means_to_lose:
+    if check_edges and not allows_player_edge:
         for key, how in player_edges(rules):
             raise RulebookError(f"{key}: {how}; expected none, or player_edge = true at the top of the file")
     return rules

@@ -1,4 +1,4 @@
-"""Placing bets. `allowed` asks the very checks that accept them."""
+"""Placing bets. `allowed` runs the same checks as `place`, so the two cannot disagree."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -62,7 +62,7 @@ def check_multiple(name: BetName, rule: BetRule, amount: int) -> None:
 
 
 class _Slip:
-    """One player's bets within a command, checked against the totals that the earlier ones leave."""
+    """A betting slip: checks each wager of one command against the totals that the earlier ones leave."""
 
     __slots__ = ("account", "decision", "layout", "liability", "table")
 

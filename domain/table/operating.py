@@ -55,7 +55,7 @@ def restart_clocks(
     decision: Decision, stopped_at: Time, reason: Literal["resumed", "reopened", "outage"]
 ) -> None:
     table, deadline = decision.table, decision.new_deadline()
-    if table.restarted_to > stopped_at:  # The last restart was still keeping the older clocks alive.
+    if table.restarted_to > stopped_at:  # Older clocks were still running on the last restart.
         stopped_at = table.lapsed_by
     if deadline and table.layouts:
         decision.events.append(
@@ -184,4 +184,4 @@ def close(decision: Decision, command: cmd.CloseTable, _: Layout | None) -> None
             decision.check_vault_covers(_refundable(decision))
         decision.events.append(ev.TableClosed(*decision.stamp(), refund=command.refund))
     elif command.refund != decision.table.refund_on_close:
-        decision.check_not_closed()  # It is not already so: the stakes went the other way.
+        decision.check_not_closed()  # It closed with the other choice of `refund`, so refuse.

@@ -51,7 +51,7 @@ class Table(Struct):
     busted: bool = False
     closed: bool = False
     refund_on_close: bool = True
-    stopped_at: Time | None = None  # Since when nobody can roll.
+    stopped_at: Time | None = None  # When a pause, a bust or closing stopped play.
     # A restart moves every clock at once: deadlines after `lapsed_by` run to `restarted_to` at least.
     restarted_to: Time = ""
     lapsed_by: Time = ""

@@ -1,6 +1,6 @@
-"""What the house does unasked: idle clocks and seats, outages, spent seeds, and the rounds of a closed table.
+"""What the house does by itself: idle clocks and seats, outages, spent seeds, and a closed table's rounds.
 
-A timer brings these about, and so does any command that meets them first, so they hold on time.
+The scheduler triggers these, and so does any command that comes first. A deadline never waits for a timer.
 """
 
 from collections.abc import Iterable, Iterator
@@ -91,7 +91,7 @@ def sweep(table: Table) -> list[int]:
 
 def _is_overdue(table: Table, layout: Layout, now: Time) -> bool:
     deadline = table.deadline(layout)
-    # Both, because another worker's clock may have been ahead of ours when it stopped the table.
+    # Check `now` too: the worker that stopped the table may have had a clock that was ahead of ours.
     return deadline is not None and deadline <= now and deadline <= (table.stopped_at or now)
 
 

@@ -29,8 +29,8 @@ def load_rulebooks(directory: Path | None = None) -> dict[str, Rules]:
     books = {name: _built_in(name) for name in BUILT_IN}
     if directory is None:
         return books
-    shelf = _Shelf(directory)
-    paths = shelf.paths()
+    folder = _Folder(directory)
+    paths = folder.paths()
     for path in paths:
         if not re.match(NAME_PATTERN, path.stem):
             raise _FileError(path, "expected a file name of at most 64 letters, digits, _ and -")
@@ -38,7 +38,7 @@ def load_rulebooks(directory: Path | None = None) -> dict[str, Rules]:
             raise _FileError(path, f"expected a name of its own, as {_name(path)} is a built-in rulebook")
         if twins := [other for other in paths if other != path and _name(other) == _name(path)]:
             raise _FileError(path, f"expected a name of its own, and not that of {twins[0].name!r}")
-    return books | {path.stem: shelf.read(path) for path in paths}
+    return books | {path.stem: folder.read(path) for path in paths}
 
 
 def load_rulebook(name_or_file: str, directory: Path | None = None) -> Rules:
@@ -47,7 +47,7 @@ def load_rulebook(name_or_file: str, directory: Path | None = None) -> Rules:
         return _built_in(name_or_file.lower())
     path = Path(name_or_file)
     if not re.match(NAME_PATTERN, name_or_file) or path.is_file():
-        return _Shelf(path.parent).read(path)
+        return _Folder(path.parent).read(path)
     books = {word(name.lower()): rules for name, rules in load_rulebooks(directory).items()}
     name = word(name_or_file.lower())
     if name not in books:
@@ -65,7 +65,7 @@ def _name(path: Path) -> str:
     return word(path.stem.lower())
 
 
-class _Shelf:
+class _Folder:
     """The files of one folder, each read once, in whatever order they extend each other."""
 
     def __init__(self, directory: Path) -> None:
