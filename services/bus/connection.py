@@ -130,6 +130,11 @@ class Connection(Client):
         """The body of the first answer. Raises nats-py's errors for a time-out or no responders."""
         return (await self.request(self.access.subject(subject), body, seconds)).data
 
+    async def round_trip(self) -> None:
+        """Return once the server has read all that was sent, subscriptions included."""
+        for _ in range(2):  # nats-py writes a flush's ping ahead of what is still in its buffer.
+            await self.flush(1)
+
     def tell(self, subject: str, body: bytes = b"") -> None:
         """Publish without waiting."""
         self.send(frame(self.prefix + subject.encode(), body))

@@ -70,9 +70,8 @@ def _as_json(_: Any, level: str, event: EventDict) -> tuple[tuple[bytes], dict[s
         line = _encode(event)
     except UnicodeError:  # A file's name that is not UTF-8.
         line = _encode({key: ascii(value) for key, value in event.items()})
-    if (
-        not line.isascii() or b"\x7f" in line
-    ):  # JSON allows characters that a terminal acts on, such as U+202E.
+    # JSON allows characters that a terminal acts on, such as U+202E.
+    if not line.isascii() or b"\x7f" in line:
         line = json.dumps(json.loads(line), separators=(",", ":")).encode()
     return (line,), {}
 

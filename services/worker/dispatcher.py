@@ -83,7 +83,7 @@ class Dispatcher(Job):
         await self._connection.listen(f"{TICKS}{self._membership.id}.*", self._receive)
         await self._take_requests()
         with suppress(NatsError):
-            await self._connection.flush(1)  # So that a worker that says it is ready can be reached.
+            await self._connection.round_trip()  # So that a worker that says it is ready can be reached.
 
     async def step(self) -> None:
         await (asyncio.sleep(0.1) if self._readiness.halted else rest())

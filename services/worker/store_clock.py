@@ -47,9 +47,7 @@ class StoreClock:
         if peers_time is None:
             start = max(self._reference(), "" if reset else last_event_time(store))
             if (reset or not self._test) and store.last_pulse() > later(start, LEAP_SECONDS):
-                store.move_clock(
-                    start
-                )  # It was written by a clock that was fast, and no event depends on it.
+                store.move_clock(start)  # A fast clock wrote that heartbeat.
         self.steady = SteadyClock(peers_time or start, self._monotonic)
         self._catch_up()
 
