@@ -6,7 +6,7 @@ import tempfile
 
 import uvloop
 
-from tests.benchmarks import domain_alone, flood, growth, latency, throughput
+from tests.benchmarks import domain_alone, flood, growth, latency, throughput, wallet
 from tests.benchmarks.report import report
 from tests.support.servers import PostgresServer
 
@@ -16,6 +16,7 @@ SERVED = {
     "latency": latency.run,
     "idle": lambda label, postgres, seconds, _: latency.idle(label, postgres, seconds),
     "flood": flood.run,
+    "wallet": wallet.run,
     "standby": throughput.slow_commits,
 }
 PARTS = (*SERVED, "domain", "growth", *growth.GROWTH)  # "growth" stands for the last three.

@@ -14,7 +14,7 @@ from statistics import median
 from tests.chaos.checks import CHECKS, check
 from tests.chaos.cluster import Broken
 from tests.chaos.disk import Disk
-from tests.chaos.run import FAULTS, KILLS, applies, bank_test, plan
+from tests.chaos.run import FAULTS, KILLS, WITHOUT_WALLET, applies, bank_test, plan
 from tests.support.processes import StartError
 
 
@@ -47,13 +47,18 @@ def progress(text):
 
 
 def try_database(folder, database, names, seed):
-    """Print what happened, and return the problems. The full disk has a small cluster to itself."""
+    """Print what happened, and return the problems.
+
+    The full disk has a small cluster to itself, and a third of the faults come again with an outside wallet.
+    """
     filling = [name for name in names if name == "full-disk"]
     if filling and Disk(may_mount=False).method is None:
         print("full-disk is left out: it needs Linux")
         filling = []
     recoveries, counts, problems = defaultdict(list), Counter(), []
-    for part, faults in (("main", [name for name in names if name != "full-disk"]), ("disk", filling)):
+    main = [name for name in names if name != "full-disk"]
+    with_wallet = [name for name in main if name not in WITHOUT_WALLET]
+    for part, faults in (("main", main), ("disk", filling), ("wallet", with_wallet[: len(main) // 3 or 1])):
         if not faults:
             continue
         steps = []
@@ -63,13 +68,15 @@ def try_database(folder, database, names, seed):
             progress(step)
 
         try:
-            run = bank_test(folder / f"{database}-{part}", database, faults, seed, say=say)
+            run = bank_test(
+                folder / f"{database}-{part}", database, faults, seed, say=say, wallet=part == "wallet"
+            )
         except (Broken, StartError) as error:
             problems.append(f"{steps[-1] if steps else database}: {error}")
             continue
         for name, seconds in run.recoveries.items():
             recoveries[f"{name} ({run.disk.method})" if name == "full-disk" else name] += seconds
-            counts["kills"] += len(seconds) * (FAULTS[name] in KILLS)
+            counts["kills"] += len(seconds) * (FAULTS.get(name) in KILLS)
         counts += tally(run)
         problems += [
             f"{database} {name}: {line}" for name, lines in check(run.evidence).items() for line in lines
@@ -89,6 +96,8 @@ def tally(run):
             "written off by restores": run.written_off,
             "events": len(events),
             "rolls": sum(event["type"] == "DiceRolled" for event in events),
+            "wallet's faults": run.callers.bank.faults.total() if run.callers.bank else 0,
+            "rollbacks": sum(event["type"] == "RollbackDue" for event in events),
             "busts": sum(event["type"] == "VaultBusted" for event in events),
             "rounds expired": sum(event["type"] == "RoundExpired" for event in events),
             "rounds reseeded": sum(event.get("reason") == "reseeded" for event in events),

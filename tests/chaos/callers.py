@@ -97,10 +97,14 @@ class Callers:
     def ask(self, subject, *, resend_seconds=5, **body):
         return self.run(self._ask(subject, body, resend_seconds), f"the query {subject}")
 
-    def open_the_house(self):
+    def open_the_house(self, bank=None):
+        """With a bank, that is where the players' cash is."""
+        self.bank = bank
         for table, settings in TABLES.items():
             self.do(f"operator.{table}.open", **settings)
-        for player in ACCOUNTS:
+        if bank:
+            self.run(bank.serve(self.nats))
+        for player in () if bank else ACCOUNTS:
             self.do(f"cashier.{player}.deposit", amount=3000)
 
     def play(self):
@@ -220,7 +224,8 @@ class Callers:
     async def _bet_and_roll(self, player, table):
         at, chance = f"player.{player}.{table}", self._random
         bet = self._bet(table) if chance.random() < 0.7 else {"kind": "pass_line"}
-        reply = await self.command(f"{at}.bet", bets=[bet | {"amount": 20 * chance.randint(1, 4)}])
+        verb = "roll" if TABLES[table]["rulebook"] == "vault" and chance.random() < 0.4 else "bet"  # A tap.
+        reply = await self.command(f"{at}.{verb}", bets=[bet | {"amount": 20 * chance.randint(1, 4)}])
         if not reply["ok"] and reply["error"]["code"] == "not_seated":
             await self.command(f"{at}.join")
         elif table != "live" and chance.random() < 0.7:

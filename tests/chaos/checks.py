@@ -9,6 +9,7 @@ from hashlib import sha256
 from itertools import groupby, islice, zip_longest
 
 _CASH = {"Deposited": 1, "Withdrawn": -1, "VaultFunded": 1, "VaultSkimmed": -1}
+_CASH |= {"DebitTaken": 1, "CreditDue": -1}
 _HEX = re.compile(r"\b[0-9a-f]{64}\b")
 _SHOWN = 5
 
@@ -41,8 +42,9 @@ def exactly_once(evidence):
     """The events that a command caused are those in its reply: none missing, and none besides."""
     caused = defaultdict(list)
     for entry in evidence.log:
-        if entry.event["cause"] and entry.event["type"] != "BankrollChanged":
-            caused[_cause(entry.event)].append(entry.event)
+        key = _cause(entry.event)
+        if key and (entry.stream.startswith("t:") or ".cashier." in key[0]):
+            caused[key].append(entry.event)
     for command in evidence.commands:
         stored = caused.pop(command.key, [])
         if not command.outcomes:
@@ -93,7 +95,7 @@ def no_negative_balance(evidence):
 
 def callers_total(evidence):
     """The bank test proper: the house holds what its callers were told that they put in."""
-    expected = 0
+    expected = sum(evidence.bank.opening.values()) if evidence.bank else 0
     for command in evidence.commands:
         sign = {"deposit": 1, "fund": 1, "open": 1, "withdraw": -1, "skim": -1}.get(
             command.subject.split(".")[-1]
@@ -119,7 +121,7 @@ def _totals(log):
     for event in (entry.event for entry in log):
         kind, player, table = event["type"], players[event.get("player")], tables[event.get("table")]
         player["balance"] += _to_player(event) + _cash(event)
-        table["balance"] += _cash(event) - _to_player(event)
+        table["balance"] += _cash(event) * kind.startswith("Vault") - _to_player(event)
         for totals in (player, table):
             if kind in _CASH:
                 totals[kind.removeprefix("Vault").lower()] += event["amount"]
@@ -135,6 +137,8 @@ def _totals(log):
 
 def read_models(evidence):
     players, tables = _totals(evidence.log)
+    for player, cash in evidence.bank.cash.items() if evidence.bank else ():
+        players[player]["balance"] += cash  # The query gives the wallet's, and the clearing account holds 0.
     shared = ("balance", "at_stake", "wagered", "paid")
     for views, totals, fields in (
         (evidence.bankrolls, players, (*shared, "deposited", "withdrawn", "net")),
@@ -190,6 +194,24 @@ def secret_seeds(evidence):
             yield f"the reply to {command.key} holds a seed outside RoundEnded"
 
 
+def wallet_adds_up(evidence):
+    """Each wallet has moved by what the tables took and paid, and no bet stands without its debit."""
+    if (bank := evidence.bank) is None:
+        return
+    yield from bank.breaches
+    moved, stood = Counter(), {}
+    for event in (entry.event for entry in evidence.log):
+        moved[event.get("player")] += _to_player(event)
+        if event["type"] == "DebitTaken":
+            stood[event["ref"]] = event["amount"]
+    for ref in stood.keys() | bank.taken.keys():
+        if stood.get(ref) != bank.taken.get(ref):
+            yield f"the store counts {stood.get(ref)} under {ref}, and the wallet took {bank.taken.get(ref)}"
+    for player, cash in bank.cash.items():
+        if (change := cash - bank.opening[player]) != moved[player]:
+            yield f"{player}'s wallet moved by {change}, and the tables by {moved[player]}"
+
+
 def clean_audit(evidence):
     status, output = evidence.audit
     if status:
@@ -206,6 +228,7 @@ CHECKS = (
     read_models,
     stream_equals_store,
     secret_seeds,
+    wallet_adds_up,
     clean_audit,
 )
 

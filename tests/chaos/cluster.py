@@ -103,7 +103,7 @@ class Cluster:
         self.postgres = self.proxy = self.db = None
         self.nats = NatsServer(self.folder / "nats")
         self.workers = []
-        self._size, self._volume, self._proxied, self._args = workers, volume, proxied, args
+        self._size, self._volume, self._proxied, self.args = workers, volume, proxied, args
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -112,8 +112,13 @@ class Cluster:
                 self._start_postgres(stack)
             elif self._volume:
                 self.data = self._volume / "data"
+            self.step_clocks(0)
+            stepped = {
+                "PYTHONPATH": Path(__file__).with_name("stepped"),
+                "CHAOS_CLOCK": self.folder / "clock",
+            }
             for number in range(self._size):
-                worker = Worker(self.data, self.nats.url, args=self._args, wait=False, http=True)
+                worker = Worker(self.data, self.nats.url, args=self.args, env=stepped, wait=False, http=True)
                 worker.log_path = self.folder / f"worker-{number}.log"
                 worker.stop_seconds = 10
                 self.workers.append(worker)
@@ -142,6 +147,10 @@ class Cluster:
         for worker in self.workers:
             worker.data_dir = data
             worker.db = db.replace(f":{self.postgres.port}/", f":{self.proxy.port}/") if self.proxy else db
+
+    def step_clocks(self, seconds):
+        """Set every worker's wall clock this far from the true time."""
+        (self.folder / "clock").write_text(str(seconds))
 
     def start_workers(self):
         for worker in self.workers:

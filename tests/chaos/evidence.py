@@ -40,6 +40,7 @@ class Evidence:
     printed: str  # By the workers.
     audit: tuple  # Its exit status and its output.
     restores: list = field(default_factory=list)
+    bank: object = None  # The outside wallet, if there is one.
 
 
 def read_log(cluster):
@@ -103,6 +104,7 @@ def gather(cluster, callers, restores):
         callers.do(f"operator.{table}.pause")
     callers.repeat_everything()
     for _ in range(10):  # A clock that ran out before the pause may still be acted on.
+        wait_for("the wallet to have nothing pending", lambda: not callers.ask("wallet_pending")["pending"])
         before = head(cluster)
         wait_for_relay(cluster, callers)
         seen = (
@@ -116,7 +118,8 @@ def gather(cluster, callers, restores):
             audit = cluster.craps("audit", "--all")
             printed = "".join(worker.log() for worker in cluster.workers)
             commands = [command for command in callers.commands if command]
+            verdict = audit.returncode, audit.stdout + audit.stderr
             return Evidence(
-                commands, *seen, printed, (audit.returncode, audit.stdout + audit.stderr), restores
+                commands, *seen, printed, verdict, restores, callers.bank and callers.bank.books()
             )
     raise Broken("the store goes on growing with every table paused")

@@ -10,7 +10,17 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from tests.chaos.cluster import Broken, children, frozen, frozen_whole, kill_whole, send, wait_for
+from tests.chaos.cluster import (
+    Broken,
+    Worker,
+    children,
+    frozen,
+    frozen_whole,
+    is_ready,
+    kill_whole,
+    send,
+    wait_for,
+)
 from tests.chaos.proxy import CUTS
 
 OUTAGE_SECONDS = 12  # Longer than every clock that is in play, and than the 10 s that count as an outage.
@@ -111,6 +121,36 @@ def _accepts(url):
     except psycopg.OperationalError:
         return False
     return True
+
+
+def step_clock(run):
+    """The wall clock is hours out for a moment, while a round with nine seconds to run is open."""
+    cluster, callers = run.cluster, run.callers
+    cluster.wait_until_ready()
+    bet = callers.do("player.sleeper.sleepy.bet", bets=[{"kind": "field", "amount": 10}])
+    cluster.step_clocks(run.random.choice((-1, 1, 1)) * run.random.choice((660, 3600, 5 * 3600)))
+    time.sleep(1.5)  # Longer than a worker takes to look at its wall clock.
+    taken = callers.run(callers.command("player.sleeper.sleepy.take_down", kind="field"))
+    cluster.step_clocks(0)
+    at = taken["events"][0]["at"] if taken["ok"] else None
+    if at is None or abs((datetime.fromisoformat(at) - datetime.now(UTC)).total_seconds()) > 60:
+        raise Broken(f"a step of the clock reached the bet of {bet['events'][0]['at']}: {taken}")
+
+
+def stray_worker(run):
+    """One more worker, with a store of its own. Any command that it took would be missing from ours."""
+    cluster = run.cluster
+    cluster.wait_until_ready()
+    data = cluster.folder / f"stray-{time.monotonic_ns()}"
+    with Worker(data, cluster.nats.url, args=cluster.args, wait=False, http=True) as stray:
+        wait_for("the stray worker to say what is wrong", lambda: "--db" in stray.log())
+        run.callers.get_busy(100)
+        if is_ready(stray):
+            raise Broken("a worker on another store is ready")
+        wait_for(
+            "the others to report the stray worker",
+            lambda: any(data.name in worker.log() for worker in cluster.workers),
+        )
 
 
 def lose_stream(run):

@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from tests.chaos import faults, restoring
-from tests.chaos.callers import Callers
+from tests.chaos.callers import ACCOUNTS, Callers
 from tests.chaos.cluster import Cluster
 from tests.chaos.disk import Disk
 from tests.chaos.evidence import gather
+from tests.chaos.wallet import UnreliableBank
 
 # How many of every 25 kills each one is.
 KILLS = {faults.kill_worker: 10, faults.kill_child: 7, faults.kill_nats: 4, faults.kill_postgres: 3}
@@ -22,6 +23,8 @@ OTHERS = {
     faults.freeze_postgres: 2,
     faults.cut_commit: 15,
     faults.lose_stream: 2,
+    faults.stray_worker: 2,
+    faults.step_clock: 3,
     faults.long_outage: 1,
     restoring.restore: 1,
     restoring.rewind: 1,
@@ -29,6 +32,10 @@ OTHERS = {
 }
 FAULTS = {fault.__name__.replace("_", "-"): fault for fault in (*KILLS, *OTHERS)}
 _NEED_POSTGRES = (faults.kill_postgres, faults.freeze_postgres, faults.cut_commit)
+
+
+# What a restore loses has to be reconciled with a wallet by hand. The simulator covers that.
+WITHOUT_WALLET = ("restore", "rewind", "full-disk")
 
 
 def applies(name, database):
@@ -62,17 +69,27 @@ class Run:
 
 
 def bank_test(
-    folder, database, names, seed, *, workers=3, freeze_seconds=(0.5, 2, 4.5), mount=True, say=None
+    folder,
+    database,
+    names,
+    seed,
+    *,
+    workers=3,
+    freeze_seconds=(0.5, 2, 4.5),
+    mount=True,
+    say=None,
+    wallet=False,
 ):
     """Raises Broken if it cannot finish. The evidence in the result is still to be checked."""
+    flags = ("--wallet", "--wallet-timeout", "0.5") if wallet else ()
     with ExitStack() as stack:
         disk = stack.enter_context(Disk(may_mount=mount and set(names) == {"full-disk"}))
         cluster = stack.enter_context(
-            Cluster(folder, database, workers=workers, volume=disk.volume, proxied=True)
+            Cluster(folder, database, workers=workers, volume=disk.volume, proxied=True, args=flags)
         )
         callers = stack.enter_context(Callers(cluster.nats.url, seed))
         run = Run(cluster, callers, disk, random.Random(seed), freeze_seconds)
-        callers.open_the_house()
+        callers.open_the_house(UnreliableBank(ACCOUNTS, seed) if wallet else None)
         callers.play()
         for number, name in enumerate(names, 1):
             if say:
@@ -83,8 +100,10 @@ def bank_test(
             if afterwards:
                 afterwards()
         callers.get_busy()
-        callers.rest()
         cluster.wait_until_ready()
+        if wallet:
+            run.recoveries["wallet settled"].append(callers.bank.seconds_to_settle(callers))
+        callers.rest()
         if say:
             say(f"{database} checking")
         run.evidence = gather(cluster, callers, run.restores)

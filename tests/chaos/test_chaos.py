@@ -10,23 +10,29 @@ from tests.chaos.evidence import Restore
 from tests.chaos.run import FAULTS, KILLS, applies, bank_test, plan
 
 
-def short_run(folder, database, names):
-    run = bank_test(folder, database, names, seed=1, workers=2, freeze_seconds=(0.5,))
-    assert list(run.recoveries) == names
+def short_run(folder, database, names, wallet=False):
+    run = bank_test(folder, database, names, seed=1, workers=2, freeze_seconds=(0.5,), wallet=wallet)
+    assert list(run.recoveries)[: len(names)] == names
     return run
 
 
-def test_nothing_is_lost_or_doubled_on_postgres(tmp_path):
+def test_nothing_is_lost_or_doubled_on_postgres_with_an_unreliable_wallet(tmp_path):
     names = ["kill-worker", "kill-postgres", "freeze-postgres", "cut-commit"]
-    assert checks.check(short_run(tmp_path, "postgres", names).evidence) == {}
+    run = short_run(tmp_path, "postgres", names, wallet=True)
+    assert run.callers.bank.faults
+    assert checks.check(run.evidence) == {}
+    run.evidence.bank.taken.popitem()
+    run.evidence.bank.cash["p0"] += 1
+    assert len(checks.check(run.evidence)["wallet_adds_up"]) == 2
 
 
 def test_nothing_is_lost_or_doubled_on_sqlite_and_each_check_can_fail(tmp_path):
     """One test, so that parallel test processes do not each need a run."""
-    run = short_run(tmp_path, "sqlite", ["kill-worker", "freeze-child", "kill-nats", "lose-stream", "rewind"])
+    names = ["kill-worker", "freeze-child", "step-clock", "kill-nats", "lose-stream", "rewind"]
+    run = short_run(tmp_path, "sqlite", names)
     assert run.written_off
     assert checks.check(run.evidence) == {}
-    assert {name for _, name in FORGERIES} == {each.__name__ for each in checks.CHECKS}
+    assert {name for _, name in FORGERIES} | {"wallet_adds_up"} == {each.__name__ for each in checks.CHECKS}
     for forge, name in FORGERIES:
         evidence = copy.deepcopy(run.evidence)
         forge(evidence)

@@ -37,6 +37,7 @@ START = datetime(2027, 1, 31, 23, 59, 56, tzinfo=UTC)  # A day, a week and a mon
 PLAY_SECONDS = 8
 PATIENCE_SECONDS = 60  # For anything to finish once the faults have stopped.
 WALLET_SECONDS = 10
+UPGRADING = 0.2  # The share of the stores with no wallet that start in format 1.
 
 
 class Result(NamedTuple):
@@ -130,7 +131,7 @@ class World:
 
     def run(self):
         random = self.random
-        upgrading = not self.wallet and random.random() < 0.1
+        upgrading = not self.wallet and random.random() < UPGRADING
         if upgrading:
             self.disks.go_back_to_format_1()
         for worker in self.workers:

@@ -1,5 +1,6 @@
 import pytest
 
+from craps.services.testing import new_craps_backend  # noqa: F401
 from tests.store.house import new_name
 from tests.support.servers import Backend
 from tests.wallet.bank import ServedBank
