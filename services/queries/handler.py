@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...domain.errors import Refusal
-from ...projections.asking import AskPage
+from ...projections.requests import AskPage
 from ..bus.connection import Connection
 from ..engine.fair_shares import FairShares, sender_of
 from ..messages.replies import reply_room

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from ...domain.errors import Refusal
 from ...domain.subjects import tokens_of
-from ...projections.asking import AskPage
 from ...projections.model import Query
 from ...projections.projector import all_models
+from ...projections.requests import AskPage
 from ..messages.requests import Route, check_names
 from .endpoint import Endpoint
 from .endpoint import Sources as Sources

@@ -6,12 +6,13 @@ from typing import Final
 
 from msgspec import Struct
 
+from ...domain.subjects import tokens_of
 from ..messages.requests import Reply, Route
 from ..messages.subjects import COMMANDS
 from ..runtime.histogram import Histogram as Histogram
 
 ENDPOINTS: Final = (*COMMANDS, "query")
-_VERBS: Final = {verb.encode(): verb for verbs in COMMANDS.values() for verb in verbs}
+_VERBS: Final = {verb for verbs in COMMANDS.values() for verb in verbs}
 
 
 class EndpointCounts(Struct):
@@ -32,9 +33,9 @@ class RequestCounts:
 
     def count_unread_busy(self, subject: bytes) -> None:
         """`subject` is known to start with a command's role, and no more."""
-        parts = subject.split(b".")
-        self.commands[_VERBS.get(parts[-1], "unknown"), "busy"] += 1
-        endpoint = self.endpoints[parts[2].decode()]
+        tokens = tokens_of(subject.decode("latin-1"))
+        self.commands[tokens[-1] if tokens[-1] in _VERBS else "unknown", "busy"] += 1
+        endpoint = self.endpoints[tokens[0]]
         endpoint.requests += 1
         endpoint.errors += 1
         endpoint.last_error = "busy"

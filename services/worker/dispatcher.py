@@ -13,6 +13,7 @@ from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
 from ...domain.errors import Refusal
+from ...domain.subjects import tokens_of
 from ..bus.connection import Connection, is_inbox
 from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import INTERNAL, Membership
@@ -52,7 +53,7 @@ def _route(subject: bytes) -> Route:
 def _unknown(subject: bytes) -> Route:
     """For counting a request whose subject is wrong, with no label of the caller's choosing."""
     text = subject[:200].decode("ascii", "replace")
-    role = text.removeprefix(PREFIX).partition(".")[0]
+    role = tokens_of(text)[0]
     return Route(text, role if role in ENDPOINTS else "timer", "unknown")
 
 

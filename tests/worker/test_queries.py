@@ -32,7 +32,8 @@ def test_the_read_models_agree_with_a_played_round(caller):
     shown = pick(caller.ask(f"table.{table}"), "status rulebook labels vault seats")
     assert shown == ["open", "vault", {"district": "north"}, 99_000, []]
     seen = caller.ask(f"layout.{player}.{table}")
-    assert seen["layout"] == layout | {"version": layout["version"] + 1}
+    assert seen["layout"] == layout | {"version": layout["version"] + 1, "now": seen["layout"]["now"]}
+    assert seen["layout"]["now"] > layout["now"]
     assert {"pass_odds", "come", "field"} <= {offer["kind"] for offer in seen["allowed"]}
     assert [r["round"] for r in caller.ask(f"open_rounds.{table}")["rounds"]] == [2]
     assert [r["round"] for r in caller.ask(f"rounds.{player}", open=True)["rounds"]] == [2]
