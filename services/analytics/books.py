@@ -28,7 +28,10 @@ _Sums = tuple[int, ...]
 
 
 class Ledger:
-    """The books from `start` up to `end`. Open ends are "" and END_OF_TIME."""
+    """A query object for the books from `start` up to `end`. Open ends are "" and END_OF_TIME.
+
+    The read model gives whole quarters of an hour. What is left at each end is folded from the events.
+    """
 
     def __init__(
         self, store: EventStore, reader: Reader, start: Time, end: Time, most_events: int | None = None

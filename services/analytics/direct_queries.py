@@ -21,6 +21,7 @@ from ..store.event_store import FORMAT, account_stream, table_stream
 
 _MODELS: Final = ("stats", "dice_health", "vault", "vault_history", "player_rounds", "lobby")
 _PROJECTOR_SECONDS: Final = 3
+_GROUPS_AT_ONCE: Final = 50_000  # Each page adds up the whole period again, so take few.
 
 
 @contextmanager
@@ -64,7 +65,7 @@ def _caught_up(store: EventStore, read_models: ReadModelStore) -> bool:
 
 
 def every_group(reader: Reader, ask: AskStats) -> Iterator[Figures]:
-    ask = replace(ask, limit=MAX_PAGE)
+    ask = replace(ask, limit=_GROUPS_AT_ONCE)
     while True:
         found = stats(reader, ask)
         yield from found.rows

@@ -9,7 +9,7 @@ from ...projections.meanings import NewestFirst, NextPage
 from ...projections.requests import AskPeriod
 
 _DETAIL = (
-    "Also give the player's own table events: before each `BankrollChanged` those that it sums up, "
+    "Also give the player's own table events: before each `BankrollChanged` its bets or its transfer, "
     "and in their places the forfeits and unpaid wins, which move no bankroll."
 )
 _MOVEMENTS = "Each event has two more fields: the vault's `change`, and its `balance` afterwards."

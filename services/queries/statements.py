@@ -38,12 +38,12 @@ class _Item(NamedTuple):
     cursor: dict[str, str]
 
 
-def statement(sources: Sources, ask: AskPeriod, player: str) -> Statement:
+def statement(sources: Sources, ask: AskStatement, player: str) -> Statement:
     store, stream = sources.store, account_stream(player)
     last = store.versions([stream]).get(stream)
     if last is None:
         raise unknown_player(player)
-    detail, reverse = getattr(ask, "detail", False), getattr(ask, "newest_first", False)
+    detail, reverse = ask.detail, ask.newest_first
     version, _, unpaid = (ask.after or "").partition("/")
     start, end = ask.period()
     spans = [range(1, last + 1)]
@@ -81,12 +81,17 @@ def _behind(store: EventStore, moved: ev.Event) -> list[bytes]:
         for state, event in reversed(_read(store, table_stream(moved.table), versions)):
             if (event.at, event.cause) != (moved.at, moved.cause):
                 return found[::-1]
-            if getattr(event, "player", None) == moved.player and (
-                not books.is_unpaid(event) if type(event) is ev.BetSettled else postings(event)
-            ):
+            if getattr(event, "player", None) == moved.player and _explains(event):
                 found.append(state)
         past, size = versions.start, size * 4
     return found[::-1]
+
+
+def _explains(event: ev.Event) -> bool:
+    if type(event) is ev.BetSettled:
+        return not books.is_unpaid(event)  # Those are listed by themselves.
+    # A correction's reason is a note for staff, and a player may read their own statement.
+    return type(event) is not ev.PayoutAdjusted and bool(postings(event))
 
 
 def _earliest_version(store: EventStore, moved: ev.BankrollChanged) -> int:

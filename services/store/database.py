@@ -31,8 +31,11 @@ class Session(Protocol):
     def execute(self, sql: str, *params: object) -> int:
         """Gives the number of rows changed."""
 
-    def merge(self, upserts: Mapping[str, Sequence[Row]]) -> None:
-        """Run statements made with `ReadModelTables.upsert`, each for its rows and on a table of its own."""
+    def merge(self, upsert: str, rows: Sequence[Row]) -> None:
+        """Run a statement made with `ReadModelTables.upsert` for these rows."""
+
+    def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
+        """The same for several, each on a table of its own."""
 
     def insert(self, events: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
         """Raises ConflictError unless each stream in `expected` is at that version."""

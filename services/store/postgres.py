@@ -72,7 +72,10 @@ class PostgresSession:
     def execute(self, sql: str, *params: object) -> int:
         return self.cursor.execute(_dialect(sql), params).rowcount
 
-    def merge(self, upserts: Mapping[str, Sequence[Row]]) -> None:
+    def merge(self, upsert: str, rows: Sequence[Row]) -> None:
+        self.merge_all({upsert: rows})
+
+    def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
         """As one statement, since a small batch would cost mostly round trips."""
         parts = ", ".join(f"upsert_{index} AS ({upsert})" for index, upsert in enumerate(upserts))
         if parts:

@@ -210,7 +210,7 @@ class ReadModelStore:
                     names
                 ):
                     raise _MovedError
-                session.merge(upserts)
+                session.merge_all(upserts)
                 for relation, rows in deletions.items():
                     delete(session, relation, rows)
         except _MovedError:

@@ -98,9 +98,12 @@ class _Session:
     def execute(self, sql: str, *params: object) -> int:
         return self.cursor.execute(sql, params).rowcount
 
-    def merge(self, upserts: Mapping[str, Sequence[Row]]) -> None:
+    def merge(self, upsert: str, rows: Sequence[Row]) -> None:
+        self._insert_all(upsert, len(rows), list(chain.from_iterable(map(astuple, rows))))
+
+    def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
         for upsert, rows in upserts.items():
-            self._insert_all(upsert, len(rows), list(chain.from_iterable(map(astuple, rows))))
+            self.merge(upsert, rows)
 
     def versions(self, streams: list[str]) -> dict[str, int]:
         sql = """SELECT json_group_object(value, (

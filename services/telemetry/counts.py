@@ -23,6 +23,8 @@ class EndpointCounts(Struct):
 
 
 class RequestCounts:
+    """Plain counters, kept on the event loop. Prometheus's own would cost each command a lock."""
+
     def __init__(self, endpoints: Sequence[str] = ENDPOINTS) -> None:
         self.commands: Counter[tuple[str, str]] = Counter()  # By verb and outcome.
         self.queries: Counter[tuple[str, str]] = Counter()

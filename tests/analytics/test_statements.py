@@ -68,11 +68,13 @@ def test_detail_explains_each_movement_and_adds_what_was_never_paid(stored, casi
     shown, explained = [], 0
     for item in whole:
         if item["type"] == "BankrollChanged":
-            assert item["change"] == explained
+            correction = own[item["table"], item["table_version"]] if explained != item["change"] else None
+            assert correction is None or (type(correction), explained) == (ev.PayoutAdjusted, 0)
             explained = 0
         elif "balance" not in item:
             shown.append(event := own.pop((item["table"], item["version"])))
             explained += sum(posting.bankroll for posting in postings(event))
+    assert "a dispute" not in json.dumps(whole)
     settled = [event for event in shown if type(event) is ev.BetSettled]
     assert any(bet.outcome == "forfeited" for bet in settled)
     assert any(bet.payout < bet.due for bet in settled)

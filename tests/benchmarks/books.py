@@ -40,7 +40,7 @@ def days_books(store, read_models, number):
         assert sum(row.wagered for row in rows) > 0
         assert not any(row.difference for row in rows)
 
-    return min(timed(close)[0] for _ in range(7))
+    return min(timed(close)[0] for _ in range(15))
 
 
 def measure(label, folder, db, events):

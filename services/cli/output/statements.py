@@ -40,9 +40,7 @@ def _row(event: Any, reasons: list[ev.Event], tz: str) -> Sequence[object]:
         return show_time(event.at, tz), event.name, "", "", None, event.fields.get("balance"), None, None, ""
     moved = event.change if type(event) is ev.BankrollChanged else sum(p.bankroll for p in postings(event))
     where = getattr(event, "table", ""), str(ev.round_of(event) or "")
-    # A correction's reason is a note for staff, and a statement may be handed to its player.
-    told = (one for one in (*reasons, event) if isinstance(one, ev.TableEvent))
-    what = "; ".join(describe(one) for one in told if type(one) is not ev.PayoutAdjusted)
+    what = "; ".join(describe(one) for one in (*reasons, event) if isinstance(one, ev.TableEvent))
     verb, *who = _cause(event)
     return show_time(event.at, tz), verb, *where, moved, getattr(event, "balance", None), *who, what
 
