@@ -6,7 +6,7 @@ import tempfile
 
 import uvloop
 
-from tests.benchmarks import domain_alone, flood, growth, latency, throughput, wallet
+from tests.benchmarks import domain_alone, flood, growth, latency, throughput, wallet, watchers
 from tests.benchmarks.report import report
 from tests.support.servers import PostgresServer
 
@@ -19,7 +19,7 @@ SERVED = {
     "wallet": wallet.run,
     "standby": throughput.slow_commits,
 }
-PARTS = (*SERVED, "domain", "growth", *growth.GROWTH)  # "growth" stands for the last three.
+PARTS = (*SERVED, "domain", "watchers", "growth", *growth.GROWTH)  # "growth" stands for the last three.
 
 
 async def measure(options):
@@ -31,9 +31,11 @@ async def measure(options):
             if {"growth", what} & set(options.parts):
                 await growth.run(label, postgres, options.seconds, options.turns, what)
 
+    if "watchers" in options.parts:
+        await watchers.run()
     if options.db != "postgres":
         await on("SQLite", None)
-    if options.db != "sqlite" and options.parts != ["domain"]:
+    if options.db != "sqlite" and set(options.parts) - {"domain", "watchers"}:
         with tempfile.TemporaryDirectory() as folder, PostgresServer(folder) as postgres:
             await on("PostgreSQL", postgres)
 

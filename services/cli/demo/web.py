@@ -56,7 +56,7 @@ async def _serve(console: Console, backend: Sandbox, port: int) -> None:
 
     def announce(url: str) -> None:
         console.print(f"The tables are open at {url}", style="bold")
-        console.print("Each browser tab is a guest with play money. Ctrl-C stops it, and nothing is kept.")
+        console.print("Each browser tab is a guest with play money. Ctrl-C stops it all.")
 
     async with backend.client() as craps:
         for name, rulebook, rules, title in _TABLES:

@@ -15,6 +15,7 @@ import { callOf, explain, howToPlay, money, newsOf, priceNow, resultOf, STOPPED,
 
 const RESULT_MS = 2400;
 const DOUBLE_CLICK_MS = 600;
+const SLOW_MS = 1500;
 const MAX_WAITING_ACTIONS = 20;
 
 export class TableScreen {
@@ -28,6 +29,7 @@ export class TableScreen {
   #results = [];
   #actions = Promise.resolve();
   #waiting = 0;
+  #waitingSince = 0;
   #rolling = false;
 
   constructor(gateway, table, options) {
@@ -90,13 +92,14 @@ export class TableScreen {
     if (this.#roll?.phase === "flying" || this.#waiting >= MAX_WAITING_ACTIONS) return undefined;
     if (this.#roll) this.#roll.phase = "over";
     const roll = this.#roll;
-    this.#waiting++;
+    if (!this.#waiting++) this.#waitingSince = Date.now();
     this.#say(null);
     this.#actions = this.#actions
       .then(() => (roll === this.#roll ? action() : this.#say("The dice were thrown first. Look again.", "bad")))
       .catch((error) => this.#say(explain(error), "bad"))
       .finally(() => {
         this.#waiting--;
+        this.#waitingSince = Date.now();
         this.#draw();
       });
     return this.#actions;
@@ -240,8 +243,10 @@ export class TableScreen {
     byId("felt").ariaBusy = String(this.#waiting > 0 || flying);
     if (flying) return setText("message", "");
     setText("roll", turn.label);
-    setText("message", this.#message?.text ?? turn.advice);
-    byId("message").className = this.#message?.tone ?? "";
+    const isSlow = this.#waiting > 0 && Date.now() - this.#waitingSince > SLOW_MS;
+    const message = isSlow ? { text: "The table is slow to answer. Still trying…", tone: "news" } : this.#message;
+    setText("message", message?.text ?? turn.advice);
+    byId("message").className = message?.tone ?? "";
     const { text, urgent } = clockOf(table.state, table.now());
     byId("clock").classList.toggle("urgent", urgent);
     return setText("clock", text);
