@@ -11,6 +11,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from craps.domain.clock import as_time
+from craps.projections import projector
 from craps.services.bus import forwarding
 from craps.services.engine import engine, queue
 from craps.services.messages.event_ids import Epoch
@@ -31,7 +32,7 @@ from tests.simulation.scheduler import Scheduler, Violation, require
 from tests.simulation.storage import Disks
 from tests.simulation.strays import run_release_before
 from tests.simulation.wallet import SimulatedWallet
-from tests.simulation.workers import Author, Inline, Worker
+from tests.simulation.workers import Author, Inline, InlineExecutor, Worker
 
 START = datetime(2027, 1, 31, 23, 59, 56, tzinfo=UTC)  # A day, a week and a month are about to end.
 PLAY_SECONDS = 8
@@ -206,6 +207,7 @@ def simulate(seed, show=None, *, wallet=False):
             shrunk_limits(random),
             patch.object(engine, "log", world),
             patch.object(queue, "log", world),
+            patch.object(projector, "ThreadPoolExecutor", InlineExecutor),
             patch.multiple(forwarding, **forwarding_patches(world)),
             patch.multiple(schema, time=simulated_time, _LONG_DEAD_SECONDS=10**10),
             patch.object(clock, "PATIENCE_SECONDS", 3 if world.follows_the_wall else clock.PATIENCE_SECONDS),
