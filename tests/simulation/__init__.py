@@ -1,1 +1,1 @@
-"""A deterministic simulator of several workers under faults. See docs/simulator.md."""
+"""A deterministic simulator of several workers under faults. See docs/testing.md."""
