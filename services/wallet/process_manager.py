@@ -45,6 +45,7 @@ class ProcessManager:
             if type(reply) is not Waiting:
                 return reply
             if not (await self.send(reply.due) and await self._ask_for(reply)):
+                await self.record()  # First, so that `wallet_pending` shows the caller why.
                 return self.unavailable()
             reply = await self._engine(informed(request, self._take()))
         if type(reply) is Waiting:

@@ -93,6 +93,9 @@ def test_an_unknown_outcome_is_taken_up_by_the_same_id(caller, bank, ann, table,
 def test_a_debit_that_nobody_asks_about_again_is_rolled_back(caller, bank, ann, table):
     bank.manner[ann, "debit"] = mute
     assert code_of(caller.send(f"player.{ann}.{table}.bet", {"id": "x", "bets": FIELD})[0]) == "unavailable"
+    assert [(one["verb"], one["last_error"]) for one in pending(caller, ann)] == [
+        ("debit", "the wallet did not answer in time")
+    ]
     until(lambda: bank.cash[ann] == 990)
     settle(caller, ann)
     assert bank.cash[ann] == 1000 and not bank.requests("credit", ann)
