@@ -17,8 +17,9 @@ from craps.domain.account.state import Account
 from craps.services.engine.repository import Stream
 from craps.services.runtime.rulebook_files import BUILT_IN
 from craps.services.store import opened, schema
+from craps.services.store.codec import decode_event
 from craps.services.store.database import FORMAT
-from craps.services.store.hash_chain import decode_event, link_of
+from craps.services.store.hash_chain import link_of
 from craps.services.store.snapshots import Snapshot
 from tests.apidoc.tour import NO_HURRY, Script, connected, published, send, tour, wager
 from tests.compatibility import rows
@@ -123,7 +124,7 @@ async def keep_a_checkpoint(connection, data, folder):
 
 async def play_with_a_wallet(data, folder):
     """A test store with an outside wallet. It is left with a stake in play, and a credit that is due."""
-    bank, steps = ServedBank({"ann": 1000, "bob": 1000}), []
+    bank, steps = ServedBank({"ann": 1000, "bob": 1000, "cy": 0}), []
 
     async def do(subject, outcome="ok", **request):
         script = Script(f"wallet-{len(steps)}")
@@ -145,6 +146,8 @@ async def play_with_a_wallet(data, folder):
         async with connected(backend.url) as connection:
             await bank.serve(connection)
             await do("operator.solo.open", rulebook="vault", vault=10**6, rules=NO_HURRY)
+            await do("operator.shared.open", rulebook="american", vault=10**6, rules=NO_HURRY)
+            await do("player.cy.shared.join")
             await do("cashier.bob.set_limit", kind="loss", period="month", amount=500)
             await tap("ann", [1, 2], wager("field", 10))
             await do("player.ann.solo.bet", "insufficient_funds", bets=[wager("field", 5000)])

@@ -8,14 +8,14 @@ RECORDED = Path(__file__).parent / "format-1"
 RECORDINGS = sorted(RECORDED.parent.glob("format-*"))
 WALLET_FLAGS = ("--wallet", "--wallet-timeout", "0.5", "--test-controls")
 
-# Text that differs from run to run, by field. Times are known by their shape alone.
+# Text that differs from run to run, by field. Times and hashes are known by their shape alone.
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z"
+_HASHES = "[0-9a-f]{64}", "[0-9A-Za-z+/]{43}="
 _EVENT_ID = r"[0-9a-f]+-[0-9a-f]+-\d+:\d+"
 _MASKS = {
-    **dict.fromkeys(("link", "commitment", "server_seed"), "[0-9a-f]{64}"),
     **dict.fromkeys(("salt", "key"), "[0-9a-f]+"),
-    **dict.fromkeys(("message", "Nats-Service-Error", "epoch", "next"), ".+"),
-    **dict.fromkeys(("id", "Nats-Msg-Id"), _EVENT_ID),
+    **dict.fromkeys(("message", "Nats-Service-Error", "epoch", "next", "ticket"), ".+"),
+    **dict.fromkeys(("id", "head", "Nats-Msg-Id"), _EVENT_ID),
 }
 
 
@@ -29,7 +29,7 @@ def exactly(_field, old, new):
 
 def but_for_times_and_hashes(field, old, new):
     if isinstance(old, str) and isinstance(new, str):
-        for mask in (_TIME, _MASKS.get(field)):
+        for mask in (_TIME, *_HASHES, _MASKS.get(field)):
             if mask and re.fullmatch(mask, old):
                 return bool(re.fullmatch(mask, new))
     if isinstance(old, float) and isinstance(new, float):  # Maths libraries differ in the last digits.
@@ -40,6 +40,12 @@ def but_for_times_and_hashes(field, old, new):
 def but_for_the_dice(field, old, new):
     by_chance = field in {"dice", "total", "outcome", "due", "payout", "net", "balance", "vault"}
     return type(old) is type(new) if by_chance else but_for_times_and_hashes(field, old, new)
+
+
+def comparison_for(step):
+    if step["subject"].endswith(".query.checkpoint"):  # How far the signer has got is a matter of timing.
+        return lambda _field, old, new: type(old) is type(new)
+    return but_for_the_dice if "by_chance" in step else but_for_times_and_hashes
 
 
 def differences(old, new, same, path="$", field=None):

@@ -41,10 +41,12 @@ def test_no_public_name_is_dropped(folder):
 async def test_the_recorded_requests_get_the_recorded_replies_and_events(tmp_path, folder):
     with Backend(tmp_path / "data") as backend:
         async with connected(backend.url) as connection:
+            changed = []
             for old in read_lines("wire.jsonl", folder):
                 new = await send(connection, request_of(old))
-                same = recorded.but_for_the_dice if "by_chance" in old else recorded.but_for_times_and_hashes
-                assert differences(old, new, same) == [], request_of(old)
+                same = recorded.comparison_for(old)
+                changed += [f"{old['subject']}: {found}" for found in differences(old, new, same)]
+            assert not changed, "\n".join(changed)
             events = {
                 (e["subject"], e["body"]["data"]["version"]): e for e in await published(connection, new)
             }
@@ -102,13 +104,13 @@ async def pay_what_the_wallet_store_owes(data, db_url, folder):
             script.do("player.bob.solo.roll")
             script.ask("query.wallet_pending", notes={"until_empty": "pending"})
             await script.play(connection)
-    assert (bank.cash, bank.breaches) == ({"ann": 1020, "bob": 1010}, [])
+    assert (bank.cash, bank.breaches) == ({"ann": 1020, "bob": 1010, "cy": 0}, [])
     audit(data, db_url)
 
 
 def but_for_restarted_clocks(field, old, new):
     """The store has been down since it was recorded."""
-    return field in ("version", "deadline") or recorded.exactly(field, old, new)
+    return field in ("version", "deadline", "now", "rollable_at") or recorded.exactly(field, old, new)
 
 
 def audit(data, db_url, *flags):
