@@ -28,7 +28,6 @@ MOVED: Final = {
     "services.audit.terminal": "services.cli.output.audit",
     "services.bus.discovery": "services.worker.discovery",
     "services.bus.jetstream": "services.relay.jetstream",
-    "services.chain": "services.store.hash_chain",
     "services.children": "services.runtime.subprocesses",
     "services.cli.finding": "services.cli.queries",
     "services.demo": "services.cli.demo.tour",

@@ -30,8 +30,8 @@ from ...projections.vault_history import (
 from ..runtime.files import FileKind, opens_with
 from ..runtime.times import show_period, show_time, zone_name
 from ..store import EventStore
+from ..store.codec import decode_event
 from ..store.event_store import table_stream
-from ..store.hash_chain import decode_event
 from . import charts
 from . import figures as wording
 from .direct_queries import dice_by_table, every_group, total_of

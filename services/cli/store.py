@@ -143,7 +143,7 @@ def restore(
         _say(f"The store has not heard of key {', '.join(newer)}: repeat any rotation and retirement since.")
     _say(
         "Whatever came later is lost, exclusions, freezes and limits included. Start the workers, and run "
-        "`craps lost` before you let players in: it lists the losses, and can send the cashier's again.",
+        "`craps lost` before you let players in: it lists the losses, and can resend the cashier's commands.",
         "Put signing.key back too, or whoever keeps checkpoints will not know the key that signs the next.",
     )
 

@@ -1,7 +1,7 @@
 """The backup file: gzip of a first line, then MessagePack frames that each follow their 4-byte length.
 
-The frames are one Header, pages of the log, and one Trailer. The file is no database on purpose: it cannot
-be served without a restore, and so without a new epoch.
+The frames are one Header, pages of the log, and one Trailer. It is deliberately not a database, so the only
+way to serve it is a restore, which starts a new epoch.
 """
 
 import gzip
@@ -25,6 +25,8 @@ _MAGIC: Final = b"craps backup, format "
 
 
 class Header(Struct, frozen=True, tag=True):
+    """The first frame. `head` is the last position in the backup."""
+
     taken_at: Time
     head: int
     pulse: Pulse
@@ -35,6 +37,8 @@ class Page(Struct, frozen=True, tag=True):
 
 
 class Trailer(Struct, frozen=True, tag=True):
+    """The last frame: the count and checksum of every row."""
+
     rows: int
     sha256: str
 
@@ -44,6 +48,8 @@ _decode = msgspec.msgpack.Decoder[Frame](Frame).decode
 
 
 class Writer:
+    """Writes a backup as a stream of frames, in constant memory."""
+
     def __init__(self, file: IO[bytes], header: Header, format: int = FORMAT) -> None:
         self._file = gzip.GzipFile("", "wb", 1, file)
         self._digest = Digest()
@@ -70,7 +76,7 @@ class Writer:
 
 
 class Reader:
-    """Whatever is wrong with the file is a SetupError, by the end of `pages` at the latest."""
+    """Reads a backup page by page. Any damage raises SetupError, at the latest when `pages` ends."""
 
     def __init__(self, path: Path, file: gzip.GzipFile) -> None:
         self._path, self._file = path, file

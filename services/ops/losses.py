@@ -47,6 +47,8 @@ class PlayerLoss(Struct):
 
 
 class VaultLoss(Struct):
+    """What operators put into a table's vault and took out."""
+
     table: str
     funded: int = 0
     skimmed: int = 0

@@ -18,6 +18,8 @@ from ..store.log_copy import Progress, filling, no_progress, pages, read_pulse
 
 
 class Migrated(Struct, frozen=True):
+    """The outcome of a move. Every row up to `head` was read back and compared."""
+
     source: str
     destination: str
     head: int
@@ -61,7 +63,7 @@ def _has_arrived(source: EventStore, target: EventStore) -> bool:
 
 
 def _carry_bookmark(old_views: ReadModelStore, target: EventStore, views: ReadModelStore) -> None:
-    """Without it, a stream that retention has emptied would be published again."""
+    """Copy the relay's place, or a stream that retention has emptied would be published again."""
     views.prepare(target)
     bookmark = old_views.bookmark(BOOKMARK) if old_views.database.has_table("bookmarks") else None
     if bookmark and not views.bookmark(BOOKMARK):
@@ -69,7 +71,7 @@ def _carry_bookmark(old_views: ReadModelStore, target: EventStore, views: ReadMo
 
 
 def unfence(store: EventStore, new_epoch: Callable[[], Sequence[StoredEvent]]) -> None:
-    """Only with a new epoch: the store's rounds may have been played out in PostgreSQL."""
+    """Reopen a store that was moved. It needs a new epoch, since its rounds may have ended in PostgreSQL."""
     with store.database.changing_schema() as session:
         lift_fence(session)
         session.insert(new_epoch())

@@ -1,6 +1,6 @@
 """Ending the open rounds whose seeds may be known, after a restore or a key's retirement.
 
-This only brings the moment forward: the engine reseeds such a round before any command touches it.
+The engine would reseed each such round before its next command anyway. This does them all at once.
 """
 
 from collections.abc import Iterator

@@ -26,6 +26,8 @@ from .reseed import reseed
 
 
 class Restored(Struct, frozen=True):
+    """The outcome of a restore. `reseeded` counts the open rounds that got a new seed."""
+
     store: str
     head: int  # The last position of the old history.
     identity: Identity

@@ -25,7 +25,7 @@ from .snapshots import Snapshots
 
 RECEIPT_TOPIC: Final = "v1.Receipt"
 OUTAGE_SECONDS: Final = 10
-_RELAPSE_SECONDS: Final = 60  # Outages this close count as one: some tables may not have heard of the first.
+_RELAPSE_SECONDS: Final = 60  # Outages this close are merged, since an idle table only learns of the last.
 _PAGE: Final = 2000
 _DOMAIN_ONLY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
 

@@ -4,13 +4,9 @@ link = SHA-256(the previous link in hex, then the event's JSON without its link)
 """
 
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, Final
+from typing import Final
 
 import msgspec
-
-if TYPE_CHECKING:
-    from .codec import TOPICS as TOPICS
-    from .codec import decode_event as decode_event
 
 NO_LINK: Final = b"0" * 64
 LINK_BYTES: Final = len(b',"link":""}') + 64
@@ -33,12 +29,3 @@ def follows(state: bytes, previous: bytes) -> bool:
     """Whether these bytes are an event that was sealed after `previous`, unchanged."""
     link = sha256(b"%b%b}" % (previous, state[:-LINK_BYTES])).hexdigest().encode()
     return state[-LINK_BYTES:] == b',"link":"%b"}' % link
-
-
-def __getattr__(name: str) -> Any:
-    """`TOPICS` and `decode_event` belong to the codec, which imports this module."""
-    if name not in ("TOPICS", "decode_event"):
-        raise AttributeError(name)
-    from . import codec
-
-    return getattr(codec, name)

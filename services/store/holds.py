@@ -7,7 +7,7 @@ from msgspec import Struct
 from ..runtime.errors import SetupError
 from .database import Connections, Session
 
-# Without a pulse, a worker that is still running also stops calling itself healthy.
+# The heartbeat is refused too, so that a worker that is still running stops being ready.
 _FENCES: Final = {"moved_no_events": "INSERT ON stored_events", "moved_no_pulse": "UPDATE ON pulse"}
 
 

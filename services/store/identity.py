@@ -54,6 +54,8 @@ class StoreMode(Struct, frozen=True):
 
 
 class StoreEvent(Struct, frozen=True, tag=True, tag_field="type"):
+    """Something that happened to the store itself. These are not published."""
+
     version: int
     at: Time
 

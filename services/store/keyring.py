@@ -35,7 +35,7 @@ def parse_keys(text: str, source: str) -> dict[str, bytes]:
 
 
 def write_keys(path: Path, keys: Iterable[bytes], *, replace: bool) -> None:
-    """Durably, all at once, and for the owner alone. Without `replace`, an existing file wins."""
+    """Write a key file atomically, readable by its owner alone. Without `replace`, an existing file wins."""
     with drafting(path, private=True, replace=replace) as draft:
         if os.geteuid() == 0:  # Root may be acting for the workers' user, who must still read it.
             like = (path if path.exists() else path.resolve().parent).stat()

@@ -59,6 +59,8 @@ def read_pulse(store: EventStore) -> Pulse:
 
 
 class Filler:
+    """Writes another store's rows at their own positions, and reads them back before the commit."""
+
     def __init__(self, database: EventLog, session: Session) -> None:
         self._database, self._session = database, session
         self._written, self._read_back = Digest(), Digest()

@@ -1,14 +1,14 @@
 """Snapshots, kept with eventsourcing's event store. They only save time: any of them may be missing."""
 
-import re
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any, Final
 
 import msgspec
-import msgspec.inspect
 from eventsourcing.persistence import AggregateRecorder, EventStore, JSONTranscoder, Mapper, StoredEvent
 from msgspec import Struct
+from msgspec.inspect import Metadata, type_info
+from msgspec.structs import astuple
 
 from ...domain.account.state import Account
 from ...domain.table.state import Table
@@ -19,8 +19,16 @@ _SUM_DIGITS: Final = 32
 
 def topic_of(kind: type) -> str:
     """It follows from the fields, at every depth, so a snapshot from before a change is passed over."""
-    shape = re.sub(r"<class '[\w.]*\.| at 0x\w+", "", repr(msgspec.inspect.type_info(kind)))
-    return f"{kind.__name__}.{sha256(shape.encode()).hexdigest()[:12]}"
+    return f"{kind.__name__}.{sha256(repr(_shape(type_info(kind))).encode()).hexdigest()[:12]}"
+
+
+def _shape(node: object) -> object:
+    """Names, types and defaults. Descriptions and modules are left out, as they change no stored byte."""
+    if isinstance(node, Metadata):
+        return _shape(node.type)
+    if isinstance(node, Struct):
+        return [type(node).__name__, *map(_shape, astuple(node))]
+    return [*map(_shape, node)] if isinstance(node, tuple) else getattr(node, "__name__", repr(node))
 
 
 _TOPICS: Final[dict[type, str]] = {kind: topic_of(kind) for kind in (Table, Account)}
@@ -28,6 +36,8 @@ _DECODERS: Final = {topic: msgspec.json.Decoder(tuple[str, kind]) for kind, topi
 
 
 class Snapshot(Struct):
+    """An aggregate's state as of one version of its stream."""
+
     originator_id: str
     originator_version: int
     link: bytes  # Of the event at that version, so that a snapshot of another history is not believed.
@@ -40,6 +50,8 @@ def _checksum(stream: str, version: int, body: bytes) -> bytes:
 
 
 class _StructMapper(Mapper[str]):
+    """The stock Mapper reads an object's `__dict__`, which a Struct does not have."""
+
     def to_stored_event(self, domain_event: Any) -> StoredEvent:
         state = msgspec.json.encode((domain_event.link.decode(), domain_event.state))
         topic = _TOPICS[type(domain_event.state)]
@@ -56,6 +68,8 @@ class _StructMapper(Mapper[str]):
 
 
 class Snapshots:
+    """The snapshot store. It keeps the latest of each stream, and passes over any that it cannot trust."""
+
     def __init__(self, database: EventLog, recorder: AggregateRecorder) -> None:
         self._database = database
         self._mapper = _StructMapper(JSONTranscoder())
@@ -86,7 +100,7 @@ class Snapshots:
     def save(self, snapshots: Sequence[Snapshot]) -> None:
         """Replace each stream's snapshot. Raises ConflictError if another worker has just saved the same."""
         marks = ",".join("?" * len(snapshots))
-        with self._database.reading() as session:  # Whatever their versions, the old ones are of no more use.
+        with self._database.reading() as session:  # One is enough, so the old ones go.
             streams = (snapshot.originator_id for snapshot in snapshots)
             session.execute(f"DELETE FROM snapshots WHERE originator_id IN ({marks})", *streams)
         with self._database.translating():

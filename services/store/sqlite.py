@@ -88,6 +88,8 @@ class _Datastore(SQLiteDatastore):
 
 
 class _Session:
+    """The SQLite adapter for `Session`."""
+
     def __init__(self, raw: sqlite3.Connection) -> None:
         self.cursor = raw.cursor()
         self.cursor.row_factory = None
@@ -142,6 +144,8 @@ def _for_rows(statement: str, rows: int, width: int) -> str:
 
 
 class _ViewSession(_Session):
+    """For read models, whose totals may be too large for SQLite's integers."""
+
     def select(self, sql: str, *params: object) -> list[tuple[Any, ...]]:
         if "big_sum(" in sql:
             # SQLite's own sum is far quicker. It fails if it overflows, and gives a real if it reads a blob.

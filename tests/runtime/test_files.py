@@ -1,11 +1,13 @@
 """The one guard for files that we write."""
 
 import os
+import re
 
 import pytest
 
 from craps.services.runtime.errors import SetupError
 from craps.services.runtime.files import FileKind, opens_with, write_file, writing_file
+from tests.support.tools import CHECKOUT
 
 REPORT = FileKind("report", opens_with(b"<report>"))
 
@@ -42,3 +44,13 @@ def test_a_write_that_fails_leaves_the_earlier_file_and_no_draft(tmp_path):
 def test_a_folder_or_a_missing_one_is_named(tmp_path, name, says):
     with pytest.raises(SetupError, match=says):
         write_file(tmp_path / name, b"<report>", REPORT)
+
+
+def test_no_other_module_writes_a_file_by_itself():
+    writes = re.compile(r"""\.write_(text|bytes)\(|\bopen\([^)]*["'][wx]b?["']""")
+    found = {
+        str(path.relative_to(CHECKOUT / "services"))
+        for path in (CHECKOUT / "services").rglob("*.py")
+        if writes.search(path.read_text())
+    }
+    assert found <= {"runtime/files.py", "testing/sandbox.py"}  # The sandbox writes in a folder of its own.

@@ -1,7 +1,11 @@
 """A snapshot saves time, and never changes an answer."""
 
-import pytest
+from typing import Annotated
 
+import pytest
+from msgspec import Meta, defstruct
+
+from craps.services.store.snapshots import topic_of
 from tests.store.house import House
 
 
@@ -82,3 +86,12 @@ def test_a_table_from_a_snapshot_goes_on_with_its_open_round(tmp_path, db_url):
         assert f"t:{table}" in [found[0] for found in snapshots(house)]
     with House(tmp_path, db_url) as house:
         assert house.must(f"dealer.{table}.roll", player=player, dice=[1, 3])["vault"] == 100_990
+
+
+def test_a_snapshots_topic_follows_its_fields_at_every_depth_and_not_their_descriptions():
+    def topic(*inner):
+        return topic_of(defstruct("State", [("seats", dict[str, defstruct("Seat", inner)])]))
+
+    shapes = [("a", int)], [("b", int)], [("a", str)], [("a", int, 1)], [("a", int), ("b", int, 0)]
+    assert len({topic(*fields) for fields in shapes}) == len(shapes)
+    assert topic(("a", Annotated[int, Meta(description="reworded")])) == topic(("a", int))

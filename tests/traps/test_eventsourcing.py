@@ -28,7 +28,8 @@ from craps.services.store import (
     sqlite,
 )
 from craps.services.store import postgres as pg
-from craps.services.store.hash_chain import NO_LINK, decode_event
+from craps.services.store.codec import decode_event
+from craps.services.store.hash_chain import NO_LINK
 from craps.services.store.postgres_log import PostgresEventLog
 from tests.simulation.plants import checkpoint_without_compare_and_set, split_the_append, trust_a_stale_cache
 
