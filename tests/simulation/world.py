@@ -66,8 +66,9 @@ class World:
         self.database_skew = self.stalled_until = 0.0
         self.older_copy = None
         self.players = PLAYERS[: random.randint(2, 4)]
-        has_wallet = random.random() < 0.5 or wallet
+        has_wallet = seed % 2 == 1 or wallet
         self.wallet = SimulatedWallet(self, self.players) if has_wallet else None
+        self.counts["seed with a wallet"] += has_wallet
         self.blackouts, self.tools, self.keys, self.last_error = [], [], {}, None
         self.disks = Disks()
         self.bus, self.stream, self.ledger = Bus(self), Stream(self), Ledger(self)
