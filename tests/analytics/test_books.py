@@ -19,6 +19,7 @@ from craps.projections import projector
 from craps.projections.requests import END_OF_TIME
 from craps.projections.stats import AskStats, stats
 from craps.services.analytics import books as ledger
+from craps.services.analytics import direct_queries
 from craps.services.analytics.books import Ledger, close_books
 from craps.services.runtime.times import read_span
 from craps.services.store import opened
@@ -231,3 +232,19 @@ def test_a_store_of_release_1_is_read_and_left_as_it_is(craps, tmp_path):
         events = [decode_entry(entry) for entry in store.entries(0, 10**6)]
     stated = {event.player: event.balance for event in events if hasattr(event, "balance")}
     assert {row["player"]: row["closing"] for row in json.loads(out)["rows"]} == stated != {}
+
+
+@pytest.mark.parametrize("projected", [True, False], ids=["up to date", "behind"])
+def test_a_database_login_that_cannot_write_gets_the_same_books(
+    craps, postgres, tmp_path, monkeypatch, projected
+):
+    db, casino = postgres.new_database(), small_casino()
+    monkeypatch.setattr(direct_queries, "_PROJECTOR_SECONDS", 0.1)
+    with opened(tmp_path, db, create=True) as (store, read_models):
+        casino.save(store, commands=None if projected else 2)
+        read_models.catch_up(store)
+        casino.save(store)
+    read_only = f"{db}{'&' if '?' in db else '?'}options=-cdefault_transaction_read_only%3Don"
+    first = craps("books", "--json", "--db", read_only, data=tmp_path)
+    assert first == craps("books", "--json", "--db", db, data=tmp_path)
+    assert json.loads(first[1])["rows"][0]["closing"] == casino.accounts["007"].balance

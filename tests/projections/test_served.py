@@ -162,6 +162,16 @@ def test_statements_say_what_was_bet_in_the_zone_asked(served, craps):
     assert " ".join(lines("table-rounds", "b")[1].split()[2:]) == "p0 1 decided 1 10 0 -10 0 0 0"
 
 
+def test_the_list_of_tables_can_be_filtered(served, craps):
+    served.do("operator.b.set_labels", labels={"owner": "p0"})
+
+    def names(*flags):
+        out = craps("tables", *flags, "--json", "--nats", served.backend.url, data=False)[1]
+        return [table["table"] for table in json.loads(out)]
+
+    assert (names("--label", "owner=p0", "--status", "open"), names("--status", "paused")) == (["b"], [])
+
+
 def test_answers_stay_right_while_the_read_models_are_rebuilt(served):
     with ThreadPoolExecutor(1) as thread:
         rebuild, played = thread.submit(run_craps, "rebuild", *served.where), 0
