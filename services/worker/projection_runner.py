@@ -19,7 +19,7 @@ from ..store import EventStore, ReadModelStore
 READ_MODELS: Final = "read models"  # The role of a worker that can answer from all of its own.
 # The least time from one batch to the next, unless a query is waiting. Changes to one row within a batch
 # are one write, so while commands are queueing a slower pace leaves them more of the machine.
-_PACE_SECONDS: Final = 0.02
+_PACE_SECONDS: Final = 0.04
 _STRAINED_PACE_SECONDS: Final = 0.25
 _IDLE_TICKS: Final = 3  # For a commit that nobody announced.
 _RECHECK_SECONDS: Final = 2.0
