@@ -6,6 +6,9 @@ INSTALL := $(BIN)/python -W ignore -m pip install -qq --disable-pip-version-chec
 PROGRAMS := $(BIN)/python scripts/install_programs.py
 PINS := pyproject.toml constraints.txt
 
+# The tests start hundreds of processes, and each would compile the whole source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help demo play run test lint format bench simulate chaos cluster matrix check-install check-deploy check-image api pins clean runtime dev
