@@ -229,7 +229,7 @@ def _show_losses(losses: "Losses") -> None:
     section("Wallet transfers to reconcile", "ref player verb amount state action", transfers)
     _say("", "What was acknowledged but not yet published is not here: compare with the cashier's records.")
     if waiting := sum(command.state == "lost" for command in losses.commands):
-        _say(f"{waiting:,} of the cashier's commands are not in force: `craps lost --resend` sends them.")
+        _say(f"Not in force: {waiting:,} of the cashier's commands. `craps lost --resend` sends them.")
 
 
 def _terms(fields: dict[str, object]) -> str:

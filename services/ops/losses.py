@@ -94,7 +94,7 @@ class Losses(Struct):
     def add(self, event: Facts) -> None:
         self.events, self.first_at, self.last_at = self.events + 1, self.first_at or event.at, event.at
         player, table, amount = event.player or "", event.table or "", event.amount or 0
-        if event.type in ("Deposited", "Withdrawn", "BankrollChanged"):
+        if event.type in ("Deposited", "Withdrawn", "BankrollChanged", "CreditDue"):
             loss = self.players.setdefault(player, PlayerLoss(player))
             loss.deposited += amount if event.type == "Deposited" else 0
             loss.withdrawn += amount if event.type == "Withdrawn" else 0
@@ -103,7 +103,7 @@ class Losses(Struct):
             vault = self.vaults.setdefault(table, VaultLoss(table))
             vault.funded += amount if event.type == "VaultFunded" else 0
             vault.skimmed += amount if event.type == "VaultSkimmed" else 0
-        elif event.ref:
+        if event.ref:
             self._add_transfer(event.ref, event)
         if command := _command_behind(event):
             self.commands.append(command)
