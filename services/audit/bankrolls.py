@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from ...domain import events as ev
-from ..store import EventStore, UnknownFormatError
+from ..store import DamageError, EventStore, UnknownFormatError
 from ..store.codec import decode_event
 from ..store.event_store import account_stream, table_stream
 from .round_record import UNREADABLE
@@ -27,7 +28,9 @@ class Bankroll(Struct, frozen=True):
 
 
 def bankrolls(store: EventStore | None, events: Sequence[ev.TableEvent]) -> list[Bankroll]:
-    """Without a store, only what the round's own events show."""
+    """Without a store, only what the round's own events show. The same if the cash is in a wallet."""
+    with suppress(DamageError):
+        store = None if store and store.identity().mode.wallet else store
     play = [event for event in events if type(event) is not ev.PayoutAdjusted]
     found = []
     for result in results(events):
@@ -51,7 +54,7 @@ def _balance(store: EventStore, player: str, event: ev.TableEvent, *, finished: 
         versions = range(1, store.versions([stream]).get(stream, 0) + 1)
         version = bisect_left(versions, position, key=lambda version: _position(store, stream, version))
         # A command's account events follow all its table events, the next round's start included.
-        for moved in map(decode_event, store.read(stream, version, 1)):
+        for moved in map(decode_event, store.read(stream, version, 2)):  # StakesChanged may come first.
             if type(moved) is ev.BankrollChanged and (moved.at, moved.cause) == (event.at, event.cause):
                 round = ev.round_of(event) or 0
                 if moved.table == event.table and moved.round <= (round if finished else round - 1):

@@ -54,7 +54,7 @@ def render(checked: Checked, player: str | None = None, tz: str = "UTC") -> str:
         ended=ended,
         steps=steps,
         rolls=[(step, _derived(step.rolled, ended)) for step in steps if step.rolled],
-        blind_tap=story.is_blind_tap(checked, steps),
+        tap=story.opening_tap(checked, steps),
         players=players,
         colours=colours,
         own=own,

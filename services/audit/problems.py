@@ -13,6 +13,8 @@ def place_name(stream: str) -> str:
 
 
 class Problems:
+    """A bounded list: a few problems for each place, and a count of the rest."""
+
     def __init__(self) -> None:
         self.listed: list[tuple[str, str]] = []
         self.unlisted = 0

@@ -30,6 +30,8 @@ class _UnreadableError(Exception):
 
 
 class ModelCheck(Struct):
+    """`notes` name the models that could not be compared, and `compared` counts the others."""
+
     problems: list[str] = []
     notes: list[str] = []
     compared: int = 0
@@ -55,7 +57,7 @@ def _check_models(store: EventStore, views: ReadModelStore, read: Read) -> Model
         closing(views.scratch(Path(folder))) as scratch,
     ):
         scratch.prepare(store)
-        # Most of the way first, so that the snapshot is held for the last few events and the comparison.
+        # Build up to the checkpoints first, so that the snapshot below is held only briefly.
         _fold(store, read, scratch, views.checkpoints(), found)
         found.problems += [f"read model {name}: it is stuck {why}" for name, why in views.faults().items()]
         with views.snapshot() as (live, targets):

@@ -30,7 +30,7 @@ def audit_round(store: EventStore, views: ReadModelStore, table: str, round: int
         checked = check(read_record(store, table, round, indexed))
         if checked.verdict != "failed":
             return checked
-    # The fault may be the index's, so the events get the last word.
+    # The index may be what is wrong, so look for the round in the table's whole stream.
     return check(read_record(store, table, round, _scan(store.rows_of(table_stream(table)), round)))
 
 

@@ -52,7 +52,7 @@ def _end_with_parent() -> None:
 
 
 def _work_and_send(work: Callable[[], object], pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent sees to Ctrl-C.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that scratch files are removed.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     result = failure = None

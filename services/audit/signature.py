@@ -16,7 +16,7 @@ from ..store.event_store import table_stream
 from ..store.hash_chain import link_of
 from ..transparency import merkle, proofs
 from ..transparency.notes import Note, NoteError, VerifierKey
-from ..transparency.status import signing_status
+from ..transparency.status import WAIT_SECONDS, SigningStatus, signing_status
 from .round_record import Checked, Record, Signature
 
 EXPORT_WAIT_SECONDS: Final = 5
@@ -42,11 +42,10 @@ def attest(store: EventStore, record: Record, wait_seconds: float = 0) -> Attest
     """The round's attestation, or else why it has none. It waits for a signer that seems to be running."""
     stream, versions = table_stream(record.table), versions_to_prove(record)
     position = max(store.positions(stream, versions[-1:]).values(), default=0)
-    deadline = time.monotonic() + wait_seconds
-    while (status := signing_status(store)).may_yet_cover(position) and time.monotonic() < deadline:
-        if not status.started and not _is_served(store):
-            break
-        time.sleep(_POLL_SECONDS)
+    try:
+        status = _status_covering(store, position, wait_seconds)
+    except DamageError as error:
+        return str(error)
     if status.note is None or status.key is None or status.position < position:
         return status.reason or NOT_COVERED
     try:
@@ -56,9 +55,20 @@ def attest(store: EventStore, record: Record, wait_seconds: float = 0) -> Attest
     return Attestation(status.note, status.key, inclusion)
 
 
+def _status_covering(store: EventStore, position: int, wait_seconds: float) -> SigningStatus:
+    began = time.monotonic()
+    while (status := signing_status(store)).may_yet_cover(position):
+        # A signer that has never run may be starting beside a live worker, or may not be configured at all.
+        patience = wait_seconds if status.started else min(wait_seconds, WAIT_SECONDS) * _is_served(store)
+        if time.monotonic() - began >= patience:
+            break
+        time.sleep(_POLL_SECONDS)
+    return status
+
+
 def _is_served(store: EventStore) -> bool:
     pulse = store.last_pulse() if store.database.has_table("signed_checkpoints") else ""
-    return bool(pulse) and abs(seconds_between(pulse, now())) < EXPORT_WAIT_SECONDS
+    return bool(pulse) and abs(seconds_between(pulse, now())) < WAIT_SECONDS
 
 
 def check_signature(

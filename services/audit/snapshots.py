@@ -1,4 +1,4 @@
-"""Snapshots against events. A worker believes a snapshot, so a wrong one would move money."""
+"""Snapshots against events. A worker loads one with no replay, so a wrong one would move money."""
 
 from collections.abc import Callable
 from hashlib import sha256

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...domain import events as ev
 from ...domain.bets.bet import Bet, Hand
+from ...domain.dice import SeedOrigin
 from ...domain.narration import describe
 from ...domain.postings import postings
 from ...domain.replay.inference import step_at
@@ -31,6 +32,14 @@ VERDICTS: Final = {
     "open": "The round is still in play. So far every event is what the rules give.",
     "failed": "The record did not pass its checks.",
 }
+_TAP_WITH_TICKET: Final = (
+    "The round began with a tap. Its ticket fixed the seed beforehand, but not the round's number, which "
+    "also goes into the first roll."
+)
+_TAP_WITH_NO_TICKET: Final = (
+    "The round began with a tap that had no ticket, so the house saw the client seed before it committed: "
+    "nothing proves that it did not choose the first roll."
+)
 
 
 class Line(Struct, frozen=True):
@@ -126,18 +135,16 @@ def about_dice(checked: Checked, steps: Sequence[Step]) -> str:
     text = DICE_PROOFS[checked.dice]
     if checked.dice == "sealed" and any(step.rolled and step.rolled.forced for step in steps):
         text += " " + DICE_PROOFS["forced"]
-    if checked.dice in ("proven", "sealed") and is_blind_tap(checked, steps):
-        text += (
-            " The round began with a tap that had no ticket, so the house saw the client seed before it "
-            "committed: nothing proves that it did not choose the first roll."
-        )
+    origin = opening_tap(checked, steps)
+    if origin and checked.dice in ("proven", "sealed"):
+        text += " " + (_TAP_WITH_TICKET if origin.ticket else _TAP_WITH_NO_TICKET)
     return text
 
 
-def is_blind_tap(checked: Checked, steps: Sequence[Step]) -> bool:
+def opening_tap(checked: Checked, steps: Sequence[Step]) -> SeedOrigin | None:
+    """The origin of the round's seed, if one command both started the round and rolled."""
     started = checked.events[0] if checked.events else None
-    origin = started.seed_origin if type(started) is ev.RoundStarted else None
-    return bool(origin and steps[0].rolled and not origin.ticket)
+    return started.seed_origin if type(started) is ev.RoundStarted and steps[0].rolled else None
 
 
 def about_signature(signature: Signature) -> str:

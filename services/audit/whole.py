@@ -154,14 +154,14 @@ class _Audit:
         checkpoints = self.checkpoints.compare(second.leaves, second.roots)
         present = {
             "chains": self.head,
-            "dice": ledger.dice.proved,
+            "revealed dice": ledger.dice.proved,
             "payouts": ledger.dice.rolls,
             "accounts": ledger.accounts,
             "receipts": ledger.receipts.compared,
             "wallet transfers": ledger.wallet and ledger.wallet.compared,
             "money": self._events,
-            "snapshots": self._snapshots.compared,
-            "read models": second.models.compared,
+            "some snapshots" if self._snapshots.notes() else "snapshots": self._snapshots.compared,
+            "some read models" if second.models.notes else "read models": second.models.compared,
         }
         return Report(
             head=self.head,

@@ -23,7 +23,7 @@ class Checkpoint(Struct, frozen=True):
     key: Annotated[str, Meta(description="The verifier key of the newest key that signed it.")]
     behind_seconds: Annotated[int, Meta(description="The age of the oldest event that it lacks, or 0.")]
     stopped: Annotated[
-        str | None, Meta(description="Why the signer has stopped, if the store does not extend this note.")
+        str | None, Meta(description="Why signing has stopped, if the store does not extend this note.")
     ]
 
 

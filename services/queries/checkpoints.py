@@ -30,7 +30,10 @@ async def checkpoint(sources: AsyncSources, ask: Ask) -> Checkpoint:
     if status.note is None or status.key is None:
         raise Refusal("not_offered", status.reason or "nothing is signed yet")
     behind = await sources.in_thread(lambda: lag_seconds(store, status.position))
-    return Checkpoint(status.note, status.key, int(behind), status.fault)
+    stopped = status.fault
+    if not (stopped or ask.stale):
+        stopped = await sources.in_thread(lambda: proofs.departure(store, status))
+    return Checkpoint(status.note, status.key, int(behind), stopped)
 
 
 def consistency(sources: Sources, ask: AskConsistency) -> Consistency:
@@ -48,6 +51,6 @@ def inclusion(sources: Sources, ask: AskInclusions, table: str) -> Inclusions:
 
 ENDPOINTS: Final = (
     Endpoint("checkpoint", (), Ask, Checkpoint, checkpoint),
-    Endpoint("consistency", (), AskConsistency, Consistency, consistency),
+    Endpoint("consistency", (), AskConsistency, Consistency, consistency, costly=True),
     Endpoint("inclusion", ("table",), AskInclusions, Inclusions, inclusion, costly=True),
 )

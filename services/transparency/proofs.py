@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ...domain.errors import Refusal
 from ..messages.checkpoints import Inclusion
+from ..runtime.errors import DamageError
 from ..store import EventStore
 from .log import MerkleLog
-from .status import signing_status
+from .notes import Note, NoteError
+from .status import SigningStatus, signing_status
 
 
 def signed_log(store: EventStore, size: int) -> MerkleLog:
@@ -17,6 +19,18 @@ def signed_log(store: EventStore, size: int) -> MerkleLog:
     if size > status.size:
         raise Refusal("bad_request", f"the latest checkpoint has {status.size} events")
     return MerkleLog(store, status.position)
+
+
+def departure(store: EventStore, status: SigningStatus) -> str | None:
+    """Why the store no longer gives its note's root. The signer would find it too, but may not be running."""
+    try:
+        signed = Note.parse(status.note or "").head
+        if MerkleLog(store, status.position).root(signed.size) == signed.root:
+            return None
+        reason = f"the store's first {signed.size} events are not those that were signed"
+    except (DamageError, NoteError) as error:
+        reason = f"{status.size} events were signed, and {error}"
+    return reason if signing_status(store).note == status.note else None  # Or a restore has just come.
 
 
 def consistency(store: EventStore, old_size: int, size: int) -> list[bytes]:

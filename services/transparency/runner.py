@@ -22,7 +22,7 @@ from .notes import MAX_NOTE_BYTES, Note
 from .signer import Signer
 from .signing_keys import SigningKeys
 
-SIGN_SECONDS: Final = 0.5
+SIGN_SECONDS: Final = 0.75  # Each note is a synced write, which on SQLite takes a turn from the commands.
 _RECALL_SECONDS: Final = 30
 _FIRST_RECALL_SECONDS: Final = 5  # A new NATS cluster may still be choosing its leader.
 

@@ -61,7 +61,9 @@ class Witness:
             if note.head.origin != self.kept.head.origin:
                 news.append(f"the store was restored as {note.head.origin}, with every event that was seen")
         if latest.stopped is not None:
-            raise Alarm(f"the house's own signer has stopped: {latest.stopped}", self.kept, latest.note)
+            raise Alarm(
+                f"the backend says that signing has stopped: {latest.stopped}", self.kept, latest.note
+            )
         news += self._keep(note, key)
         if latest.behind_seconds > _BEHIND_SECONDS:
             raise Unproved("there are events that nobody signs", latest.note)

@@ -45,6 +45,9 @@ def test_it_says_what_it_compared_and_nothing_else(house, audit):
     status, out = audit()
     assert (status, "the one given, of 9 events: extended; signed by craps/" in out) == (0, True)
     assert "verified: chains, accounts, receipts, money, snapshots and read models agree." in out
+    with house.views.database.writing() as session:
+        session.execute("DELETE FROM checkpoints WHERE model = 'vault'")
+    assert "snapshots and some read models agree." in audit()[1]
     tamper(house.store, house.views, lambda intruder: None)
     status, out = audit(key=None)
     assert (status, "verified: chains, accounts, receipts and money agree." in out) == (0, True)

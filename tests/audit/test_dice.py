@@ -28,7 +28,7 @@ def test_forced_dice_are_shown_as_forced_and_fail_a_store_that_is_not_for_tests(
 
         house.views.catch_up(house.store)
         report = audit_store(house.store, house.views)
-        assert (report.problems, "dice" in report.compared) == ([], False)
+        assert (report.problems, "revealed dice" in report.compared) == ([], False)
         assert report.notes == ["this is a test store: 1 rolls were forced, and prove nothing"]
         Intruder(house.store).delete("store", 3)
         assert (

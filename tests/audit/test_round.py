@@ -139,7 +139,7 @@ def test_bankrolls_before_and_after_are_the_accounts_own(house):
         elif isinstance(event, ev.RoundStarted | ev.RoundEnded):
             now = dict(balances)
             if isinstance(event, ev.RoundEnded) or event.previous_round:  # Count what this command paid.
-                for paid in house.events[index : index + 6]:
+                for paid in house.events[index : index + 12]:
                     if isinstance(paid, ev.BankrollChanged) and (paid.at, paid.cause) == (
                         event.at,
                         event.cause,
@@ -151,6 +151,16 @@ def test_bankrolls_before_and_after_are_the_accounts_own(house):
     for (table, number), (before, after) in ended.items():
         for found in bankrolls(house.store, audit_round(house.store, house.views, table, number).events):
             assert (found.before, found.after) == (before.get(found.player, 0), after.get(found.player, 0))
+
+
+def test_a_player_with_a_loss_limit_has_the_right_bankroll_after(house):
+    game = house.open("t", "vault", dice_source="dealer")
+    ann = game.player("ann", 100)
+    ann.do(cmd.SetPlayerLimit, "loss", "day", 50)
+    ann.bet("field", 10)
+    game.throw("2-2")
+    events = audit_round(house.store, house.views, "t", 1).events
+    assert bankrolls(house.store, events) == [Bankroll("ann", 100, 110, 10, 0)]
 
 
 def test_a_carried_round_starts_from_the_bankroll_that_the_last_one_paid(house):

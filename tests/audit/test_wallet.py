@@ -124,6 +124,11 @@ def test_a_debit_that_ends_twice_or_is_taken_for_no_bet_and_a_credit_for_nothing
     )
 
 
+def test_a_round_shows_its_result_and_no_bankroll(house, craps):
+    status, out, _ = craps("audit", "t", 1, "--data", house.data)
+    assert (status, "ann 10 20 +10" in out, "Bankroll" in out) == (0, True, False)
+
+
 def test_a_store_that_keeps_its_own_bankrolls_has_no_transfers(house):
     house.intruder.delete("store", 3)
     says(house, "DebitRequested is of an outside wallet, and this store has none")

@@ -33,17 +33,21 @@ async def commands_a_second(postgres, roles, seconds):
         await rig.caller.open(TABLES, PLAYERS)
         solos = seated(TABLES, PLAYERS)
         await rig.measure(closed_loop(rig.caller, solos, seconds / 4))
-        rate = (await rig.measure(closed_loop(rig.caller, solos, seconds))).rate
+        before = sum(rig.cpu().values())
+        result = await rig.measure(closed_loop(rig.caller, solos, seconds))
         assert bool(signing_status(rig.store).size) == ("checkpoints" in roles)
-        return rate
+        return result.rate, (sum(rig.cpu().values()) - before) / result.commands * 1e6
 
 
 async def cost_of_signing(label, postgres, seconds, turns):
     """The two take turns, since a shared machine's speed drifts."""
     unsigned = [role for role in ROLES if role != "checkpoints"]
-    rates = [[await commands_a_second(postgres, r, seconds) for r in (ROLES, unsigned)] for _ in range(turns)]
-    signing, plain = map(median, zip(*rates, strict=True))
-    cost = median(1 - on / off for on, off in rates)
+    runs = [[await commands_a_second(postgres, r, seconds) for r in (ROLES, unsigned)] for _ in range(turns)]
+    (signing, cpu), (plain, plain_cpu) = (
+        map(median, zip(*side, strict=True)) for side in zip(*runs, strict=True)
+    )
+    cost = median(1 - on[0] / off[0] for on, off in runs)
+    report(f"{label}: CPU µs a command, in all processes", f"{cpu:.0f} signing, and {plain_cpu:.0f} not")
     figure = f"{cost:.1%}: {signing:,.0f} commands/s against {plain:,.0f}"
     report(f"{label}: signing costs", figure, "under 5%", cost < 0.05)
 
@@ -99,7 +103,7 @@ def proofs_and_memory(label, data, db, size):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--events", type=int, default=1_000_000, help="memory levels off from 200,000")
     parser.add_argument("--db", choices=["sqlite", "postgres"], default="sqlite")
     parser.add_argument("--seconds", type=float, default=4, help="for each measurement of commands")
     parser.add_argument("--turns", type=int, default=5, help="with the signer and without; 0 skips them")

@@ -41,7 +41,7 @@ class Direct:
             house.store, house.views, in_thread=asyncio.to_thread, ask_engine=None, nats=None
         )
 
-    async def query(self, name, *names, body=b'{"stale": true}'):
+    async def query(self, name, *names, body=b""):
         endpoint = endpoints()[name]
         try:
             reply = endpoint.answer(self.sources, decode_body(endpoint.request, body), *names)
@@ -51,7 +51,8 @@ class Direct:
 
 
 @pytest.fixture
-async def witness(house, tmp_path):
+async def witness(house, tmp_path, monkeypatch):
+    monkeypatch.setattr("craps.services.queries.checkpoints.WAIT_SECONDS", 0)
     deposit(house, 20)
     sign(house)
     witness = Witness(tmp_path / "witness", [])
@@ -60,7 +61,7 @@ async def witness(house, tmp_path):
 
 
 @pytest.mark.parametrize("how", TAMPERINGS)
-@pytest.mark.parametrize("then", ["signs", "plays on", "restores", "stops"])
+@pytest.mark.parametrize("then", ["signs", "plays on", "restores", "stops", "runs no signer"])
 async def test_a_rewritten_store_raises_the_alarm_though_the_house_holds_the_key(house, witness, how, then):
     kept = witness.kept
     tamper(house.store, house.views, how)
@@ -69,7 +70,7 @@ async def test_a_rewritten_store_raises_the_alarm_though_the_house_holds_the_key
     if then == "restores":
         restore(house)
     deposit(house, 9 * (then == "plays on"), "yan")
-    offered = sign(house) or kept
+    offered = kept if then == "runs no signer" else sign(house) or kept
     with pytest.raises(Alarm, match="were signed") as raised:
         await witness.check(Direct(house))
     evidence = witness.save_evidence(raised.value)
@@ -156,7 +157,7 @@ async def test_a_backend_signs_publishes_and_is_caught_by_a_running_witness(tmp_
             backend.start()
             await until(lambda: not witness.running)
             assert witness.process.returncode == 1
-            assert "signer has stopped: 4 events were signed, and the store has only 3" in witness.log()
+            assert "signing has stopped: 4 events were signed, and the store has only 3" in witness.log()
         await until(lambda: "craps_signer_stopped 1" in backend.get("/metrics")[1])
         assert (await client.cashier("zed").deposit(5)).balance == 20
     await connection.close()
