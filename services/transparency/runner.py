@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Final
 
 import structlog
-from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
+from ..bus.commits import Wakeup
+from ..bus.connection import Connection
 from ..messages.checkpoints import STREAM, SUBJECT
 from ..runtime.jobs import Job
 from ..runtime.readiness import Readiness
@@ -23,6 +24,7 @@ from .signer import Signer
 from .signing_keys import SigningKeys
 
 SIGN_SECONDS: Final = 0.75  # Each note is a synced write, which on SQLite takes a turn from the commands.
+_IDLE_SECONDS: Final = 4  # With no commit, it still checks the store and reads its keys this often.
 _RECALL_SECONDS: Final = 30
 _FIRST_RECALL_SECONDS: Final = 5  # A new NATS cluster may still be choosing its leader.
 
@@ -36,7 +38,7 @@ class CheckpointRunner(Job):
     vital = False  # A deployment that cannot sign still serves.
 
     def __init__(
-        self, store: EventStore, connection: Client, readiness: Readiness, settings: Settings
+        self, store: EventStore, connection: Connection, readiness: Readiness, settings: Settings
     ) -> None:
         data = Path(settings.data)
         # A worker whose seed key is in its environment may have no disk that lasts, so it makes no key.
@@ -46,10 +48,14 @@ class CheckpointRunner(Job):
         self._subject, self._stream = settings.nats.subject(SUBJECT), settings.nats.stream(STREAM)
         self._jetstream = connection.jsm(prefix=settings.nats.jetstream_api, timeout=1.5)
         self._thread = Threads(1, "signer")
+        self._commits = Wakeup()
         self._on_nats: str | None = None
         self._began: float | None = None
         self._next_recall = 0.0
         self._may_sign = self._warned = False
+
+    async def start(self) -> None:
+        await self._commits.on_commit(self._connection)
 
     async def step(self) -> None:
         if self._readiness.halted:
@@ -61,6 +67,8 @@ class CheckpointRunner(Job):
         await self._sign()
         if not self._signer.catching_up:
             await asyncio.sleep(max(0.05, SIGN_SECONDS - (time.monotonic() - started)))
+            if self._may_sign and not self._signer.first_pass:
+                await self._commits.wait(_IDLE_SECONDS)
 
     async def finish(self) -> None:
         """So that a store that was shut down in good order is signed to its end."""

@@ -20,7 +20,6 @@ from .signing_keys import SigningKeys
 
 MEMORY_FILE: Final = "last-checkpoint.txt"
 _FIRST_PASS_TILES: Final = 64  # For each step after a start. Later passes take one tile a step.
-_IDLE_STEPS: Final = 4  # With no new event, one step in so many checks the store.
 
 log = structlog.get_logger()
 
@@ -40,9 +39,7 @@ class Signer:
         with suppress(OSError, ValueError):
             self._last = Note.parse(self._file.read_text("utf-8"))
         self._fault: tuple[str, str] | None = None  # The origin, and what is wrong with it.
-        self._next_tile, self._first_pass = 0, True
-        self._seen: object = None
-        self._steps = 0
+        self._next_tile, self.first_pass = 0, True
         self._complaints: dict[str, str] = {}
         self.catching_up = False
 
@@ -65,9 +62,6 @@ class Signer:
             self._complain("fault", "the signer has stopped", status.fault, error=True)
             return None
         head = self._store.head()
-        self._steps += 1
-        if self._seen == (head, status.note, heard, secrets) and self._steps % _IDLE_STEPS:
-            return self._last
         try:
             tree = self._tree(identity, head, earlier)
         except DamageError as error:
@@ -80,7 +74,6 @@ class Signer:
         changed = (str(note), head, str(keys[-1])) != (status.note, status.position, status.key)
         if changed and not stored.save_note(self._store, note, head, str(keys[-1])):
             return None
-        self._seen = None if self._first_pass else (head, str(note), heard, secrets)
         return note
 
     def _join(self, identity: Identity, origin: str) -> tuple[stored.SigningStatus, list[bytes]]:
@@ -157,11 +150,11 @@ class Signer:
 
     def _scrub(self, merkle_log: MerkleLog, tiles: int) -> None:
         """Hash old events again, round and round: the stored hashes would hide a change to them."""
-        end = min(tiles, self._next_tile + (_FIRST_PASS_TILES if self._first_pass else 1))
+        end = min(tiles, self._next_tile + (_FIRST_PASS_TILES if self.first_pass else 1))
         for number in range(self._next_tile, end):
             merkle_log.check_tile(number)
         self._next_tile = end if end < tiles else 0
-        self._first_pass = self._first_pass and end < tiles
+        self.first_pass = self.first_pass and end < tiles
 
     def _remember(self, note: Note) -> None:
         """On disk before anyone else sees it."""

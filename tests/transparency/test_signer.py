@@ -69,7 +69,7 @@ def test_a_change_under_the_stored_hashes_is_found_by_a_signer_that_keeps_runnin
     signer = signer_in(house.store, house.data)
     signer.step()
     tamper(house.store, house.views, change_actor)
-    assert [signer.step() for _ in range(12)][-1] is None
+    assert [signer.step() for _ in range(2)][-1] is None
     assert "are not those that went into the tree" in signing_status(house.store).fault
 
 
