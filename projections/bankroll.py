@@ -63,7 +63,7 @@ class Bankroll(Struct, frozen=True, omit_defaults=True):
         ),
     ] = None
     transferred: Annotated[
-        int, Meta(description="All else that came in, less what went out: with vaults, or an outside wallet.")
+        int, Meta(description="Skimmed from vaults, less what was funded. Absent with an outside wallet.")
     ] = 0
 
 

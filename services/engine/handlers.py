@@ -107,7 +107,8 @@ class Handlers:
             case "table_brief":
                 return answer(convert(house.table_view(table), replies.TableBrief, from_attributes=True))
             case "protection":
-                if not (account := self.unit.account(player)).version:
+                account = self.unit.account(player)
+                if not (account.version or house.funds(player).opened):
                     raise unknown_player(player)
                 return answer(protection_view(account, house.now))
         return answer(replies.Health(self.identity.mode.test))

@@ -9,8 +9,10 @@ import msgspec
 
 from ...domain.errors import Refusal
 from ...projections.bankroll import Bankroll
+from ...projections.player_rounds import PlayerRounds
 from ..engine.ports import Queries
-from ..messages.requests import Reply, Request, refuse
+from ..messages.replies import Statement
+from ..messages.requests import Reply, Request, answer, refuse
 from ..messages.wallet import Balance, UnknownOutcomeError, WalletAnswer
 from .handlers import refusal_for
 from .lanes import Lanes
@@ -20,6 +22,8 @@ from .steps import Heard, informed
 MAX_BALANCES_WAITING: Final = 2000
 MAX_BALANCES_OF_A_PLAYER: Final = 32
 _SETTLE_SECONDS: Final = 0.25
+# A player needs no deposit here, so one who has no account has only not played yet.
+_NO_HISTORY: Final = {"statement": Statement([], None), "rounds": PlayerRounds([], None)}
 
 
 class Balances:
@@ -43,7 +47,12 @@ class Balances:
             else:
                 self.ask(Request(request.route, msgspec.json.decode(reply.body, type=Bankroll)), then)
 
-        self._queries.submit(request, with_totals if request.route.verb == "bankroll" else then, reply_to)
+        def or_empty(reply: Reply) -> None:
+            then(answer(_NO_HISTORY[verb]) if reply.code == "unknown_player" else reply)
+
+        verb = request.route.verb
+        respond = with_totals if verb == "bankroll" else or_empty if verb in _NO_HISTORY else then
+        self._queries.submit(request, respond, reply_to)
 
     def ask(self, request: Request, then: Callable[[Reply], None]) -> None:
         """Run this query in the engine, with the wallet's word on the player's cash."""

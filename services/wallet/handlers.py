@@ -98,7 +98,7 @@ class WalletHandlers(Handlers):
         cash = said.balance if said and said.ok else None
         if request.route.verb == "bankroll":
             owed = self.unit.account(player).wallet.owed
-            return answer(replace(request.body, balance=cash, owed=owed))
+            return answer(replace(request.body, balance=cash, owed=owed, transferred=0))
         with self.house.seeing(cash):
             return self.query(request)
 

@@ -44,6 +44,17 @@ def test_a_tap_is_a_debit_of_its_stake_and_a_closing_credit_of_its_payout(caller
     assert [totals[name] for name in ("balance", "owed", "deposited", "wagered")] == [1000, 0, 0, 20]
 
 
+def test_a_player_who_has_not_played_has_an_empty_history_and_no_protections(caller, ann):
+    assert caller.ask(f"statement.{ann}") == {"ok": True, "movements": [], "next": None}
+    assert caller.ask(f"rounds.{ann}") == {"ok": True, "rounds": [], "next": None}
+    assert caller.ask(f"protection.{ann}")["limits"] == []
+
+
+def test_a_loss_is_not_shown_as_a_transfer(caller, ann, table):
+    tap(caller, ann, table, [3, 4])
+    assert "transferred" not in caller.ask(f"bankroll.{ann}")
+
+
 def test_a_wallet_round_lasts_while_the_player_has_a_stake(caller, bank, ann, table):
     tap(caller, ann, table, [3, 3], LINE)
     tap(caller, ann, table, [1, 2])
