@@ -5,6 +5,7 @@ from typing import Final
 from msgspec import Raw
 
 from ...domain.errors import Refusal
+from ...domain.subjects import PREFIX
 from ..engine.receipts import recall, receipt_stream
 from ..messages.fitting import fit
 from ..messages.replies import AskReceipt, Receipt
@@ -13,12 +14,18 @@ from .endpoint import Endpoint, Sources
 
 
 def receipt(sources: Sources, ask: AskReceipt) -> Receipt:
-    route = command_route(ask.subject)
+    route = command_route(_without_namespace(sources, ask.subject))
     found = sources.store.read(receipt_stream(route.subject, ask.id))
     if not found:
         raise Refusal("unknown_receipt", f"no command with this id has an outcome on {route.subject}")
     _, reply = recall(sources.store, route, found[0])
     return Receipt(Raw(fit(reply, sources.max_reply_bytes - len(b'{"ok":true,"reply":}'), route.player).body))
+
+
+def _without_namespace(sources: Sources, subject: str) -> str:
+    """A caller may give the subject just as it was sent."""
+    first, _, rest = subject.partition(".")
+    return rest if rest.startswith(PREFIX) and first == sources.store.identity().mode.namespace else subject
 
 
 ENDPOINTS: Final = (Endpoint("receipt", (), AskReceipt, Receipt, receipt),)

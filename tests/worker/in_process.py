@@ -54,7 +54,7 @@ class Caller:
     def __init__(self, client, prefix):
         self.nats, self._prefix = client, prefix
 
-    async def ask(self, subject, **body):
+    async def ask(self, subject, /, **body):
         return json.loads(
             (await self.nats.request(self._prefix + subject, json.dumps(body).encode(), 30)).data
         )

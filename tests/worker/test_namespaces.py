@@ -30,6 +30,11 @@ async def test_play_goes_on_in_one_namespace_while_the_others_database_is_down(t
                     )
                     assert (await caller.ask("query.bankroll.ann"))["balance"] == amount
 
+                await euros.ask("cashier.bob.deposit", id="d", amount=1)
+                for namespace, code in [("eur", "ok"), ("usd", "bad_request")]:
+                    subject = f"{namespace}.craps.v1.cashier.bob.deposit"
+                    assert code_of(await euros.ask("query.receipt", subject=subject, id="d")) == code
+
                 database.stop()
                 assert code_of(await euros.send("cashier.ann.deposit", amount=1)) == "unavailable"
                 await dollars.must("player.ann.t.bet", bets=PASS_LINE)
