@@ -37,9 +37,9 @@ def zone_named(name: str) -> tzinfo:
     key, names = key.replace(" ", "_"), _zone_names()
     if key in names:
         return ZoneInfo(names[key])
-    near = sorted(known for known in names if known.endswith(f"/{key}")) or get_close_matches(
-        key, names, 1, 0.8
-    )
+    near = sorted(known for known in names if known.endswith(f"/{key}"))
+    if not near and "/" in key:  # An abbreviation that is one letter from another is hours from it.
+        near = get_close_matches(key, names, 1, 0.8)
     advice = f"did you mean {names[near[0]]}?" if near else "give one such as Europe/Rome, UTC or +05:30"
     raise TimeError(f"{name[:80]!r} is not a time zone: {advice}")
 

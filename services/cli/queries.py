@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from ...domain.table.betting import describe
 from ...domain.table.state import Status
 from ...domain.views import LayoutView
+from ...projections.player_rounds import PlayerRound
 from ..runtime.times import show_time
 from .common import Json, console, print_json, printable
 from .output.grids import columns
@@ -156,10 +157,18 @@ async def rounds(
 ) -> None:
     """List a player's rounds, to find the one for `craps audit`."""
     first, past = period_of(tz, start, end, day, month)
-    await show_list(
-        craps.rounds(
+
+    async def listed() -> AsyncIterator[PlayerRound]:
+        found = None
+        async for found in craps.rounds(
             player, start=first, end=past, open=open, table=table, newest_first=newest_first, stale=stale
-        ),
+        ):
+            yield found
+        if table and not found:
+            await craps.table(table)  # A misspelt name must not look like no play.
+
+    await show_list(
+        listed(),
         f"time({tz}) table {_ROUND}",
         lambda r: (show_time(r.at, tz), r.table, *_round(r)),
         json,
@@ -279,8 +288,12 @@ async def receipt(
 
 async def health(craps: Client, json: Json = False) -> None:
     """Exit with 0 if commands can be served."""
-    await craps.health()
-    print('{"ok": true}' if json else "ok")
+    if (await craps.query("health")).get("test"):
+        print(
+            '{"ok": true, "test": true}' if json else "ok, and a test store: its dice and clock can be forced"
+        )
+    else:
+        print('{"ok": true}' if json else "ok")
 
 
 def register(app: typer.Typer) -> None:

@@ -1,5 +1,6 @@
 import pytest
 
+from craps.projections.zones import zone_named
 from craps.services.cli.periods import period_of
 from craps.services.runtime.times import TimeError, read_span, read_time, show_period, show_time
 
@@ -96,3 +97,12 @@ def test_flags_that_name_no_period_get_a_message(flags, cause, capsys):
         period_of("UTC", *flags)
     assert stopped.value.code == 2
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("CEST", "give one such as"), ("Rome", "mean Europe/Rome"), ("Europe/Roma", "mean Europe/Rome")],
+)
+def test_an_unknown_zone_is_not_taken_for_one_that_is_hours_away(name, advice):
+    with pytest.raises(TimeError, match=advice):
+        zone_named(name)

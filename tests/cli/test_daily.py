@@ -132,6 +132,18 @@ def test_a_failure_is_one_line_that_names_its_cause(craps, line, status, cause):
     assert cause in failed.err
 
 
+def test_rounds_at_a_misspelt_table_are_no_empty_list(craps):
+    craps("deposit speller 5")
+    craps("open spelt vault 5")
+    assert craps("rounds speller --table spelt").out == "none\n"
+    assert "unknown_table" in craps("rounds speller --table spelled", 1).err
+
+
+def test_health_shows_the_mark_of_a_test_store(craps):
+    assert json.loads(craps("health --json").out) == {"ok": True, "test": True}
+    assert "test store" in craps("health").out
+
+
 def test_a_script_gets_a_refusal_as_json(craps):
     assert json.loads(craps("withdraw nobody 1 --json", 1).out)["error"]["code"] == "unknown_player"
 
