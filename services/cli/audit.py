@@ -1,7 +1,6 @@
 """`craps audit` and `craps verify`."""
 
 import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -15,7 +14,7 @@ from .checkpoints import Keys
 from .common import DATA, Data, Db, Json, fail, print_json, printable, progress_bar, whole
 from .periods import Tz
 from .remote import Client
-from .sources import Server, store_or_server
+from .sources import Server, is_nats_typed, store_or_server
 
 if TYPE_CHECKING:
     from ..audit.bankrolls import Bankroll
@@ -82,7 +81,7 @@ def audit(
     if everything:
         if table is not None or export or html or player:
             fail("--all takes no TABLE, ROUND, --export, --html or --player", 2)
-        if server and any(word.partition("=")[0] == "--nats" for word in sys.argv):
+        if is_nats_typed():
             fail("--all reads the store itself: give --data or --db, and not --nats", 2)
         _audit_all(data, db, json, checkpoint, _trusted(keys))
     if table is None or round is None:

@@ -5,15 +5,18 @@ import os
 from typing import Final
 
 import typer
+from msgspec.structs import replace
 from rich.text import Text
 
-from ..runtime.settings import DEFAULT_PORT, Settings, StreamSettings
-from . import common, serve
-from .common import DATA, Data, Db, Json, console, nats_access, print_json, printable
+from ..runtime.settings import DEFAULT_PORT, NatsAccess, Settings, StreamSettings
+from . import serve
+from .common import DATA, Data, Db, Json, console, print_json, printable
+from .options import NO_NATS, with_nats
 
 _STYLES: Final = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 
+@with_nats
 def doctor(
     data: Data = DATA,
     db: Db = None,
@@ -21,16 +24,7 @@ def doctor(
     roles: serve.Roles = serve.ALL_ROLES,
     test_controls: serve.TestControls = False,
     wallet: serve.Wallet = False,
-    nats: common.Nats = None,
-    nats_creds: common.NatsCreds = None,
-    nats_nkey: common.NatsNkey = None,
-    nats_user: common.NatsUser = None,
-    nats_password: common.NatsPassword = None,
-    nats_ca: common.NatsCa = None,
-    nats_cert: common.NatsCert = None,
-    nats_key: common.NatsKey = None,
-    nats_inbox_prefix: common.NatsInboxPrefix = None,
-    namespace: common.Namespace = None,
+    nats: NatsAccess = NO_NATS,
     nats_jetstream_domain: serve.JetStreamDomain = None,
     nats_server: serve.NatsServer = None,
     stream_replicas: serve.StreamReplicas = None,
@@ -39,11 +33,10 @@ def doctor(
     """Check the database, the keys, the clock and NATS, with a worker's settings. It changes nothing."""
     from ..worker.doctor import examine
 
-    login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
     settings = Settings(
         data=str(data),
         db=db,
-        nats=nats_access(nats, *login, namespace, nats_jetstream_domain),
+        nats=replace(nats, jetstream_domain=nats_jetstream_domain),
         port=port,
         nats_server=nats_server,
         roles=serve.parse_roles(roles),

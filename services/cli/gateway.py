@@ -8,9 +8,9 @@ import typer
 
 from ..gateway import settings as defaults
 from ..gateway.settings import GatewaySettings, TokenSettings, parse_network, parse_origin
-from ..runtime.settings import DEFAULT_PORT
-from . import common
-from .common import fail, nats_access, setting, whole
+from ..runtime.settings import NatsAccess
+from .common import fail, setting, whole
+from .options import LOCAL_NATS, with_nats
 
 
 def require_extra() -> None:
@@ -22,6 +22,7 @@ def _listed(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
+@with_nats
 def gateway(
     host: Annotated[
         str, typer.Option(envvar="CRAPS_GATEWAY_HOST", help="The address to listen on.")
@@ -55,16 +56,7 @@ def gateway(
     trusted_proxies: Annotated[
         str, setting("trusted-proxies", "Addresses or networks whose X-Forwarded-For is believed.", "Limits")
     ] = "",
-    nats: common.Nats = f"nats://127.0.0.1:{DEFAULT_PORT}",
-    nats_creds: common.NatsCreds = None,
-    nats_nkey: common.NatsNkey = None,
-    nats_user: common.NatsUser = None,
-    nats_password: common.NatsPassword = None,
-    nats_ca: common.NatsCa = None,
-    nats_cert: common.NatsCert = None,
-    nats_key: common.NatsKey = None,
-    nats_inbox_prefix: common.NatsInboxPrefix = None,
-    namespace: common.Namespace = None,
+    nats: NatsAccess = LOCAL_NATS,
 ) -> None:
     """Serve players' browsers: HTTP, live feeds and the table page.
 
@@ -77,13 +69,11 @@ def gateway(
     from ..gateway.server import serve
     from ..runtime import logs
 
-    login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
-    access = nats_access(nats, *login, namespace)
-    if not access.urls:
+    if not nats.urls:
         fail("--nats must not be empty", 2)
     secret, id_key = os.environ.get("CRAPS_JWT_SECRET"), os.environ.get("CRAPS_PLAYER_ID_KEY", "")
     settings = GatewaySettings(
-        nats=access,
+        nats=nats,
         tokens=TokenSettings(secret, jwks, jwt_issuer, jwt_audience, id_key),
         host=host,
         port=port,

@@ -15,6 +15,7 @@ import typer
 from ..runtime.errors import DamageError, SetupError
 from ..runtime.settings import check_namespace
 from .common import fail, setting
+from .options import option, with_options
 
 _Checked = Annotated[str | None, setting("namespace", "Refuse the store of any other.", metavar="NAME")]
 _Unused = Annotated[
@@ -46,13 +47,8 @@ def _with_namespace(command: Callable[..., Any]) -> Callable[..., Any]:
             _check_store(check_namespace(namespace), given["data"], given["db"])
         return command(**given)
 
-    annotation = _Checked if opens_store else _Unused
-    option = inspect.Parameter(
-        "namespace", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
-    run.__signature__ = inspect.Signature([*parameters.values(), option])  # type: ignore[attr-defined]
-    run.__annotations__ = {**command.__annotations__, "namespace": annotation}
-    return run
+    flag = option("namespace", _Checked if opens_store else _Unused)
+    return with_options(run, [*parameters.values(), flag])
 
 
 def give_every_command_a_namespace(app: typer.Typer) -> None:

@@ -1,19 +1,19 @@
 """What the commands that talk to a running backend share: their options, their output and their failures."""
 
 import functools
-import inspect
 import math
 import sys
 import uuid
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Final, NoReturn, TypeVar
 
 import typer
 
 from ..runtime.errors import SetupError
-from ..runtime.settings import DEFAULT_PORT
+from ..runtime.settings import NatsAccess
 from . import common
-from .common import console, fail, json_text, nats_access, print_json, printable, setting, whole
+from .common import console, fail, json_text, print_json, printable, setting, whole
+from .options import LOCAL_NATS, options_of, with_nats, with_options
 from .pipes import is_unread
 
 if TYPE_CHECKING:
@@ -21,9 +21,8 @@ if TYPE_CHECKING:
     from ..client import ClientError
     from ..client import Result as Result
 else:
-    Client = Result = (
-        Any  # typer reads every annotation, and `craps --help` should not wait for NATS's client.
-    )
+    # typer reads every annotation, and `craps --help` should not wait for NATS's client.
+    Client = Result = Any
 
 OPERATE: Final = "Operate tables and accounts"
 LOOK: Final = "Look things up"
@@ -44,22 +43,13 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="On a terminal, do not as
 Limit = Annotated[int | None, typer.Option(parser=whole(min=1), metavar="N", help="Show at most this many.")]
 
 
-def _connection_options(
+def connection_options(
     timeout: Annotated[
         float, setting("timeout", "Seconds to keep trying.", "NATS", min=0.1, max=86_400, metavar="SECONDS")
     ] = 5,
-    nats: common.Nats = f"nats://127.0.0.1:{DEFAULT_PORT}",
-    nats_creds: common.NatsCreds = None,
-    nats_nkey: common.NatsNkey = None,
-    nats_user: common.NatsUser = None,
-    nats_password: common.NatsPassword = None,
-    nats_ca: common.NatsCa = None,
-    nats_cert: common.NatsCert = None,
-    nats_key: common.NatsKey = None,
-    nats_inbox_prefix: common.NatsInboxPrefix = None,
-    namespace: common.Namespace = None,
+    nats: NatsAccess = LOCAL_NATS,
 ) -> None:
-    """The options of every remote command, with the login in the order that `nats_access` takes."""
+    """The options of every remote command."""
 
 
 def _dice_options(
@@ -78,9 +68,33 @@ def _command_options(
     """The options of every command that changes something."""
 
 
-def _parameters(function: Callable[..., object], but: Sequence[str] = ()) -> list[inspect.Parameter]:
-    found = inspect.signature(function).parameters.values()
-    return [one.replace(kind=one.KEYWORD_ONLY) for one in found if one.name not in but]
+def with_client(
+    work: Callable[[Client], Awaitable[_T]],
+    nats: NatsAccess,
+    timeout: float,
+    *,
+    json: bool,
+    accept_forced_dice: bool = False,
+) -> _T:
+    """Connect, do the work and give its result. A failure is explained, and ends the program."""
+    import asyncio
+
+    from ..client import Client, ClientError
+
+    if math.isnan(timeout) or not nats.urls:
+        fail("--timeout must be a number" if nats.urls else "--nats must not be empty", 2)
+    client = Client(
+        nats, timeout_seconds=min(timeout, 3), patience_seconds=timeout, accept_forced_dice=accept_forced_dice
+    )
+
+    async def main() -> _T:
+        async with client as craps:
+            return await work(craps)
+
+    try:
+        return asyncio.run(main())
+    except ClientError as error:
+        _explain(error, json)
 
 
 def remote(
@@ -89,34 +103,12 @@ def remote(
     """Make a command of `async def function(craps: Client, ...)`."""
 
     @functools.wraps(function)
-    def run(**given: Any) -> None:
-        import asyncio
+    def run(nats: NatsAccess, timeout: float, accept_forced_dice: bool = False, **given: Any) -> None:
+        work = functools.partial(function, **given)
+        with_client(work, nats, timeout, json=given.get("json", False), accept_forced_dice=accept_forced_dice)
 
-        from ..client import Client, ClientError
-
-        timeout, *login = (given.pop(option.name) for option in _parameters(_connection_options))
-        access = nats_access(*login)
-        if math.isnan(timeout) or not access.urls:
-            fail("--timeout must be a number" if access.urls else "--nats must not be empty", 2)
-
-        client = Client(
-            access,
-            timeout_seconds=min(timeout, 3),
-            patience_seconds=timeout,
-            accept_forced_dice=given.pop("accept_forced_dice", False),
-        )
-
-        async def main() -> None:
-            async with client as craps:
-                await function(craps, **given)
-
-        try:
-            asyncio.run(main())
-        except ClientError as error:
-            _explain(error, given.get("json", False))
-
-    options = [*_parameters(function, ["craps"]), *_parameters(_connection_options)]
-    return _takes(run, options + _parameters(_dice_options) * checks_dice)
+    options = [*options_of(function, ["craps"]), *options_of(connection_options)]
+    return with_nats(with_options(run, options + options_of(_dice_options) * checks_dice))
 
 
 def changing(function: Callable[..., Coroutine[Any, Any, Result]]) -> Callable[..., None]:
@@ -136,15 +128,8 @@ def changing(function: Callable[..., Coroutine[Any, Any, Result]]) -> Callable[.
         else:
             show_result(result)
 
-    return remote(
-        _takes(send, [*_parameters(function, ["craps", "options"]), *_parameters(_command_options)])
-    )
-
-
-def _takes(function: _T, options: list[inspect.Parameter]) -> _T:
-    function.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
-    function.__annotations__ = {option.name: option.annotation for option in options}
-    return function
+    options = [*options_of(function, ["craps", "options"]), *options_of(_command_options)]
+    return remote(with_options(send, options))
 
 
 def _explain(error: "ClientError", json: bool) -> NoReturn:

@@ -7,10 +7,20 @@ from pathlib import Path
 from typing import Annotated, Final
 
 import typer
+from msgspec.structs import replace
 
-from ..runtime.settings import DEFAULT_PORT, DEFAULT_QUEUE_LIMIT, ROLES, Role, Settings, StreamSettings
+from ..runtime.settings import (
+    DEFAULT_PORT,
+    DEFAULT_QUEUE_LIMIT,
+    ROLES,
+    NatsAccess,
+    Role,
+    Settings,
+    StreamSettings,
+)
 from . import common
-from .common import DATA, Data, Db, console, fail, nats_access, setting
+from .common import DATA, Data, Db, console, fail, setting
+from .options import NO_NATS, with_nats
 
 ALL_ROLES: Final = ",".join(ROLES)
 Port = Annotated[int, setting("port", "Of its own nats-server, without --nats.", min=1, max=65535)]
@@ -51,6 +61,7 @@ def parse_roles(text: str) -> tuple[Role, ...]:
     return tuple(role for role in ROLES if role in given)
 
 
+@with_nats
 def serve(
     data: Data = DATA,
     db: Db = None,
@@ -62,15 +73,7 @@ def serve(
     queue_limit: Annotated[
         int, setting("queue-limit", "Waiting commands, past which the answer is `busy`.", min=1)
     ] = DEFAULT_QUEUE_LIMIT,
-    nats: common.Nats = None,
-    nats_creds: common.NatsCreds = None,
-    nats_nkey: common.NatsNkey = None,
-    nats_user: common.NatsUser = None,
-    nats_password: common.NatsPassword = None,
-    nats_ca: common.NatsCa = None,
-    nats_cert: common.NatsCert = None,
-    nats_key: common.NatsKey = None,
-    nats_inbox_prefix: common.NatsInboxPrefix = None,
+    nats: NatsAccess = NO_NATS,
     nats_server: NatsServer = None,
     stream_replicas: StreamReplicas = None,
     stream_max_age_days: Annotated[
@@ -95,7 +98,6 @@ def serve(
         LogFormat,
         setting("log-format", "`auto` is JSON unless on a terminal.", "Monitoring", case_sensitive=False),
     ] = LogFormat.AUTO,
-    namespace: common.Namespace = None,
     nats_jetstream_domain: JetStreamDomain = None,
     test_controls: TestControls = False,
     wallet: Wallet = False,
@@ -114,19 +116,18 @@ def serve(
         fail("--stream-max-age-days must be a number", 2)
     if math.isnan(wallet_timeout):
         fail("--wallet-timeout must be a number", 2)
-    login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
+    chosen = parse_roles(roles)
+    signing_key = os.environ.get("CRAPS_SIGNING_KEY") if "checkpoints" in chosen else None
     settings = Settings(
         data=str(data),
         db=db,
-        nats=nats_access(nats, *login, namespace, nats_jetstream_domain),
+        nats=replace(nats, jetstream_domain=nats_jetstream_domain),
         port=port,
         nats_server=nats_server,
-        roles=parse_roles(roles),
+        roles=chosen,
         rulebooks=str(rulebooks) if rulebooks else None,
         seed_key=os.environ.get("CRAPS_SEED_KEY") or None,
-        signing_key=(os.environ.get("CRAPS_SIGNING_KEY") or None)
-        if "checkpoints" in parse_roles(roles)
-        else None,
+        signing_key=signing_key or None,
         stream=StreamSettings(stream_replicas, stream_max_age_days, stream_max_bytes),
         http_host=http_host,
         http_port=http_port,

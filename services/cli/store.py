@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
+from msgspec.structs import asdict, astuple, replace
 
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
-from ..runtime.settings import DEFAULT_PORT
-from . import common
-from .common import DATA, Data, Db, Json, console, fail, nats_access, print_json, printable
+from ..runtime.settings import NatsAccess
+from .common import DATA, Data, Db, Json, console, fail, print_json, printable
+from .options import LOCAL_NATS, NO_NATS, with_nats
 
 if TYPE_CHECKING:
     from ..ops.losses import Losses
@@ -73,6 +73,7 @@ def backup(
         fail(f"the copy is faithful, but a hash chain breaks at {', '.join(breaks)}: run `craps audit --all`")
 
 
+@with_nats
 def restore(
     file: Annotated[
         Path | None, typer.Argument(help="A file from `craps backup`.", show_default=False)
@@ -92,16 +93,7 @@ def restore(
     force: Annotated[
         bool, typer.Option("--force", help="With --in-place: even if another copy is being served.")
     ] = False,
-    nats: common.Nats = None,
-    nats_creds: common.NatsCreds = None,
-    nats_nkey: common.NatsNkey = None,
-    nats_user: common.NatsUser = None,
-    nats_password: common.NatsPassword = None,
-    nats_ca: common.NatsCa = None,
-    nats_cert: common.NatsCert = None,
-    nats_key: common.NatsKey = None,
-    nats_inbox_prefix: common.NatsInboxPrefix = None,
-    namespace: common.Namespace = None,
+    nats: NatsAccess = NO_NATS,
 ) -> None:
     """Fill an empty store from a backup, start a new epoch, and give every open round a new seed."""
     from ..ops import restore as restoring
@@ -124,11 +116,9 @@ def restore(
                 file, data, db, keyring, key_file=key_file, lost_key=lost_key, progress=progress
             )
         else:
-            login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key
-            access = nats_access(nats, *login, nats_inbox_prefix, namespace)
             workers = None
             try:
-                workers = None if force else running_workers(access, data, db)
+                workers = None if force else running_workers(nats, data, db)
             except SetupError as error:  # After a disaster, NATS may be down too.
                 _say(f"Could not look for running workers: {error}")
             done = restoring.restore_in_place(
@@ -160,6 +150,7 @@ def _check(file: Path) -> None:
     )
 
 
+@with_nats
 def lost(
     resend: Annotated[
         bool, typer.Option("--resend", help="Send the cashier's lost commands again, under their own ids.")
@@ -170,16 +161,7 @@ def lost(
     data: Data = DATA,
     db: Db = None,
     json: Json = False,
-    nats: common.Nats = f"nats://127.0.0.1:{DEFAULT_PORT}",
-    nats_creds: common.NatsCreds = None,
-    nats_nkey: common.NatsNkey = None,
-    nats_user: common.NatsUser = None,
-    nats_password: common.NatsPassword = None,
-    nats_ca: common.NatsCa = None,
-    nats_cert: common.NatsCert = None,
-    nats_key: common.NatsKey = None,
-    nats_inbox_prefix: common.NatsInboxPrefix = None,
-    namespace: common.Namespace = None,
+    nats: NatsAccess = LOCAL_NATS,
 ) -> None:
     """After a restore, list from the stream what was lost: money, exclusions, freezes and limits."""
     import asyncio
@@ -187,12 +169,11 @@ def lost(
     from ..ops.losses import reconcile
     from ..store import opened
 
-    login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key, nats_inbox_prefix
     with opened(data, db) as (store, _):
-        access = nats_access(nats, *login, namespace or store.identity().mode.namespace)
+        access = replace(nats, namespace=nats.namespace or store.identity().mode.namespace)
         losses = asyncio.run(reconcile(store, access, resend=resend, every_restore=every_restore))
     if json:
-        found = msgspec.structs.asdict(losses)
+        found = asdict(losses)
         print_json(
             {name: [*value.values()] if isinstance(value, dict) else value for name, value in found.items()}
         )
@@ -214,9 +195,9 @@ def _show_losses(losses: "Losses") -> None:
     _say(f"The stream holds {losses.events:,} lost events after position {losses.restored_to}{span}.")
     if not losses.is_whole:
         _say("It does not reach back to that position, so earlier losses may be missing here.")
-    players = [msgspec.structs.astuple(losses.players[name]) for name in sorted(losses.players)]
+    players = [astuple(losses.players[name]) for name in sorted(losses.players)]
     section("Money by player", "player deposited withdrawn played last_balance", players)
-    vaults = [msgspec.structs.astuple(losses.vaults[name]) for name in sorted(losses.vaults)]
+    vaults = [astuple(losses.vaults[name]) for name in sorted(losses.vaults)]
     section("Vaults", "table funded skimmed", vaults)
     for title, is_money in (("Deposits and withdrawals", True), ("Exclusions, freezes and limits", False)):
         rows = [
@@ -225,7 +206,7 @@ def _show_losses(losses: "Losses") -> None:
             if (one.verb in ("deposit", "withdraw")) == is_money
         ]
         section(title, "at player command terms id state", rows)
-    transfers = [msgspec.structs.astuple(one) for one in losses.transfers.values()]
+    transfers = [astuple(one) for one in losses.transfers.values()]
     section("Wallet transfers to reconcile", "ref player verb amount state action", transfers)
     _say("", "What was acknowledged but not yet published is not here: compare with the cashier's records.")
     if waiting := sum(command.state == "lost" for command in losses.commands):
