@@ -1,6 +1,7 @@
 import signal
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 from tests.support.servers import NatsServer, PostgresServer
@@ -11,6 +12,17 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def _loggers_are_not_cached(monkeypatch):
+    """A command that is run in this process would otherwise hide later tests' logs from `capture_logs`."""
+    configure = structlog.configure
+    monkeypatch.setattr(
+        structlog, "configure", lambda **given: configure(**given | {"cache_logger_on_first_use": False})
+    )
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture
@@ -25,9 +37,8 @@ def postgres(tmp_path_factory):
     """A PostgreSQL that tests share. A test that stops or kills one starts its own."""
     with PostgresServer(tmp_path_factory.mktemp("postgres")) as server:
         yield server
-        server.stop_signal = (
-            signal.SIGQUIT
-        )  # A last checkpoint would sync every file of every test's database.
+        # A last checkpoint would sync every file of every test's database.
+        server.stop_signal = signal.SIGQUIT
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

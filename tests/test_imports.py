@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from functools import cache
 from importlib.util import resolve_name
 
 import pytest
@@ -13,13 +14,15 @@ LAYERS = ("domain", "projections", "services")
 
 # All that the domain may import. None of it does I/O or draws a random number.
 PURE = {
-    "__future__", "abc", "bisect", "codecs", "collections", "copy", "dataclasses", "datetime", "decimal",
-    "difflib", "enum", "fractions", "functools", "hashlib", "heapq", "hmac", "itertools", "math", "msgspec",
-    "operator", "re", "string", "tomllib", "types", "typing", "unicodedata",
+    "__future__", "abc", "bisect", "charset_normalizer", "codecs", "collections", "contextlib", "copy",
+    "dataclasses", "datetime", "decimal", "difflib", "enum", "fractions", "functools", "hashlib", "heapq",
+    "hmac", "itertools", "math", "msgspec", "operator", "re", "string", "tomllib", "types", "typing",
+    "unicodedata",
 }  # fmt: skip
 IMPURE_CALLS = {"open", "print", "input", "now", "utcnow", "today", "__import__"}
 
 
+@cache
 def modules(layer):
     found = {path: ast.parse(path.read_text()) for path in sorted((CHECKOUT / layer).rglob("*.py"))}
     assert found

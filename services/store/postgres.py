@@ -132,7 +132,10 @@ class PostgresConnections:
             "craps.format": FORMAT,  # An upgraded store refuses appends from whoever does not say this.
         }
         with self.translating():
-            self.datastore = Datastore(given, settings, patient=patient)
+            try:
+                self.datastore = Datastore(given, settings, patient=patient)
+            except UnicodeError:  # From the resolver, for a name such as `a..b`.
+                raise SetupError("the host in --db is not a valid name", status=2) from None
         # Read models follow their events in the write-ahead log, so they can be lost but never ahead.
         self._begin = begin_with(settings | ({} if self.durable else {"synchronous_commit": "off"}))
 

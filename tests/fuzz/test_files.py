@@ -191,8 +191,9 @@ SETTINGS = inputs.TEXTS.filter(lambda text: not {"\0", "\ud800"} & set(text)) | 
 @given(st.dictionaries(st.sampled_from(VARIABLES), SETTINGS, min_size=1, max_size=2))
 def test_a_setting_is_bad_usage_or_is_within_its_range(environment):
     with patch.object(bootstrap, "serve") as started:  # Nothing is started, and no address is tried.
-        run = CliRunner().invoke(SERVE, env=dict.fromkeys(VARIABLES) | environment, catch_exceptions=False)
-    assert run.exit_code == (0 if started.called else 2)
+        run = CliRunner().invoke(SERVE, env=dict.fromkeys(VARIABLES) | environment)
+    status = run.exception.status if isinstance(run.exception, SetupError) else run.exit_code
+    assert status == (0 if started.called else 2), run.exception
     if started.called:
         (settings,) = started.call_args.args
         assert 0 < settings.port < 2**16

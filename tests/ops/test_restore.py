@@ -54,7 +54,7 @@ def test_many_open_rounds_are_reseeded_in_bounded_appends_paused_tables_too(embe
     embedded.must(f"operator.{tables[0]}.pause")
     sizes, append = [], EventStore.append
     monkeypatch.setattr(
-        EventStore, "append", lambda self, rows: sizes.append(len(rows)) or append(self, rows)
+        EventStore, "append", lambda self, rows, *more: sizes.append(len(rows)) or append(self, rows, *more)
     )
     assert restore_in_place(embedded.data, None, embedded.keyring).reseeded == 1400
     assert sum(sizes) == 2800 and max(sizes) <= 2000
