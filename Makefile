@@ -27,7 +27,7 @@ run: runtime ## Serve on 127.0.0.1:4222, with the data in ./craps-data
 
 test: dev ## Run the tests
 	@$(PROGRAMS) --optional chromium go go-mod node npm promtool pgbouncer
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: .venv/.dev .venv/typecheck/craps/compat ## Run ruff, strict mypy and the check of the layers
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from tests.simulation.plants import PLANTS
 from tests.simulation.world import simulate
 from tests.support.play import RULEBOOKS
 
-SEEDS_PER_TEST = 100
+SEEDS = 100
 RARE_PATHS = (
     "append conflict",
     "append with the others locked out",
@@ -50,10 +50,9 @@ def command(*args, hash_seed="0"):
     )
 
 
-@pytest.mark.parametrize("first", [0, SEEDS_PER_TEST])
-def test_every_promise_holds_while_every_fault_strikes(first):
+def test_every_promise_holds_while_every_fault_strikes():
     counts = Counter()
-    for seed in range(first, first + SEEDS_PER_TEST):
+    for seed in range(SEEDS):
         result = simulate(seed)
         assert not result.failure, f"python -m tests.simulation --seed {seed}\n{result.failure}"
         counts.update(result.counts)

@@ -265,7 +265,9 @@ def is_healthy(nats_url):
 def craps_environment(env=None):
     """Ours without its CRAPS_ settings, which could point a test at a real store; then `env`."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CRAPS_")}
-    return inherited | {name: str(value) for name, value in (env or {}).items()}
+    environment = inherited | {name: str(value) for name, value in (env or {}).items()}
+    path = environment.get("PYTHONPATH"), str(Path(__file__).with_name("no_extras"))
+    return environment | {"PYTHONPATH": os.pathsep.join(filter(None, path))}
 
 
 def run_craps(*args, env=None, timeout=120, **options):
