@@ -8,6 +8,7 @@ import uvloop
 
 from tests.benchmarks import domain_alone, flood, growth, latency, throughput, wallet, watchers
 from tests.benchmarks.report import report
+from tests.benchmarks.rig import Machine
 from tests.support.servers import PostgresServer
 
 SERVED = {
@@ -26,7 +27,9 @@ async def measure(options):
     async def on(label, postgres):
         for name, run in SERVED.items():
             if name in options.parts:
+                machine = Machine()
                 await run(label, postgres, options.seconds, options.turns)
+                report(f"{label}: stolen by the host in `{name}`", f"{machine.shares()['stolen']:.0%}")
         for what in growth.GROWTH:
             if {"growth", what} & set(options.parts):
                 await growth.run(label, postgres, options.seconds, options.turns, what)

@@ -11,7 +11,7 @@ from craps.services.runtime.clock import now
 from tests.benchmarks.growth import TABLES, names
 from tests.benchmarks.load import PASS_LINE, closed_loop, open_loop, percentile, seated
 from tests.benchmarks.report import report
-from tests.benchmarks.rig import running
+from tests.benchmarks.rig import Machine, running, waiting_seconds
 from tests.benchmarks.throughput import PLAYERS, Figures
 
 COMMANDS_PER_QUERY = 50
@@ -44,7 +44,13 @@ async def ordinary_load(figures, rig, solos, rate):
     subjects = (f"craps.v1.event.table.{table}.DiceRolled" for table in TABLES[:2])
     feeds = [await connection.subscribe(subject, cb=published) for subject in subjects]
     queries = asyncio.create_task(ask_on_schedule(connection, figures.seconds, rate / COMMANDS_PER_QUERY))
+    machine, cpu, waited = Machine(), rig.cpu(), waiting_seconds(rig.workers[0].pid)
     result = await rig.measure(open_loop(rig.caller, solos, figures.seconds, rate))
+    for name, share in machine.shares().items():
+        figures.note(name, share)
+    for name, used in rig.cpu().items():
+        figures.note(f"cpu {name}", (used - cpu[name]) / result.commands * 1e6)
+    figures.note("waited", (waiting_seconds(rig.workers[0].pid) - waited) / result.commands * 1e6)
     for name, samples in zip(TARGETS, (result.latencies, await queries, rolls), strict=True):
         figures.note(f"{name} p50", 1000 * percentile(samples, 0.5))
         figures.note(f"{name} p99", 1000 * percentile(samples, 0.99))
@@ -69,6 +75,9 @@ async def run(label, postgres, seconds, turns):
         p50, p99 = figures[f"{name} p50"], figures[f"{name} p99"]
         figure = f"p50 {p50:.1f} ms, p99 {p99:.1f} ms, {p99 / lone:.1f} × a lone command"
         report(f"{label}: there, {name}", figure, f"{target} ×", p99 <= target * lone)
+    report(f"{label}: there, CPU µs a command", figures.listed("cpu"))
+    cores = f"{figures['busy']:.0%} busy and {figures['stolen']:.0%} stolen"
+    report(f"{label}: there, the cores", f"{cores}; commands wait {figures['waited']:.0f} µs each for one")
 
 
 async def idle(label, postgres, seconds, count=IDLE_TABLES):

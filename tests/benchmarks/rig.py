@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import msgspec
 from nats.js.errors import NotFoundError
 
-from craps.services.relay.outbox import lag_seconds
 from craps.services.store import opened
 from tests.benchmarks.load import Caller, Result
 from tests.support.processes import Server
@@ -57,6 +56,29 @@ def cpu_seconds(pid):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def waiting_seconds(pid):
+    """How long its threads have been ready to run, with no core to run on."""
+    return (
+        sum(int(stat.read_text().split()[1]) for stat in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
+
+
+class Machine:
+    """How all the cores' time has been spent since this was made."""
+
+    def __init__(self):
+        self._before = self._ticks()
+
+    def _ticks(self):
+        return [*map(int, Path("/proc/stat").read_text().split()[1:9])]
+
+    def shares(self):
+        """`stolen` is what a virtual machine's host gave to others while we wanted it."""
+        spent = [now - then for now, then in zip(self._ticks(), self._before, strict=True)]
+        idle, stolen = (spent[3] + spent[4]) / sum(spent), spent[7] / sum(spent)
+        return {"busy": 1 - idle - stolen, "stolen": stolen}
+
+
 class Rig:
     """One service with its own nats-server. `store` and `views` are None for a baseline."""
 
@@ -90,9 +112,6 @@ class Rig:
             return 0
         message = await jetstream.get_msg("CRAPS_EVENTS", sequence)
         return int(msgspec.json.decode(message.data)["id"].rpartition(":")[2])
-
-    def projection_lag(self):
-        return lag_seconds(self.store, min(at.position for at in self.views.checkpoints().values()))
 
     def megabytes(self, field="VmRSS"):
         """Of the first worker and its child; nats-server is not ours."""
