@@ -98,8 +98,8 @@ def fold(batch: Batch) -> Iterable[Row]:
             row.cash_in += flow.funded
             row.cash_out += flow.skimmed
             row.transferred += flow.to_vault - flow.from_vault
-            if flow.vault:
-                blocks[flow.table, flow.block] = blocks.get((flow.table, flow.block), 0) + flow.vault
+            # Even for 0: whether a bet and its return cancel within one flow depends on the batch.
+            blocks[flow.table, flow.block] = blocks.get((flow.table, flow.block), 0) + flow.vault
         for row in holders:
             row.wagered += flow.wagered
             row.paid += flow.paid

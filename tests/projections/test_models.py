@@ -102,6 +102,22 @@ def test_every_row_is_the_same_whatever_the_size_of_a_batch(stored, played, monk
         assert all_rows(read_models) == at_once
 
 
+def test_money_that_comes_and_goes_within_a_batch_leaves_the_same_rows(stored, monkeypatch):
+    store, read_models = stored
+    casino = Casino()
+    game = casino.open("t", "american", vault=0)
+    game.do(cmd.Fund, 100)
+    game.wait(1, timer=False)
+    game.do(cmd.Skim, 100)
+    casino.save(store)
+    read_models.catch_up(store)
+    at_once = all_rows(read_models)
+    monkeypatch.setattr(projector, "BATCH_EVENTS", 1)
+    monkeypatch.setattr(projector, "_FAST_BATCHES", 1)
+    read_models.rebuild(store)
+    assert all_rows(read_models) == at_once
+
+
 def test_totals_stay_exact_past_two_to_the_63(stored, monkeypatch):
     store, read_models = stored
     casino, most, times = Casino(), 10**15 - 1, 9300
