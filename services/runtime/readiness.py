@@ -1,6 +1,7 @@
 """Whether a worker can serve, and if not, why."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Final
 
 EVERYTHING: Final = "*"
@@ -20,6 +21,7 @@ class Readiness:
         self.halted: str | None = None  # Why the worker must take no request and no role.
         self.strained = False  # Commands are queueing.
         self.doubted = asyncio.Event()
+        self.on_halt: Callable[[], None] = lambda: None
 
     def report(self, part: str, reason: str | None, *, stops: str | None = None) -> None:
         """Set the fault of this part, or with None clear it. `stops` is a role, or EVERYTHING."""
@@ -29,6 +31,8 @@ class Readiness:
             self._faults[part] = reason, stops
         halting = (why for why, stopped in self._faults.values() if stopped == EVERYTHING)
         self.halted = min(halting, key=STARTING.__eq__, default=None)  # Any other reason says more.
+        if reason and stops == EVERYTHING:
+            self.on_halt()
 
     def offer(self, role: str, able: bool = True) -> None:
         """Take up a role, or leave it to other workers with no fault of this one's."""

@@ -14,6 +14,7 @@ from nats.errors import Error as NatsError
 
 from ...domain.errors import Refusal
 from ...domain.subjects import tokens_of
+from ..bus.commits import Wakeup
 from ..bus.connection import Connection, is_inbox
 from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import INTERNAL, Membership
@@ -24,7 +25,7 @@ from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
 from ..messages.subjects import BODIES, COMMANDS, PREFIX
 from ..queries.registry import endpoints, query_route
-from ..runtime.jobs import Job, rest
+from ..runtime.jobs import Job, until_tick
 from ..runtime.readiness import Readiness
 from ..telemetry.counts import ENDPOINTS
 from .penalty_box import PenaltyBox
@@ -78,6 +79,8 @@ class Dispatcher(Job):
         self._penalties = PenaltyBox(responder.deliver)
         self._subscriptions: list[Subscription] = []
         self._draining = False
+        self._halted = Wakeup()
+        readiness.on_halt = self._halted.set
 
     async def start(self) -> None:
         await self._forwarder.start()
@@ -87,7 +90,7 @@ class Dispatcher(Job):
             await self._connection.round_trip()  # So that a worker that says it is ready can be reached.
 
     async def step(self) -> None:
-        await (asyncio.sleep(0.1) if self._readiness.halted else rest())
+        await self._halted.wait(0.1 if self._readiness.halted else until_tick())
         self._forwarder.reclaim()
         await self._take_requests()
 

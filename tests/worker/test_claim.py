@@ -134,6 +134,7 @@ async def test_a_plain_copy_of_the_store_is_told_from_the_one_in_service(nats_se
             await until(lambda: any(peer.heartbeat for peer in GossipedPeers(second.membership).standings()))
             async with started(new_house("copy"), nats_server.url) as stray:
                 assert "another copy" in stray.readiness.halted and not second.readiness.halted
+                await stray.connection.round_trip()  # The server has heard it leave the queue group.
                 assert await deposits(caller, 20) == ["ok"] * 20
     assert len(ours.store.read("a:ann")) == 21
 
