@@ -80,6 +80,12 @@ class NatsServer(Server):
             return connection.recv(4) == b"INFO"
 
 
+def _remove_in_background(folder):
+    """A whole run's databases are tens of thousands of files, and nobody need wait for them."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run(["sh", "-c", 'rm -rf "$0" &', folder], check=True, **quiet)
+
+
 class PostgresServer(Server):
     """A throwaway PostgreSQL that syncs every commit. `settings` are more of its parameters."""
 
@@ -166,7 +172,7 @@ class PostgresServer(Server):
         nobody = pwd.getpwnam("nobody")
         self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         home = Path(tempfile.mkdtemp(prefix="craps-postgres-"))
-        weakref.finalize(self, shutil.rmtree, home, ignore_errors=True)
+        weakref.finalize(self, _remove_in_background, home)
         os.chown(home, nobody.pw_uid, nobody.pw_gid)
         self.data = home / "data"
         if root := self._unpacked_root():
