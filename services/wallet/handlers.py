@@ -58,12 +58,12 @@ class WalletHandlers(Handlers):
             ref, said = news.ref, news.answer
             if isinstance(said, str):
                 self.house.failed(player, ref or "", said)
-            elif not any(due.ref == ref for due in self.unit.account(player).wallet.due):
+            elif ref is None or news.to_debit:
                 answers[ref] = said
             elif said.error:
-                self.house.failed(player, ref or "", said.error.describe())
+                self.house.failed(player, ref, said.error.describe())
             else:
-                self.house.accepted(player, ref or "", said.balance or 0)
+                self.house.accepted(player, ref, said.balance or 0)
         return answers
 
     def _command(

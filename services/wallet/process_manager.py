@@ -95,7 +95,7 @@ class ProcessManager:
             self.trouble = str(error)
             self._heard.append(Heard(ref, self.trouble))
             return None
-        self._heard.append(Heard(ref, answer))
+        self._heard.append(Heard(ref, answer, to_debit=type(request) is Debit))
         return answer
 
     def _take(self) -> tuple[Heard, ...]:

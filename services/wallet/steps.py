@@ -13,6 +13,9 @@ class Heard(Struct, frozen=True, gc=False):
 
     ref: str | None
     answer: WalletAnswer | str
+    to_debit: bool = (
+        False  # A rollback has its debit's `ref`, and one's answer must not pass for the other's.
+    )
 
 
 class Waiting(Reply, frozen=True, kw_only=True):

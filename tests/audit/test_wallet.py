@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from craps.domain import events as ev
+from craps.domain.clock import later
 from craps.services.audit.whole import audit_store
 from craps.services.engine import Engine
 from craps.services.messages.wallet import WalletAnswer
@@ -39,7 +40,7 @@ def house(tmp_path):
 
 
 def agreed(*transfers):
-    return tuple(Heard(transfer.ref, WalletAnswer(True, 500)) for transfer in transfers)
+    return tuple(Heard(one.ref, WalletAnswer(True, 500), type(one) is ev.DebitRequested) for one in transfers)
 
 
 def send(house, subject, **body):
@@ -57,6 +58,15 @@ def settle(house):
 
 def stored(house, kind):
     return next(event for event in map(json.loads, house.store.stream("a:ann")) if event["type"] == kind)
+
+
+def test_the_answer_to_a_debit_does_not_settle_the_rollback_that_overtook_it(house):
+    request = house.request("player.ann.t.bet", bets=[{"kind": "field", "amount": 5}])
+    (waiting,) = house.engine.run([request])
+    house.now = later(house.now, 6)
+    house.engine.run([report("ann", (), recover=True)])
+    (again,) = house.engine.run([informed(request, agreed(waiting.debit))])
+    assert [(type(due), due.ref) for due in again.due] == [(ev.RollbackDue, waiting.debit.ref)]
 
 
 def test_an_honest_store_passes_and_what_is_not_settled_is_a_note(house):

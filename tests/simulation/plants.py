@@ -14,7 +14,7 @@ from craps.domain.table.upkeep import Outage
 from craps.domain.wallet_house import WalletHouse
 from craps.services.engine import engine, receipts, repository, unit_of_work
 from craps.services.engine.fair_shares import FairShares
-from craps.services.messages.wallet import WalletAnswer
+from craps.services.messages.wallet import Debit, WalletAnswer
 from craps.services.relay import claim, fence
 from craps.services.relay.outbox import Relay
 from craps.services.runtime.clock import SteadyClock
@@ -211,7 +211,8 @@ def take_silence_for_a_yes():
 
     async def ask(manager, ref, request):
         if (answer := await real(manager, ref, request)) is None:
-            manager._heard[-1] = Heard(ref, answer := WalletAnswer(ok=True, balance=0))
+            answer = WalletAnswer(ok=True, balance=0)
+            manager._heard[-1] = Heard(ref, answer, to_debit=type(request) is Debit)
         return answer
 
     return patch.object(ProcessManager, "_ask", ask)
