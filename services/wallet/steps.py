@@ -14,7 +14,7 @@ class Heard(Struct, frozen=True, gc=False):
     ref: str | None
     answer: WalletAnswer | str
     to_debit: bool = (
-        False  # A rollback has its debit's `ref`, and one's answer must not pass for the other's.
+        False  # A rollback has its debit's `ref`, so the `ref` cannot tell their answers apart.
     )
 
 
