@@ -1,5 +1,6 @@
 """`craps gateway`."""
 
+import gc
 import os
 from importlib.util import find_spec
 from typing import Annotated
@@ -86,6 +87,9 @@ def gateway(
         forced_dice=forced_dice,
     )
     logs.configure("info", "auto")
+    # Each open feed is hundreds of objects, and a full collection would hold every roll up.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
     uvloop.run(serve(settings, lambda url: structlog.get_logger().info("serving", url=url)))
 
 
