@@ -40,10 +40,18 @@ def days_books(store, read_models, number):
         assert sum(row.wagered for row in rows) > 0
         assert not any(row.difference for row in rows)
 
-    return min(timed(close)[0] for _ in range(15))
+    return timed(close)[0]
 
 
-def measure(label, folder, db, events):
+def project_through(store, read_models, position):
+    read_models.prepare(store)
+    step = projector.Projector(store, read_models, read_models.models).step
+    while read_models.checkpoints()["books"].position < position:
+        step()
+    return step
+
+
+def measure(label, folder, events, db=None, another_db=None):
     day_ends = {}  # The store's head at the end of each day.
 
     def clock(stored, now):
@@ -52,22 +60,21 @@ def measure(label, folder, db, events):
         morning = later(START, day * 86_400)
         return min(max(later(now, 300), morning), later(morning, 12 * 3600))
 
-    with opened(folder, db, create=True) as (store, read_models):
+    (folder / "young").mkdir()
+    with (
+        opened(folder, db, create=True) as (store, read_models),
+        opened(folder / "young", another_db, create=True) as (_, young),
+    ):
         stored = build(store, folder, events, clock=clock)
-        read_models.prepare(store)
-        step = projector.Projector(store, read_models, read_models.models).step
-
-        def project_through(position):
-            while read_models.checkpoints()["books"].position < position:
-                step()
-
-        project_through(day_ends[1])
-        early = days_books(store, read_models, 1)
+        project_through(store, young, day_ends[1])
+        step = project_through(store, read_models, day_ends[1])
         usual, projector.BATCH_EVENTS = projector.BATCH_EVENTS, 20
         small = [timed(step) for _ in range(200)]
         projector.BATCH_EVENTS = usual
-        project_through(store.head())
-        late = days_books(store, read_models, DAYS - 1)
+        project_through(store, read_models, store.head())
+        # In turns, since a shared machine's speed drifts.
+        turns = [(days_books(store, young, 1), days_books(store, read_models, DAYS - 1)) for _ in range(25)]
+        early, late = map(median, zip(*turns, strict=True))
         sizes = [part.database.size_bytes() / stored for part in (store, read_models)]
     where = "--data", folder, *(("--db", db) if db else ())
     last_day = later(START, (DAYS - 1) * 86_400)[:10]
@@ -95,10 +102,10 @@ def main():
             return Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
         if options.db != "postgres":
-            measure("SQLite", folder(), None, options.events)
+            measure("SQLite", folder(), options.events)
         if options.db != "sqlite":
             postgres = stack.enter_context(PostgresServer(folder()))
-            measure("PostgreSQL", folder(), postgres.new_database(), options.events)
+            measure("PostgreSQL", folder(), options.events, postgres.new_database(), postgres.new_database())
 
 
 if __name__ == "__main__":
