@@ -66,6 +66,7 @@ class Ledger:
         self._effects = {}  # The events of each command.
         self._last = None
         self._outside_at = [(0, 0)]
+        self._ran_out = {}  # Deadlines that passed before a restart of the clocks, which forgets them.
         self._seeds = {}  # Of the open rounds, by table and round.
         self._spent_at = {}  # The position from which a key or an epoch may not roll.
         self.identity, self._limits = None, Limits(self._counts)
@@ -120,6 +121,8 @@ class Ledger:
         self._move_money(stream, event)
         if kind in (ev.RoundStarted, ev.DiceRolled, ev.RoundEnded, ev.RoundExpired):
             self._watch_round(self.states[stream], event, author)
+        elif kind is ev.ClockRestarted:
+            self._note_lapsed(self.states[stream], event)
         if author:
             self._count(event)
             if stream[0] == "t":
@@ -172,6 +175,11 @@ class Ledger:
                 kept = {name: cash for name, cash in self.money.items() if cash and name[0] == "a"}
                 require(not kept, "wallet", f"{kept} stays in the clearing accounts after {last}")
 
+    def _note_lapsed(self, table, restart):
+        for layout in table.layouts.values():
+            if (deadline := table.deadline(layout)) and deadline <= restart.stopped_at:
+                self._ran_out.setdefault((table.name, layout.round, layout.deadline), deadline)
+
     def _watch_round(self, table, event, author):
         key, layout = (event.table, event.round), table.layouts.get(event.round)
         if type(event) is ev.RoundStarted:
@@ -187,7 +195,7 @@ class Ledger:
         elif not author:
             return
         elif type(event) is ev.RoundExpired:
-            deadline = table.deadline(layout)
+            deadline = self._ran_out.get((*key, layout.deadline)) or table.deadline(layout)
             require(deadline <= event.at, "fair clocks", f"{key} expired at {event.at}, before {deadline}")
             for began, ended in self._world.blackouts if self._world.true_clocks else ():
                 in_it = later(began, 1) < deadline < ended
