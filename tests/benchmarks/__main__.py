@@ -26,7 +26,7 @@ PARTS = (*SERVED, "domain", "watchers", "growth", *growth.GROWTH)  # "growth" st
 async def measure(options):
     async def on(label, postgres):
         for name, run in SERVED.items():
-            if name in options.parts:
+            if name in options.parts and (postgres or name != "standby"):
                 machine = Machine()
                 await run(label, postgres, options.seconds, options.turns)
                 report(f"{label}: stolen by the host in `{name}`", f"{machine.shares()['stolen']:.0%}")

@@ -75,7 +75,8 @@ class Machine:
     def shares(self):
         """`stolen` is what a virtual machine's host gave to others while we wanted it."""
         spent = [now - then for now, then in zip(self._ticks(), self._before, strict=True)]
-        idle, stolen = (spent[3] + spent[4]) / sum(spent), spent[7] / sum(spent)
+        ticks = max(1, sum(spent))
+        idle, stolen = (spent[3] + spent[4]) / ticks, spent[7] / ticks
         return {"busy": 1 - idle - stolen, "stolen": stolen}
 
 

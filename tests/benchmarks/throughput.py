@@ -137,8 +137,6 @@ async def against_release(label, postgres, seconds, turns):
 
 async def slow_commits(label, quick, seconds, turns):
     """PostgreSQL with 5 ms added to each commit, as by a synchronous standby."""
-    if quick is None:
-        return
     figures = Figures(quick, seconds)
     with tempfile.TemporaryDirectory() as folder, PostgresServer(folder, settings=SLOW_COMMITS) as slow:
         for workers in (1, 2):
