@@ -66,6 +66,7 @@ class Ledger:
         self._effects = {}  # The events of each command.
         self._last = None
         self._outside_at = [(0, 0)]
+        self._replaced_at = {}  # By key: the position at which another became the active one.
         self._ran_out = {}  # Deadlines that passed before a restart of the clocks, which forgets them.
         self._seeds = {}  # Of the open rounds, by table and round.
         self._spent_at = {}  # The position from which a key or an epoch may not roll.
@@ -105,6 +106,8 @@ class Ledger:
 
     def _identity_changed(self):
         self.identity = self._world.disks.store.identity()
+        for key in self.identity.keys[:-1]:
+            self._replaced_at.setdefault(key, self.head)
         for name in (*self.identity.retired, *map(str, self.identity.epochs[:-1])):
             self._spent_at.setdefault(name, self.head)
 
@@ -209,8 +212,9 @@ class Ledger:
         shown = set(_SEED_LIKE.findall(text)).intersection(self._seeds.values()) - self.revealed
         require(not shown, "secret seeds", f"the seed of an open round is in {text[:300]}")
 
-    def seeds(self):
-        return Seeds(self._world.keys, SeedOrigin(self.identity.keys[-1], "", str(self.identity.epoch)))
+    def seeds(self, key=None):
+        origin = SeedOrigin(key or self.identity.keys[-1], "", str(self.identity.epoch))
+        return Seeds(self._world.keys, origin)
 
     # Receipts
 
@@ -251,8 +255,9 @@ class Ledger:
         if self._refusal(request, player, *map(self.states.get, names), author.now) == reply.body:
             return
         self._counts["refusal overtaken before its commit"] += 1
-        pasts = product(*(self._states_since(name, author.began) for name in names))
-        was_true = any(self._refusal(request, player, *past, author.now) == reply.body for past in pasts)
+        keys = [None, *(key for key, position in self._replaced_at.items() if position > author.began)]
+        pasts = product(*(self._states_since(name, author.began) for name in names), [author.now], keys)
+        was_true = any(self._refusal(request, player, *past) == reply.body for past in pasts)
         require(was_true, "true refusals", f"{route.subject} {request.body} got {reply.body}")
 
     def _states_since(self, name, position):
@@ -264,7 +269,7 @@ class Ledger:
             found.append(state)
         return found
 
-    def _refusal(self, request, player, table, account, now):
+    def _refusal(self, request, player, table, account, now, key=None):
         route, command = request.route, request.body
         account = account or (accounts.Account(player) if player else None)
         if account and self._world.wallet:
@@ -278,7 +283,7 @@ class Ledger:
             elif table is None:
                 raise tables.unknown_table(route.table)
             else:
-                TABLE.decide(command, table, Context(now, None, self.seeds(), account))
+                TABLE.decide(command, table, Context(now, None, self.seeds(key), account))
         except Refusal as refusal:
             return refuse(refusal).body
         return None
