@@ -138,8 +138,8 @@ class Membership(Job):
         return role in self._shared
 
     def is_served(self, role: str) -> bool:
-        """Whether a worker of any group serves it."""
-        return any(role in hello.roles for hello in self.peers.values())
+        """Whether another worker, of any group, serves it. This one's own last hello may be out of date."""
+        return any(role in hello.roles for hello in self.peers.values() if hello.id != self.id)
 
     def serves(self, peer: str, role: str) -> bool:
         hello = self.peers.get(peer)
