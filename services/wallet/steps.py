@@ -13,9 +13,8 @@ class Heard(Struct, frozen=True, gc=False):
 
     ref: str | None
     answer: WalletAnswer | str
-    to_debit: bool = (
-        False  # A rollback has its debit's `ref`, so the `ref` cannot tell their answers apart.
-    )
+    # A rollback has its debit's `ref`, so the `ref` cannot tell their answers apart.
+    to_debit: bool = False
 
 
 class Waiting(Reply, frozen=True, kw_only=True):
