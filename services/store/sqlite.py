@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -30,6 +31,8 @@ _ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each s
 _columns = attrgetter("originator_id", "originator_version", "topic", "state")
 _BEGIN: Final = "BEGIN IMMEDIATE"  # A deferred transaction can fail as "locked" without waiting.
 _WAL_BYTES: Final = 32 * 2**20  # A longer write-ahead log is checkpointed, and then cut back to this.
+# The read models' log is synced only at a checkpoint, and an append's own sync waits for the disk meanwhile.
+_UNSYNCED_WAL_BYTES: Final = 4 * 2**20
 _VERSIONS: Final = msgspec.json.Decoder(dict[str, int | None])
 # An upgraded store's triggers name this function, so a connection without it cannot append.
 FENCE_FUNCTION: Final = f"needs_craps_format_{FORMAT}"
@@ -51,9 +54,22 @@ class _BigSum:
 
 
 class _Pool(SQLiteConnectionPool):
-    """The stock pool never sets `synchronous`, and caches one statement."""
+    """The stock pool never sets `synchronous`, caches one statement, and lends its connections in turn."""
 
-    durable = True
+    def __init__(self, db_name: str, lock_timeout: int = _LOCK_SECONDS, *, durable: bool = True) -> None:
+        super().__init__(db_name=db_name, lock_timeout=lock_timeout)
+        self.durable = durable
+        self.wal_bytes = _WAL_BYTES if durable else _UNSYNCED_WAL_BYTES
+        self._last = threading.local()
+
+    def _get_connection(self, timeout: float = 0.0) -> SQLiteConnection:
+        """The one that this thread had last, if it is free: a commit empties every other one's page cache."""
+        with self._put_condition:
+            if (last := getattr(self._last, "connection", None)) in self._pool:
+                self._pool.remove(last)
+                self._pool.appendleft(last)
+            connection = self._last.connection = super()._get_connection(timeout)
+            return connection
 
     def _create_connection(self) -> SQLiteConnection:
         raw = sqlite3.connect(
@@ -69,7 +85,7 @@ class _Pool(SQLiteConnectionPool):
         raw.execute("PRAGMA cache_size = -16000")
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
         raw.execute("PRAGMA wal_autocheckpoint = 0")  # SQLite's own would not be safe: see `checkpoint`.
-        raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+        raw.execute(f"PRAGMA journal_size_limit = {self.wal_bytes}")
         raw.create_function(FENCE_FUNCTION, 0, int, deterministic=True)
         raw.create_function("big_add", 2, lambda a, b: _widen(int(a) + int(b)), deterministic=True)
         raw.create_aggregate("big_sum", 1, _BigSum)
@@ -166,10 +182,10 @@ class SQLiteConnections:
     def __init__(self, path: Path, *, patient: bool = False) -> None:
         self.description = str(path)
         self.path = path.absolute()
-        pool = _Pool(db_name=str(self.path), lock_timeout=_PATIENT_LOCK_SECONDS if patient else _LOCK_SECONDS)
-        pool.durable = self.durable
+        lock_seconds = _PATIENT_LOCK_SECONDS if patient else _LOCK_SECONDS
+        self._pool = _Pool(str(self.path), lock_seconds, durable=self.durable)
         self.datastore = _Datastore(str(self.path), originator_id_type="text")
-        self.datastore.pool = pool
+        self.datastore.pool = self._pool
         # Changing the journal mode does not wait for a lock, so workers that start together take turns.
         folder = os.open(self.path.parent, os.O_RDONLY)
         try:
@@ -208,7 +224,7 @@ class SQLiteConnections:
 
     def _after_commit(self) -> None:
         with suppress(OSError):  # The commit stands, whatever happens here.
-            if Path(f"{self.path}-wal").stat().st_size > _WAL_BYTES:
+            if Path(f"{self.path}-wal").stat().st_size > self._pool.wal_bytes:
                 self.checkpoint()
 
     def checkpoint(self) -> int:
