@@ -24,7 +24,7 @@ def throw(seed: bytes, table: str, round: int, roll: int, client_seed: str) -> D
     faces: list[int] = []
     for block in count():
         message = f"{table}:{round}:{roll}:{block}:{client_seed}".encode()
-        for byte in hmac.digest(seed, message, "sha256"):
+        for byte in hmac.new(seed, message, "sha256").digest():
             if byte < _FAIR_BYTES:
                 faces.append(byte % 6 + 1)
                 if len(faces) == 2:
