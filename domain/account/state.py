@@ -1,5 +1,6 @@
 """The Account aggregate: a player's bankroll, and the protections that hold at every table."""
 
+from sys import intern
 from typing import Final
 
 from msgspec import Struct
@@ -115,7 +116,7 @@ def evolve(account: Account, event: AccountEvent) -> None:
 
 
 def _turn_day(account: Account, at: Time) -> None:
-    today = at[:10]
+    today = intern(at[:10])  # One copy for all the accounts in memory.
     counted = counted_day(account.day or today, account.previous_day, today)
     if not is_day_before(today, account.day):
         account.deposited, account.lost = account.used("deposit", at), account.used("loss", at)

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
 from typing import Final
 
 from msgspec import Struct
@@ -26,6 +25,7 @@ MAX_ACCOUNTS: Final = 150_000
 TABLE_SNAPSHOT_EVENTS: Final = 1000
 ACCOUNT_SNAPSHOT_EVENTS: Final = 100
 _SNAPSHOTS_AT_ONCE: Final = 500
+_LAYOUTS_AT_ONCE: Final = 2500  # Commands wait meanwhile, so crowded tables are saved one at a time.
 _SHORT_TAIL: Final = 200  # Up to this many events are read together with other streams'.
 
 
@@ -158,12 +158,14 @@ class Repository:
 
     def tidy(self) -> None:
         """Save the snapshots that are due, and shed tables while they hold too many layouts."""
-        due = []
-        for name in list(islice(self._unsaved, _SNAPSHOTS_AT_ONCE)):
-            self._unsaved.remove(name)
+        due: list[Snapshot] = []
+        layouts = 0
+        while self._unsaved and len(due) < _SNAPSHOTS_AT_ONCE and layouts < _LAYOUTS_AT_ONCE:
+            name = self._unsaved.pop()
             stream = self._kept[name[0]].get(name)
             if stream and stream.state:
                 stream.saved = stream.version
+                layouts += _layouts(stream)
                 due.append(Snapshot(name, stream.version, stream.link, stream.state))
         if due:
             with suppress(ConflictError):

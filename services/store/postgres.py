@@ -47,8 +47,10 @@ class _BlobsDumper(Dumper):
     oid = psycopg.postgres.types["bytea"].array_oid
 
     def dump(self, obj: _Blobs) -> bytes:
-        head = struct.pack("!5i", 1, 0, psycopg.postgres.types["bytea"].oid, len(obj.items), 1)
-        return head + b"".join([len(item).to_bytes(4) + item for item in obj.items])
+        parts = [struct.pack("!5i", 1, 0, psycopg.postgres.types["bytea"].oid, len(obj.items), 1)]
+        for item in obj.items:
+            parts += len(item).to_bytes(4), item
+        return b"".join(parts)
 
 
 psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)

@@ -17,6 +17,7 @@ from .postgres import LOCK_CLASS, PostgresConnections, PostgresSession
 from .postgres_pool import Datastore
 
 _APPEND_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {{}}::oid::integer)"
+_LARGE_BYTES: Final = 8 * 2**20
 # The database itself keeps these promises, so they hold whatever a session's or the sequence's state is.
 _TAKE_TURNS: Final = f"""CREATE OR REPLACE FUNCTION craps_take_turns() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog AS $$
@@ -45,6 +46,8 @@ class _Snapshots(PostgresAggregateRecorder):
         """In binary: quoting a crowded table as text would hold every other table up for a second."""
         with self.datastore.get_connection() as connection:
             PostgresSession(connection).insert(stored_events, relation="snapshots")
+            if sum(len(event.state) for event in stored_events) > _LARGE_BYTES:
+                connection.close()  # libpq never shrinks a connection's buffer. The pool opens another.
 
 
 class _Recorder(PostgresApplicationRecorder):

@@ -46,7 +46,9 @@ class Snapshot(Struct):
 
 def _checksum(stream: str, version: int, body: bytes) -> bytes:
     """A changed digit in a balance would otherwise be believed, and sealed into new events."""
-    return sha256(b"%b %d %b" % (stream.encode(), version, body)).hexdigest()[:_SUM_DIGITS].encode()
+    digest = sha256(b"%b %d " % (stream.encode(), version))
+    digest.update(body)
+    return digest.hexdigest()[:_SUM_DIGITS].encode()
 
 
 class _StructMapper(Mapper[str]):

@@ -82,7 +82,7 @@ class _Pool(SQLiteConnectionPool):
         raw.row_factory = sqlite3.Row
         raw.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'NORMAL'}")
         raw.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
-        raw.execute("PRAGMA cache_size = -16000")
+        raw.execute("PRAGMA cache_size = -4000")  # In KiB, for each connection of the pool.
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
         raw.execute("PRAGMA wal_autocheckpoint = 0")  # SQLite's own would not be safe: see `checkpoint`.
         raw.execute(f"PRAGMA journal_size_limit = {self.wal_bytes}")
