@@ -24,6 +24,7 @@ def throw(seed: bytes, table: str, round: int, roll: int, client_seed: str) -> D
     faces: list[int] = []
     for block in count():
         message = f"{table}:{round}:{roll}:{block}:{client_seed}".encode()
+        # Not `hmac.digest`, which gives up the interpreter's lock and must wait to get it back.
         for byte in hmac.new(seed, message, "sha256").digest():
             if byte < _FAIR_BYTES:
                 faces.append(byte % 6 + 1)

@@ -1,6 +1,5 @@
 """The Account aggregate: a player's bankroll, and the protections that hold at every table."""
 
-from sys import intern
 from typing import Final
 
 from msgspec import Struct
@@ -116,7 +115,7 @@ def evolve(account: Account, event: AccountEvent) -> None:
 
 
 def _turn_day(account: Account, at: Time) -> None:
-    today = intern(at[:10])  # One copy for all the accounts in memory.
+    today = at[:10]
     counted = counted_day(account.day or today, account.previous_day, today)
     if not is_day_before(today, account.day):
         account.deposited, account.lost = account.used("deposit", at), account.used("loss", at)

@@ -30,6 +30,7 @@ _PATIENT_LOCK_SECONDS: Final = 60
 _ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each stays prepared.
 _columns = attrgetter("originator_id", "originator_version", "topic", "state")
 _BEGIN: Final = "BEGIN IMMEDIATE"  # A deferred transaction can fail as "locked" without waiting.
+_CACHE_BYTES: Final = 4 * 2**20  # Of pages, for each connection.
 _WAL_BYTES: Final = 32 * 2**20  # A longer write-ahead log is checkpointed, and then cut back to this.
 # The read models' log is synced only at a checkpoint, and an append's own sync waits for the disk meanwhile.
 _UNSYNCED_WAL_BYTES: Final = 4 * 2**20
@@ -65,7 +66,8 @@ class _Pool(SQLiteConnectionPool):
     def _get_connection(self, timeout: float = 0.0) -> SQLiteConnection:
         """The one that this thread had last, if it is free: a commit empties every other one's page cache."""
         with self._put_condition:
-            if (last := getattr(self._last, "connection", None)) in self._pool:
+            last = getattr(self._last, "connection", None)
+            if last and last in self._pool:
                 self._pool.remove(last)
                 self._pool.appendleft(last)
             connection = self._last.connection = super()._get_connection(timeout)
@@ -82,7 +84,7 @@ class _Pool(SQLiteConnectionPool):
         raw.row_factory = sqlite3.Row
         raw.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'NORMAL'}")
         raw.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
-        raw.execute("PRAGMA cache_size = -4000")  # In KiB, for each connection of the pool.
+        raw.execute(f"PRAGMA cache_size = -{_CACHE_BYTES // 1024}")
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
         raw.execute("PRAGMA wal_autocheckpoint = 0")  # SQLite's own would not be safe: see `checkpoint`.
         raw.execute(f"PRAGMA journal_size_limit = {self.wal_bytes}")

@@ -5,7 +5,9 @@ from typing import Annotated
 import pytest
 from msgspec import Meta, defstruct
 
-from craps.services.store.snapshots import topic_of
+from craps.domain.account.state import Account
+from craps.services.engine import repository
+from craps.services.store.snapshots import Snapshot, topic_of
 from tests.store.house import House
 
 
@@ -51,6 +53,26 @@ def test_a_stream_keeps_only_its_last_snapshot(house):
     assert [found[:2] for found in snapshots(house)] == [("a:ann", 2000)]
 
 
+def test_crowded_tables_are_saved_one_at_a_time(house, monkeypatch):
+    monkeypatch.setattr(repository, "TABLE_SNAPSHOT_EVENTS", 1)
+    monkeypatch.setattr(repository, "_LAYOUTS_AT_ONCE", 1)
+    for _ in range(3):
+        house.bet(house.player(), house.table())
+    saved = []
+    for _ in range(4):
+        house.engine.tidy()
+        saved.append(sum(stream.startswith("t:") for stream, _, _ in snapshots(house)))
+    assert saved == [1, 2, 3, 3]
+
+
+def test_a_large_snapshot_is_read_back_and_play_goes_on(house):
+    large = Snapshot("a:bob", 1, b"0" * 64, Account("b" * 10 * 2**20))
+    for _ in range(8):  # More often than the pool has connections.
+        house.store.snapshots.save([large])
+    assert house.store.snapshots.latest(["a:bob"]) == {"a:bob": large}
+    assert house.must("cashier.ann.deposit", amount=1)["balance"] == 7351
+
+
 def test_a_damaged_stale_or_foreign_snapshot_is_passed_over(house):
     ((_, _, state),) = snapshots(house)
     damage = [
@@ -62,7 +84,8 @@ def test_a_damaged_stale_or_foreign_snapshot_is_passed_over(house):
     ]
     for column, value in damage:
         change(house, "state", state)
-        change(house, "topic", "v1.Account")
+        change(house, "topic", topic_of(Account))
+        change(house, "originator_version", 1000)
         change(house, column, value)
         with House(house.data, house.db) as restarted:
             refusal = restarted.command("cashier.ann.withdraw", amount=10**9)["error"]

@@ -72,6 +72,28 @@ def test_the_log_starts_again_once_it_is_long(tmp_path, in_background):
         assert (tmp_path / f"{EVENTS_FILE}-wal").stat().st_size <= sqlite._WAL_BYTES
 
 
+def test_the_read_models_log_starts_again_sooner(tmp_path):
+    with opened(tmp_path, None, create=True) as (store, views):
+        views.prepare(store)
+        log = tmp_path / f"{views.database.path.name}-wal"
+        views.set_bookmark("large", "x" * sqlite._UNSYNCED_WAL_BYTES)
+        assert sqlite._UNSYNCED_WAL_BYTES < log.stat().st_size < sqlite._WAL_BYTES
+        views.set_bookmark("small", "x")
+        assert log.stat().st_size <= sqlite._UNSYNCED_WAL_BYTES
+
+
+def test_a_thread_gets_its_own_connection_again(tmp_path):
+    with opened(tmp_path, None, create=True) as (store, _):
+
+        def connection():
+            with store.database.reading() as session:
+                return session.cursor.connection
+
+        with store.database.reading() as held:
+            assert connection() is not held.cursor.connection
+        assert connection() is connection()
+
+
 def test_the_doctor_makes_no_store_and_names_a_missing_or_exposed_key(tmp_path):
     def found(level):
         return " ".join(
