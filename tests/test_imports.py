@@ -66,6 +66,11 @@ print(*(name for name in sys.modules if name.startswith("craps.compat.wrappers."
     assert loaded.stdout.split() == []
 
 
+def test_the_project_does_not_use_the_one_old_path_that_is_a_real_module():
+    found = [(file, name) for layer in LAYERS for file, name, _ in imports(layer)]
+    assert [file for file, name in found if "asking" in name.split(".")] == []
+
+
 def test_the_domain_imports_no_io_clock_or_randomness():
     outside = [(file, name) for file, name, relative in imports("domain") if not relative]
     assert [(file, name) for file, name in outside if name.split(".")[0] not in PURE] == []

@@ -12,10 +12,10 @@ from ...domain.commands import Expect, RuleChanges, Wager
 from ...domain.rulebooks.rules import Rules
 from ...domain.table.betting import Allowed
 from ...domain.views import BetView, LayoutView, LimitView, NextRound, Progress, ProtectionView, TableView
-from ...projections.asking import Ask, AskPeriod
 from ...projections.bankroll import Bankroll
 from ...projections.dice_health import DiceHealth
 from ...projections.player_rounds import AskRounds, PlayerRound
+from ...projections.requests import Ask, AskPeriod
 from ...projections.rounds import OpenRound
 from ...projections.stats import Figures
 from ...projections.table_rounds import TableRound

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from ...domain.events import BankrollChanged, Deposited, Event, Withdrawn
 from ...domain.table.state import Status
 from ...domain.views import ProtectionView, TableView
-from ...projections.asking import Ask, AskPage
 from ...projections.bankroll import Bankroll
 from ...projections.dice_health import AskDice, DiceHealth
 from ...projections.player_rounds import AskRounds, PlayerRound
+from ...projections.requests import Ask, AskPage
 from ...projections.rounds import OpenRound
 from ...projections.stats import AskStats, Figures, Grouping
 from ...projections.table_rounds import AskTableRounds, TableRound

@@ -6,7 +6,7 @@ from msgspec import Meta, Raw, Struct
 
 from ...domain.commands import RoundNumber
 from ...domain.replay.round import DiceProof, RoundVerdict
-from ...projections.asking import Ask
+from ...projections.requests import Ask
 
 _VERDICT = "`verified`: it has ended, and the replay agrees. `open`: it agrees so far. `failed`: it does not."
 _DICE = (

@@ -3,7 +3,7 @@
 import json
 
 from craps.domain.errors import Refusal
-from craps.projections.asking import Ask
+from craps.projections.requests import Ask
 from craps.services.engine import queue
 from craps.services.engine.queue import QueuedRequest, RequestQueue
 from craps.services.messages.requests import Reply, Request, Route, Tick, command_request, tick_request

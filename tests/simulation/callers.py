@@ -9,7 +9,7 @@ from craps.domain.errors import Refusal
 from craps.domain.table.betting import allowed
 from craps.domain.table.decision import Decision
 from craps.domain.views import layout_view
-from craps.projections.asking import Ask
+from craps.projections.requests import Ask
 from craps.services.messages.requests import Request, Route, command_request
 from tests.simulation.workers import BROKEN
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, Move, RandomPlayer
