@@ -39,6 +39,10 @@ _VERSIONS: Final = msgspec.json.Decoder(dict[str, int | None])
 FENCE_FUNCTION: Final = f"needs_craps_format_{FORMAT}"
 
 
+def _wal_limit(durable: bool) -> int:
+    return _WAL_BYTES if durable else _UNSYNCED_WAL_BYTES
+
+
 def _widen(value: object) -> Any:
     """An integer that does not fit in 64 bits is kept as a blob of its digits."""
     return str(value).encode() if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
@@ -60,7 +64,6 @@ class _Pool(SQLiteConnectionPool):
     def __init__(self, db_name: str, lock_timeout: int = _LOCK_SECONDS, *, durable: bool = True) -> None:
         super().__init__(db_name=db_name, lock_timeout=lock_timeout)
         self.durable = durable
-        self.wal_bytes = _WAL_BYTES if durable else _UNSYNCED_WAL_BYTES
         self._last = threading.local()
 
     def _get_connection(self, timeout: float = 0.0) -> SQLiteConnection:
@@ -87,7 +90,7 @@ class _Pool(SQLiteConnectionPool):
         raw.execute(f"PRAGMA cache_size = -{_CACHE_BYTES // 1024}")
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
         raw.execute("PRAGMA wal_autocheckpoint = 0")  # SQLite's own would not be safe: see `checkpoint`.
-        raw.execute(f"PRAGMA journal_size_limit = {self.wal_bytes}")
+        raw.execute(f"PRAGMA journal_size_limit = {_wal_limit(self.durable)}")
         raw.create_function(FENCE_FUNCTION, 0, int, deterministic=True)
         raw.create_function("big_add", 2, lambda a, b: _widen(int(a) + int(b)), deterministic=True)
         raw.create_aggregate("big_sum", 1, _BigSum)
@@ -185,9 +188,8 @@ class SQLiteConnections:
         self.description = str(path)
         self.path = path.absolute()
         lock_seconds = _PATIENT_LOCK_SECONDS if patient else _LOCK_SECONDS
-        self._pool = _Pool(str(self.path), lock_seconds, durable=self.durable)
         self.datastore = _Datastore(str(self.path), originator_id_type="text")
-        self.datastore.pool = self._pool
+        self.datastore.pool = _Pool(str(self.path), lock_seconds, durable=self.durable)
         # Changing the journal mode does not wait for a lock, so workers that start together take turns.
         folder = os.open(self.path.parent, os.O_RDONLY)
         try:
@@ -226,7 +228,7 @@ class SQLiteConnections:
 
     def _after_commit(self) -> None:
         with suppress(OSError):  # The commit stands, whatever happens here.
-            if Path(f"{self.path}-wal").stat().st_size > self._pool.wal_bytes:
+            if Path(f"{self.path}-wal").stat().st_size > _wal_limit(self.durable):
                 self.checkpoint()
 
     def checkpoint(self) -> int:
