@@ -93,6 +93,7 @@ class JetStream:
         self._manager = connection.jsm(prefix=connection.access.jetstream_api, timeout=_API_SECONDS)
         self.name = connection.access.stream(STREAM)
         self._configured = False
+        self.on_stored: Callable[[list[Message]], None] = lambda messages: None
 
     async def tail(self) -> Tail:
         info = await self.info()
@@ -212,6 +213,7 @@ class JetStream:
         except NatsError as error:
             raise StreamError(f"{UNACKNOWLEDGED} ({error})") from None
         _check_stored(ack, after + len(messages))
+        self.on_stored(messages)
 
     def _frames(self, messages: list[Message], after: int, reply: bytes) -> bytes:
         frames, last = [], messages[-1]
