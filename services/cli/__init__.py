@@ -1,6 +1,6 @@
 """The `craps` command: the table of its commands, of which it loads only the one that is asked for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, Final
 
@@ -80,38 +80,29 @@ COMMANDS: Final = {
 }
 
 
-class _Commands(Mapping[str, Any]):
-    def __init__(self) -> None:
-        self.rows = {
-            name: (f"..{folder}{module}", panel, summary)
-            for folder, table in {"cli.": COMMANDS, **commands_of_features()}.items()
-            for panel, rows in table.items()
-            for module, name, summary in rows
-        }
-
-    def __getitem__(self, name: str) -> Any:
-        from .command import Command, Group
-
-        module, _, summary = self.rows[name]
-        found = getattr(import_module(module, __name__), name.replace("-", "_"))
-        command = found if isinstance(found, Command | Group) else Command(found)
-        command.name, command.help = name, command.help or summary
-        return command
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.rows)
-
-    def __len__(self) -> int:
-        return len(self.rows)
+def _rows() -> dict[str, tuple[str, str, str]]:
+    return {
+        name: (f"..{folder}{module}", panel, summary)
+        for folder, table in {"cli.": COMMANDS, **commands_of_features()}.items()
+        for panel, rows in table.items()
+        for module, name, summary in rows
+    }
 
 
 class _Craps(TyperGroup):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        self.commands = {
-            name: TyperCommand(name, help=summary, rich_help_panel=panel)
-            for name, (_, panel, summary) in _Commands().rows.items()
-        }
-        super().format_help(ctx, formatter)
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, found, rest = super().resolve_command(ctx, args)
+        return name, found and load(str(name)), rest
+
+
+def load(name: str) -> Any:
+    from .command import Command, Group
+
+    module, _, summary = _rows()[name]
+    found = getattr(import_module(module, __name__), name.replace("-", "_"))
+    command = found if isinstance(found, Command | Group) else Command(found)
+    command.name, command.help = name, command.help or summary
+    return command
 
 
 def _show_version(asked: bool) -> None:
@@ -129,9 +120,11 @@ def _craps(
 
 
 def build() -> Any:
+    """Its commands are stand-ins, which are all that the help needs."""
     app = typer.Typer(name="craps", cls=_Craps, callback=_craps, no_args_is_help=True, add_completion=False)
     group: Any = typer.main.get_command(app)
-    group.commands = _Commands()
+    for name, (_, panel, summary) in _rows().items():
+        group.commands[name] = TyperCommand(name, help=summary, rich_help_panel=panel)
     return group
 
 

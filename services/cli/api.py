@@ -9,8 +9,9 @@ from typing import Annotated, Any, Final
 from .. import apidoc
 from ..runtime.files import FileKind, check_target, opens_with, write_file
 from ..store.read_models_own import load_models
-from . import build
-from .common import Flag, Projections, escaped, fail
+from . import build, load
+from .flags import Flag, Projections
+from .output import escaped, fail
 
 _OURS: Final = rb'#.*Written by `craps api|\{.*"title": "craps'
 
@@ -21,11 +22,9 @@ def files(projections: Path | None = None) -> dict[str, str]:
 
 
 def api(
-    schemas: Annotated[bool, Flag("Print the JSON Schemas alone.")] = False,
-    write: Annotated[
-        Path | None, Flag("Write both, and the reference's tables, into this folder.", "DIR")
-    ] = None,
-    projections: Projections = None,
+    schemas: Annotated[bool, Flag("Print the JSON Schemas alone.")],
+    write: Annotated[Path | None, Flag("Write both, and the reference's tables, into this folder.", "DIR")],
+    projections: Projections,
 ) -> None:
     if write is None:
         print(escaped(files(projections)["schemas.json" if schemas else "asyncapi.json"]), end="")
@@ -45,12 +44,13 @@ _SHARED_BY: Final = 6  # An option that this many commands have is explained onc
 _HEADING: Final = "| argument or flag | variable | default | meaning |\n|---|---|---|---|"
 
 
-def commands(command: Any = None, path: str = "craps") -> Iterator[tuple[str, Any]]:
+def commands() -> Iterator[tuple[str, Any]]:
     """Every command, with its path, such as "craps keys rotate"."""
-    command = command or build()
-    yield path, command
-    for name, child in sorted(getattr(command, "commands", {}).items()):
-        yield from commands(child, f"{path} {name}")
+    yield "craps", (root := build())
+    for name in sorted(root.commands):
+        yield f"craps {name}", (command := load(name))
+        for verb, child in sorted(getattr(command, "commands", {}).items()):
+            yield f"craps {name} {verb}", child
 
 
 def _name(param: Any) -> str:
@@ -69,9 +69,7 @@ def _row(param: Any) -> str:
 
 def _flags_page() -> str:
     found = dict(commands())
-    uses = Counter(
-        _row(p) for command in found.values() for p in command.params if p.param_type_name != "argument"
-    )
+    uses = Counter(_row(p) for one in found.values() for p in one.params if p.param_type_name == "option")
     shared = [row for row, count in uses.items() if count >= _SHARED_BY]
     blocks = [
         "# Every command and flag",

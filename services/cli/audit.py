@@ -19,23 +19,10 @@ from ..audit.round_record import Checked
 from ..audit.signature import EXPORT_WAIT_SECONDS, attest, check_signature, declare
 from ..runtime.files import write_file
 from ..store import opened
-from .command import is_typed
-from .common import (
-    DATA,
-    Argument,
-    Data,
-    Db,
-    Flag,
-    Json,
-    Projections,
-    fail,
-    print_json,
-    printable,
-    progress_bar,
-)
 from .connection import Server
+from .flags import DATA, Argument, Data, Db, Flag, Json, Projections, Tz, is_typed
 from .output import audit as terminal
-from .periods import Tz
+from .output import fail, print_json, printable, progress_bar
 
 Keys = Annotated[
     list[str] | None,
@@ -48,7 +35,6 @@ ForPlayer = Annotated[
 
 
 def audit(
-    context: typer.Context,
     server: Server,
     table: Annotated[str | None, Argument("The round's table.")] = None,
     round: Annotated[int | None, Argument("Its number there.")] = None,
@@ -71,7 +57,7 @@ def audit(
     if everything:
         if table is not None or export or html or player:
             fail("--all takes no TABLE, ROUND, --export, --html or --player", 2)
-        if is_typed(context, "nats"):
+        if is_typed("nats"):
             fail("--all reads the store itself: give --data or --db, and not --nats", 2)
         _audit_all(data, db, json, checkpoint, _trusted(keys), projections)
     if table is None or round is None:

@@ -1,100 +1,35 @@
-"""How a function becomes a command.
-
-Its parameters are its arguments and flags, as in typer. One marked `Shared(make)` stands for all the flags of
-`make`, a function or a dataclass, and is given what that returns. Flags with one name are one flag.
-"""
+"""How a function becomes a command. Its parameters are its arguments and flags: see `flags.py`."""
 
 import asyncio
 import inspect
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
-import typer
-from msgspec.structs import fields
 from typer.core import TyperCommand, TyperGroup
-from typer.main import _get_param
-from typer.models import ParamMeta
-from typer.utils import get_params_from_function
 
 from ...domain.errors import Refusal
 from ...domain.rulebooks.text import RulebookError
 from ...projections.projector import ProjectionError
 from ..runtime.errors import DamageError, SetupError
 from ..runtime.settings import check_namespace
-from .common import Flag, Setting, fail, refuse
+from .flags import Flag, Setting, Shared, is_typed, value_of
+from .output import fail, print_json
 
 Function = Callable[..., Any]
 _IGNORED = Flag("It makes no difference here.", "NAME")
 
 
-class Shared(NamedTuple):
-    make: Function
+def refusal_json(refusal: Any) -> dict[str, Any]:
+    return {"ok": False, "error": {name: getattr(refusal, name) for name in ("code", "message", "details")}}
 
 
-class Several(NamedTuple):
-    """Marks a parameter that is given these flags' values as a dict, to pass them on."""
-
-    flags: Sequence[ParamMeta]
-
-
-def declare(name: str, kind: Any, default: Any, mark: Flag) -> ParamMeta:
-    default = ... if default is ParamMeta.empty else default
-    return ParamMeta(name=name, annotation=kind, default=mark.for_typer(name, kind, default))
-
-
-def fields_of(struct: Any, **marks: Flag) -> Several:
-    """Flags for these fields of a Struct, which gives their types and defaults."""
-    found = {field.name: field for field in fields(struct)}
-    return Several([declare(name, found[name].type, found[name].default, marks[name]) for name in marks])
-
-
-def parameters_of(function: Function) -> dict[str, ParamMeta]:
-    found = get_params_from_function(function)
-    for name, one in found.items():
-        if isinstance(mark := _mark(one), Flag):
-            found[name] = declare(name, one.annotation, one.default, mark)
-    return found
-
-
-def _mark(parameter: ParamMeta) -> object:
-    return next(iter(parameter.metadata), None)
-
-
-def _flags_of(function: Function) -> dict[str, ParamMeta]:
-    """The function's own arguments and flags, and then the shared ones."""
-    own: dict[str, ParamMeta] = {}
-    shared: dict[str, ParamMeta] = {}
-    for name, parameter in parameters_of(function).items():
-        match _mark(parameter):
-            case Shared(make):
-                shared |= _flags_of(make)
-            case Several(flags):
-                own |= {one.name: one for one in flags}
-            case _ if parameter.annotation is not typer.Context:
-                own[name] = parameter
-    return own | {name: one for name, one in shared.items() if name not in own}
-
-
-def _value(context: Any, name: str) -> Any:
-    value = context.params[name]
-    if isinstance(value, float) and math.isnan(value):  # It passes every test of a range.
-        fail(f"--{name.replace('_', '-')} must be a number", 2)
-    return (list(value) or None) if isinstance(value, tuple | list) else value
-
-
-def _arguments(function: Function, context: Any) -> dict[str, Any]:
-    def given(parameter: ParamMeta) -> Any:
-        match _mark(parameter):
-            case Shared(make):
-                return make(**_arguments(make, context))
-            case Several(flags):
-                return {one.name: given(one) for one in flags}
-        return context if parameter.annotation is typer.Context else _value(context, parameter.name)
-
-    return {name: given(parameter) for name, parameter in parameters_of(function).items()}
+def refuse(refusal: Any) -> NoReturn:
+    """End with the domain's Refusal or the client's Refused."""
+    if value_of("json"):
+        print_json(refusal_json(refusal))
+    fail(f"{refusal.message} ({refusal.code})", 2 if refusal.status == 400 else 1)
 
 
 async def _call_inside(function: Function, arguments: dict[str, Any]) -> None:
@@ -123,25 +58,25 @@ class Command(TyperCommand):
     """Runs a function, which may be async, and turns what it raises into a message and an exit status."""
 
     def __init__(self, function: Function, **more: Any) -> None:
-        self._function, flags = function, _flags_of(function)
+        self._function, self._parameters = function, Shared(function)
+        flags = self._parameters.flags()
         self._guards_store = "namespace" not in flags and "data" in flags and "db" in flags
         # Every command takes --namespace, so that a script can always give it.
         mark = Setting("Refuse the store of any other.", "NAME") if self._guards_store else _IGNORED
-        flags.setdefault("namespace", declare("namespace", str | None, None, mark))
-        params: list[Any] = [_get_param(one) for one in flags.values()]
-        super().__init__(None, params=params, help=inspect.getdoc(function), **more)
+        flags.setdefault("namespace", mark.declare("namespace", str | None))
+        super().__init__(None, params=[*flags.values()], help=inspect.getdoc(function), **more)
 
     def invoke(self, ctx: Any) -> None:
         try:
             if self._guards_store and ctx.params["namespace"]:
                 _check_owner(ctx.params["data"], ctx.params["db"], ctx.params["namespace"])
-            arguments = _arguments(self._function, ctx)
+            arguments = self._parameters.arguments()
             if inspect.iscoroutinefunction(self._function):
                 asyncio.run(_call_inside(self._function, arguments))
             else:
                 self._function(**arguments)
         except Refusal as refusal:
-            refuse(refusal, ctx)
+            refuse(refusal)
         except SetupError as error:
             fail(str(error), error.status)
         except RulebookError as error:
@@ -169,11 +104,6 @@ class Group(TyperGroup):
             return self.commands[self._default].invoke(ctx)
         # Flags may come before the command's name too, and must still win over the variables.
         for one in ctx.command.params:
-            if is_typed(ctx, one.name):
+            if is_typed(one.name):
                 ctx.args.insert(0, one.opts[0] if one.is_flag else f"{one.opts[0]}={ctx.params[one.name]}")
         return super().invoke(ctx)
-
-
-def is_typed(context: Any, name: str) -> bool:
-    """Whether a flag is on the command line, and not from its variable or its default."""
-    return bool(context.get_parameter_source(name).name == "COMMANDLINE")

@@ -7,12 +7,13 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Annotated, Any, Final
 
-import typer
+from typer._click.globals import get_current_context
 
 from ..runtime.errors import SetupError
 from ..runtime.settings import DEFAULT_PORT, NatsAccess
-from .command import Shared, is_typed
-from .common import DATA, TYPED_DECIMALS, Data, Db, Setting, fail, refuse
+from .command import refuse
+from .flags import DATA, Data, Db, Setting, Shared, is_typed, listed, value_of
+from .output import fail
 
 _LOCAL: Final = f"nats://127.0.0.1:{DEFAULT_PORT}"
 NatsSetting = partial(Setting, panel="NATS")
@@ -20,22 +21,21 @@ _Urls = Annotated[str | None, NatsSetting("NATS URLs, with commas between.", "UR
 
 
 def _access(
-    nats: _Urls = None,
-    nats_creds: Annotated[str | None, NatsSetting("A credentials file.", "FILE")] = None,
-    nats_nkey: Annotated[str | None, NatsSetting("A file with an nkey seed.", "FILE")] = None,
-    nats_user: Annotated[str | None, NatsSetting("A user name.")] = None,
-    nats_password: Annotated[str | None, NatsSetting("Its password. Prefer the variable.")] = None,
-    nats_ca: Annotated[str | None, NatsSetting("CA certificates for TLS.", "FILE")] = None,
-    nats_cert: Annotated[str | None, NatsSetting("A client certificate.", "FILE")] = None,
-    nats_key: Annotated[str | None, NatsSetting("Its private key.", "FILE")] = None,
-    nats_inbox_prefix: Annotated[str | None, NatsSetting("A prefix for replies, from _INBOX.")] = None,
-    namespace: Annotated[str | None, NatsSetting("A prefix for every subject and stream.", "NAME")] = None,
+    nats: _Urls,
+    nats_creds: Annotated[str | None, NatsSetting("A credentials file.", "FILE")],
+    nats_nkey: Annotated[str | None, NatsSetting("A file with an nkey seed.", "FILE")],
+    nats_user: Annotated[str | None, NatsSetting("A user name.")],
+    nats_password: Annotated[str | None, NatsSetting("Its password. Prefer the variable.")],
+    nats_ca: Annotated[str | None, NatsSetting("CA certificates for TLS.", "FILE")],
+    nats_cert: Annotated[str | None, NatsSetting("A client certificate.", "FILE")],
+    nats_key: Annotated[str | None, NatsSetting("Its private key.", "FILE")],
+    nats_inbox_prefix: Annotated[str | None, NatsSetting("A prefix for replies, from _INBOX.")],
+    namespace: Annotated[str | None, NatsSetting("A prefix for every subject and stream.", "NAME")],
 ) -> NatsAccess:
     if nats_inbox_prefix and not nats_inbox_prefix.startswith("_INBOX"):
         fail("--nats-inbox-prefix must start with _INBOX: the server answers no other reply subject", 2)
-    urls = tuple((nats or "").replace(",", " ").split())
     login = nats_creds, nats_nkey, nats_user, nats_password, nats_ca, nats_cert, nats_key
-    return NatsAccess(urls, *login, nats_inbox_prefix, namespace)
+    return NatsAccess(listed(nats), *login, nats_inbox_prefix, namespace)
 
 
 OptionalNats = Annotated[NatsAccess, Shared(_access)]  # Without --nats it has no `urls`.
@@ -52,24 +52,25 @@ Nats = Annotated[NatsAccess, Shared(_local_by_default)]
 
 @asynccontextmanager
 async def connect(
-    context: typer.Context,
     access: Nats,
     timeout: Annotated[float, NatsSetting("Seconds to keep trying.", "SECONDS", min=0.1, max=86_400)] = 5,
 ) -> AsyncIterator[Any]:
     """Gives the client. A failure is explained, and ends the program."""
     from ..client import Client, ClientError, OutcomeUnknown, Refused
 
-    forced = context.params.get("accept_forced_dice", False)
+    context, forced = get_current_context(), bool(value_of("accept_forced_dice"))
     try:
         async with Client(
             access, timeout_seconds=min(timeout, 3), patience_seconds=timeout, accept_forced_dice=forced
         ) as craps:
             context.obj = craps
-            if (typed := context.meta.get(TYPED_DECIMALS)) and (await craps.query("health")).get("decimals"):
+            if (typed := context.meta.get("typed_decimals")) and (await craps.query("health")).get(
+                "decimals"
+            ):
                 fail(f"{typed!r} is ambiguous: give whole units, so 1250 for what is shown as 12.50", 2)
             yield craps
     except Refused as refused:
-        refuse(refused, context)
+        refuse(refused)
     except OutcomeUnknown as error:
         fail(f"the outcome is unknown ({error.reason}): run it again with --id {shlex.quote(error.id)}")
     except ClientError as error:
@@ -83,7 +84,7 @@ async def connect(
 Connection = Annotated[AbstractAsyncContextManager[Any], Shared(connect)]  # Not yet open.
 
 
-def _server(context: typer.Context, connection: Connection, data: Data = DATA, db: Db = None) -> Any:
+def _server(connection: Connection, data: Data, db: Db) -> Any:
     from ..store import EVENTS_FILE
 
     async def connected(work: Callable[[Any], Awaitable[Any]]) -> Any:
@@ -92,7 +93,7 @@ def _server(context: typer.Context, connection: Connection, data: Data = DATA, d
 
     # CRAPS_NATS does not count: it is set for every command, also on the machine that has the store.
     has_store = db or data != DATA or (data / EVENTS_FILE).exists()
-    return None if has_store and not is_typed(context, "nats") else lambda work: asyncio.run(connected(work))
+    return None if has_store and not is_typed("nats") else lambda work: asyncio.run(connected(work))
 
 
 # Does some work with the client, and gives its result. It is None if the command is to read the store itself.

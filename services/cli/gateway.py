@@ -11,9 +11,9 @@ import uvloop
 
 from ..gateway.settings import DEFAULT_LABELS, GatewaySettings, TokenSettings, parse_network, parse_origin
 from ..runtime import logs
-from .command import fields_of
-from .common import Flag, Setting, fail
 from .connection import Nats
+from .flags import Flag, Setting, fields_of, listed
+from .output import fail
 
 _SAFE_KEY_LENGTH: Final = 16
 _LABELS: Final = ",".join(DEFAULT_LABELS)
@@ -22,10 +22,6 @@ _LABELS: Final = ",".join(DEFAULT_LABELS)
 def require_extra() -> None:
     if not all(map(find_spec, ("starlette", "uvicorn", "httptools", "jwt"))):
         fail("the gateway needs an extra: install craps-backend with [gateway]")
-
-
-def _listed(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
 
 
 def _player_id_key(*, unkeyed: bool) -> str:
@@ -67,13 +63,15 @@ _FIELDS: Final = fields_of(
 def gateway(
     nats: Nats,
     fields: Annotated[dict[str, Any], _FIELDS],
-    origins: Annotated[str, Setting("Other sites whose pages may call it.", "URL,…")] = "",
+    origins: Annotated[str | None, Setting("Other sites whose pages may call it.", "URL,…")],
+    jwks: Annotated[str | None, _Token("A key set, in place of CRAPS_JWT_SECRET.", "URL|FILE")],
+    jwt_issuer: Annotated[str | None, _Token("Their `iss`. --jwks needs it, and the next.")],
+    jwt_audience: Annotated[str | None, _Token("Their `aud`, or else `client_id` or `azp`.")],
+    unkeyed_player_ids: Annotated[bool, _Token("Keep ids made with no CRAPS_PLAYER_ID_KEY.")],
+    trusted_proxies: Annotated[
+        str | None, _Limit("Addresses or networks whose X-Forwarded-For is believed.")
+    ],
     labels: Annotated[str, Setting("The labels that players see and filter by.", "NAME,…")] = _LABELS,
-    jwks: Annotated[str | None, _Token("A key set, in place of CRAPS_JWT_SECRET.", "URL|FILE")] = None,
-    jwt_issuer: Annotated[str | None, _Token("Their `iss`. --jwks needs it, and the next.")] = None,
-    jwt_audience: Annotated[str | None, _Token("Their `aud`, or else `client_id` or `azp`.")] = None,
-    unkeyed_player_ids: Annotated[bool, _Token("Keep ids made with no CRAPS_PLAYER_ID_KEY.")] = False,
-    trusted_proxies: Annotated[str, _Limit("Addresses or networks whose X-Forwarded-For is believed.")] = "",
 ) -> None:
     """Serve players' browsers: HTTP, live feeds and the table page.
 
@@ -88,8 +86,8 @@ def gateway(
     settings = GatewaySettings(
         nats=nats,
         tokens=TokenSettings(secret, jwks, jwt_issuer, jwt_audience, id_key),
-        origins=tuple(map(parse_origin, _listed(origins))),
-        trusted_proxies=tuple(map(parse_network, _listed(trusted_proxies))),
+        origins=tuple(map(parse_origin, listed(origins))),
+        trusted_proxies=tuple(map(parse_network, listed(trusted_proxies))),
         labels=tuple(name.strip() for name in labels.split(",")),
         **fields,
     )

@@ -10,11 +10,12 @@ from ..runtime.clock import now
 from ..store import opened
 from ..store.keyring import key_id
 from .command import Group
-from .common import DATA, Argument, Data, Db, Flag, Json, print_json, say_lines
+from .flags import Argument, Data, Db, Flag, Json
+from .output import print_json, say_lines
 from .store import keyring_in, working
 
 
-def list_keys(data: Data = DATA, db: Db = None, json: Json = False) -> None:
+def list_keys(data: Data, db: Db, json: Json) -> None:
     """Show each key's id and state, and whether it is held here. Never a key itself."""
     keyring = keyring_in(data)
     with opened(data, db) as (store, _):
@@ -35,9 +36,7 @@ def new_key() -> None:
 
 
 def rotate_key(
-    key: Annotated[str | None, Argument("By default, the new key.", "ID")] = None,
-    data: Data = DATA,
-    db: Db = None,
+    key: Annotated[str | None, Argument("By default, the new key.", "ID")], data: Data, db: Db
 ) -> None:
     """Give new rounds their seeds from another key. With SQLite and a key file, it makes that key."""
     keyring = keyring_in(data)
@@ -52,9 +51,9 @@ def rotate_key(
 
 def retire_keys(
     keys: Annotated[list[str], Argument("From `craps keys`.", "ID...")],
-    data: Data = DATA,
-    db: Db = None,
-    lost: Annotated[bool, Flag("The key is gone. Its open rounds can never be verified.")] = False,
+    data: Data,
+    db: Db,
+    lost: Annotated[bool, Flag("The key is gone. Its open rounds can never be verified.")],
 ) -> None:
     """Stop using keys for good. Their open rounds are reseeded, and keep their bets and point."""
     keyring = keyring_in(data)

@@ -1,60 +1,68 @@
-"""The queries: balances, tables, and the way from a complaint to its round."""
+"""The queries: balances, tables, statements, and the way from a complaint to its round."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Final
 
 from msgspec.structs import asdict
 
-from ...domain.table.betting import describe
+from ...domain import events as ev
+from ...domain.postings import postings
+from ...domain.subjects import parse_subject
+from ...domain.table.betting import describe as bet_name
 from ...domain.table.state import Status
-from ...domain.views import LayoutView, TableView
-from ...projections.player_rounds import PlayerRound
-from ...projections.protections import ProtectedPlayer
-from ...projections.rounds import OpenRound
-from ..client import Client
+from ...domain.views import TableView
+from ...projections.analytics.books import is_unpaid
 from ..people.money import Currency, parse_currency, show_money
+from ..people.narration import describe
 from ..people.times import show_time
-from .changes import show_result
-from .common import Argument, Flag, Json, json_text, print_json, printable, refusal_json, say
-from .output.events import STATEMENT, VAULT_STATEMENT, player_row, vault_row, with_reasons
-from .output.grids import columns, count, show_fields
-from .periods import Tz, When
-from .remote import Craps, Player, Show, Table, currency_of
-from .verbs import labels_of
+from .command import refusal_json
+from .flags import Argument, Flag, Json, Player, Table, Tz, When, labels_of
+from .output import Figure, by_actor, cell, columns, count, json_text, print_json, printable, say
+from .remote import Craps, Show, show_result, store_currency
 
 NewestFirst = Annotated[bool, Flag("The latest at the top.")]
 Stale = Annotated[bool, Flag("Do not wait for the read models to catch up.")]
+Barred = Annotated[bool, Flag("Only the excluded and the frozen.")]
+Row = tuple[object, ...]
+_ROUND: Final = "round ending rolls wagered paid net adjusted carried_in carried_out"
 
 
-async def _show(craps: Client, view: Any, json: bool) -> None:
+def _show_fields(fields: Mapping[str, object], currency: Currency | None) -> None:
+    """A name and its value on each line."""
+    fields = {**fields, "currency": currency.code} if currency else fields
+    figures = {name for name, value in fields.items() if type(value) in (int, Figure)}
+    width = max(map(len, fields))
+    digits = max((len(cell(fields[name], currency)) for name in figures), default=0)
+    for name, value in fields.items():
+        text = cell(value, currency).rjust(digits if name in figures else 0)
+        say(f"{name.replace('_', ' '):{width}}  {text}".rstrip())
+
+
+async def _show_totals(view: Any, json: bool) -> None:
     if json:
         print_json(view)
     else:
         fields = {name: count(value) if name == "busts" else value for name, value in asdict(view).items()}
-        show_fields(fields, await currency_of(craps))
+        _show_fields(fields, await store_currency())
 
 
-def _status(table: TableView) -> str:
-    return "draining" if table.draining and table.status == "open" else table.status
+async def bankroll(craps: Craps, player: Player, stale: Stale, json: Json) -> None:
+    await _show_totals(await craps.bankroll(player, stale=stale), json)
 
 
-def _labels(labels: dict[str, str]) -> str:
-    return ", ".join(f"{name}={text}" for name, text in labels.items())
+async def vault(craps: Craps, table: Table, stale: Stale, json: Json) -> None:
+    await _show_totals(await craps.vault(table, stale=stale), json)
 
 
-async def bankroll(craps: Craps, player: Player, stale: Stale = False, json: Json = False) -> None:
-    await _show(craps, await craps.bankroll(player, stale=stale), json)
-
-
-async def protection(craps: Craps, player: Player, json: Json = False, tz: Tz = "UTC") -> None:
+async def protection(craps: Craps, player: Player, json: Json, tz: Tz) -> None:
     view = await craps.protection(player)
     if json:
         print_json(view)
         return
-    currency = await currency_of(craps)
+    currency = await store_currency()
     excluded = f"until {show_time(view.excluded_until, tz)} {tz}" if view.excluded_until else "no"
-    show_fields({"frozen": view.frozen, "excluded": excluded}, currency)
+    _show_fields({"frozen": view.frozen, "excluded": excluded}, currency)
     rows = []
     for limit in view.limits:
         becomes = "lifted" if limit.next_amount is None else show_money(limit.next_amount, currency)
@@ -65,30 +73,28 @@ async def protection(craps: Craps, player: Player, json: Json = False, tz: Tz = 
         say(columns(("limit", "period", "amount", "used", "change"), rows, currency=currency))
 
 
-async def protections(
-    craps: Craps,
-    show: Show,
-    barred: Annotated[bool, Flag("Only the excluded and the frozen.")] = False,
-    tz: Tz = "UTC",
-) -> None:
-
-    def row(one: ProtectedPlayer, currency: Currency | None) -> tuple[object, ...]:
-        limits = (f"{each.kind} {show_money(each.amount, currency)} a {each.period}" for each in one.limits)
+async def protections(craps: Craps, show: Show, barred: Barred, tz: Tz) -> None:
+    def row(one: Any) -> Row:
+        limits = (f"{to.kind} {show_money(to.amount, show.currency)} a {to.period}" for to in one.limits)
         return one.player, one.frozen, show_time(one.excluded_until, tz), ", ".join(limits)
 
     await show(craps.protections(barred=barred), f"player frozen excluded_until({tz}) limits", row)
 
 
-async def vault(craps: Craps, table: Table, stale: Stale = False, json: Json = False) -> None:
-    await _show(craps, await craps.vault(table, stale=stale), json)
+def _status(table: TableView) -> str:
+    return "draining" if table.draining and table.status == "open" else table.status
 
 
-async def table(craps: Craps, table: Table, json: Json = False) -> None:
+def _labels(labels: dict[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in labels.items())
+
+
+async def table(craps: Craps, table: Table, json: Json) -> None:
     view = await craps.table(table)
     if json:
         print_json(view)
         return
-    rules, currency = view.rules, await currency_of(craps)
+    rules, currency = view.rules, await store_currency()
     seats = ", ".join(f"{seat.seat} {seat.player}" + " (away)" * seat.away for seat in view.seats)
     idle = "the stakes are forfeited" if rules.idle == "forfeit" else "the house rolls"
     has_clock = not (rules.shared and view.dice_source == "dealer")
@@ -104,35 +110,39 @@ async def table(craps: Craps, table: Table, json: Json = False) -> None:
         "labels": _labels(view.labels) or "none",
         "seats": (seats or "all free") if rules.shared else "each player has their own layout",
     }
-    show_fields(fields, currency)
-    if view.layout and view.layout.round:
-        _show_layout(view.layout, currency)
-
-
-def _show_layout(layout: LayoutView, currency: Currency | None) -> None:
-    puck = f"the point is {layout.point}" if layout.point else "the puck is off"
-    shooter = printable(layout.shooter or "nobody")
-    say(f"\nround {layout.round}: {puck}, {shooter} has the dice" + ", no more bets" * layout.bets_closed)
-    calls = {None: "", True: "on", False: "off"}
-    rows = [(b.player, describe((b.kind, b.number, b.dice)), b.stake, calls[b.working]) for b in layout.bets]
-    say(columns(("player", "bet", "stake", "called"), rows, currency=currency))
+    _show_fields(fields, currency)
+    if (layout := view.layout) and layout.round:
+        puck = f"the point is {layout.point}" if layout.point else "the puck is off"
+        shooter, closed = printable(layout.shooter or "nobody"), ", no more bets" * layout.bets_closed
+        say(f"\nround {layout.round}: {puck}, {shooter} has the dice{closed}")
+        calls = {None: "", True: "on", False: "off"}
+        rows = [
+            (b.player, bet_name((b.kind, b.number, b.dice)), b.stake, calls[b.working]) for b in layout.bets
+        ]
+        say(columns(("player", "bet", "stake", "called"), rows, currency=currency))
 
 
 async def tables(
     craps: Craps,
     show: Show,
-    stale: Stale = False,
-    label: Annotated[list[str] | None, Flag("Only with this label. May be repeated.", "NAME=TEXT")] = None,
-    status: Annotated[Status | None, Flag("Only with this status.")] = None,
+    stale: Stale,
+    label: Annotated[list[str] | None, Flag("Only with this label. May be repeated.", "NAME=TEXT")],
+    status: Annotated[Status | None, Flag("Only with this status.")],
 ) -> None:
-    await show(
-        craps.tables(labels=labels_of(label), status=status, stale=stale),
-        "table status rulebook dice min max vault seated labels",
-        lambda t, _: (
-            *(t.table, _status(t), t.rulebook, t.dice_source, t.min_bet, t.max_bet, t.vault),
-            *(count(len(t.seats)) if t.rules.shared else None, _labels(t.labels)),
-        ),
-    )
+    def row(one: TableView) -> Row:
+        seated, amounts = (
+            count(len(one.seats)) if one.rules.shared else None,
+            (one.min_bet, one.max_bet, one.vault),
+        )
+        return one.table, _status(one), one.rulebook, one.dice_source, *amounts, seated, _labels(one.labels)
+
+    found = craps.tables(labels=labels_of(label), status=status, stale=stale)
+    await show(found, "table status rulebook dice min max vault seated labels", row)
+
+
+def _round(one: Any) -> Row:
+    amounts = (getattr(one, name) for name in _ROUND.split()[3:])
+    return str(one.round), one.reason or "open", count(one.rolls), *amounts
 
 
 async def rounds(
@@ -140,48 +150,36 @@ async def rounds(
     show: Show,
     when: When,
     player: Player,
-    open: Annotated[bool | None, Flag("Only these.", names="--open/--ended")] = None,
-    table: Annotated[str | None, Flag("Only at this table.")] = None,
-    newest_first: NewestFirst = False,
-    stale: Stale = False,
+    open: Annotated[bool | None, Flag("Only these.", names="--open/--ended")],
+    table: Annotated[str | None, Flag("Only at this table.")],
+    newest_first: NewestFirst,
+    stale: Stale,
 ) -> None:
-    first, past, tz = when
+    def row(one: Any) -> Row:
+        return show_time(one.at, when.tz), one.table, *_round(one)
 
-    async def listed() -> AsyncIterator[PlayerRound]:
-        found = None
-        async for found in craps.rounds(
-            player, start=first, end=past, open=open, table=table, newest_first=newest_first, stale=stale
-        ):
-            yield found
-        if table and not found:
-            await craps.table(table)  # A misspelt name must not look like no play.
-
-    await show(
-        listed(), f"time({tz}) table {_ROUND}", lambda r, _: (show_time(r.at, tz), r.table, *_round(r))
-    )
+    found = partial(craps.rounds, player, start=when.start, end=when.end, open=open, table=table, stale=stale)
+    if table and not await anext(found(page_size=1), None):
+        await craps.table(table)  # A misspelt name must not look like no play.
+    await show(found(newest_first=newest_first), f"time({when.tz}) table {_ROUND}", row)
 
 
 async def table_rounds(
-    craps: Craps,
-    show: Show,
-    when: When,
-    table: Table,
-    newest_first: NewestFirst = False,
-    stale: Stale = False,
+    craps: Craps, show: Show, when: When, table: Table, newest_first: NewestFirst, stale: Stale
 ) -> None:
-    await show(
-        craps.table_rounds(table, start=when.start, end=when.end, newest_first=newest_first, stale=stale),
-        f"started({when.tz}) player {_ROUND}",
-        lambda r, _: (show_time(r.started_at, when.tz), r.player or f"({r.players} shared)", *_round(r)),
-    )
+    def row(one: Any) -> Row:
+        return show_time(one.started_at, when.tz), one.player or f"({one.players} shared)", *_round(one)
+
+    found = craps.table_rounds(table, start=when.start, end=when.end, newest_first=newest_first, stale=stale)
+    await show(found, f"started({when.tz}) player {_ROUND}", row)
 
 
-_ROUND = "round ending rolls wagered paid net adjusted carried_in carried_out"
+async def open_rounds(craps: Craps, show: Show, table: Table, stale: Stale, tz: Tz) -> None:
+    def row(one: Any) -> Row:
+        started, deadline = show_time(one.started_at, tz), show_time(one.deadline, tz)
+        return str(one.round), one.player or "(shared)", started, count(one.rolls), deadline
 
-
-def _round(one: Any) -> tuple[object, ...]:
-    amounts = (getattr(one, name) for name in _ROUND.split()[3:])
-    return str(one.round), one.reason or "open", count(one.rolls), *amounts
+    await show(craps.open_rounds(table, stale=stale), f"round player started({tz}) rolls deadline({tz})", row)
 
 
 async def statement(
@@ -189,43 +187,73 @@ async def statement(
     show: Show,
     when: When,
     player: Player,
-    newest_first: NewestFirst = False,
-    detail: Annotated[
-        bool | None, Flag("With bets, forfeits and shortfalls. On, except with --json.")
-    ] = None,
-    for_player: Annotated[bool, Flag("Leave out what is staff's or another player's.")] = False,
+    newest_first: NewestFirst,
+    detail: Annotated[bool | None, Flag("With bets, forfeits and shortfalls. On, except with --json.")],
+    for_player: Annotated[bool, Flag("Leave out what is staff's or another player's.")],
 ) -> None:
-    first, past, tz = when
-    detail = not show.json if detail is None else detail
+    def row(events: list[Any]) -> Row:
+        event = events[-1]
+        if hasattr(event, "fields"):  # Of a later release.
+            return show_time(event.at, tz), event.name, "", "", None, event.fields.get("balance"), "", "", ""
+        moved = (
+            event.change if type(event) is ev.BankrollChanged else sum(p.bankroll for p in postings(event))
+        )
+        if type(event) is ev.TransferWrittenOff and event.verb == "credit":
+            moved = -event.amount  # An earlier line counted it, and the wallet never did.
+        told = [one for one in events if isinstance(one, ev.TableEvent | ev.TransferWrittenOff)]
+        where = getattr(event, "table", ""), str(ev.round_of(event) or "")
+        return _line(event, tz, (*where, moved, getattr(event, "balance", None)), told, show.currency)
+
+    (start, end, tz), detail = when, not show.json if detail is None else detail
     events = craps.statement(
-        player, start=first, end=past, newest_first=newest_first, detail=detail, staff=not for_player
+        player, start=start, end=end, newest_first=newest_first, detail=detail, staff=not for_player
     )
-    items: AsyncIterator[Any] = events if show.json else with_reasons(events, newest_first)
-    await show(items, f"time({tz}) {STATEMENT}", partial(player_row, tz))
+    items: AsyncIterator[Any] = events if show.json else _with_reasons(events, newest_first)
+    await show(items, f"time({tz}) command table round change balance actor id what", row)
+
+
+async def _with_reasons(events: AsyncIterator[Any], newest_first: bool) -> AsyncIterator[list[Any]]:
+    """Each movement or unpaid bet, after the table events that explain it."""
+    group: list[Any] = []
+    async for event in events:
+        is_reason = isinstance(event, ev.TableEvent) and not (
+            type(event) is ev.BetSettled and is_unpaid(event)
+        )
+        if newest_first and group and not is_reason:  # In this order, a movement's reasons follow it.
+            yield group[::-1]
+            group = []
+        group.append(event)
+        if not (newest_first or is_reason):
+            yield group
+            group = []
+    if newest_first and group:
+        yield group[::-1]
 
 
 async def vault_statement(
-    craps: Craps, show: Show, when: When, table: Table, newest_first: NewestFirst = False
+    craps: Craps, show: Show, when: When, table: Table, newest_first: NewestFirst
 ) -> None:
+    def row(one: Any) -> Row:
+        where = str(ev.round_of(one.event) or ""), getattr(one.event, "player", None)
+        return _line(one.event, when.tz, (*where, one.change, one.balance), [one.event], show.currency)
+
     movements = craps.vault_statement(table, start=when.start, end=when.end, newest_first=newest_first)
-    await show(movements, f"time({when.tz}) {VAULT_STATEMENT}", partial(vault_row, when.tz))
+    await show(movements, f"time({when.tz}) command round player change balance actor id what", row)
 
 
-async def open_rounds(craps: Craps, show: Show, table: Table, stale: Stale = False, tz: Tz = "UTC") -> None:
-
-    def row(one: OpenRound, _: object) -> tuple[object, ...]:
-        started, deadline = show_time(one.started_at, tz), show_time(one.deadline, tz)
-        return str(one.round), one.player or "(shared)", started, count(one.rolls), deadline
-
-    await show(craps.open_rounds(table, stale=stale), f"round player started({tz}) rolls deadline({tz})", row)
+def _line(event: ev.Event, tz: str, cells: Row, told: list[Any], currency: Currency | None) -> Row:
+    """Of a statement."""
+    cause = event.cause
+    verb, *who = (parse_subject(cause.subject).verb, cause.actor, cause.id) if cause else ("clock", "", "")
+    return show_time(event.at, tz), verb, *cells, *who, "; ".join(describe(one, currency) for one in told)
 
 
 async def receipt(
     craps: Craps,
     subject: Annotated[str, Argument("Such as cashier.ann.deposit.")],
     id: Annotated[str, Argument("The command's id.")],
-    json: Json = False,
-    tz: Tz = "UTC",
+    json: Json,
+    tz: Tz,
 ) -> None:
     outcome = await craps.receipt(subject, id)
     if json:
@@ -234,13 +262,12 @@ async def receipt(
         say(printable(f"refused: {outcome}"))
     else:
         for event in outcome.events[:1]:
-            actor = f" by {printable(event.cause.actor)}" if event.cause and event.cause.actor else ""
-            say(f"carried out at {show_time(event.at, tz)} {tz}{actor}")
+            say(f"carried out at {show_time(event.at, tz)} {tz}{by_actor(event)}")
         outcome.replayed = False
-        show_result(outcome, await currency_of(craps))
+        show_result(outcome, await store_currency())
 
 
-async def health(craps: Craps, json: Json = False) -> None:
+async def health(craps: Craps, json: Json) -> None:
     reply = await craps.query("health")
     if json:
         print(json_text(reply, indent=0))

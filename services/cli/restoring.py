@@ -18,9 +18,9 @@ from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..store import opened
 from ..store.identity import Recovery
-from .common import DATA, Argument, Data, Db, Flag, Json, fail, print_json, say, say_lines
 from .connection import Nats, OptionalNats
-from .output.grids import columns
+from .flags import DATA, Argument, Data, Db, Flag, Json
+from .output import columns, fail, print_json, say, say_lines
 from .store import keyring_in, working
 
 

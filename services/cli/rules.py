@@ -14,8 +14,8 @@ from ...domain.commands import MAX_BET
 from ...domain.rulebooks.rules import BetRule, Rules
 from ...domain.table.betting import describe
 from ..people.rulebook_files import load_rulebook
-from .common import Argument, Flag, Json, Rulebooks, print_json, say
-from .output.grids import Figure, columns
+from .flags import Argument, Flag, Json, Rulebooks
+from .output import Figure, columns, print_json, say
 
 _WIDEST_FRACTION = 14
 Settings = dict[tuple[str, str], str]  # By kind of bet (or "the table") and setting, in words.
@@ -23,9 +23,9 @@ Settings = dict[tuple[str, str], str]  # By kind of bet (or "the table") and set
 
 def rules(
     rulebook: Annotated[str, Argument("A rulebook's name, or its file.")],
-    diff: Annotated[str | None, Flag("Show only what differs from this rulebook.", "BASE")] = None,
-    json: Json = False,
-    rulebooks: Rulebooks = None,
+    diff: Annotated[str | None, Flag("Show only what differs from this rulebook.", "BASE")],
+    json: Json,
+    rulebooks: Rulebooks,
 ) -> None:
     rules = load_rulebook(rulebook, rulebooks)
     if diff is not None:
@@ -97,13 +97,13 @@ def _word(value: Any) -> str:
 
 def edges(
     rulebook: Annotated[str, Argument("A rulebook's name, or its file.")],
-    json: Json = False,
+    json: Json,
     stake: Annotated[
         int | None,
         Flag("The edge after rounding at this stake, or a bet's next multiple.", min=1, max=MAX_BET),
-    ] = None,
-    put: Annotated[bool, Flag("Show money added to a line bet once its number is set.")] = False,
-    rulebooks: Rulebooks = None,
+    ],
+    put: Annotated[bool, Flag("Show money added to a line bet once its number is set.")],
+    rulebooks: Rulebooks,
 ) -> None:
     rules = load_rulebook(rulebook, rulebooks)
     found = put_edges(rules, stake) if put else exact_edges(rules, stake)

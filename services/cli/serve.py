@@ -10,25 +10,12 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from ..people.money import MAX_DECIMALS
-from ..runtime.settings import ROLES, Role, Settings, StreamSettings
+from ..runtime.settings import ROLES, Settings, StreamSettings
 from ..worker import bootstrap
 from ..worker.doctor import examine
-from .command import Shared, fields_of
-from .common import (
-    DATA,
-    Data,
-    Db,
-    Flag,
-    Json,
-    Projections,
-    Rulebooks,
-    Setting,
-    fail,
-    print_json,
-    printable,
-    say,
-)
 from .connection import NatsSetting, OptionalNats
+from .flags import Data, Db, Flag, Json, Projections, Rulebooks, Setting, Shared, fields_of, listed
+from .output import fail, print_json, printable, say
 
 _ALL_ROLES: Final = ",".join(ROLES)
 _Level = Literal["debug", "info", "warning", "error"]
@@ -41,13 +28,6 @@ _Monitoring = partial(Setting, panel="Monitoring")
 _Choice = partial(_Monitoring, case_sensitive=False)
 _MaxAge = Annotated[float | None, _Stream("Drop older events; 0 keeps all.", min=0, max=36500)]
 _MaxBytes = Annotated[int | None, _Stream("Drop the oldest past this; 0 keeps all.", min=0, max=2**62)]
-
-
-def _parse_roles(text: str) -> tuple[Role, ...]:
-    given = set(text.replace(",", " ").lower().split())
-    if not given or given - set(ROLES):
-        fail(f"--roles takes any of {', '.join(ROLES)}, and not {text!r}", 2)
-    return tuple(role for role in ROLES if role in given)
 
 
 _WORKER: Final = fields_of(
@@ -74,17 +54,19 @@ _SERVING: Final = fields_of(
 def _worker(
     access: OptionalNats,
     fields: Annotated[dict[str, Any], _WORKER],
-    data: Data = DATA,
-    db: Db = None,
+    data: Data,
+    db: Db,
+    nats_jetstream_domain: Annotated[str | None, NatsSetting("JetStream, seen from a leaf node.")],
+    stream_replicas: Annotated[int | None, _Stream("Copies of it.", min=1, max=5)],
     roles: Annotated[str, Setting("What this worker does. `commands` answers queries too.")] = _ALL_ROLES,
-    nats_jetstream_domain: Annotated[str | None, NatsSetting("JetStream, seen from a leaf node.")] = None,
-    stream_replicas: Annotated[int | None, _Stream("Copies of it.", min=1, max=5)] = None,
 ) -> Settings:
+    if not (given := set(listed(roles.lower()))) or given - set(ROLES):
+        fail(f"--roles takes any of {', '.join(ROLES)}, and not {roles!r}", 2)
     return Settings(
         data=str(data),
         db=db,
         nats=replace(access, jetstream_domain=nats_jetstream_domain),
-        roles=_parse_roles(roles),
+        roles=tuple(role for role in ROLES if role in given),
         seed_key=os.environ.get("CRAPS_SEED_KEY") or None,
         stream=StreamSettings(stream_replicas),
         **fields,
@@ -97,10 +79,10 @@ Worker = Annotated[Settings, Shared(_worker)]  # The settings that `craps doctor
 def serve(
     worker: Worker,
     fields: Annotated[dict[str, Any], _SERVING],
-    rulebooks: Rulebooks = None,
-    projections: Projections = None,
-    stream_max_age_days: _MaxAge = None,
-    stream_max_bytes: _MaxBytes = None,
+    rulebooks: Rulebooks,
+    projections: Projections,
+    stream_max_age_days: _MaxAge,
+    stream_max_bytes: _MaxBytes,
     log_level: Annotated[_Level, _Choice("`info` logs each command.")] = "info",
     log_format: Annotated[_Format, _Choice("`auto` is JSON unless on a terminal.")] = "auto",
 ) -> None:
@@ -120,7 +102,7 @@ def serve(
     bootstrap.serve(settings)
 
 
-def doctor(worker: Worker, json: Json = False) -> None:
+def doctor(worker: Worker, json: Json) -> None:
     findings = asyncio.run(examine(worker))
     failed = any(finding.level == "error" for finding in findings)
     if json:

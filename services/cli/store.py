@@ -18,20 +18,8 @@ from ..store import READ_MODELS_FILE, ReadModelStore, opened
 from ..store.keyring import Keyring
 from ..store.read_models_own import OwnModelStore, load_models
 from ..store.sqlite import DamagedReadModelsError, discard
-from .common import (
-    DATA,
-    Argument,
-    Data,
-    Db,
-    Flag,
-    Projections,
-    fail,
-    progress_bar,
-    progress_of_stages,
-    say,
-    say_lines,
-)
-from .periods import Tz, time_of
+from .flags import Argument, Data, Db, Flag, Projections, Tz, span_of
+from .output import fail, progress_bar, progress_of_stages, say, say_lines
 
 
 def keyring_in(data: Path) -> Keyring:
@@ -44,7 +32,7 @@ def working() -> AbstractContextManager[Callable[[str, int, int], None]]:
     return progress_of_stages()
 
 
-def migrate(data: Data = DATA, db: Db = None) -> None:
+def migrate(data: Data, db: Db) -> None:
     if not db:
         fail("give the PostgreSQL database to move to with --db", 2)
     with working() as progress:
@@ -56,31 +44,25 @@ def migrate(data: Data = DATA, db: Db = None) -> None:
     )
 
 
-def upgrade(data: Data = DATA, db: Db = None) -> None:
+def upgrade(data: Data, db: Db) -> None:
     """Bring the store to this release's format. `craps serve` does the same, if its role owns the tables."""
     with opened(data, db) as (store, _), working() as progress:
         before = store.format
         upgrading.upgrade(store, progress)
     where = store.database.description
-    if before == store.format:
-        say_lines(f"{where} is in format {before} already.")
-    else:
-        say_lines(
-            f"Upgraded {where} from format {before} to {store.format}. The earlier release cannot open it."
-        )
+    upgraded = f"Upgraded {where} from format {before} to {store.format}. The earlier release cannot open it."
+    say_lines(f"{where} is in format {before} already." if before == store.format else upgraded)
 
 
 def archive(
-    destination: Annotated[
-        str | None, Argument("A folder or s3:// URL; by default, the last.", "DEST")
-    ] = None,
-    prune_before: Annotated[str | None, Flag("Then delete older rows from the database.", "TIME")] = None,
-    tz: Tz = "UTC",
-    data: Data = DATA,
-    db: Db = None,
+    destination: Annotated[str | None, Argument("A folder or s3:// URL; by default, the last.", "DEST")],
+    prune_before: Annotated[str | None, Flag("Then delete older rows from the database.", "TIME")],
+    tz: Tz,
+    data: Data,
+    db: Db,
 ) -> None:
     """Add what is new to the archive, even while the store is served. `craps restore DEST` reads it back."""
-    before = None if prune_before is None else time_of("--prune-before", prune_before, tz)
+    before = None if prune_before is None else span_of("--prune-before", prune_before, tz).start
     with opened(data, db) as (store, _):
         store.require_upgraded()
         known = store.archive.where()
@@ -102,10 +84,10 @@ def archive(
 
 
 def rebuild(
-    models: Annotated[list[str] | None, Argument("The read models to build; by default, all.")] = None,
-    data: Data = DATA,
-    db: Db = None,
-    projections: Projections = None,
+    models: Annotated[list[str] | None, Argument("The read models to build; by default, all.")],
+    data: Data,
+    db: Db,
+    projections: Projections,
 ) -> None:
     own = load_models(projections)
     try:

@@ -1,48 +1,75 @@
 """The commands that change something: the cashier's, the operator's, and the test controls."""
 
 import re
+import signal
 import sys
 from functools import partial
 from typing import Annotated, Any, get_args
 
-from msgspec.structs import FieldInfo, fields
+import typer
+from msgspec.structs import fields
 
 from ...domain.commands import RuleChanges
 from ...domain.dice import Dice
-from ...domain.events import BetPlaced, PayoutAdjusted, RoundStarted
-from ...domain.events.account import LimitKind, Period
-from ...domain.events.table import DiceSource
-from ..client import Client
+from ...domain.events import BetPlaced, DiceSource, LimitKind, PayoutAdjusted, Period, RoundStarted
 from ..people.money import show_money
 from ..people.times import show_time
-from .changes import AMOUNT, Reason, Refund, Round, Send, Yes, confirm, is_asked, verb
-from .command import Command, Several, declare
-from .common import Argument, Flag, Json, fail, print_json, printable, say
-from .periods import Tz, time_of
-from .remote import Craps, Player, Table, currency_of
+from .command import Command
+from .flags import Argument, Flag, Json, Player, Shared, Table, Tz, labels_of, span_of
+from .output import by_actor, fail, print_json, printable, say
+from .remote import Craps, Reason, Send, store_currency
 
-deposit = verb("deposit", "player amount")
-freeze = verb("freeze", "player reason")
-unfreeze = verb("unfreeze", "player")
-fund = verb("fund", "table amount from_")
-limits = verb("set_limits", "table min_bet max_bet")
-pause = verb("pause", "table drain")
-resume = verb("resume", "table")
-void = verb("void", "table round reason refund")
-unseat = verb("unseat", "table player")
+_AMOUNT = Argument("In whole units: 1250 for what is shown as 12.50.")
+Amount, AmountOrAll = Annotated[int, _AMOUNT], Annotated[int | None, _AMOUNT]
+WholeBalance = Annotated[bool, Flag("The whole balance.")]
+AllSpare = Annotated[bool, Flag("All that the vault can spare.")]
+From = Annotated[str | None, Flag("Take it from this player's cash.", "PLAYER", names="--from")]
+To = Annotated[str | None, Flag("Pay it into this player's cash.", "PLAYER")]
+Least = Annotated[int, Argument("The least amount that may be placed.", "MIN")]
+Most = Annotated[int, Argument("The most that one bet may hold.", "MAX")]
+Drain = Annotated[bool, Flag("Let rounds in play go on, and start no more.")]
+Round = Annotated[int, Argument("The round's number at this table.")]
+Refund = Annotated[bool, Flag("Return the open bets, or forfeit them.", default=True)]
+Yes = Annotated[bool, Flag("On a terminal, do not ask first.", names="--yes -y")]
 
 
-async def withdraw(
-    craps: Craps,
-    send: Send,
-    player: Player,
-    amount: Annotated[int | None, AMOUNT] = None,
-    all: Annotated[bool, Flag("The whole balance.")] = False,
-) -> None:
-    if all == (amount is not None):
-        fail("give either an amount or --all", 2)
-    cashier = craps.cashier(player)
-    await (send(cashier.withdraw_all) if amount is None else send(cashier.withdraw, amount))
+def _verb(method: str, **terms: Any) -> Command:
+    """A command that only passes its terms on to the client: an operator's if it names a table."""
+    flags = {name: mark.declare(name, kind) for name in terms for kind, mark in [get_args(terms[name])]}
+
+    async def pass_on(
+        given: Annotated[dict[str, Any], Shared(dict, **flags)], craps: Craps, send: Send
+    ) -> None:
+        if given.get("all") == (given.get("amount") is not None):
+            fail("give either an amount or --all", 2)
+        role = craps.operator(given.pop("table")) if "table" in given else craps.cashier(given.pop("player"))
+        call = getattr(role, f"{method}_all" if given.pop("all", False) else method)
+        await send(call, **{name: value for name, value in given.items() if value is not None})
+
+    return Command(pass_on)
+
+
+deposit = _verb("deposit", player=Player, amount=Amount)
+withdraw = _verb("withdraw", player=Player, amount=AmountOrAll, all=WholeBalance)
+freeze = _verb("freeze", player=Player, reason=Reason)
+unfreeze = _verb("unfreeze", player=Player)
+fund = _verb("fund", table=Table, amount=Amount, from_=From)
+skim = _verb("skim", table=Table, amount=AmountOrAll, all=AllSpare, to=To)
+limits = _verb("set_limits", table=Table, min_bet=Least, max_bet=Most)
+pause = _verb("pause", table=Table, drain=Drain)
+resume = _verb("resume", table=Table)
+void = _verb("void", table=Table, round=Round, reason=Reason, refund=Refund)
+unseat = _verb("unseat", table=Table, player=Player)
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if not yes and sys.stdin.isatty():
+        # The event loop's own handler would put Ctrl-C off until the question is answered.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            typer.confirm(printable(question), abort=True, err=True)
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
 
 async def player_limit(
@@ -51,8 +78,8 @@ async def player_limit(
     player: Player,
     kind: Annotated[LimitKind, Argument("deposit or loss.")],
     period: Annotated[Period, Argument("day, week or month, in UTC.")],
-    amount: Annotated[int | None, Argument("The most in that period.")] = None,
-    lift: Annotated[bool, Flag("Remove the limit.")] = False,
+    amount: Annotated[int | None, Argument("The most in that period.")],
+    lift: Annotated[bool, Flag("Remove the limit.")],
 ) -> None:
     if lift == (amount is not None):
         fail("give either an amount or --lift", 2)
@@ -64,93 +91,50 @@ async def exclude(
     send: Send,
     player: Player,
     until: Annotated[str, Argument("Such as 2030-01-31 or 31 Jan 2030 18:00.")],
-    yes: Yes = False,
-    tz: Tz = "UTC",
+    yes: Yes,
+    tz: Tz,
 ) -> None:
-    end = time_of("UNTIL", until, tz)
-    confirm(f"Exclude {player} until {show_time(end, tz)} {tz}? It cannot be undone.", yes)
+    end = span_of("UNTIL", until, tz).start
+    _confirm(f"Exclude {player} until {show_time(end, tz)} {tz}? It cannot be undone.", yes)
     await send(craps.cashier(player).exclude, end)
 
 
-def labels_of(given: list[str] | None) -> dict[str, str]:
-    labels: dict[str, str] = {}
-    for name, equals, text in (label.partition("=") for label in given or ()):
-        if not equals:
-            fail(f"a label is NAME=TEXT, and not {name!r}", 2)
-        if labels.setdefault(name, text) != text:
-            fail(f"the label {name!r} is given twice", 2)
-    return labels
-
-
-def _rule_flag(rule: FieldInfo) -> Any:
-    kind, meaning = get_args(rule.type)
+def _rule_flag(name: str, annotation: Any) -> Any:
+    kind, meaning = get_args(annotation)
     mark = Flag(meaning.description, panel="Changes to the rulebook")
-    return declare(rule.name, bool | None if bool in get_args(kind) else int | None, None, mark)
+    return mark.declare(name, bool | None if bool in get_args(kind) else int | None)
+
+
+_RULES = Shared(RuleChanges, **{rule.name: _rule_flag(rule.name, rule.type) for rule in fields(RuleChanges)})
 
 
 async def open(
+    rules: Annotated[RuleChanges, _RULES],
     craps: Craps,
     send: Send,
     table: Table,
     rulebook: Annotated[str, Argument("vault, italian, american, crapless, or one of your own.")],
     vault: Annotated[int, Argument("What the vault starts with.", "AMOUNT")],
-    rules: Annotated[dict[str, Any], Several([_rule_flag(rule) for rule in fields(RuleChanges)])],
+    label: Annotated[list[str] | None, Flag("May be repeated.", "NAME=TEXT")],
     min_bet: Annotated[int, Flag("The least amount that may be placed.")] = 1,
     max_bet: Annotated[int, Flag("The most that one bet may hold.")] = 10_000,
     dice_source: Annotated[DiceSource, Flag("Who throws the dice.")] = "fair",
-    label: Annotated[list[str] | None, Flag("May be repeated.", "NAME=TEXT")] = None,
 ) -> None:
-    changes = RuleChanges(**rules)
-    await send(
-        craps.operator(table).open,
-        rulebook,
-        vault,
-        min_bet=min_bet,
-        max_bet=max_bet,
-        dice_source=dice_source,
-        rules=None if changes == RuleChanges() else changes,
-        labels=labels_of(label),
-    )
-
-
-async def skim(
-    craps: Craps,
-    send: Send,
-    table: Table,
-    amount: Annotated[int | None, AMOUNT] = None,
-    all: Annotated[bool, Flag("All that the vault can spare.")] = False,
-    to: Annotated[str | None, Flag("Pay it into this player's cash.", "PLAYER")] = None,
-) -> None:
-    if all == (amount is not None):
-        fail("give either an amount or --all", 2)
-    operator = craps.operator(table)
-    await (send(operator.skim_all, to=to) if amount is None else send(operator.skim, amount, to=to))
+    terms: dict[str, Any] = {"min_bet": min_bet, "max_bet": max_bet, "dice_source": dice_source}
+    changes = None if rules == RuleChanges() else rules
+    await send(craps.operator(table).open, rulebook, vault, rules=changes, labels=labels_of(label), **terms)
 
 
 async def set_labels(
     craps: Craps,
     send: Send,
     table: Table,
-    labels: Annotated[list[str] | None, Argument("All of them.", "NAME=TEXT...")] = None,
-    none: Annotated[bool, Flag("Remove every label.")] = False,
+    labels: Annotated[list[str] | None, Argument("All of them.", "NAME=TEXT...")],
+    none: Annotated[bool, Flag("Remove every label.")],
 ) -> None:
     if none == bool(labels):
         fail("give either the labels or --none", 2)
     await send(craps.operator(table).set_labels, labels_of(labels))
-
-
-async def _history(craps: Client, table: str, round: int) -> tuple[set[str], list[PayoutAdjusted]]:
-    """Who had a stake in a round, and its corrections so far."""
-    played: set[str] = set()
-    corrections = []
-    for event in (await craps.round(table, round, check=False)).events:
-        if isinstance(event, RoundStarted):
-            played.update(bet.player for bet in event.carried)
-        elif isinstance(event, BetPlaced):
-            played.add(event.player)
-        elif isinstance(event, PayoutAdjusted):
-            corrections.append(event)
-    return played, corrections
 
 
 async def _adjust(
@@ -161,19 +145,20 @@ async def _adjust(
     player: Player,
     amount: Annotated[int, Argument("To the player; negative takes it back.")],
     reason: Reason,
-    yes: Yes = False,
-    tz: Tz = "UTC",
+    yes: Yes,
+    tz: Tz,
 ) -> None:
-    if is_asked(yes):
-        played, corrections = await _history(craps, table, round)
-        money = partial(show_money, currency=await currency_of(craps), code=True)
-        for one in corrections:
-            by = f" by {one.cause.actor}" if one.cause and one.cause.actor else ""
-            amount_before = money(one.amount, signed=True)
-            line = f"Corrected before, at {show_time(one.at, tz)}{by}: {amount_before} for {one.player}"
-            print(printable(f"{line} ({one.reason})"), file=sys.stderr)
+    if not yes and sys.stdin.isatty():
+        money, played = partial(show_money, currency=await store_currency(), code=True), set[str]()
+        for event in (await craps.round(table, round, check=False)).events:
+            if isinstance(event, RoundStarted | BetPlaced):
+                played.update(bet.player for bet in getattr(event, "carried", [event]))
+            elif isinstance(event, PayoutAdjusted):
+                when, change = show_time(event.at, tz) + by_actor(event), money(event.amount, signed=True)
+                line = f"Corrected before, at {when}: {change} for {event.player} ({event.reason})"
+                print(printable(line), file=sys.stderr)
         if amount > 0 and player not in played:
-            confirm(f"{player} did not play in round {round} at {table}. Pay them {money(amount)}?", yes)
+            _confirm(f"{player} did not play in round {round} at {table}. Pay them {money(amount)}?", yes)
     await send(craps.operator(table).adjust, player, round, amount, reason)
 
 
@@ -181,8 +166,8 @@ async def _adjust(
 adjust = Command(_adjust, context_settings={"ignore_unknown_options": True})
 
 
-async def close(craps: Craps, send: Send, table: Table, refund: Refund = True, yes: Yes = False) -> None:
-    confirm(f"Close {table} for good?", yes)
+async def close(craps: Craps, send: Send, table: Table, refund: Refund, yes: Yes) -> None:
+    _confirm(f"Close {table} for good?", yes)
     await send(craps.operator(table).close, refund=refund)
 
 
@@ -196,8 +181,8 @@ def _throw(text: str) -> Dice:
 async def next_dice(
     craps: Craps,
     table: Table,
-    throws: Annotated[list[str] | None, Argument("Such as 3-4; with none, fair dice.", "THROW...")] = None,
-    json: Json = False,
+    throws: Annotated[list[str] | None, Argument("Such as 3-4; with none, fair dice.", "THROW...")],
+    json: Json,
 ) -> None:
     dice = [_throw(text) for text in throws or ()]
     await craps.next_dice(table, *dice)
@@ -208,9 +193,7 @@ async def next_dice(
         say(f"the next rolls at {table} give {shown}" if dice else f"the next rolls at {table} are fair")
 
 
-async def advance(
-    craps: Craps, seconds: Annotated[int, Argument("How far.")], tz: Tz = "UTC", json: Json = False
-) -> None:
+async def advance(craps: Craps, seconds: Annotated[int, Argument("How far.")], tz: Tz, json: Json) -> None:
     now = await craps.advance(seconds)
     if json:
         print_json({"ok": True, "now": now})

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from craps.services.people.amounts import AmountError, parse_amount
+from craps.services.people.money import AmountError, parse_amount
 
 THOUSANDS = ["1000", "1,000", "1_000", "1 000", "1\xa0000", "1\u202f000", "1'000", "1,000.00", "1.000,00"]
 

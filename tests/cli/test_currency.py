@@ -5,7 +5,7 @@ import json
 import pytest
 
 from craps.services.cli.play.session import Session
-from craps.services.people.amounts import AmountError, parse_money
+from craps.services.people.money import AmountError, parse_money
 from craps.services.testing import Sandbox
 from tests.cli.test_play import screen
 

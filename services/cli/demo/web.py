@@ -20,7 +20,7 @@ from ...runtime import logs
 from ...runtime.errors import SetupError
 from ...runtime.files import drafting, prepare_folder
 from ...testing.sandbox import Sandbox, free_port
-from ..common import console
+from ..output import console
 
 _GUEST_CHIPS: Final = 1_000
 _GUEST_SECONDS: Final = 365 * 86_400

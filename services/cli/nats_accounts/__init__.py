@@ -6,7 +6,8 @@ from typing import Annotated, Final
 
 from ...messages.subjects import PREFIX, STREAM
 from ...runtime.settings import NatsAccess, check_namespace
-from ..common import Flag, Setting, fail
+from ..flags import Flag, Setting
+from ..output import fail
 from .logins import LOGINS, Login
 
 # An account without JetStream answers `$JS.API` itself, so the stream's API is imported under this prefix.

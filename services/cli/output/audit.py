@@ -13,8 +13,7 @@ from ...audit.results import Bankroll, Result, results
 from ...audit.round_record import Checked
 from ...people.money import show_money
 from ...people.times import zone_name
-from ..common import printable, say
-from .grids import Figure, columns
+from ..output import Figure, columns, printable, say
 
 if TYPE_CHECKING:
     from ...audit.whole import Report

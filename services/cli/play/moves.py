@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ....domain.dice import Dice
 from ....domain.views import LayoutView
-from ...people.amounts import AmountError, parse_amount, parse_money
+from ...people.money import AmountError, parse_amount, parse_money
 
 Verb = Literal[
     "bet", "tap", "take", "clear", "undo", "on", "off", "auto", "roll", "dice", "sit", "help", "quit"

@@ -9,7 +9,7 @@ from rich.text import Text
 from ....domain.clock import Time, seconds_between
 from ....domain.table.betting import describe
 from ....domain.views import BetView
-from ..common import printable
+from ..output import printable
 from .session import Session
 
 _FELT: Final = "white on dark_green"

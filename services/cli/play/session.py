@@ -14,7 +14,7 @@ from ...client.refusals import LayoutChanged
 from ...messages.replies import PlayerLayout
 from ...people.money import Currency, parse_currency, show_money
 from ...runtime.clock import now
-from ..output.events import colour_of, tell
+from ..output import colour_of, tell
 from .moves import Move, TypingError, parse
 
 MAX_STORY: Final = 200

@@ -15,8 +15,9 @@ from rich.live import Live
 
 from ...runtime.clock import now
 from ...runtime.errors import SetupError
-from ..common import Flag, console, fail, printable
-from ..remote import CrapsCheckingDice, Player, Table
+from ..flags import Flag, Player, Table
+from ..output import console, fail, printable
+from ..remote import CrapsCheckingDice
 from .screen import draw
 from .session import Session
 
@@ -119,7 +120,7 @@ async def play(
     craps: CrapsCheckingDice,
     player: Player,
     table: Table,
-    seat: Annotated[int | None, Flag("At a shared table; by default the lowest free.")] = None,
+    seat: Annotated[int | None, Flag("At a shared table; by default the lowest free.")],
 ) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or console.is_dumb_terminal:
         fail("`craps play` needs a terminal; a program can use the client", 2)

@@ -13,9 +13,9 @@ import typer
 
 from ...audit.notes import VerifierKey, key_name, origin_of, read_key
 from ...cli.audit import Keys
-from ...cli.command import Shared
-from ...cli.common import DATA, Data, Db, Flag, Json, Setting, fail, print_json, printable
 from ...cli.connection import Connection
+from ...cli.flags import DATA, Data, Db, Flag, Json, Setting, Shared
+from ...cli.output import fail, print_json, printable
 from ...cli.remote import Craps
 from ...client import Client, Unreachable
 from ...runtime.errors import SetupError

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from ...cli.changes import Reason, Send
 from ...cli.command import Group
-from ...cli.common import Argument, Flag, Json, fail, print_json, printable, say
-from ...cli.remote import Craps, Player, Show
+from ...cli.flags import Argument, Flag, Json, Player
+from ...cli.output import fail, print_json, printable, say
+from ...cli.remote import Craps, Reason, Send, Show
 from ...messages.wallet import UnknownOutcomeError
 from .conformance import WrongAnswerError, balance_of, check_wallet
 
@@ -15,7 +15,7 @@ async def pending(craps: Craps, show: Show) -> None:
     await show(
         craps.wallet_pending(),
         "since player verb amount table ref last_error",
-        lambda one, _: (one.since, one.player, one.verb, one.amount, one.table, one.ref, one.last_error),
+        lambda one: (one.since, one.player, one.verb, one.amount, one.table, one.ref, one.last_error),
     )
 
 

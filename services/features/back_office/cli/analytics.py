@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from .....projections.analytics.dice_health import SUSPECT_BELOW, AskDice, DiceHealth
 from .....projections.analytics.stats import AskStats, Figures, Stats
-from ....cli.common import Flag, Json, fail, print_json, say
-from ....cli.output.grids import Figure, columns, count
-from ....cli.periods import Period, When
+from ....cli.flags import Flag, Json, Period, When
+from ....cli.output import Figure, columns, count, fail, print_json, say
 from ....messages.replies import AskTables
 from ....people.money import Currency
 from ....people.times import read_time, show_period

@@ -14,10 +14,9 @@ from .....projections.analytics.dice_health import dice
 from .....projections.analytics.stats import stats
 from .....projections.model import Reader
 from .....projections.vault import table_names
-from ....cli.command import Shared
-from ....cli.common import DATA, Data, Db, Flag, fail
 from ....cli.connection import Server
-from ....cli.periods import Period
+from ....cli.flags import DATA, Data, Db, Flag, Period, Shared
+from ....cli.output import fail
 from ....messages.queries import QUERIES
 from ....messages.requests import decode_body
 from ....people.money import Currency
@@ -89,13 +88,13 @@ class _Source:
         """`work` reads these models. A table or player that does not exist must not look like no play."""
 
         async def over_nats(craps: Any) -> tuple[_T, Currency | None]:
-            from ....cli.remote import currency_of  # It loads the client.
+            from ....cli.remote import store_currency  # It loads the client.
 
             if table:
                 await craps.vault(table)
             if player:
                 await craps.bankroll(player)
-            return await work(craps), await currency_of(craps)
+            return await work(craps), await store_currency()
 
         if self.server:
             return cast(tuple[_T, Currency | None], self.server(over_nats))

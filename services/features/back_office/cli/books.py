@@ -7,9 +7,8 @@ import msgspec
 from msgspec.structs import astuple
 
 from .....projections.analytics.stats import AskStats
-from ....cli.common import DATA, Argument, Data, Db, Flag, Json, fail, print_json, progress_bar, say
-from ....cli.output.grids import columns
-from ....cli.periods import When
+from ....cli.flags import DATA, Argument, Data, Db, Flag, Json, When
+from ....cli.output import columns, fail, print_json, progress_bar, say
 from ....messages.books import AskBooks, BooksRow, PlayerBooks, Side, TableBooks
 from ....people.times import show_period
 from ....runtime.clock import now

@@ -12,8 +12,8 @@ from .....domain.rulebooks.rules import Rules
 from .....projections.lobby import max_bet_of
 from .....projections.requests import Ask
 from .....projections.vault import vault
-from ....cli.common import DATA, Argument, Data, Db, Flag, Json, Rulebooks, console, fail, print_json, say
-from ....cli.output.grids import columns
+from ....cli.flags import DATA, Argument, Data, Db, Flag, Json, Rulebooks
+from ....cli.output import columns, console, fail, print_json, say
 from ....people.rulebook_files import load_rulebook
 from ..direct_queries import up_to_date
 from ..risk import Play, WorstRoll, maximum_plays, own_mix, worst_roll
