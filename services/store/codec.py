@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from ...domain.events import AnyEvent, Event
 from ..runtime.errors import SetupError
+from .database import batches
 from .hash_chain import LINK_BYTES, seal
 
 E = TypeVar("E", bound=Struct)
@@ -21,7 +22,11 @@ Upcaster = Callable[[dict[str, Any]], None]  # Changes an old event's JSON in pl
 # By event type, oldest first. The formats so far only added optional fields.
 UPCASTERS: Final[dict[str, Sequence[Upcaster]]] = {}
 
-_encode = msgspec.json.Encoder().encode
+# What decoding a damaged event can raise.
+DAMAGE: Final = (msgspec.MsgspecError, UnicodeError, TypeError, RecursionError)
+_DECODED_AT_ONCE: Final = 100  # Longer buffers would be mapped afresh each time.
+
+_encode, _encode_lines = msgspec.json.Encoder().encode, msgspec.json.Encoder().encode_lines
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -40,6 +45,7 @@ class EventCodec(Generic[E]):
         self._kinds = {kind.__name__: kind for kind in self.topics}
         self._upcasters = upcasters
         self._decode: Callable[[bytes], E] = msgspec.json.Decoder(union).decode
+        self._decode_lines: Callable[[bytes], list[E]] = msgspec.json.Decoder(union).decode_lines
 
     def to_stored_events(self, stream: str, events: Sequence[Any], link: bytes) -> list[StoredEvent]:
         """Several at once, since each is sealed with the link of the one before it."""
@@ -57,6 +63,20 @@ class EventCodec(Generic[E]):
             return self._upcast(state)
         # msgspec skips fields that it does not know. If it did, the event now encodes to something else.
         return event if _encode(event)[:-1] == state[:-LINK_BYTES] else self._upcast(state)
+
+    def decode_current(self, states: Sequence[bytes]) -> list[E] | None:
+        """Many at a call, which is quicker. None unless each is just as this release would write it."""
+        events: list[E] = []
+        for some in batches(states, _DECODED_AT_ONCE):
+            try:
+                lines = b"}\n".join([state[:-LINK_BYTES] for state in some]) + b"}\n"
+                decoded = self._decode_lines(lines)
+            except DAMAGE:
+                return None
+            if len(decoded) != len(some) or _encode_lines(decoded) != lines:
+                return None
+            events += decoded
+        return events
 
     def _upcast(self, state: bytes) -> E:
         fields = _decode_object(state)

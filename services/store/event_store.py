@@ -17,7 +17,7 @@ from ...projections.projector import Watermark
 from ..runtime.errors import DamageError, SetupError
 from . import identity, schema
 from .archive.catalogue import Archive
-from .codec import decode_event
+from .codec import DAMAGE, EVENTS, decode_event
 from .database import COLUMNS, EventLog, batches, marks
 from .database import FORMAT as FORMAT
 from .database import RECEIPT_TOPIC as RECEIPT_TOPIC
@@ -49,7 +49,7 @@ def is_play(entry: Entry) -> bool:
 def decode_entry(entry: Entry) -> Event:
     try:
         return decode_event(entry[4])
-    except (msgspec.MsgspecError, UnicodeError, TypeError, RecursionError) as error:
+    except DAMAGE as error:
         raise DamageError(
             f"{entry[1]} version {entry[2]} (position {entry[0]}) is unreadable: {error}"
         ) from None
@@ -283,14 +283,23 @@ class EventStore:
 
     def links(self, after: int, limit: int, through: int = 2**62) -> list[tuple[int, bytes]]:
         """The position and the link, in hex, of the rows that `entries` gives."""
-        found: list[tuple[int, bytes]] = []
-        while len(found) < limit:  # A page at a time, since whole events are ten times the size.
-            page = self.entries(after, min(_PAGE, limit - len(found)), through)
-            found += [(position, link_of(state)) for position, *_, state in page]
-            if len(page) < _PAGE:
-                break
+        return [(at, link_of(state)) for page in self._pages(after, limit, through) for at, state in page]
+
+    def _pages(self, after: int, limit: int, through: int) -> Iterator[list[tuple[int, bytes]]]:
+        """Only the position and the JSON of the rows that `entries` gives, since each column costs time."""
+        position = self.database.position
+        sql = f"""SELECT {position}, state FROM stored_events WHERE {position} > ? AND {position} <= ?
+                  {_DOMAIN_ONLY} ORDER BY {position} LIMIT ?"""
+        for done in range(0, limit, _PAGE):
+            size, is_recent = min(_PAGE, limit - done), after >= self._pruned
+            page = self.database.select(sql, after, through, size) if is_recent else []
+            if not is_recent or after < self.archive.reach().pruned:
+                page = [(entry[0], entry[4]) for entry in self.entries(after, size, through)]
+            if page:
+                yield page
+            if len(page) < size:
+                return
             after = page[-1][0]
-        return found
 
     def last_event(self) -> Entry | None:
         """The newest of any table or account. It is never pruned."""
@@ -308,36 +317,36 @@ class EventStore:
         head, version = self.database.select(sql, identity.STREAM)[0]
         if (head := min(head, through)) <= watermark.position:
             return [], watermark
-        entries = self.entries(watermark.position, limit, head)
         if version != self._rules_as_of:
             self._cached_rules.cache_clear()  # After a restore, a table's name can be opened anew.
             self._rules_as_of = version
-        events = [decode_entry(entry) for entry in entries]
-        if len(entries) == limit:
-            head = self._finish_command(entries, events, head)
-        return events, Watermark(head, _mark(entries[-1]) if entries else watermark.mark)
-
-    def _finish_command(self, entries: list[Entry], events: list[Event], head: int) -> int:
-        """Add the rest of the last command, whose events share a time and a cause. Gives where it ends."""
-        while more := self.entries(entries[-1][0], 100, head):
+        events: list[Event] = []
+        last, mark = watermark.position, watermark.mark
+        for page in self._pages(last, limit, head):
+            decoded = EVENTS.decode_current([state for _, state in page])
+            events += decoded or map(decode_entry, self.entries(last, len(page), head))
+            last, mark = page[-1][0], _mark(*page[-1])
+        # Add the rest of the last command, whose events share a time and a cause.
+        while len(events) >= limit and (more := self.entries(last, 100, head)):
             for entry in more:
                 event = decode_entry(entry)
                 if (event.at, event.cause) != (events[-1].at, events[-1].cause):
-                    return entry[0] - 1
-                entries.append(entry)
+                    return events, Watermark(entry[0] - 1, mark)
                 events.append(event)
-        return head
+                last, mark = entry[0], _mark(entry[0], entry[4])
+        return events, Watermark(head, mark)
 
     def has_passed(self, watermark: Watermark) -> bool:
         """Whether a watermark is from this store's history, and not from another or a longer one."""
         if watermark.position > self.head():
             return False
         position = int(watermark.mark.partition(":")[0] or 0)
-        return not position or [*map(_mark, self.entries(position - 1, 1, position))] == [watermark.mark]
+        found = (_mark(*row) for page in self._pages(position - 1, 1, position) for row in page)
+        return not position or watermark.mark in found
 
 
-def _mark(entry: Entry) -> str:
-    return f"{entry[0]}:{link_of(entry[4])[:16].hex()}"
+def _mark(position: int, state: bytes) -> str:
+    return f"{position}:{link_of(state)[:16].hex()}"
 
 
 def shared_rules(rules: Rules) -> Rules:

@@ -68,6 +68,11 @@ def test_an_old_event_is_read_into_todays_struct_and_the_chain_goes_on_from_its_
         Second.Closed(2),
         Second.Paid(3, 6, Second.Badged("bo", 7)),
     ]
+    assert (
+        LATER.decode_current([old[1].state, new.state] * 70)
+        == [Second.Closed(2), LATER.decode(new.state)] * 70
+    )
+    assert LATER.decode_current([new.state] * 150 + [old[0].state]) is None
     assert follows(old[0].state, NO_LINK) and follows(new.state, link_of(old[1].state))
 
 
@@ -84,8 +89,10 @@ def test_an_old_event_is_read_into_todays_struct_and_the_chain_goes_on_from_its_
     ],
 )
 def test_what_a_later_release_adds_is_never_dropped(reader, state, says):
+    state = b'%b,"link":"%b"}' % (state, NO_LINK)
+    assert reader.decode_current([state]) is None
     with pytest.raises(UnknownFormatError, match=f"{says}.*upgrade"):
-        reader.decode(b'%b,"link":"%b"}' % (state, NO_LINK))
+        reader.decode(state)
 
 
 def test_a_worker_stops_when_a_later_release_upgrades_the_store(tmp_path, db_url):
