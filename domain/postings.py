@@ -29,7 +29,7 @@ def _between(kind: Kind, player: str, to_player: int) -> tuple[Posting, ...]:
     return (Posting(kind, player, to_player, -to_player),) if to_player else ()
 
 
-_POSTINGS: Final[dict[type[ev.Event], Callable[[Any], tuple[Posting, ...]]]] = {
+POSTINGS: Final[dict[type[ev.Event], Callable[[Any], tuple[Posting, ...]]]] = {
     ev.Deposited: lambda e: (Posting("deposit", e.player, e.amount, 0),),
     ev.Withdrawn: lambda e: (Posting("withdrawal", e.player, -e.amount, 0),),
     ev.DebitTaken: lambda e: (Posting("debit", e.player, e.amount, 0),),
@@ -44,7 +44,7 @@ _POSTINGS: Final[dict[type[ev.Event], Callable[[Any], tuple[Posting, ...]]]] = {
 
 def postings(event: ev.Event) -> tuple[Posting, ...]:
     """`BankrollChanged` has none: it is the account's copy of what its table's events have posted."""
-    post = _POSTINGS.get(type(event))
+    post = POSTINGS.get(type(event))
     return post(event) if post else ()
 
 
@@ -61,8 +61,8 @@ def movements(step: Iterable[Any]) -> dict[str, Movement]:
     moved: dict[str, Movement] = {}
     for event in step:
         kind = type(event)
-        if kind in _POSTINGS:
-            for posting in _POSTINGS[kind](event):
+        if kind in POSTINGS:
+            for posting in POSTINGS[kind](event):
                 if posting.player in moved:
                     moved[posting.player].change += posting.bankroll
                 elif posting.player:

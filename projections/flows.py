@@ -10,21 +10,10 @@ from msgspec import Struct
 
 from ..domain import events as ev
 from ..domain.clock import Time
-from ..domain.postings import Posting, postings
+from ..domain.postings import POSTINGS, Posting
 
 BLOCK_BITS: Final = 10  # A block is 1,024 versions of a table's stream.
-
-# For each kind of posting: its column, and the sign that the bankroll's side has there.
-_COLUMNS: Final = {
-    "deposit": ("deposited", 1),
-    "withdrawal": ("withdrawn", -1),
-    "debit": ("debited", 1),
-    "credit": ("credited", -1),
-    "stake": ("wagered", -1),
-    "payout": ("paid", 1),
-    "refund": ("paid", 1),
-    "adjustment": ("adjusted", 1),
-}
+MOVING: Final[list[type[ev.Event]]] = [*POSTINGS, ev.BankrollChanged]  # What flows are made of.
 
 
 class Flow(Struct, gc=False):
@@ -58,7 +47,7 @@ class Flow(Struct, gc=False):
 
 
 def flows_of(events: Iterable[Any]) -> list[Flow]:
-    """In the order of their first events."""
+    """Of events that are `MOVING`, in the order of their first events."""
     flows: dict[tuple[str, str, int, str, int], Flow] = {}
     for event in events:
         kind = type(event)
@@ -69,11 +58,15 @@ def flows_of(events: Iterable[Any]) -> list[Flow]:
         elif kind is ev.BetPlaced or kind is ev.BetSettled:
             key = event.at[:16], event.table, event.round, event.player, event.version >> BLOCK_BITS
             flow = flows.get(key) or flows.setdefault(key, Flow(*key, event.at))
-            _count_bet(flow, event)
-            for posting in postings(event):
+            for posting in POSTINGS[kind](event):
                 _post(flow, posting)
+            flow.liability += event.liability_change
+            if kind is ev.BetPlaced:
+                flow.at_stake += event.amount
+            else:
+                _settle(flow, event)
         else:
-            for posting in postings(event):
+            for posting in POSTINGS[kind](event):
                 table = event.table if isinstance(event, ev.TableEvent) else ""
                 where = table, ev.round_of(event) or 0, posting.player or ""
                 key = event.at[:16], *where, event.version >> BLOCK_BITS
@@ -84,11 +77,7 @@ def flows_of(events: Iterable[Any]) -> list[Flow]:
     return list(flows.values())
 
 
-def _count_bet(flow: Flow, event: ev.BetPlaced | ev.BetSettled) -> None:
-    flow.liability += event.liability_change
-    if isinstance(event, ev.BetPlaced):
-        flow.at_stake += event.amount
-        return
+def _settle(flow: Flow, event: ev.BetSettled) -> None:
     flow.net += event.net
     if not event.stays:
         flow.at_stake -= event.stake
@@ -101,11 +90,26 @@ def _count_bet(flow: Flow, event: ev.BetPlaced | ev.BetSettled) -> None:
 
 def _post(flow: Flow, posting: Posting) -> None:
     flow.vault += posting.vault
-    if posting.kind == "funding":
-        column, amount = "to_vault" if posting.player else "funded", posting.vault
-    elif posting.kind == "skim":
-        column, amount = "from_vault" if posting.player else "skimmed", -posting.vault
-    else:
-        column, sign = _COLUMNS[posting.kind]
-        amount = sign * posting.bankroll
-    setattr(flow, column, getattr(flow, column) + amount)
+    match posting.kind:
+        case "stake":
+            flow.wagered -= posting.bankroll
+        case "payout" | "refund":
+            flow.paid += posting.bankroll
+        case "debit":
+            flow.debited += posting.bankroll
+        case "credit":
+            flow.credited -= posting.bankroll
+        case "deposit":
+            flow.deposited += posting.bankroll
+        case "withdrawal":
+            flow.withdrawn -= posting.bankroll
+        case "adjustment":
+            flow.adjusted += posting.bankroll
+        case "funding" if posting.player:
+            flow.to_vault += posting.vault
+        case "funding":
+            flow.funded += posting.vault
+        case "skim" if posting.player:
+            flow.from_vault -= posting.vault
+        case "skim":
+            flow.skimmed -= posting.vault

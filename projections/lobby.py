@@ -10,6 +10,7 @@ from ..domain import events as ev
 from ..domain.commands import MAX_LABELS
 from ..domain.table.state import Status
 from .model import Batch, Changes, Key, Latest, Reader, ReadModel, Row
+from .vault import fold_status
 
 _HAS_STATUS: Final = {
     "open": "NOT closed AND NOT busted AND NOT paused",
@@ -58,12 +59,7 @@ def fold(batch: Batch) -> Iterable[Row]:
     limited: list[Any] = batch.of(ev.TableOpened, ev.LimitsSet)
     for event in limited:
         rows[event.table].max_bet = event.max_bet
-    for paused in batch.of(ev.TablePaused, ev.TableResumed):
-        rows[paused.table].paused = type(paused) is ev.TablePaused
-    for busted in batch.of(ev.VaultBusted, ev.TableReopened):
-        rows[busted.table].busted = type(busted) is ev.VaultBusted
-    for closed in batch.of(ev.TableClosed):
-        rows[closed.table].closed = True
+    fold_status(batch, rows)
     return [*rows.values(), *labels]
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..domain.events import Event
 from ..domain.rulebooks.rules import Rules
-from .flows import Flow, flows_of
+from .flows import MOVING, Flow, flows_of
 
 _T = TypeVar("_T")
 _E = TypeVar("_E", bound=Event)
@@ -41,15 +41,15 @@ class Batch(Struct, frozen=True, dict=True):
 
     def of(self, *kinds: type[_E]) -> list[_E]:
         """The events of exactly these types, in order."""
-        found = [self._by_type[kind] for kind in kinds if kind in self._by_type]
+        found = self._by_type.keys() & kinds
         if len(found) > 1:
-            return [event for event in self.events if type(event) in kinds]  # type: ignore[misc]
-        return found[0] if found else []
+            return [event for event in self.events if type(event) in found]  # type: ignore[misc]
+        return self._by_type[found.pop()] if found else []
 
     @cached_property
     def flows(self) -> list[Flow]:
         """What the events did to money."""
-        return flows_of(self.events)
+        return flows_of(self.of(*MOVING))
 
     @cached_property
     def _by_type(self) -> dict[type[Event], list[Any]]:

@@ -1,7 +1,8 @@
 """Rounds: when each ran, where its events are, and which clocks are about to run out."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Annotated, Final
+from typing import Annotated, Any, Final, get_args
 
 from msgspec import Struct
 
@@ -12,8 +13,10 @@ from ..domain.table.state import unknown_table
 from .meanings import NextPage, Rolls, StartedAt
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
 from .requests import AskPage, number_in, page
+from .vault import fold_status
 
 _CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.
+_OF_ROUNDS: Final[list[Any]] = [kind for kind in get_args(ev.AnyTableEvent) if hasattr(kind, "round")]
 
 
 class RoundRow(Row):
@@ -68,78 +71,57 @@ class SeatRow(Row):
     due: Latest[str] = None
 
 
+def fold(batch: Batch) -> Iterable[Row]:
+    rounds, clocks = Changes(RoundRow), Changes(ClockRow)
+    for opened in batch.of(ev.TableOpened):
+        clocks[opened.table] = ClockRow(opened.table, 0, False, False, False, restarted_to="", stopped_at="")
+    fold_status(batch, clocks)
+    for restarted in batch.of(ev.ClockRestarted):
+        clock = clocks[restarted.table]
+        clock.restarted_to, clock.stopped_at = restarted.deadline, restarted.stopped_at
+    for started in batch.of(ev.RoundStarted):
+        key = started.table, started.round
+        rounds[key] = RoundRow(*key, started.player, started.at, rolls=0, deadline=started.deadline)
+        clocks[started.table].open_rounds += 1
+    timed: list[Any] = batch.of(ev.DiceRolled, ev.DicePassed, ev.ClockExtended)
+    for event in timed:
+        if type(event) is ev.DiceRolled:
+            row = rounds[event.table, event.round]
+            row.rolls, row.deadline = event.roll, event.deadline
+        elif event.round and event.deadline:
+            rounds[event.table, event.round].deadline = event.deadline
+    for ended in batch.of(ev.RoundEnded):
+        row = rounds[ended.table, ended.round]
+        row.ended_at, row.reason = ended.at, ended.reason
+        clocks[ended.table].open_rounds -= 1
+    return [*rounds.values(), *clocks.values(), *_versions(batch), *_seats(batch)]
+
+
+def _versions(batch: Batch) -> Iterable[Row]:
+    found: dict[tuple[str, int, int], list[int]] = defaultdict(list)
+    for kind in _OF_ROUNDS:
+        for event in batch.of(kind):
+            if event.round:
+                found[event.table, event.round, event.version >> _CHUNK_BITS].append(event.version)
+    return [VersionsRow(*key, " " + " ".join(map(str, sorted(some)))) for key, some in found.items()]
+
+
 def _seats(batch: Batch) -> Iterable[Row]:
     rows = Changes(SeatRow)
-    seconds: dict[str, int] = {}
-    for event in batch.events:
-        if isinstance(event, ev.BetPlaced | ev.BetSettled | ev.PlayerJoined | ev.PlayerLeft):
-            if event.table not in seconds:
-                rules = batch.rules_of(event.table)
-                seconds[event.table] = rules.unseat_seconds if rules.shared else 0
-            if seconds[event.table]:
-                row = rows[event.table, event.player]
-                row.due = later(event.at, seconds[event.table])
-                if isinstance(event, ev.BetPlaced):
-                    row.stakes += event.amount
-                elif isinstance(event, ev.BetSettled):
-                    row.stakes -= 0 if event.stays else event.stake
-                else:
-                    row.seated = isinstance(event, ev.PlayerJoined)
-    return rows.values()
-
-
-def fold(batch: Batch) -> Iterable[Row]:
-    by_round: dict[tuple[str, int], list[ev.TableEvent]] = {}
-    clocks = Changes(ClockRow)
-    for event in batch.events:
-        if not isinstance(event, ev.TableEvent):
-            continue
-        if number := getattr(event, "round", None):
-            by_round.setdefault((event.table, number), []).append(event)
-        if not number or type(event) is ev.VaultBusted:
-            _fold_clock(clocks[event.table], event)
-    for (table, number), events in by_round.items():
-        row = _round_row(table, number, events)
-        clocks[table].open_rounds += (row.started_at is not None) - (row.ended_at is not None)
-        yield row
-        chunk, versions = events[0].version >> _CHUNK_BITS, ""
-        for event in events:
-            if event.version >> _CHUNK_BITS != chunk:
-                yield VersionsRow(table, number, chunk, versions)
-                chunk, versions = event.version >> _CHUNK_BITS, ""
-            versions += f" {event.version}"
-        yield VersionsRow(table, number, chunk, versions)
-    yield from clocks.values()
-    yield from _seats(batch)
-
-
-def _round_row(table: str, number: int, events: list[ev.TableEvent]) -> RoundRow:
-    row = RoundRow(table, number)
+    events: list[Any] = batch.of(ev.BetPlaced, ev.BetSettled, ev.PlayerJoined, ev.PlayerLeft)
+    rules = {table: batch.rules_of(table) for table in {event.table for event in events}}
+    seconds = {table: its.unseat_seconds for table, its in rules.items() if its.shared and its.unseat_seconds}
     for event in events:
-        if type(event) is ev.DiceRolled:
-            row.rolls, row.deadline = event.roll, event.deadline
-        elif type(event) is ev.RoundStarted:
-            row.player, row.started_at, row.rolls, row.deadline = event.player, event.at, 0, event.deadline
-        elif type(event) is ev.RoundEnded:
-            row.ended_at, row.reason = event.at, event.reason
-        elif isinstance(event, ev.DicePassed | ev.ClockExtended) and event.deadline:
-            row.deadline = event.deadline
-    return row
-
-
-def _fold_clock(row: ClockRow, event: ev.TableEvent) -> None:
-    match event:
-        case ev.TableOpened():
-            row.paused = row.busted = row.closed = False
-            row.restarted_to = row.stopped_at = ""
-        case ev.TablePaused() | ev.TableResumed():
-            row.paused = isinstance(event, ev.TablePaused)
-        case ev.VaultBusted() | ev.TableReopened():
-            row.busted = isinstance(event, ev.VaultBusted)
-        case ev.TableClosed():
-            row.closed = True
-        case ev.ClockRestarted():
-            row.restarted_to, row.stopped_at = event.deadline, event.stopped_at
+        if event.table in seconds:
+            row = rows[event.table, event.player]
+            row.due = later(event.at, seconds[event.table])
+            if type(event) is ev.BetPlaced:
+                row.stakes += event.amount
+            elif type(event) is ev.BetSettled:
+                row.stakes -= 0 if event.stays else event.stake
+            else:
+                row.seated = type(event) is ev.PlayerJoined
+    return rows.values()
 
 
 def versions_of(

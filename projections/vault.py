@@ -1,7 +1,7 @@
 """Each table's status, vault and lifetime totals."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
 
@@ -43,15 +43,20 @@ def fold(batch: Batch) -> Iterable[Row]:
             row.wagered += flow.wagered
             row.paid += flow.paid
             row.adjusted += flow.adjusted
+    for bust in batch.of(ev.VaultBusted):
+        rows[bust.table].busts += 1
+    fold_status(batch, rows)
+    return rows.values()
+
+
+def fold_status(batch: Batch, rows: Changes[Any]) -> None:
+    """Set `paused`, `busted` and `closed` in rows that are keyed by table."""
     for paused in batch.of(ev.TablePaused, ev.TableResumed):
         rows[paused.table].paused = type(paused) is ev.TablePaused
     for busted in batch.of(ev.VaultBusted, ev.TableReopened):
-        row = rows[busted.table]
-        row.busted = type(busted) is ev.VaultBusted
-        row.busts += row.busted
+        rows[busted.table].busted = type(busted) is ev.VaultBusted
     for closed in batch.of(ev.TableClosed):
         rows[closed.table].closed = True
-    return rows.values()
 
 
 class Vault(Struct, frozen=True):

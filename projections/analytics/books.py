@@ -4,7 +4,9 @@ A row's movements come from the events that move the money, and its `balance` fr
 of them. So the two can disagree, and `craps books` shows by how much.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any, Final, get_args
 
 from msgspec.structs import replace
@@ -17,6 +19,7 @@ from . import slots
 
 LIFETIME: Final = ""  # The slot of a holder's totals.
 ACCOUNT, TABLE = "a:", "t:"  # A holder is named as its stream is.
+_AT_TABLES: Final = frozenset(get_args(ev.AnyTableEvent))
 _STATING: Final[tuple[Any, ...]] = tuple(
     kind for kind in get_args(ev.AnyAccountEvent) if "balance" in kind.__struct_fields__
 )
@@ -146,24 +149,22 @@ def is_unpaid(bet: ev.BetSettled) -> bool:
 def _note_versions(events: Sequence[Any], rows: Changes[LedgerRow]) -> Iterable[MinuteRow]:
     """Where each slot's events are. Times can step back, so the slots of a stream can overlap."""
     minutes: dict[str, MinuteRow] = {}
-    at = holder = quarter = ""
-    row = LedgerRow("", "")
-    for event in events:
-        at_table = isinstance(event, ev.TableEvent)
-        stream = TABLE + event.table if at_table else ACCOUNT + event.player
-        if event.at != at:
-            if at:
-                minutes[at[:16]].last_event = f"{holder} {row.last_version}"
-            at, quarter, holder = event.at, slots.quarter_of(event.at), ""
-            if at[:16] not in minutes:
-                minutes[at[:16]] = MinuteRow(at[:16], f"{stream} {event.version}", None)
-        if stream != holder:
-            holder, row = stream, rows[stream, quarter]
-            row.first_version = row.first_version or event.version
-        row.last_version = event.version
-    if at:
-        minutes[at[:16]].last_event = f"{holder} {row.last_version}"
+    for minute, same in groupby(events, lambda event: event.at[:16]):
+        run, quarter = list(same), slots.quarter_of(minute)
+        minutes.setdefault(minute, MinuteRow(minute, _place_of(run[0]), None)).last_event = _place_of(run[-1])
+        tables, accounts = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        for event in run:
+            versions = tables[event.table] if type(event) in _AT_TABLES else accounts[event.player]
+            versions.append(event.version)
+        for side, streams in ((TABLE, tables), (ACCOUNT, accounts)):
+            for name, versions in streams.items():
+                row = rows[side + name, quarter]
+                row.first_version, row.last_version = row.first_version or versions[0], versions[-1]
     return minutes.values()
+
+
+def _place_of(event: Any) -> str:
+    return f"{TABLE + event.table if type(event) in _AT_TABLES else ACCOUNT + event.player} {event.version}"
 
 
 def _rolled_up(quarters: Iterable[LedgerRow]) -> dict[tuple[str, str], LedgerRow]:
