@@ -14,8 +14,8 @@ from ..domain.events import Event
 from ..domain.rulebooks.rules import Rules
 from .model import Batch, ReadModel, Row
 
-BATCH_EVENTS: Final = 5000
-_FAST_BATCHES: Final = 4  # A larger batch writes each row fewer times, and no query waits for it.
+BATCH_EVENTS: Final = 10_000
+_FAST_BATCHES: Final = 2  # A larger batch writes each row fewer times, and no query waits for it.
 
 
 class Watermark(Struct, frozen=True):

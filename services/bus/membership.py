@@ -117,7 +117,7 @@ class Membership(Job):
             return
         self.peers[hello.id], self._heard_at[hello.id] = hello, self._beats
         if hello.strained:
-            self._strained_until = self._beats + 1
+            self._strained_until = self._beats + 3  # A full queue is empty now and then.
         if known is None or (known.roles, known.group) != (hello.roles, hello.group):
             self._changed()
         if hello.id == self.id:

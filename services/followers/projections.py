@@ -19,7 +19,7 @@ MAX_NUDGES: Final = 2000
 # The least time from one batch to the next, unless a query is waiting. Changes to one row within a batch
 # are one write, so while commands are queueing a slower pace leaves them more of the machine.
 _PACE_SECONDS: Final = 0.04
-_STRAINED_PACE_SECONDS: Final = 0.25
+_STRAINED_PACE_SECONDS: Final = 0.35
 _IDLE_TICKS: Final = 3  # For a commit that nobody announced.
 _RECHECK_SECONDS: Final = 2.0
 _OWN_RETRY_SECONDS: Final = 5  # Each try folds a whole batch, and a mistake in a file does not go away.
