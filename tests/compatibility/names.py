@@ -4,6 +4,7 @@ import importlib
 import inspect
 import json
 import re
+from typing import get_args
 
 from craps.domain.errors import STATUS
 from craps.services.cli.api import commands, files
@@ -24,13 +25,16 @@ def _command_line():
 
 
 def _parameters(name, function):
-    """With the place of each that can be given by position."""
+    """With the place of each that can be given by position, and each keyword of a typed `**options`."""
     named = [found for found in inspect.signature(function).parameters.values() if found.name != "self"]
     for place, found in enumerate(named, 1):
         if not found.name.startswith("_"):
             yield f"python {name}({found.name})"
             if found.kind <= found.POSITIONAL_OR_KEYWORD:
                 yield f"python {name}({place}: {found.name})"
+            elif found.kind is found.VAR_KEYWORD:
+                for options in get_args(found.annotation):
+                    yield from (f"python {name}({keyword})" for keyword in options.__annotations__)
 
 
 def _members(name, kind):
