@@ -34,11 +34,11 @@ def _access(nats: str | NatsAccess | Nats, namespace: str | None) -> NatsAccess:
     urls = tuple(nats.replace(",", " ").split()) if isinstance(nats, str) else ()
     access = nats if isinstance(nats, NatsAccess) else NatsAccess(urls)
     if namespace and access.namespace not in (None, namespace):
-        raise refused("bad_request", f"two namespaces are given: {access.namespace} and {namespace}", 400)
+        raise refused("bad_request", f"two namespaces are given: {access.namespace} and {namespace}")
     try:
         return replace(access, namespace=check_namespace(namespace)) if namespace else access
     except SetupError as error:
-        raise refused("bad_request", str(error), 400) from None
+        raise refused("bad_request", str(error)) from None
 
 
 class Client(Queries):
@@ -63,7 +63,7 @@ class Client(Queries):
         self._owns_connection = isinstance(nats, str | NatsAccess)
         connection = Nats() if isinstance(nats, str | NatsAccess) else nats
         self._wire = Wire(connection, timeout_seconds, patience_seconds, _access(nats, namespace))
-        super().__init__(Sender(self._wire, actor, DiceVerifier(accept_forced=accept_forced_dice)))
+        self._sender = Sender(self._wire, actor, DiceVerifier(accept_forced=accept_forced_dice))
 
     async def connect(self) -> Self:
         """Once connected, it reconnects for as long as it takes."""
@@ -96,7 +96,7 @@ class Client(Queries):
         """Send the very same command again."""
         own = self._wire.access.subject(PREFIX)
         if not unknown.subject.startswith(own):  # Another store has no receipt, and would carry it out too.
-            raise refused("bad_request", f"{unknown.subject} was sent in another namespace", 400)
+            raise refused("bad_request", f"{unknown.subject} was sent in another namespace")
         subject = PREFIX + unknown.subject.removeprefix(own)
         return await self._sender.send(result_type(subject), subject, unknown.id, unknown.body)
 
@@ -152,9 +152,9 @@ class Client(Queries):
         return str((await self._control("clock.advance", AdvanceClock, seconds=seconds))["now"])
 
     async def _control(self, subject: str, kind: type[Struct], **fields: object) -> dict[str, Any]:
-        id = self._sender.new_id()
+        id = self._sender.id_for()
         body = body_of(kind, fields | {"id": id})
         if not (await self.query("health")).get("test"):  # Any other store does not even listen.
-            raise refused("not_offered", "the backend was not started with --test-controls", 409)
+            raise refused("not_offered", "the backend was not started with --test-controls")
         reply, _ = await self._wire.ask(f"{PREFIX}test.{subject}", body, id)
         return reply

@@ -39,6 +39,10 @@ _DESCRIPTION: Final = re.compile(
     r"craps: read through (?:nothing|([0-9a-f]+-[0-9a-f]+-\d+:\d+)), sequence (\d+)"
 )
 
+# Messages in the stream's order, and the sequence numbers that left the stream unread before them. That range
+# is None if none did, and empty if only the store can tell.
+Pulled = tuple[list[Msg], range | None]
+
 
 class _NotYetError(Exception):
     pass
@@ -52,14 +56,6 @@ class Bookmark(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"craps: read through {self.id or 'nothing'}, sequence {self.sequence}"
-
-
-class Pulled(Struct, frozen=True):
-    """Messages in the stream's order, and what may be missing before them."""
-
-    messages: list[Msg]
-    dropped: range = range(0)  # Sequence numbers that left the stream unread.
-    in_doubt: bool = False  # Some may have, and only the store can tell.
 
 
 class Consumer:
@@ -210,7 +206,7 @@ class Consumer:
             elif idle:  # Nothing that was there at the last look is still to come.
                 self._covered = max(self._covered, before["last_seq"])
         self._covered = max([self._covered, *new])
-        return Pulled([self._held.pop(place) for place in places], dropped, in_doubt)
+        return [self._held.pop(place) for place in places], dropped if dropped or in_doubt else None
 
     async def _pull(self, inbox: Subscription, count: int) -> None:
         self._pulls += 1

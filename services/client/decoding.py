@@ -38,9 +38,7 @@ def _read(shape: inspect.Type, value: Any) -> Any:
             return None
         case inspect.UnionType():
             options = [option for option in shape.types if not isinstance(option, inspect.NoneType)]
-            if all(
-                isinstance(option, inspect.StructType) and option.cls in EVENT_TYPES for option in options
-            ):
+            if all(getattr(option, "cls", None) in EVENT_TYPES for option in options):
                 return _event(value)
             return _read(options[0], value) if len(options) == 1 else value
         case inspect.ListType():

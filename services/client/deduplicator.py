@@ -1,7 +1,7 @@
 """The idempotent receiver: which published events are new to a reader."""
 
 import re
-from typing import Any, Final, Self
+from typing import Any, Final
 
 import msgspec
 from msgspec import Struct
@@ -28,7 +28,7 @@ class Delivery(Struct, frozen=True):
 
     @property
     def position(self) -> int:
-        return int(self.id.rpartition(":")[2])
+        return _position(self.id)
 
 
 class Envelope(Struct, frozen=True):
@@ -39,31 +39,19 @@ class Envelope(Struct, frozen=True):
     omitted: str = ""  # The fields that were left out, for the event to fit in one message.
 
 
-class StorePage(Struct, frozen=True):
-    """The reply of the `feed` query, with its events parsed."""
-
-    events: list[Envelope]
-    next: str | None
-    head: str
-    restored_to: int | None
+def _epoch(id: str) -> Epoch:
+    return Epoch.parse(id.rpartition(":")[0])
 
 
-class EventId(Struct, frozen=True):
-    """A published event's id, taken apart so that two can be compared."""
+def _position(id: str) -> int:
+    return int(id.rpartition(":")[2])
 
-    epoch: Epoch
-    position: int
 
-    @classmethod
-    def of(cls, id: str) -> Self:
-        epoch, _, position = id.rpartition(":")
-        return cls(Epoch.parse(epoch), int(position))
-
-    def follows(self, other: "EventId | None") -> bool:
-        """Another store's ids cannot be compared with ours, so they count as new."""
-        if other is None or other.epoch.store != self.epoch.store:
-            return True
-        return (self.epoch.began_ms, self.position) > (other.epoch.began_ms, other.position)
+def follows(id: str, other: str | None) -> bool:
+    """Another store's ids cannot be compared with ours, so they count as new."""
+    if other is None or (epoch := _epoch(id)).store != (its := _epoch(other)).store:
+        return True
+    return (epoch.began_ms, _position(id)) > (its.began_ms, _position(other))
 
 
 class Deduplicator:
@@ -71,10 +59,9 @@ class Deduplicator:
 
     def __init__(self, after: str | None, verifier: DiceVerifier) -> None:
         if after is not None and not _is_id(after):
-            raise refused("bad_request", f"`after` must be the id of an event, and not {after[:80]!a}", 400)
-        self.last_id = after
-        self._last = self._highest = None if after is None else EventId.of(after)
-        self._restored_to: int | None = None
+            raise refused("bad_request", f"`after` must be the id of an event, and not {after[:80]!a}")
+        self.last_id = self._highest = after
+        self.restored_to: int | None = None  # What the store has said of restores since `last_id`.
         self._verifier = verifier
 
     def if_new(self, body: bytes) -> Envelope | None:
@@ -83,32 +70,28 @@ class Deduplicator:
             published = msgspec.json.decode(body, type=Envelope)
         except (ValueError, RecursionError):
             return None
-        return published if _is_id(published.id) and EventId.of(published.id).follows(self._highest) else None
+        return published if _is_id(published.id) and follows(published.id, self._highest) else None
 
     def follows_a_restore(self, published: Envelope) -> bool:
         """Its id has the last restore's base, and only the store knows whether there were others before."""
-        epoch = EventId.of(published.id).epoch
-        return self._last is not None and epoch != self._last.epoch and epoch.store == self._last.epoch.store
-
-    def note_restores(self, page: StorePage) -> None:
-        """`page` is the store's answer for `last_id`."""
-        self._restored_to = page.restored_to
+        epoch, last = _epoch(published.id), _epoch(self.last_id or published.id)
+        return epoch != last and epoch.store == last.store
 
     def pass_over(self, through: str) -> None:
         """The store has given all that is part of its history up to this id."""
-        if (place := EventId.of(through)).follows(self._highest):
-            self._highest = place
+        if follows(through, self._highest):
+            self._highest = through
 
     def deliver(self, published: Envelope) -> Delivery:
-        place, restored_to = EventId.of(published.id), None
-        if self._last and self._last.epoch != place.epoch:
+        epoch, restored_to = _epoch(published.id), None
+        if self.last_id and _epoch(self.last_id) != epoch:
             self._verifier.forget()  # Round numbers are about to be used again.
-        if self.follows_a_restore(published):
-            restored_to = place.epoch.base if self._restored_to is None else self._restored_to
+            if self.follows_a_restore(published):
+                restored_to = epoch.base if self.restored_to is None else self.restored_to
         event = read(Event, published.data)
         verified = self._verifier.saw(event)
         if restored_to is not None:
-            self._restored_to = None
-        self.last_id, self._last = published.id, place
+            self.restored_to = None
+        self.last_id = published.id
         self.pass_over(published.id)
         return Delivery(published.id, event, published.data, restored_to, verified)

@@ -24,9 +24,8 @@ class OutcomeUnknown(ClientError):
         self.subject, self.id, self.body, self.reason = subject, id, body, reason
 
     def __str__(self) -> str:
-        return (
-            f"the outcome of {self.subject} is unknown ({self.reason}): send it again with the id {self.id}"
-        )
+        cure = f"send it again with the id {self.id}"
+        return f"the outcome of {self.subject} is unknown ({self.reason}): {cure}"
 
 
 class Unfair(ClientError):

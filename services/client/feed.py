@@ -4,9 +4,8 @@ import asyncio
 import logging
 from collections import deque
 from contextlib import suppress
-from typing import Final, Self
+from typing import Any, Final, Self
 
-from msgspec import Struct, field
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
@@ -15,7 +14,7 @@ from ..messages.feed import AskFeed
 from ..messages.subjects import PREFIX
 from .consumer import EVERY_EVENT, Consumer
 from .decoding import read
-from .deduplicator import Deduplicator, Delivery, Envelope, EventId, StorePage
+from .deduplicator import Deduplicator, Delivery, Envelope, follows
 from .errors import ClientError, EventsLost, NotAllowed, Unreachable
 from .fairness import DiceVerifier
 from .refusals import Refused, refused
@@ -29,29 +28,17 @@ log = logging.getLogger(__name__)
 
 def subject_for(table: str | None, player: str | None) -> str:
     if table is not None and player is not None:
-        raise refused("bad_request", "give a table or a player's account, and not both", 400)
+        raise refused("bad_request", "give a table or a player's account, and not both")
     if table is not None:
         return f"{PREFIX}event.table.{checked('table', table)}.*"
     return EVERY_EVENT if player is None else f"{PREFIX}event.account.{checked('player', player)}.*"
 
 
-async def _from_store(wire: Wire, subject: str, after: str | None, limit: int = 500) -> StorePage:
-    """The stored events that `subject` covers."""
-    only = {}
-    if subject != EVERY_EVENT:
-        kind, name = subject.split(".")[-3:-1]
-        only = {"table" if kind == "table" else "player": name}
-    return read(
-        StorePage, await wire.query("feed", body_of(AskFeed, {"after": after, "limit": limit, **only}))
-    )
-
-
-class _CatchUp(Struct):
-    """A feed is reading from the store. `dropped` are the stream's sequence numbers that it has missed."""
-
-    dropped: range = range(0)
-    stored: deque[Envelope] = field(default_factory=deque)
-    head: str | None = None  # Set by the last page.
+async def _from_store(wire: Wire, subject: str, after: str | None, limit: int = 500) -> dict[str, Any]:
+    """A page of the stored events that `subject` covers."""
+    kind, name = subject.split(".")[-3:-1]
+    only = {} if subject == EVERY_EVENT else {"table" if kind == "table" else "player": name}
+    return await wire.query("feed", body_of(AskFeed, {"after": after, "limit": limit, **only}))
 
 
 class Feed:
@@ -68,8 +55,9 @@ class Feed:
         self._current: list[Msg] = []
         self._handled: list[Msg] = []
         self._handled_id = after
-        self._consumer_was_at: EventId | None = None  # If that is ahead of `after`.
-        self._catch_up: _CatchUp | None = None
+        self._consumer_was_at: str | None = None  # If that is ahead of `after`.
+        self._gap: range | None = None  # While it catches up: the sequence numbers that it is sure to miss.
+        self._stored: deque[Envelope] = deque()
         self._asked_about: str | None = None  # The first event after a restore.
         self._entered = False
 
@@ -80,8 +68,8 @@ class Feed:
         self._entered = True
         if after is None:
             self._deduplicator, self._handled_id = Deduplicator(saved, self._verifier), saved
-        elif saved and not EventId.of(after).follows(EventId.of(saved)) and saved != after:
-            self._catch_up, self._consumer_was_at = _CatchUp(), EventId.of(saved)
+        elif saved != after and not follows(after, saved):
+            self._gap, self._consumer_was_at = range(0), saved
         return self
 
     async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -100,83 +88,71 @@ class Feed:
 
     async def _save(self, *, at_once: bool = False) -> None:
         """The bookmark never moves back, since the consumer does not."""
-        if self._handled_id is None or EventId.of(self._handled_id).follows(self._consumer_was_at):
+        if self._handled_id is None or follows(self._handled_id, self._consumer_was_at):
             await self._consumer.save(self._handled_id, at_once=at_once)
 
     async def __anext__(self) -> Delivery:
         self._mark_handled()
-        while True:
-            if self._catch_up:
-                if delivery := await self._next_from_store(self._catch_up):
-                    return delivery
+        while not self._stored:
+            if self._gap is not None:
+                self._gap = await self._catch_up(self._gap)
             elif not self._waiting:
                 await self._fetch()
             elif delivery := self._next_from_stream():
                 return delivery
+        delivery = self._deduplicator.deliver(self._stored[0])  # If this raises, the event still waits.
+        self._stored.popleft()
+        return delivery
 
     async def _fetch(self) -> None:
         await self._consumer.acknowledge(self._handled)
         self._handled = []
         await self._save()
-        batch = await self._consumer.next_batch()
-        self._waiting.extend(batch.messages)
-        if batch.dropped or batch.in_doubt:
-            self._catch_up = _CatchUp(batch.dropped)
+        messages, self._gap = await self._consumer.next_batch()
+        self._waiting.extend(messages)
 
     def _next_from_stream(self) -> Delivery | None:
         published = self._deduplicator.if_new(self._waiting[0].data)
         if published is None:
             self._handled.append(self._waiting.popleft())
-            return None
-        if published.omitted:
+        elif published.omitted:
             sequence = self._waiting[0].metadata.sequence.stream
-            self._catch_up = _CatchUp(range(sequence, sequence + 1))
-            return None
-        if self._deduplicator.follows_a_restore(published) and published.id != self._asked_about:
-            self._catch_up, self._asked_about = _CatchUp(), published.id
-            return None
-        delivery = self._deduplicator.deliver(published)  # If this raises, the event still waits.
-        self._current.append(self._waiting.popleft())
-        return delivery
-
-    async def _next_from_store(self, catch_up: _CatchUp) -> Delivery | None:
-        if catch_up.stored:
-            delivery = self._deduplicator.deliver(catch_up.stored[0])
-            catch_up.stored.popleft()
-            return delivery
-        if catch_up.head:
-            self._deduplicator.pass_over(catch_up.head)
-            self._catch_up = None
-        elif page := await self._page(catch_up):
-            self._deduplicator.note_restores(page)
-            catch_up.stored.extend(page.events)
-            catch_up.head = None if page.next else page.head
+            self._gap = range(sequence, sequence + 1)
+        elif self._deduplicator.follows_a_restore(published) and published.id != self._asked_about:
+            self._gap, self._asked_about = range(0), published.id
         else:
-            self._catch_up = None
+            delivery = self._deduplicator.deliver(published)  # If this raises, the event still waits.
+            self._current.append(self._waiting.popleft())
+            return delivery
         return None
 
-    async def _page(self, catch_up: _CatchUp) -> StorePage | None:
-        """None if the store cannot be asked, and the stream is not known to lack anything."""
+    async def _catch_up(self, gap: range) -> range | None:
+        """Take the store's next page. Gives the gap until it is filled. An empty one may go unchecked."""
         consumer, after = self._consumer, self._deduplicator.last_id
         if after is None and not consumer.from_the_start:
-            if catch_up.dropped:
+            if gap:
                 cure = "To read them from the store, give the id of the last event that you have as `after`"
-                raise EventsLost(consumer.name, catch_up.dropped, cure)
+                raise EventsLost(consumer.name, gap, cure)
             return None
-        while True:
-            try:
-                return await _from_store(consumer.wire, consumer.subject, after)
-            except Unreachable as error:
-                if consumer.wire.nats.is_closed:
-                    raise
-                log.warning("the feed %s is waiting for the store: %s", consumer.name, error)
-                await asyncio.sleep(_CLOSED_CHECK_SECONDS)
-            except (NotAllowed, Refused) as error:
-                if catch_up.dropped:
-                    cure = f"The store has them, but {error}"
-                    raise EventsLost(consumer.name, catch_up.dropped, cure) from error
-                log.warning("the feed %s cannot check itself against the store: %s", consumer.name, error)
-                return None
+        try:
+            page = await _from_store(consumer.wire, consumer.subject, after)
+        except Unreachable as error:
+            if consumer.wire.nats.is_closed:
+                raise
+            log.warning("the feed %s is waiting for the store: %s", consumer.name, error)
+            await asyncio.sleep(_CLOSED_CHECK_SECONDS)
+            return gap
+        except (NotAllowed, Refused) as error:
+            if gap:
+                raise EventsLost(consumer.name, gap, f"The store has them, but {error}") from error
+            log.warning("the feed %s cannot check itself against the store: %s", consumer.name, error)
+            return None
+        self._stored += [read(Envelope, published) for published in page["events"]]
+        self._deduplicator.restored_to = page["restored_to"]
+        if page["next"]:
+            return gap
+        self._deduplicator.pass_over(page["head"])
+        return None
 
 
 class Watch:
@@ -226,6 +202,6 @@ class Watch:
         if self._deduplicator.follows_a_restore(self._next):
             with suppress(ClientError):  # A login that may not ask has only the base in the event's id.
                 page = await _from_store(self._wire, self._subject, self._deduplicator.last_id, limit=1)
-                self._deduplicator.note_restores(page)
+                self._deduplicator.restored_to = page["restored_to"]
         published, self._next = self._next, None
         return self._deduplicator.deliver(published)

@@ -102,8 +102,7 @@ class Player(Role[PlayerResult]):
         self, client_seed: str | None = None, *, bets: Sequence[Wager] = (), **options: Unpack[PlayOptions]
     ) -> PlayerResult:
         """Roll with a secret client seed, expecting the layout last seen. With `bets` it is a tap."""
-        id = options.get("id")
-        id = self._sender.new_id() if id is None else id
+        id = self._sender.id_for(options.get("id"))
         chosen = self._sender.chosen_for(self._address, id)
         if "client_seed" not in chosen:
             for name, value in (await self._choose(options, is_tap=bool(bets))).items():

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any, Final, TypedDict, TypeVar, Unpack
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,29 +34,54 @@ from .wire import body_of, checked
 
 Moment = date | str | None  # A datetime is a date too. Without an offset it is in UTC.
 Movement = Deposited | Withdrawn | BankrollChanged | TransferWrittenOff | UnknownEvent
+_ON_THE_WIRE: Final = {"start": "from", "end": "to", "page_size": "limit"}
 _T = TypeVar("_T")
+
+
+class Paging(TypedDict, total=False):
+    page_size: int  # By default 100.
+    stale: bool  # Do not wait for the read models.
+
+
+class TableFilter(Paging, total=False):
+    labels: Mapping[str, str] | None  # A table has to have every one of these.
+    status: Status | None
+
+
+class Period(TypedDict, total=False):
+    start: Moment
+    end: Moment  # It is not part of the period.
+    stale: bool
+
+
+class PagedPeriod(Period, Paging):
+    pass
+
+
+class History(PagedPeriod, total=False):
+    newest_first: bool
 
 
 class Queries:
     """The query half of `Client`. A list is an async iterator, which fetches a page at a time."""
 
-    def __init__(self, sender: Sender) -> None:
-        self._sender = sender
+    _sender: Sender
 
     async def query(self, name: str, *names: str, body: bytes = b"") -> dict[str, Any]:
         """Any query as plain JSON, such as that of a read model of your own."""
         tokens = [checked("query", name), *(checked("name", token) for token in names)]
         return await self._sender.wire.query(".".join(tokens), body)
 
-    async def _one(self, kind: type[_T], ask: type[Struct], /, *query: str, **fields: Any) -> _T:
-        return read(kind, await self.query(*query, body=body_of(ask, fields)))
+    async def _ask(self, ask: type[Struct], /, *query: str, **fields: Any) -> dict[str, Any]:
+        given = {_ON_THE_WIRE.get(name, name): value for name, value in fields.items() if value is not None}
+        return await self.query(*query, body=body_of(ask, given))
 
     async def _pages(
         self, kind: Any, key: str, ask: type[Struct], /, *query: str, **fields: Any
     ) -> AsyncIterator[Any]:
         """The items under `key` of every page, each as a `kind`."""
         while True:
-            page = await self.query(*query, body=body_of(ask, fields))
+            page = await self._ask(ask, *query, **fields)
             for item in page[key]:
                 yield read(kind, item)
             if page["next"] is None:
@@ -68,117 +93,58 @@ class Queries:
         await self.query("health")
 
     async def bankroll(self, player: str, *, stale: bool = False) -> Bankroll:
-        return await self._one(Bankroll, Ask, "bankroll", checked("player", player), stale=stale)
+        return read(Bankroll, await self._ask(Ask, "bankroll", checked("player", player), stale=stale))
 
     async def protection(self, player: str) -> ProtectionView:
-        return await self._one(ProtectionView, Ask, "protection", checked("player", player))
+        return read(ProtectionView, await self.query("protection", checked("player", player)))
 
-    def protections(self, *, barred: bool = False, page_size: int = 100) -> AsyncIterator[ProtectedPlayer]:
+    def protections(self, *, barred: bool = False, **ask: Unpack[Paging]) -> AsyncIterator[ProtectedPlayer]:
         """Each player who is excluded, frozen or limited now. With `barred`, only the first two."""
-        ask = {"barred": barred, "limit": page_size}
-        return self._pages(ProtectedPlayer, "players", AskProtections, "protections", **ask)
+        return self._pages(ProtectedPlayer, "players", AskProtections, "protections", barred=barred, **ask)
 
     async def vault(self, table: str, *, stale: bool = False) -> Vault:
-        return await self._one(Vault, Ask, "vault", checked("table", table), stale=stale)
+        return read(Vault, await self._ask(Ask, "vault", checked("table", table), stale=stale))
 
     async def table(self, table: str) -> TableView:
-        return await self._one(TableView, Ask, "table", checked("table", table))
+        return read(TableView, await self.query("table", checked("table", table)))
 
     async def layout(self, player: str, table: str, *, allowed: bool = True) -> PlayerLayout:
         return await Player(self._sender, player, table).look(allowed=allowed)
 
-    def tables(
-        self,
-        *,
-        labels: Mapping[str, str] | None = None,
-        status: Status | None = None,
-        stale: bool = False,
-        page_size: int = 100,
-    ) -> AsyncIterator[TableView]:
-        """The tables that have every one of these labels, and this status."""
-        ask = {"labels": dict(labels or {}), "status": status, "stale": stale, "limit": page_size}
+    def tables(self, **ask: Unpack[TableFilter]) -> AsyncIterator[TableView]:
+        ask["labels"] = dict(ask.get("labels") or {})
         return self._pages(TableView, "tables", AskTables, "tables", **ask)
 
-    def lobby(
-        self,
-        *,
-        labels: Mapping[str, str] | None = None,
-        status: Status | None = None,
-        stale: bool = False,
-        page_size: int = 100,
-    ) -> AsyncIterator[TableBrief]:
+    def lobby(self, **ask: Unpack[TableFilter]) -> AsyncIterator[TableBrief]:
         """As `tables`, without each one's rules and layout."""
-        ask = {"labels": dict(labels or {}), "status": status, "stale": stale, "limit": page_size}
+        ask["labels"] = dict(ask.get("labels") or {})
         return self._pages(TableBrief, "tables", AskTables, "tables", brief=True, **ask)
 
-    def open_rounds(
-        self, table: str, *, stale: bool = False, page_size: int = 100
-    ) -> AsyncIterator[OpenRound]:
-        return self._pages(OpenRound, "rounds", AskPage, "open_rounds", table, stale=stale, limit=page_size)
+    def open_rounds(self, table: str, **ask: Unpack[Paging]) -> AsyncIterator[OpenRound]:
+        return self._pages(OpenRound, "rounds", AskPage, "open_rounds", table, **ask)
 
     def rounds(
-        self,
-        player: str,
-        *,
-        start: Moment = None,
-        end: Moment = None,
-        open: bool | None = None,
-        table: str | None = None,
-        newest_first: bool = False,
-        stale: bool = False,
-        page_size: int = 100,
+        self, player: str, *, open: bool | None = None, table: str | None = None, **ask: Unpack[History]
     ) -> AsyncIterator[PlayerRound]:
-        """The rounds that the player had a stake in, from `start` up to but not including `end`."""
-        ask = {"from": start, "to": end, "open": open, "table": table, "newest_first": newest_first}
-        return self._pages(
-            PlayerRound, "rounds", AskRounds, "rounds", player, stale=stale, limit=page_size, **ask
-        )
+        """The rounds that the player had a stake in."""
+        return self._pages(PlayerRound, "rounds", AskRounds, "rounds", player, open=open, table=table, **ask)
 
-    def table_rounds(
-        self,
-        table: str,
-        *,
-        start: Moment = None,
-        end: Moment = None,
-        newest_first: bool = False,
-        stale: bool = False,
-        page_size: int = 100,
-    ) -> AsyncIterator[TableRound]:
+    def table_rounds(self, table: str, **ask: Unpack[History]) -> AsyncIterator[TableRound]:
         """The rounds that started at the table in the period, with all their players' amounts together."""
-        ask = {"from": start, "to": end, "newest_first": newest_first, "stale": stale, "limit": page_size}
         return self._pages(TableRound, "rounds", AskTableRounds, "table_rounds", table, **ask)
 
     def statement(
-        self,
-        player: str,
-        *,
-        start: Moment = None,
-        end: Moment = None,
-        newest_first: bool = False,
-        detail: bool = False,
-        staff: bool = False,
-        page_size: int = 100,
+        self, player: str, *, detail: bool = False, staff: bool = False, **ask: Unpack[History]
     ) -> AsyncIterator[Movement]:
         """Each movement of the bankroll. `detail` adds the player's bets, forfeits and shortfalls.
 
         `staff` adds who was behind each, which a player may not see, so it needs a login of staff's.
         """
-        ask = {"from": start, "to": end, "newest_first": newest_first, "detail": detail, "limit": page_size}
-        return self._pages(
-            Event, "movements", AskStatement, "staff_statement" if staff else "statement", player, **ask
-        )
+        query = "staff_statement" if staff else "statement"
+        return self._pages(Event, "movements", AskStatement, query, player, detail=detail, **ask)
 
-    async def vault_statement(
-        self,
-        table: str,
-        *,
-        start: Moment = None,
-        end: Moment = None,
-        newest_first: bool = False,
-        page_size: int = 100,
-    ) -> AsyncIterator[VaultMovement]:
+    async def vault_statement(self, table: str, **ask: Unpack[History]) -> AsyncIterator[VaultMovement]:
         """Each movement of the vault, and each change of the table's labels."""
-        ask = {"from": start, "to": end, "newest_first": newest_first, "limit": page_size}
         async for item in self._pages(dict, "movements", AskVaultStatement, "vault_statement", table, **ask):
             yield VaultMovement(read(Event, item), item["change"], item["balance"])
 
@@ -188,22 +154,20 @@ class Queries:
         *,
         day: date | str | None = None,
         month: str | None = None,
-        start: Moment = None,
-        end: Moment = None,
         tz: str = "UTC",
-        page_size: int = 100,
+        **ask: Unpack[PagedPeriod],
     ) -> AsyncIterator[BooksRow]:
         """Each player's or table's opening balance, movements and closing, for exactly this period."""
-        ask = {"by": by, "day": day, "month": month, "from": start, "to": end, "tz": tz, "limit": page_size}
-        return self._pages(PlayerBooks if by == "player" else TableBooks, "rows", AskBooks, "books", **ask)
+        kind = PlayerBooks if by == "player" else TableBooks
+        return self._pages(kind, "rows", AskBooks, "books", by=by, day=day, month=month, tz=tz, **ask)
 
     async def round(self, table: str, round: int, *, check: bool = True) -> Round:
         """A round's events and the backend's audit. `check` raises Unfair if they belie what we saw."""
         events: list[Event] = []
         after = None
         while True:
-            body = body_of(AskRound, {"round": round, "after": after})
-            page = read(Round, reply := await self.query("round", checked("table", table), body=body))
+            reply = await self._ask(AskRound, "round", checked("table", table), round=round, after=after)
+            page = read(Round, reply)
             events += page.events
             if (after := reply["next"]) is None:
                 verified = await self._sender.check_events(events) if check else ()
@@ -216,50 +180,33 @@ class Queries:
         table: str | None = None,
         kind: str | None = None,
         player: str | None = None,
-        start: Moment = None,
-        end: Moment = None,
-        stale: bool = False,
-        page_size: int = 100,
         tz: str = "UTC",
+        **ask: Unpack[PagedPeriod],
     ) -> AsyncIterator[Figures]:
         """The house's result against the exact edges: one row for each group, over whole quarter-hours."""
-        ask = {"by": by, "table": table, "kind": kind, "player": player, "from": start, "to": end}
-        return self._pages(Figures, "rows", AskStats, "stats", stale=stale, tz=tz, limit=page_size, **ask)
+        only = {"table": table, "kind": kind, "player": player}
+        return self._pages(Figures, "rows", AskStats, "stats", by=by, tz=tz, **only, **ask)
 
-    async def dice(
-        self,
-        table: str | None = None,
-        *,
-        start: Moment = None,
-        end: Moment = None,
-        stale: bool = False,
-        tz: str = "UTC",
-    ) -> DiceHealth:
+    async def dice(self, table: str | None = None, *, tz: str = "UTC", **ask: Unpack[Period]) -> DiceHealth:
         """Whether one table's dice, or all together, behave like fair ones."""
-        return await self._one(
-            DiceHealth, AskDice, "dice", table=table, stale=stale, tz=tz, **{"from": start, "to": end}
-        )
+        return read(DiceHealth, await self._ask(AskDice, "dice", table=table, tz=tz, **ask))
 
-    def wallet_pending(self, *, stale: bool = False, page_size: int = 100) -> AsyncIterator[PendingTransfer]:
+    def wallet_pending(self, **ask: Unpack[Paging]) -> AsyncIterator[PendingTransfer]:
         """What an outside wallet has not settled, oldest first."""
-        return self._pages(
-            PendingTransfer, "pending", AskPage, "wallet_pending", stale=stale, limit=page_size
-        )
+        return self._pages(PendingTransfer, "pending", AskPage, "wallet_pending", **ask)
 
     async def receipt(self, subject: str, id: str) -> Result | Refused:
         """What a command was answered. A refusal is returned; UnknownReceipt is raised."""
         if subject.startswith(own := self._sender.wire.access.subject(PREFIX)):
             subject = PREFIX + subject.removeprefix(own)
         kind = result_type(subject)
-        receipt = await self.query("receipt", body=body_of(AskReceipt, {"subject": subject, "id": id}))
-        return outcome_in(kind, receipt["reply"], id)
+        return outcome_in(kind, (await self._ask(AskReceipt, "receipt", subject=subject, id=id))["reply"], id)
 
     async def checkpoint(self, *, stale: bool = False) -> Checkpoint:
         """The latest signed note of the log's size and root, and the key that verifies it."""
-        return await self._one(Checkpoint, Ask, "checkpoint", stale=stale)
+        return read(Checkpoint, await self._ask(Ask, "checkpoint", stale=stale))
 
     async def consistency(self, from_size: int, to_size: int) -> Consistency:
         """The proof that the log of one size extends that of another."""
-        return await self._one(
-            Consistency, AskConsistency, "consistency", from_size=from_size, to_size=to_size
-        )
+        reply = await self._ask(AskConsistency, "consistency", from_size=from_size, to_size=to_size)
+        return read(Consistency, reply)

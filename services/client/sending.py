@@ -10,7 +10,7 @@ from typing import Any, Final, TypeVar
 import msgspec
 
 from ...domain.commands import RollDice
-from ...domain.errors import STATUS, Refusal
+from ...domain.errors import Refusal
 from ...domain.events import Event, RoundEnded
 from ...domain.views import LayoutView
 from ..messages.replies import Problem
@@ -38,7 +38,7 @@ def result_type(subject: str) -> type[Result]:
     try:
         return RESULTS[command_route(subject).role]
     except Refusal as refusal:
-        raise refused(refusal.code, refusal.message, refusal.status) from None
+        raise refused(refusal.code, refusal.message) from None
 
 
 class Sender:
@@ -49,16 +49,15 @@ class Sender:
         # What the client chose for recent rolls, so that a repeat of the id is a repeat of the content.
         self._rolls: OrderedDict[tuple[str, str], dict[str, Any]] = OrderedDict()
 
-    @staticmethod
-    def new_id() -> str:
-        return uuid.uuid4().hex
+    def id_for(self, given: str | None = None) -> str:
+        return uuid.uuid4().hex if given is None else given
 
     def chosen_for(self, address: str, id: str) -> dict[str, Any]:
         return remember(self._rolls, (address, id), {}, MAX_REMEMBERED_ROLLS)
 
     async def command(self, kind: type[_R], address: str, verb: str, fields: dict[str, Any]) -> _R:
         """`address` is the role and its names, which are checked already."""
-        id = self.new_id() if fields.get("id") is None else fields["id"]
+        id = self.id_for(fields.get("id"))
         actor = self._actor if fields.get("actor") is None else fields["actor"]
         body = body_of(COMMANDS[address.partition(".")[0]][verb], fields | {"id": id, "actor": actor})
         return await self.send(kind, f"{PREFIX}{address}.{verb}", id, body)
@@ -119,6 +118,6 @@ def outcome_in(kind: type[_R], reply: dict[str, Any], id: str) -> _R | Refused:
         outcome = read(kind, reply | {"reply": reply})
     else:
         error = read(Problem, reply["error"])
-        outcome = refused(error.code, error.message, STATUS.get(error.code, 409), error.details)
+        outcome = refused(error.code, error.message, details=error.details)
     outcome.id, outcome.replayed = id, True
     return outcome

@@ -31,7 +31,7 @@ def checked(what: str, name: str) -> str:
     """A dot, a space or a wildcard in a name would make it another subject."""
     if not (isinstance(name, str) and _is_name(name)):
         message = f"the {what} {str(name)[:80]!a} must be 1 to 64 of A-Z, a-z, 0-9, _ and -"
-        raise refused("bad_request", message, 400)
+        raise refused("bad_request", message)
     return name
 
 
@@ -42,7 +42,7 @@ def body_of(kind: type[Struct], fields: dict[str, Any]) -> bytes:
     except Refusal as refusal:
         raise refused(refusal.code, refusal.message, refusal.status, refusal.details) from None
     except (TypeError, ValueError, OverflowError) as error:
-        raise refused("bad_request", f"the request cannot be written as JSON: {error}", 400) from None
+        raise refused("bad_request", f"the request cannot be written as JSON: {error}") from None
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """Every command and query, against a real backend."""
 
 import asyncio
+import inspect
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from types import MappingProxyType
+from typing import get_args
 
 import pytest
 
@@ -20,6 +23,7 @@ from craps.services.client import (
     Wager,
     refusals,
 )
+from craps.services.client.queries import Queries
 from craps.services.messages.queries import QUERIES
 from craps.services.messages.subjects import COMMANDS
 
@@ -133,6 +137,24 @@ async def test_lists_are_read_across_their_pages(craps, ann, new_table):
     assert [m.version for m in await listed(craps.statement(ann, page_size=5))] == list(range(1, 13))
     assert {table, other} <= {t.table for t in await listed(craps.tables(page_size=1))}
     assert [(r.round, r.player) for r in await listed(craps.open_rounds(table))] == [(6, ann)]
+
+
+async def test_each_query_takes_every_keyword_that_it_declares(craps, ann, new_table):
+    names = {"player": ann, "table": await new_table(labels={"owner": ann})}
+    values = {"start": date(2020, 1, 1), "end": datetime.now(UTC), "page_size": 500, "status": "open"}
+    values |= {"labels": MappingProxyType({"owner": ann}), "stale": False, "newest_first": True}
+    asked = 0
+    for name, method in inspect.getmembers(Queries, inspect.isfunction):
+        parameters = inspect.signature(method).parameters
+        if "ask" in parameters and not name.startswith("_"):
+            given = {one: names[one] for one in names if one in parameters}
+            given |= {one: values[one] for one in get_args(parameters["ask"].annotation)[0].__annotations__}
+            answer = getattr(craps, name)(**given)
+            await (answer if inspect.isawaitable(answer) else listed(answer))
+            asked += 1
+    assert asked == 12
+    with pytest.raises(refusals.BadRequest, match="newest"):
+        await listed(craps.rounds(ann, newest=True))
 
 
 async def test_a_live_table_is_run_from_opening_to_closing(craps, ann, new_table):
