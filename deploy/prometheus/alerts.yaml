@@ -89,8 +89,8 @@ groups:
         annotations:
           summary: Events reach JetStream more than 30 seconds late.
           description: >-
-            Play goes on, and the relay catches up by itself. Check that most NATS nodes are up and have disk
-            space.
+            Play goes on, but an outside wallet is sent nothing, so it takes no new stakes. The relay catches up by
+            itself. Check that most NATS nodes are up and have disk space.
 
       - alert: CrapsArchiveBehind
         expr: max(craps_archive_lag_seconds{job="craps"}) > 300

@@ -9,19 +9,21 @@ import pytest
 
 from craps.services.client import Client
 from craps.services.features.signed_log.witness import Unproved, Witness
+from craps.services.features.wallet import publication
 from craps.services.ops.backup import back_up
 from craps.services.ops.key_rotation import retire, rotate
 from craps.services.ops.losses import find_losses
 from craps.services.ops.restore import Choices, restore, restore_in_place
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
-from craps.services.store import StoreMode, opened
+from craps.services.store import opened
 from craps.services.store.holds import restore_hold
 from craps.services.store.keyring import Keyring
 from tests.ops.helpers import check_reseeded, check_the_books, craps, killed_at, lose_commits
 from tests.store.house import PASS_LINE, House, code_of
 from tests.support.servers import Backend, run_craps
 from tests.wallet.bank import ServedBank
+from tests.wallet.play import FIELD, WALLET, full, with_a_wallet
 from tests.worker.caller import STREAM, Caller
 from tests.worker.in_process import calling, ready, running, until
 
@@ -311,14 +313,49 @@ async def test_a_restore_from_the_same_backup_keeps_what_was_played_and_lost_sin
     check_the_books(store)
 
 
+async def test_a_wallet_is_asked_for_nothing_that_a_restore_would_lose(
+    db_url, restored, nats_server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(publication, "WAIT_SECONDS", 0.3)
+    bank = ServedBank({"ann": 1000, "bob": 1000})
+
+    async def roll(*dice):
+        await caller.must("test.t.next_dice", dice=[dice])
+        return await caller.must("player.ann.t.roll")
+
+    async def errors():
+        return [one["last_error"] for one in (await caller.ask("query.wallet_pending"))["pending"]]
+
+    async with calling(nats_server.url) as caller:
+        await bank.serve(caller.nats)
+        with with_a_wallet(tmp_path / "old", db_url) as old:
+            async with running(old, nats_server.url, **WALLET) as worker:
+                await ready(worker)
+                await caller.must("operator.t.open", rulebook="vault", vault=10_000)
+                back_up(old.store, tmp_path / "backup", now())
+                while code_of(await caller.ask("player.ann.t.bet", id="b", bets=FIELD)) == "unavailable":
+                    pass
+                await published(worker)
+                worker.stream.publish = full
+                assert (await roll(1, 2))["balance"] == 1010
+                assert code_of(await caller.send("player.bob.t.bet", bets=FIELD)) == "unavailable"
+                assert await errors() == [publication.UNPUBLISHED] * 2
+                assert bank.cash == {"ann": 990, "bob": 1000}
+            new = restored(old)
+        async with running(new, nats_server.url, **WALLET) as worker:
+            await ready(worker)
+            await roll(6, 6)
+            await until(lambda: bank.requests("credit", "ann"))
+    assert (bank.cash, bank.breaches) == ({"ann": 1030, "bob": 1000}, [])
+    assert find_losses(new.store, new.read_models).is_whole
+    check_the_books(new)
+
+
 @pytest.mark.parametrize("tail", ["seen", "unseen"])
 async def test_with_a_wallet_nothing_is_paid_or_rolled_back_twice(
     tail, db_url, restored, nats_server, tmp_path
 ):
-    (tmp_path / "old").mkdir()
-    with opened(tmp_path / "old", db_url, create=True) as (store, _):
-        Keyring(tmp_path / "old", None).unlock(store, now(), StoreMode(test=True, wallet=True))
-    bank, flags = ServedBank({"ann": 1000, "bob": 1000}), {"wallet": True, "test_controls": True}
+    bank = ServedBank({"ann": 1000, "bob": 1000})
 
     async def backing_up(work):
         back_up(old.store, tmp_path / "backup", now())
@@ -330,8 +367,8 @@ async def test_with_a_wallet_nothing_is_paid_or_rolled_back_twice(
 
     async with calling(nats_server.url) as caller:
         await bank.serve(caller.nats)
-        with House(tmp_path / "old", db_url) as old:
-            async with running(old, nats_server.url, **flags) as worker:
+        with with_a_wallet(tmp_path / "old", db_url) as old:
+            async with running(old, nats_server.url, **WALLET) as worker:
                 await ready(worker)
                 await caller.must("operator.t.open", rulebook="vault", vault=10_000)
                 await caller.must("player.ann.t.bet", bets=PASS_LINE)
@@ -343,7 +380,7 @@ async def test_with_a_wallet_nothing_is_paid_or_rolled_back_twice(
             if tail == "unseen":
                 await caller.nats.jsm().delete_stream(STREAM)
             new, done = restored(old, accept_loss=tail == "unseen"), dict(bank.done)
-        async with running(new, nats_server.url, **flags) as worker:
+        async with running(new, nats_server.url, **WALLET) as worker:
             await ready(worker)
             codes = [code_of(await win(player)) for player in ("ann", "bob")]
             await caller.must("test.clock.advance", seconds=30 * 86_400)

@@ -1,9 +1,27 @@
-"""Play at the shared wallet backend."""
+"""Play at a backend with a wallet."""
 
-from tests.store.house import until
+from craps.services.followers.relay.outbox import StreamError
+from craps.services.runtime.clock import now
+from craps.services.store import StoreMode, opened
+from craps.services.store.keyring import Keyring
+from tests.store.house import House, until
 
 FIELD = [{"kind": "field", "amount": 10}]
 LINE = [{"kind": "pass_line", "amount": 10}]
+WALLET = {"wallet": True, "test_controls": True}
+
+
+def with_a_wallet(data, db=None):
+    """A new store, for a worker that has the settings WALLET."""
+    data.mkdir()
+    with opened(data, db, create=True) as (store, _):
+        Keyring(data, None).unlock(store, now(), StoreMode(test=True, wallet=True))
+    return House(data, db)
+
+
+async def full(*_):
+    """In place of a stream's `publish`."""
+    raise StreamError("JetStream is full")
 
 
 def tap(caller, player, table, dice, bets=FIELD):

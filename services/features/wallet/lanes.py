@@ -10,7 +10,7 @@ import structlog
 from ....domain.account.wallet import Transfer
 from ....domain.errors import Refusal
 from ...messages.requests import Reply, Request, refuse
-from .process_manager import AskEngine, AskWallet, ProcessManager
+from .process_manager import AskEngine, AskWallet, AwaitStream, ProcessManager
 from .steps import NeedsWallet
 
 MAX_LANES: Final = 10_000
@@ -34,8 +34,8 @@ class _Lane:
 class Lanes:
     """Only a fast path: whatever is dropped here is still in the store, where the sweeper finds it."""
 
-    def __init__(self, engine: AskEngine, wallet: AskWallet) -> None:
-        self.ask_engine, self.ask_wallet = engine, wallet
+    def __init__(self, engine: AskEngine, wallet: AskWallet, stream: AwaitStream) -> None:
+        self.ask_engine, self.ask_wallet, self._stream = engine, wallet, stream
         self._lanes: dict[str, _Lane] = {}
         self._tasks: dict[str, asyncio.Task[bool]] = {}
         self.waiting = 0
@@ -78,7 +78,9 @@ class Lanes:
     def _lane(self, player: str) -> _Lane | None:
         lane = self._lanes.get(player)
         if lane is None and len(self._lanes) < MAX_LANES:
-            lane = self._lanes[player] = _Lane(ProcessManager(player, self.ask_engine, self.ask_wallet))
+            lane = self._lanes[player] = _Lane(
+                ProcessManager(player, self.ask_engine, self.ask_wallet, self._stream)
+            )
             self._tasks[player] = asyncio.create_task(self._run(player, lane))
         return lane
 

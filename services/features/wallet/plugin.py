@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from eventsourcing.persistence import StoredEvent
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -19,13 +19,22 @@ from ...store.codec import TOPICS, decode_event
 from ...worker.gauges import Gauges, labelled
 from ...worker.plugin import Plugin
 from .handlers import wallet_engine
+from .publication import Publication, announce
 from .runner import WalletRunner
+
+if TYPE_CHECKING:
+    from ...worker.wiring import Wiring
 
 _DUE: Final = (TOPICS[CreditDue], TOPICS[RollbackDue])
 
 
 class WalletPlugin(Plugin):
     _runner: WalletRunner | None = None
+
+    def __init__(self, wiring: "Wiring") -> None:
+        super().__init__(wiring)
+        if wiring.settings.wallet:
+            wiring.stream.on_stored = partial(announce, wiring.connection)
 
     def engine(self, make_engine: Callable[..., Engine]) -> Callable[..., Engine]:
         settings = self.wiring.settings
@@ -42,7 +51,8 @@ class WalletPlugin(Plugin):
 
     def intercept(self, handling: Handling) -> Iterator[Job]:
         if self.wiring.settings.wallet:
-            runner = self._runner = WalletRunner(handling, self.wiring)
+            yield (publication := Publication(self.wiring))
+            runner = self._runner = WalletRunner(handling, self.wiring, publication.wait_for)
             handling.commands, handling.queries = runner, runner.queries
             yield runner
 

@@ -5,13 +5,13 @@ taken, so it may die anywhere, and several may work for one player at once.
 """
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Final
 
 from ....domain.account.wallet import Transfer, settles
 from ....domain.commands import Command
 from ....domain.errors import Refusal
-from ....domain.events import CreditDue, DebitRequested
+from ....domain.events import CreditDue, DebitRequested, TransferEvent
 from ...messages.requests import Reply, Request, refuse
 from ...messages.wallet import (
     Balance,
@@ -30,13 +30,14 @@ _REMEMBERED_REFS: Final = 64
 
 AskEngine = Callable[[Request], Awaitable[Reply | NeedsWallet]]
 AskWallet = Callable[[str, WalletRequest], Awaitable[WalletAnswer]]
+AwaitStream = Callable[[TransferEvent], Awaitable[None]]
 
 
 class ProcessManager:
     """For one caller at a time. `trouble` is why the wallet's last answer was no good, or None."""
 
-    def __init__(self, player: str, engine: AskEngine, wallet: AskWallet) -> None:
-        self._player, self._engine, self._wallet = player, engine, wallet
+    def __init__(self, player: str, engine: AskEngine, wallet: AskWallet, stream: AwaitStream) -> None:
+        self._player, self._engine, self._wallet, self._stream = player, engine, wallet, stream
         self._results: list[CallResult] = []  # Not yet given to the engine.
         self._settled: deque[str] = deque(maxlen=_REMEMBERED_REFS)  # Only to save sending them again.
         self.trouble: str | None = None
@@ -53,12 +54,12 @@ class ProcessManager:
             needs = result
         return refuse(Refusal("unavailable", "the cost of this command keeps changing: send it again"))
 
-    async def send(self, due: Iterable[Transfer]) -> bool:
+    async def send(self, due: Sequence[Transfer]) -> bool:
         """Send credits and rollbacks in order, and stop at the first that is not settled."""
         self.trouble = None
         for transfer in due:
             if transfer.ref not in self._settled:
-                answer = await self._ask(_call_for(transfer))
+                answer = await self._ask(_call_for(transfer), due[-1])  # One wait for the stream covers all.
                 if answer is None:
                     return False
                 if answer.error and not settles(transfer, answer.error.code):
@@ -85,11 +86,15 @@ class ProcessManager:
 
     async def _ask_for(self, needs: NeedsWallet, command: Command) -> bool:
         if intent := needs.debit:
-            return await self._ask(_debit_for(intent, command)) is not None
+            return await self._ask(_debit_for(intent, command), intent) is not None
         return bool(needs.due) or await self._ask(Balance()) is not None
 
-    async def _ask(self, call: WalletRequest) -> WalletAnswer | None:
+    async def _ask(
+        self, call: WalletRequest, once_published: TransferEvent | None = None
+    ) -> WalletAnswer | None:
         try:
+            if once_published:
+                await self._stream(once_published)
             answer = await self._wallet(self._player, call)
         except UnknownOutcomeError as error:
             self.trouble = str(error)

@@ -21,6 +21,7 @@ from ...server.queue import QueuedRequest
 from ...store import ReadModelStore
 from .balances import Balances
 from .lanes import Lanes
+from .process_manager import AwaitStream
 from .steps import NeedsWallet
 
 if TYPE_CHECKING:
@@ -38,12 +39,12 @@ class WalletRunner(Job):
 
     name, vital = "the wallet's sweeper", False
 
-    def __init__(self, handling: Handling, wiring: "Wiring") -> None:
+    def __init__(self, handling: Handling, wiring: "Wiring", stream: AwaitStream) -> None:
         self._commands, self._deliver = handling.commands, handling.deliver
         self._membership, self._readiness = wiring.membership, wiring.readiness
         self._sweeper, self._thread = Sweeper(wiring.read_models, wiring.clock.now), Threads(1, "sweeper")
         self._connection, self._timeout_seconds = wiring.connection, wiring.settings.wallet_timeout
-        self.lanes = Lanes(self._ask_engine, self._ask_wallet)
+        self.lanes = Lanes(self._ask_engine, self._ask_wallet, stream)
         self.queries = Balances(handling.queries, self.lanes)
         about, labels = "Calls to the wallet, by verb and outcome", ("verb", "outcome")
         self.calls = Counter("craps_wallet_calls", about, labels, registry=None)
