@@ -165,7 +165,7 @@ def backup_restored(world):
         noticeable, operator = _stream_is_past(world, backup), Operator(world)
         world.disks.restore(backup)
         world.ledger.start_over()
-        if noticeable and world.random.random() < 0.5:
+        if noticeable and world.random.random() < 0.7:
             world.note("backup restored with no word to the workers")
             world.stream.reliable = True
         else:

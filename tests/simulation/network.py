@@ -153,3 +153,5 @@ class Stream:
         require(event["id"] == message.id.decode(), "stream", f"{message.id} holds the event {event['id']}")
         self._world.trace(message.id)
         self.messages.append(message)
+        if self._world.wallet:
+            self._world.wallet.saw_published(message)

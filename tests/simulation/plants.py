@@ -12,6 +12,7 @@ from craps.domain.account import state as accounts
 from craps.domain.dice import Seeds
 from craps.domain.table.upkeep import Outage
 from craps.services.engine import engine, receipts, repository, unit_of_work
+from craps.services.features.wallet import publication
 from craps.services.features.wallet.handlers import WalletHandlers
 from craps.services.features.wallet.house import WalletHouse
 from craps.services.features.wallet.process_manager import ProcessManager
@@ -201,6 +202,11 @@ def play_on_with_bets_in_doubt():
     return patch.object(WalletHouse, "_is_in_doubt", lambda *_: False)
 
 
+@plant("paid once", wallet=True)
+def pay_what_is_not_published():
+    return patch.object(publication, "is_published", lambda *_: True)
+
+
 @plant("fair clocks", needs=every_worker_down)
 def forget_outages():
     return patch.object(EventStore, "pulse", lambda store, now: Outage())
@@ -260,8 +266,8 @@ def leak_a_share():
 def take_silence_for_a_yes():
     real = ProcessManager._ask
 
-    async def ask(manager, call):
-        if (answer := await real(manager, call)) is None:
+    async def ask(manager, call, *event):
+        if (answer := await real(manager, call, *event)) is None:
             answer = WalletAnswer(ok=True, balance=0)
             manager._results[-1] = CallResult(call, answer)
         return answer

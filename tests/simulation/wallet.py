@@ -7,17 +7,21 @@ from contextlib import suppress
 import msgspec
 
 from craps.domain import events as ev
+from craps.services.features.wallet import publication
 from craps.services.features.wallet.handlers import wallet_engine
 from craps.services.features.wallet.process_manager import ProcessManager, _call_for
 from craps.services.features.wallet.runner import SWEEP_SECONDS, Sweeper
+from craps.services.followers.relay.outbox import MismatchError, StreamError, published_through
 from craps.services.messages.wallet import UnknownOutcomeError, read_answer
 from craps.services.store import StoreError
 from craps.services.store.codec import decode_event
+from tests.simulation.network import data_of
 from tests.simulation.scheduler import Mailbox, finish, require
 from tests.wallet.bank import Bank
 
 TIMEOUT_SECONDS = 2
 _HALF_ANSWERS = (b"", b'{"ok":true}', b'{"ok":false}', b'{"ok":tr', b"<h1>502</h1>")
+_VERBS = {ev.DebitRequested: "debit", ev.CreditDue: "credit", ev.RollbackDue: "rollback"}
 _MAINTENANCE = b'{"ok":false,"error":{"code":"maintenance"}}'
 
 
@@ -32,6 +36,14 @@ class SimulatedWallet:
         self._first = {}  # By verb and ref: what the wallet must have done before.
         self._due = defaultdict(list)
         self._current, self._written_off = [], set()
+        self.published = set()  # By verb and ref, what the stream has ever had.
+
+    @staticmethod
+    def key_of(event):
+        return _VERBS.get(type(event)), getattr(event, "ref", None)
+
+    def saw_published(self, message):
+        self.published.add(self.key_of(decode_event(data_of(message))))
 
     def ask(self, player, request):
         world, strikes = self._world, self._world.faults.strikes
@@ -65,6 +77,7 @@ class SimulatedWallet:
         bank, key = self.bank, (verb, body.get("ref"))
         if verb != "balance" and key not in bank.done:
             require(key in self._first, "wallet", f"{key} was sent, and is not stored")
+            require(key in self.published, "paid once", f"{key} was sent, and a restore could lose it")
             behind = [] if self._world.disks.restores else [k for k in self._first[key] if k not in bank.done]
             require(not behind, "wallet", f"{key} overtook {behind}")
             late = verb == "debit" and ("rollback", body["ref"]) in bank.done
@@ -89,9 +102,7 @@ class SimulatedWallet:
                 taken == event.amount, "wallet", f"a command stands on {event}, and the wallet took {taken}"
             )
             self._current.append(event)
-        elif verb := {ev.DebitRequested: "debit", ev.CreditDue: "credit", ev.RollbackDue: "rollback"}.get(
-            type(event)
-        ):
+        elif verb := _VERBS.get(type(event)):
             key, due = (verb, event.ref), self._due[event.player]
             if verb != "rollback":
                 same = _call_for(event) if self._world.disks.restores and verb == "credit" else event
@@ -115,8 +126,11 @@ class SimulatedWallet:
         return {one.ref for account in accounts for one in (*account.wallet.intents, *account.wallet.due)}
 
     def check_it_adds_up(self):
-        """What a restore lost is left out: that is for the operator to reconcile."""
-        bank, expected = self.bank, Counter(self._opening)
+        """What was lost with the stream, or in an accepted loss, is left out: that is for the operator."""
+        bank, expected, counts = self.bank, Counter(self._opening), self._world.counts
+        if not any(counts[name] for name in ("loss accepted", "stream lost its end", "stream deleted")):
+            unknown = bank.done.keys() - map(self.key_of, self._current)
+            require(not unknown, "paid once", f"the wallet has done {sorted(unknown)}, which the store lacks")
         known = {event.ref for event in self._current} - self._written_off
         rolled_back = {event.ref for event in self._current if type(event) is ev.RollbackDue}
         for event in self._current:
@@ -146,7 +160,8 @@ class SimulatedWallet:
 class WalletWork:
     """One worker's. There are no lanes here: any number of process managers race for one player."""
 
-    def __init__(self, world, worker, read_models):
+    def __init__(self, world, worker, store, read_models):
+        self._store = store
         self._world, self._worker, self._dispatch = world, worker, worker.dispatch
         self._sweeper, self._recovering = Sweeper(read_models, worker.clock.now), set()
         worker.spawn(self._sweep)
@@ -184,7 +199,7 @@ class WalletWork:
 
     def _start(self, player, work):
         def run():
-            manager = ProcessManager(player, self._ask_engine, self._ask_wallet)
+            manager = ProcessManager(player, self._ask_engine, self._ask_wallet, self._await_stream)
             finish(work(manager))
             finish(manager.record())
 
@@ -198,3 +213,18 @@ class WalletWork:
 
     async def _ask_wallet(self, player, request):
         return self._world.wallet.ask(player, request)
+
+    async def _await_stream(self, event):
+        """The relay's notices are few here, so that the look-up does much of the work."""
+        world = self._world
+        give_up = world.now + publication.WAIT_SECONDS
+        while world.now < give_up:
+            if world.random.random() < 0.7 and world.wallet.key_of(event) in world.wallet.published:
+                return
+            with suppress(StoreError, StreamError, MismatchError):
+                through = published_through(self._store, await world.stream.peek())
+                if publication.is_published(self._store, event, through):
+                    return
+            self._worker.commits.put(None)
+            world.sleep(0.1)
+        raise UnknownOutcomeError(publication.UNPUBLISHED)

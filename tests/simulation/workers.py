@@ -151,9 +151,12 @@ class Worker(Process):
         self._relay = Relay(self._store, world.stream, Inline().run)
         self._timers = Scheduler(self._store, self._read_models, self.clock.now)
         self.dispatch = Dispatch(world, self, self._readiness)
-        self._wallet = world.wallet and WalletWork(world, self, self._read_models)
+        self._wallet = world.wallet and WalletWork(world, self, self._store, self._read_models)
         self.spawn(self._serve)
         self.spawn(self._watch)
+        if self._wallet:
+            self.commits = Mailbox(world.scheduler)
+            self.spawn(self._publish_when_woken)
         for step in (self._project, self._publish, self._tick):
             self.spawn(lambda step=step: self._repeat(step))
 
@@ -269,6 +272,15 @@ class Worker(Process):
         if not published:
             self._relay.forget()
         return published >= 3
+
+    def _publish_when_woken(self):
+        """A wallet waits for the relay, which in a real worker hears of each commit."""
+        relay = Relay(self._store, self.world.stream, Inline().run)
+        while self.commits.take(1000):
+            with suppress(StoreError, StreamError, MismatchError):
+                relay.forget()
+                while self._readiness.refusal is None and finish(relay.step()):
+                    pass
 
     def _tick(self):
         if self.world.timers_stopped:
