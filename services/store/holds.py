@@ -41,6 +41,7 @@ class RestoreHold(Struct, frozen=True):
     accept_loss: bool = False
     lost_key: bool = False
     holds_its_stream: bool = False  # Its folder has the stream too, so both may have been put back.
+    doubt: str = ""  # Why the stream that it was given may not be the last one.
     keys_seen: tuple[str, ...] = ()  # The seed keys of the recovered rounds, in the order of their last use.
 
     def explain(self, where: str) -> str:
