@@ -22,7 +22,7 @@ from craps.projections.analytics import dice_health, stats, vault_history
 from craps.projections.model import Batch
 from craps.projections.projector import BATCH_EVENTS, Watermark
 from craps.services.features.back_office import figures
-from craps.services.features.back_office.direct_queries import every_group
+from craps.services.features.back_office.report import every_group
 from craps.services.store import ReadModelStore, opened
 from tests.support.play import Game
 
@@ -78,7 +78,7 @@ def run(rulebook, rolls, seed=1):
             events += len(batch.events)
             assert read_models.commit(changes, at, at := Watermark(events))
         with read_models.reading() as reader:
-            bets = list(every_group(reader, stats.AskStats(by=("kind", "player"))))
+            bets = list(every_group(reader, stats.AskStats(), "kind", "player"))
             dice = dice_health.dice(reader, dice_health.AskDice())
     return bets, dice, {name: spent / events * 1e6 for name, spent in seconds.items()}
 

@@ -41,17 +41,21 @@ async def _call_inside(function: Function, arguments: dict[str, Any]) -> None:
         await function(**arguments)
 
 
-def _check_owner(data: Path, db: str | None, namespace: str) -> None:
+def identity_in(data: Path, db: str | None) -> Any:
+    """None if the store is missing or damaged, which is the command's own business."""
     from ..store import StoreError, opened  # Most commands never open it.
 
-    check_namespace(namespace)
-    # A store that is missing or damaged is the command's own business.
     with suppress(SetupError, StoreError, DamageError), opened(data, db) as (store, _):
-        identity = store.identity()
-        if identity.epochs and (theirs := identity.mode.namespace) != namespace:
-            whose = f"belongs to the namespace {theirs}" if theirs else "has no namespace"
-            where = store.database.description
-            fail(f"the store in {where} {whose}: name that of {namespace} with --data or --db", 2)
+        return store.identity()
+    return None
+
+
+def _check_owner(data: Path, db: str | None, namespace: str) -> None:
+    check_namespace(namespace)
+    if (found := identity_in(data, db)) and found.epochs and (theirs := found.mode.namespace) != namespace:
+        whose = f"belongs to the namespace {theirs}" if theirs else "has no namespace"
+        where = "that database" if db else data
+        fail(f"the store in {where} {whose}: name that of {namespace} with --data or --db", 2)
 
 
 class Command(TyperCommand):

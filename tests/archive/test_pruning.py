@@ -12,7 +12,7 @@ from eventsourcing.persistence import StoredEvent
 
 from craps.domain.errors import Refusal
 from craps.services.audit.whole import audit_store
-from craps.services.features.back_office.export import export
+from craps.services.features.back_office.export import export_to
 from craps.services.messages.queries import QUERIES
 from craps.services.ops.backup import back_up
 from craps.services.runtime.clock import now
@@ -66,7 +66,7 @@ def questions(store):
 
 
 def exported(store, folder):
-    export(store, folder, "jsonl")
+    export_to(store, folder, "jsonl")
     return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*/*.jsonl")}
 
 

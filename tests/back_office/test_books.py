@@ -18,8 +18,8 @@ from craps.domain.errors import Refusal
 from craps.projections import projector
 from craps.projections.analytics.stats import AskStats, stats
 from craps.projections.requests import END_OF_TIME
+from craps.services.features.back_office import asking
 from craps.services.features.back_office import books as ledger
-from craps.services.features.back_office import direct_queries
 from craps.services.features.back_office.books import PeriodBooks
 from craps.services.people.times import read_span
 from craps.services.store import opened
@@ -253,7 +253,7 @@ def test_a_database_login_that_cannot_write_gets_the_same_books(
     craps, postgres, tmp_path, monkeypatch, projected
 ):
     db, casino = postgres.new_database(), small_casino()
-    monkeypatch.setattr(direct_queries, "_PROJECTOR_SECONDS", 0.1)
+    monkeypatch.setattr(asking, "_PROJECTOR_SECONDS", 0.1)
     with opened(tmp_path, db, create=True) as (store, read_models):
         casino.save(store, commands=None if projected else 2)
         read_models.catch_up(store)

@@ -13,7 +13,7 @@ import pytest
 from craps.domain import commands as cmd
 from craps.domain import events as ev
 from craps.projections.analytics.stats import AskStats, stats
-from craps.services.features.back_office.export import export
+from craps.services.features.back_office.export import export_to
 from craps.services.features.back_office.flat_tables import tables_for
 from craps.services.runtime.errors import SetupError
 from craps.services.store import StoreMode, opened
@@ -47,7 +47,7 @@ def lines(folder, parts="*"):
 @pytest.mark.parametrize("format", FORMATS)
 def test_duckdb_reads_the_tables_and_the_money_adds_up(store, played, tmp_path, format):
     played.again().save(store)
-    done = export(store, tmp_path, format, part_events=700)
+    done = export_to(store, tmp_path, format, part_events=700)
 
     def ask(sql):
         return through_views(tmp_path, sql)
@@ -75,14 +75,14 @@ def test_running_again_adds_only_what_is_new(stored, played, tmp_path_factory):
     store, history = stored[0], played.again()
     folder, whole, rest = (tmp_path_factory.mktemp("export") for _ in range(3))
     history.save(store, commands=400)
-    first = export(store, folder, "jsonl", part_events=300)
+    first = export_to(store, folder, "jsonl", part_events=300)
     early = lines(folder, "0*")
     history.save(store)
-    export(store, folder, part_events=300)
-    assert export(store, folder).rows == dict.fromkeys(TABLES, 0)
-    export(store, whole, "jsonl")
+    export_to(store, folder, part_events=300)
+    assert export_to(store, folder).rows == dict.fromkeys(TABLES, 0)
+    export_to(store, whole, "jsonl")
     assert lines(folder) == lines(whole)
-    export(store, rest, "jsonl", after=first.position)
+    export_to(store, rest, "jsonl", after=first.position)
     assert {name: early[name] + later for name, later in lines(rest).items()} == lines(whole)
 
 
@@ -106,15 +106,15 @@ def test_a_crash_at_any_step_leaves_no_gap_and_no_repeat(store, played, tmp_path
         with monkeypatch.context() as patch:
             patch.setattr(Path, "replace", replace_or_crash)
             try:
-                export(store, tmp_path / str(step), "jsonl", part_events=50)
+                export_to(store, tmp_path / str(step), "jsonl", part_events=50)
                 break
             except Crash:
                 crashed.append(tmp_path / str(step))
     assert len(crashed) > 8
     history.save(store, commands=60)  # The part that was cut short is longer the second time.
-    export(store, tmp_path / "whole", "jsonl")
+    export_to(store, tmp_path / "whole", "jsonl")
     for folder in crashed:
-        export(store, folder, "jsonl", part_events=80)
+        export_to(store, folder, "jsonl", part_events=80)
         assert lines(folder) == lines(tmp_path / "whole")
 
 
@@ -129,7 +129,7 @@ def test_text_in_csv_cannot_become_a_formula_and_stays_as_typed_elsewhere(store,
         game.do(cmd.Adjust, "-ann", 1, -1, text)
     casino.save(store)
     for format in FORMATS:
-        export(store, tmp_path / format, format)
+        export_to(store, tmp_path / format, format)
     for format in ("parquet", "jsonl"):
         assert through_views(tmp_path / format, "SELECT client_seed FROM rolls") == [(t,) for t in texts]
     with next(tmp_path.glob("csv/movements/*.csv")).open(newline="") as file:
@@ -151,7 +151,7 @@ def test_an_export_holds_no_live_seed_nor_what_it_is_made_from(store, tmp_path):
         ann.bet("pass_line", 5)
         ann.roll()
     casino.save(store)
-    export(store, tmp_path, "jsonl")
+    export_to(store, tmp_path, "jsonl")
     text = b"".join(line for table in lines(tmp_path).values() for line in table).decode()
     assert '"point_after":' in text
     assert SEEDS.seed(SEEDS.fresh, "t", ann.layout.round).hex() not in text
@@ -160,40 +160,40 @@ def test_an_export_holds_no_live_seed_nor_what_it_is_made_from(store, tmp_path):
 
 def test_a_folder_is_never_mixed(store, played, tmp_path, tmp_path_factory):
     played.again().save(store, commands=50)
-    export(store, tmp_path, "jsonl")
+    export_to(store, tmp_path, "jsonl")
     before = lines(tmp_path)
     with pytest.raises(SetupError, match="holds an export as jsonl"):
-        export(store, tmp_path, "csv")
+        export_to(store, tmp_path, "csv")
     with pytest.raises(SetupError, match="leave out --after"):
-        export(store, tmp_path, after=3)
+        export_to(store, tmp_path, after=3)
     with pytest.raises(SetupError, match="has files in it"):
-        export(store, tmp_path / "movements")
+        export_to(store, tmp_path / "movements")
     with opened(tmp_path_factory.mktemp("other"), None, create=True) as (other, _):
         with pytest.raises(SetupError, match="from another store"):
-            export(other, tmp_path)
+            export_to(other, tmp_path)
         with pytest.raises(SetupError, match="past the store's last position"):
-            export(other, tmp_path / "new", after=5)
+            export_to(other, tmp_path / "new", after=5)
     holder = os.open(tmp_path, os.O_RDONLY)
     fcntl.flock(holder, fcntl.LOCK_EX)
     with pytest.raises(SetupError, match="another export"):
-        export(store, tmp_path)
+        export_to(store, tmp_path)
     os.close(holder)
     (tmp_path / "export.json").write_text(json.dumps({"format": "jsonl"}))
     with pytest.raises(SetupError, match="is damaged"):
-        export(store, tmp_path)
+        export_to(store, tmp_path)
     assert lines(tmp_path) == before
 
 
 def test_parquet_without_its_extra_says_what_to_install(store, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(SetupError, match=r"craps-backend\[parquet\]"):
-        export(store, tmp_path)
-    assert export(store, tmp_path, "csv").format == "csv"
+        export_to(store, tmp_path)
+    assert export_to(store, tmp_path, "csv").format == "csv"
 
 
 def test_the_query_in_the_docs_gives_the_hold_that_stats_gives(store, played, tmp_path, read):
     played.again().save(store)
-    export(store, tmp_path)
+    export_to(store, tmp_path)
     sql = (CHECKOUT / "docs/books.md").read_text().split("```sql")[1].split("```")[0]
     holds = {row[:2]: row[2:] for row in through_views(tmp_path, sql)}
     (field,) = stats(read(played), AskStats(kind="field")).rows
@@ -207,13 +207,13 @@ def test_the_views_give_many_small_parts_their_types_and_their_text(store, tmp_p
     texts = ["1", "=1", "'a;'b", 'a,"b"\n=1\r', "\u202eevil\x1b[2J"]
     bond = game.player("007")
     casino.save(store)
-    export(store, folder, format)
+    export_to(store, folder, format)
     empty = through_views(folder, "SELECT column_name, column_type FROM (DESCRIBE bets)")
     for text in texts:
         bond.bet("field", 1)
         bond.roll(client_seed=text)
         casino.save(store)
-        export(store, folder)
+        export_to(store, folder)
     assert through_views(folder, "SELECT column_name, column_type FROM (DESCRIBE bets)") == empty
     assert through_views(folder, "SELECT DISTINCT table_name, player FROM bets") == [("2027-01-05", "007")]
     assert through_views(folder, "SELECT sum(bankroll_change) FROM movements") == [(game.balance("007"),)]
@@ -227,7 +227,7 @@ def test_the_views_give_many_small_parts_their_types_and_their_text(store, tmp_p
 def test_one_players_export_has_all_of_theirs_and_nobody_elses(store, tmp_path):
     casino = casino_over_days("2027-03-27")
     casino.again().save(store)
-    export(store, tmp_path, "jsonl", player="ann")
+    export_to(store, tmp_path, "jsonl", player="ann")
     text = "".join(part.read_text() for part in tmp_path.glob("*/*.jsonl"))
     assert not [other for other in ('"bob"', '"cat"', 'bob\\"', "seed_origin") if other in text]
     balance = casino.accounts["ann"].balance
@@ -235,12 +235,12 @@ def test_one_players_export_has_all_of_theirs_and_nobody_elses(store, tmp_path):
     own = [event for event in casino.events if getattr(event, "player", None) == "ann"]
     assert through_views(tmp_path, "SELECT count(*) FROM events WHERE type <> 'DiceRolled'") == [(len(own),)]
     with pytest.raises(SetupError, match="only the rows of ann"):
-        export(store, tmp_path)
+        export_to(store, tmp_path)
 
 
 def test_each_round_has_its_commitment_and_once_it_has_ended_its_seed(store, played, tmp_path):
     played.again().save(store)
-    export(store, tmp_path, part_events=500)
+    export_to(store, tmp_path, part_events=500)
     sql = "SELECT table_name, round, commitment, server_seed, reason FROM rounds"
     rows = through_views(tmp_path, sql)
     ended = {(e.table, e.round): e.reason for e in played.events if type(e) is ev.RoundEnded}
@@ -254,11 +254,11 @@ def test_each_round_has_its_commitment_and_once_it_has_ended_its_seed(store, pla
 
 def test_periods_share_out_the_rows_though_the_clock_steps_back(store, tmp_path):
     casino_over_days("2027-03-27").again().save(store)
-    export(store, tmp_path / "whole", "jsonl")
+    export_to(store, tmp_path / "whole", "jsonl")
     bounds = [None, "2027-03-28T07:07:07.000000Z", "2027-03-30T00:00:00.000000Z", None]
     whole = lines(tmp_path / "whole")
     for number, (start, end) in enumerate(pairwise(bounds)):
-        export(store, tmp_path / str(number), "jsonl", period=(start, end))
+        export_to(store, tmp_path / str(number), "jsonl", period=(start, end))
         found = lines(tmp_path / str(number))
         assert found["rounds"]
         assert found == {
@@ -266,20 +266,20 @@ def test_periods_share_out_the_rows_though_the_clock_steps_back(store, tmp_path)
             for name, rows in whole.items()
         }
     with pytest.raises(SetupError, match="holds the period from 2027-03-30"):
-        export(store, tmp_path / "2")
+        export_to(store, tmp_path / "2")
 
 
 def test_a_folder_from_before_there_were_records_gains_them_whole(store, played, tmp_path):
     history, old = played.again(), tmp_path / "old"
     history.save(store, commands=400)
-    export(store, old, "jsonl")
+    export_to(store, old, "jsonl")
     shutil.rmtree(old / "rounds")
     mark = json.loads((old / "export.json").read_text())
     del mark["unfinished"]
     (old / "export.json").write_text(json.dumps(mark))
     history.save(store)
-    export(store, old, part_events=300)
-    export(store, tmp_path / "whole", "jsonl")
+    export_to(store, old, part_events=300)
+    export_to(store, tmp_path / "whole", "jsonl")
     assert lines(old) == lines(tmp_path / "whole")
 
 
@@ -318,7 +318,7 @@ def test_a_test_stores_export_shows_which_dice_were_forced(store, tmp_path):
         ann.bet("field", 1)
         ann.roll()
     casino.save(store)
-    export(store, tmp_path / "out", "csv")
+    export_to(store, tmp_path / "out", "csv")
     assert through_views(tmp_path / "out", "SELECT forced FROM rolls ORDER BY position") == [
         (True,),
         (False,),

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from craps.domain import commands as cmd
-from craps.projections.analytics.stats import AskStats
-from craps.services.features.back_office.direct_queries import total_of, up_to_date
-from craps.services.features.back_office.report import render
+from craps.projections.analytics.stats import AskStats, stats
+from craps.services.features.back_office.asking import up_to_date
+from craps.services.features.back_office.report import MODELS, render
 from tests.audit.house import set_currency
 from tests.back_office.play import MARKUP
 from tests.projections.casino import Casino
@@ -17,8 +17,8 @@ from tests.support.servers import run_craps
 def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as_text(evening_data, tmp_path):
     done = run_craps("report", "--html", tmp_path / "report.html", "--data", evening_data)
     assert done.returncode == 0, done.stderr
-    with up_to_date(evening_data, None) as (_, reader):
-        total = total_of(reader, AskStats())
+    with up_to_date(evening_data, None, *MODELS) as (_, reader):
+        total = stats(reader, AskStats()).rows[0]
     with Browser() as browser:
         visit = browser.open(tmp_path / "report.html")
         page = visit.page
@@ -45,7 +45,7 @@ def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as
 
 
 def test_a_report_on_one_table_leaves_the_others_out(evening_data):
-    with up_to_date(evening_data, None) as (store, reader):
+    with up_to_date(evening_data, None, *MODELS) as (store, reader):
         page = render(store, reader, AskStats(table="terrace"), START)
     assert "Worth a look" not in page
     assert "cellar" not in page

@@ -50,6 +50,9 @@ def test_every_command_shows_money_alike(craps, played, backend):
         "tail --player ann --durable euros --limit 1": "ann deposits 1,234.56",
         "stats": "all 1 12.50 12.50",
         f"stats --nats {backend.url}": "all 1 12.50 12.50",
+        "risk --table main": "bust with 10,012.50 EUR",
+        "risk vault --kind pass_line": "pass_line 16,200.00",
+        "risk vault --kind pass_line --json": '"vault_needed": 1620000',
         "books": "1,235.00",
         f"books --nats {backend.url}": "1,235.00",
     }.items():

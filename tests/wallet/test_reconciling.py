@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 
-from craps.services.features.back_office.export import export
+from craps.services.features.back_office.export import export_to
 from craps.services.store import opened
 from tests.back_office.play import through_views
 from tests.store.house import code_of, new_name, until
@@ -167,7 +167,7 @@ async def test_after_play_under_faults_the_export_joins_to_the_wallets_ledger(ne
 
     def unmatched():
         with opened(backend.data, None) as (store, _):
-            export(store, tmp_path, "parquet")
+            export_to(store, tmp_path, "parquet")
         rows = [
             (verb, ref, player, body["amount"])
             for (verb, ref), (player, body, said) in bank.done.items()

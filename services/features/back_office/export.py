@@ -1,4 +1,4 @@
-"""Export the flat tables to a folder, a part at a time, and go on from where the last run stopped.
+"""`craps export`: the flat tables, written a part at a time, going on from where the last run stopped.
 
 A part's files are named after the position that they follow, and `export.json` moves only once they are on
 disk. So after a crash the next run writes the same names again, and no row is missing or there twice.
@@ -9,6 +9,7 @@ import fcntl
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO, Final
 
@@ -20,10 +21,12 @@ from ....domain import events as ev
 from ....domain.account.state import unknown_player
 from ....domain.clock import Time
 from ....projections.requests import END_OF_TIME
+from ...cli.flags import Argument, Data, Db, Flag, Json, When
+from ...cli.output import print_json, progress_bar, say
 from ...people import privacy
 from ...runtime.errors import SetupError
 from ...runtime.files import drafting, sync_folder, write_file
-from ...store import EventStore
+from ...store import EventStore, opened
 from ...store.event_store import account_stream, decode_entry
 from ...store.hash_chain import link_of
 from .flat_tables import Records, Row, Unfinished, event_row, is_about, play_rows, tables_for
@@ -33,6 +36,7 @@ PART_EVENTS: Final = 100_000  # A part's rows, and the unfinished ones, are all 
 BOOKMARK: Final = "export.json"
 _LEFT_OUT: Final = (*privacy.LEFT_OUT, "other players' events, and the rounds of shared tables")
 _READ_EVENTS: Final = 2000
+Ends = tuple[Time | None, Time | None]
 _Position = Annotated[int, Meta(ge=0, le=2**62)]
 
 
@@ -62,6 +66,32 @@ class Exported(Struct, frozen=True):
 
 
 def export(
+    when: When,
+    folder: Annotated[Path, Argument("A new folder, or an earlier export to go on with.")],
+    format: Annotated[Format | None, Flag("By default the folder's own, or parquet for a new one.")],
+    after: Annotated[int | None, Flag("Start a new folder after this position.", "POSITION", min=0)],
+    json: Json,
+    data: Data,
+    db: Db,
+    player: Annotated[str | None, Flag("Only what is kept about this player.", "PLAYER")],
+) -> None:
+    with opened(data, db) as (store, _), progress_bar("Exporting", store.head()) as reached:
+        done = export_to(store, folder, format, after, reached, player=player, period=(when.start, when.end))
+    if json:
+        print_json(done)
+        return
+    say(f"Added {_counts(done.rows)} to {folder}, through position {done.position}.")
+    if any(done.unfinished.values()):
+        say(f"It also has {_counts(done.unfinished)} that have not ended.")
+    if done.left_out:
+        say(f"Left out: {'; '.join(done.left_out)}.")
+
+
+def _counts(rows: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in rows.items())
+
+
+def export_to(
     store: EventStore,
     folder: Path,
     format: Format | None = None,
@@ -69,15 +99,14 @@ def export(
     progress: Callable[[int], None] = lambda position: None,
     part_events: int = PART_EVENTS,
     player: str | None = None,
-    period: tuple[Time | None, Time | None] = (None, None),
+    period: Ends = (None, None),
 ) -> Exported:
     """With `player`, only what is about that player and theirs to see, and also each such event whole."""
     head = store.head()
     if player and not store.versions([account_stream(player)]):
         raise unknown_player(player)
     with _alone_in(folder):
-        new = Bookmark(format or "parquet", after or 0, after or 0, "", player, *period)
-        start = mark = _continued(store, folder, new, format, after) or _begun(store, folder, new)
+        start = mark = _bookmark(store, folder, format, after, player, period)
         run = _Run(store, folder, mark, part_events)
         _save(folder, mark)
         if mark.unfinished is None:  # The folder starts in mid-history, or is from before there were records.
@@ -148,46 +177,41 @@ class _Run:
         return len(rows)
 
 
-def _begun(store: EventStore, folder: Path, new: Bookmark) -> Bookmark:
-    if any(not found.name.startswith(".") for found in folder.iterdir()):
-        raise SetupError(f"{folder} has files in it, and no {BOOKMARK}: name an empty folder", status=2)
-    if new.after > store.head():
-        raise SetupError(f"--after {new.after} is past the store's last position, {store.head()}", status=2)
-    return replace(new, left_out=_LEFT_OUT if new.player else ())
-
-
-def _continued(
-    store: EventStore, folder: Path, new: Bookmark, format: str | None, after: int | None
-) -> Bookmark | None:
-    """The folder's bookmark, if it has one. It must be of the export that is asked for."""
+def _bookmark(
+    store: EventStore,
+    folder: Path,
+    format: Format | None,
+    after: int | None,
+    player: str | None,
+    period: Ends,
+) -> Bookmark:
+    """A new one, or the folder's own, which must be of the export that is asked for."""
+    refusal = partial(SetupError, status=2)
     if not (path := folder / BOOKMARK).exists():
-        return None
+        if any(not found.name.startswith(".") for found in folder.iterdir()):
+            raise refusal(f"{folder} has files in it, and no {BOOKMARK}: name an empty folder")
+        if (after := after or 0) > store.head():
+            raise refusal(f"--after {after} is past the store's last position, {store.head()}")
+        return Bookmark(format or "parquet", after, after, "", player, *period, _LEFT_OUT if player else ())
     try:
         mark = msgspec.json.decode(path.read_bytes(), type=Bookmark)
     except (msgspec.MsgspecError, UnicodeError) as error:
-        raise SetupError(f"{path} is damaged ({error}): export to a new folder", status=2) from None
-    if holds := _other_contents(mark, new, format):
-        raise SetupError(f"{folder} holds {holds}: name another folder", status=2)
+        raise refusal(f"{path} is damaged ({error}): export to a new folder") from None
+    ends, is_old = (mark.start, mark.end), mark.player and not mark.left_out
+    for differs, contents in (
+        (format not in (None, mark.format), f"an export as {mark.format}"),
+        (mark.player != player, f"only the rows of {mark.player}" if mark.player else "every player's rows"),
+        (is_old, "an export by an earlier release, with staff's names and notes in it"),
+        (ends != period, f"the period from {mark.start or 'the start'} up to {mark.end or 'the end'}"),
+    ):
+        if differs:
+            raise refusal(f"{folder} holds {contents}: name another folder")
     if after not in (None, mark.after, mark.position):
-        message = f"{folder} goes on from position {mark.position}: leave out --after, or name another folder"
-        raise SetupError(message, status=2)
+        raise refusal(f"{folder} goes on from position {mark.position}: leave out --after, or name another")
     last = store.entries(mark.position - 1, 1, mark.position)
     if mark.link and [link_of(entry[4]).decode() for entry in last] != [mark.link]:
-        message = f"{folder} is from another store, or from before a restore: export to a new folder"
-        raise SetupError(message)
+        raise SetupError(f"{folder} is from another store, or from before a restore: export to a new folder")
     return mark
-
-
-def _other_contents(mark: Bookmark, new: Bookmark, format: str | None) -> str | None:
-    if format not in (None, mark.format):
-        return f"an export as {mark.format}"
-    if mark.player != new.player:
-        return f"only the rows of {mark.player}" if mark.player else "every player's rows"
-    if mark.player and not mark.left_out:
-        return "an export by an earlier release, with staff's names and notes in it"
-    if (mark.start, mark.end) != (new.start, new.end):
-        return f"the period from {mark.start or 'the start'} up to {mark.end or 'the end'}"
-    return None
 
 
 def _save(folder: Path, mark: Bookmark) -> None:

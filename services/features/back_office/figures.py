@@ -17,14 +17,6 @@ def visible(text: str, but: str = "") -> str:
     return HIDDEN.sub(lambda found: found[0] if found[0] in but else f"\\u{ord(found[0]):04x}", text)
 
 
-def amount(value: int) -> str:
-    return f"{value:,}"
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
-
-
 def percent(share: float | None) -> str:
     return NOTHING if share is None else f"{share:z.2%}"
 

@@ -3,7 +3,7 @@
 import csv
 import glob
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, Final, Literal
 
@@ -45,7 +45,7 @@ def defused(text: str) -> str:
     return "'" + text if first.isspace() or first in _FORMULA_STARTS or not first.isprintable() else text
 
 
-def _write_csv(file: BinaryIO, columns: Columns, rows: Sequence[FlatRow]) -> None:
+def write_csv(file: BinaryIO, columns: Iterable[str], rows: Sequence[FlatRow]) -> None:
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(columns)
@@ -93,7 +93,7 @@ def _parquet_writer() -> Writer:
 
 
 def writer_for(format: str) -> Writer:
-    return _parquet_writer() if format == "parquet" else {"csv": _write_csv, "jsonl": _write_jsonl}[format]
+    return _parquet_writer() if format == "parquet" else {"csv": write_csv, "jsonl": _write_jsonl}[format]
 
 
 def views_sql(folder: Path, format: str, tables: Mapping[str, Columns]) -> str:

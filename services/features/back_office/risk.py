@@ -1,9 +1,12 @@
-"""What a vault is up against: the bets that a rulebook allows, or those that a table has really taken."""
+"""`craps risk`: how large a vault has to be, for a rulebook's bets or for those that a table has taken."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cache
-from typing import Final
+from fractions import Fraction
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Final
 
 from msgspec import Struct
 
@@ -11,16 +14,28 @@ from ....domain.bets.bet import MOVED, NEW_HAND, Bet, Roll
 from ....domain.bets.edges import gains
 from ....domain.bets.payouts import commission, liability_of, payment
 from ....domain.bets.terms import BetName
+from ....domain.commands import MAX_AMOUNT, MAX_BET
 from ....domain.dice import ALL_THROWS, Dice
 from ....domain.events import BetSettled
 from ....domain.rulebooks.rules import BetRule, Rules
 from ....domain.table.betting import describe
+from ....projections.lobby import max_bet_of
+from ....projections.requests import Ask
+from ....projections.vault import vault
+from ...cli.command import identity_in
+from ...cli.flags import Argument, Data, Db, Flag, Json, Rulebooks
+from ...cli.output import columns, console, fail, print_json, say
+from ...people.money import show_money
+from ...people.rulebook_files import load_rulebook
 from ...store import EventStore
 from ...store.codec import decode_event
 from ...store.event_store import table_stream
-from .ruin import Step, mixed, together
+from .asking import up_to_date
+from .ruin import Ruin, Step, mixed, together
 
 MAX_EVENTS_SAMPLED: Final = 50_000
+_DEFAULT_MAX_BET: Final = 10_000
+_SMALLEST_CHANCE: Final = Fraction(1, 10**15)
 
 
 class Play(Struct, frozen=True):
@@ -37,6 +52,16 @@ class WorstRoll(Struct, frozen=True):
     dice: Dice
     point: int | None
     loss: int
+
+
+class _Line(Struct):
+    play: str
+    vault_needed: int | None  # None if no vault is enough.
+    chance_of_bust: float | None  # None unless there is a vault to ask about.
+
+    def cells(self) -> tuple[object, ...]:
+        needed = "none is enough" if self.vault_needed is None else self.vault_needed
+        return self.play, needed, f"{(self.chance_of_bust or 0) * 100:.3g}%"
 
 
 def maximum_plays(rules: Rules, max_bet: int, players: int = 1) -> Iterator[Play]:
@@ -130,3 +155,114 @@ def own_mix(store: EventStore, table: str) -> tuple[Step, int]:
     step_of = cache(lambda bet: _step(rules, *bet))
     alike = Counter(map(tuple, rolls.values()))
     return mixed((together(map(step_of, bets)), count) for bets, count in alike.items()), len(rolls)
+
+
+def risk(
+    rulebook: Annotated[str | None, Argument("A rulebook's name, or its file.")],
+    table: Annotated[str | None, Flag("In place of a rulebook: this table's own mix of bets.", "TABLE")],
+    max_bet: Annotated[int | None, Flag("By default 10,000.", min=1, max=MAX_BET)],
+    vault: Annotated[int | None, Flag("Also give this vault's chance.", min=0, max=MAX_AMOUNT)],
+    kind: Annotated[str | None, Flag("Only this bet, on each number.", "KIND")],
+    decisions: Annotated[int | None, Flag("Play ends after so many.", min=1, max=10**12)],
+    rulebooks: Rulebooks,
+    json: Json,
+    data: Data,
+    db: Db,
+    chance: Annotated[str, Flag("The chance of a bust to accept: 1%, 0.01 or 1/100.")] = "1%",
+    players: Annotated[int, Flag("How many make the same bet at a shared table.", min=1)] = 1,
+) -> None:
+    accepted, identity = _chance_in(chance), None if json else identity_in(data, db)
+    currency = identity.currency if identity else None
+    money = partial(show_money, currency=currency, code=True)
+    if table and not (rulebook or max_bet or kind or players > 1):
+        rules, max_bet, held, plays, first = _of_table(table, data, db)
+        vault = held if vault is None else vault
+    elif rulebook and not table:
+        rules, max_bet = load_rulebook(rulebook, rulebooks), max_bet or _DEFAULT_MAX_BET
+        plays = _of_rulebook(rules, max_bet, players, kind)
+        who = f"{players} players bet" if players > 1 else "One player bets"
+        first = f"{who} the maximum of {money(max_bet)}, on one bet at a time, with unlimited money."
+    else:
+        fail("give a rulebook, or --table without --max-bet, --kind and --players", 2)
+    lines = _lines(plays, accepted, vault, decisions, each=bool(kind))
+    seats = rules.seats if rules.shared else 1
+    roll, assumed = worst_roll(rules, max_bet, seats), [first, *_assumptions(rules, decisions)]
+    if json:
+        terms = {"chance": accepted, "vault": vault, "max_bet": max_bet, "players": players}
+        print_json(
+            terms | {"decisions": decisions, "plays": lines, "worst_roll": roll, "assumptions": assumed}
+        )
+        return
+    headings = ["play", f"vault for {accepted * 100:.6g}%"]
+    headings += [] if vault is None else [f"chance of a bust with {money(vault)}"]
+    say(columns(headings, (line.cells()[: len(headings)] for line in lines), currency=currency))
+    puck = f"with the point on {roll.point}" if roll.point else "on a come-out"
+    who = f" at all {seats} seats" if seats > 1 else ""
+    console.print(
+        f"\nThe worst single roll is {roll.dice[0]}-{roll.dice[1]} {puck}. "
+        f"With every bet that it wins at the maximum{who}, it costs the vault up to {money(roll.loss)}.\n"
+    )
+    console.print("\n".join(f"- {assumption}" for assumption in assumed))
+
+
+def _lines(
+    plays: list[Play], chance: float, vault: int | None, steps: int | None, *, each: bool
+) -> list[_Line]:
+    """One for `each` play, or else for the worst of each kind."""
+    groups = defaultdict(list)
+    for play in plays:
+        ruin = Ruin(play.step, steps)
+        line = _Line(play.name, ruin.vault_for(chance), None if vault is None else ruin.chance(vault))
+        groups[play.name if each else play.kind].append(line)
+    return [
+        max(one, key=lambda line: (line.vault_needed is None, line.vault_needed)) for one in groups.values()
+    ]
+
+
+def _chance_in(text: str) -> float:
+    plain = re.sub(r" in ", "/", text.strip().lower()).replace(" ", "")
+    plain = re.sub(r"(?<=/)\d{1,3}(,\d{3})+$", lambda grouped: grouped[0].replace(",", ""), plain)
+    try:
+        if not re.fullmatch(r"[\d./]{1,40}(e-\d\d?)?%?", plain):
+            raise ValueError
+        chance = Fraction(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
+    except (ValueError, ZeroDivisionError):
+        chance = Fraction(0)
+    if not _SMALLEST_CHANCE <= chance < 1:
+        fail(f"--chance must be above 0 and below 100%, such as 1%, 0.01 or 1/100, and not {text[:40]!r}", 2)
+    return float(chance)
+
+
+def _of_rulebook(rules: Rules, max_bet: int, players: int, kind: str | None) -> list[Play]:
+    if players > 1 and not rules.shared:
+        fail("--players is for shared tables: here each player has their own dice, which adds no risk", 2)
+    if players > 1 and players > rules.seats:
+        fail(f"--players: this rulebook has {rules.seats} seats", 2)
+    plays = list(maximum_plays(rules, max_bet, players))
+    if kind and kind not in (kinds := dict.fromkeys(play.kind for play in plays)):
+        fail(f"--kind must be one of {', '.join(kinds)}", 2)
+    return [play for play in plays if kind in (None, play.kind)]
+
+
+def _of_table(table: str, data: Path, db: str | None) -> tuple[Rules, int, int, list[Play], str]:
+    """Its rules, its maximum, its vault without the stakes on it, its play, and what that assumes."""
+    with up_to_date(data, db, "vault", "lobby", table=table) as (store, reader):
+        rules, max_bet, now = store.rules_of(table), max_bet_of(reader, table), vault(reader, Ask(), table)
+        step, rolls = own_mix(store, table)
+    if not rolls:
+        fail(f"no bet was decided lately at {table}: give its rulebook and --max-bet {max_bet}")
+    assumed = (
+        f"Players go on betting as in the table's last {rolls:,} rolls that decided a bet. "
+        "The bets of one roll are taken to win or lose together."
+    )
+    return rules, max_bet, max(0, now.balance - now.at_stake), [Play("", "its own mix", step)], assumed
+
+
+def _assumptions(rules: Rules, decisions: int | None) -> list[str]:
+    length = f"Play lasts {decisions:,} decisions" if decisions else "Play never ends"
+    covered = ["This table refuses bets that its vault could not pay, so it stops short of a bust."]
+    return [
+        f"{length}, the dice are fair, and nothing is funded or skimmed.",
+        "Chances are upper bounds. They are exact for flat bets at even money, in play that never ends.",
+        *covered * rules.cover_bets,
+    ]

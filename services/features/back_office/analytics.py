@@ -1,20 +1,20 @@
 """`craps stats` and `dice`. Both can read the store, with no server running."""
 
-from typing import Annotated, Any, Final
+from typing import Annotated, Final
 
 import msgspec
 import typer
 from msgspec.structs import replace
 
-from .....projections.analytics.dice_health import SUSPECT_BELOW, AskDice, DiceHealth
-from .....projections.analytics.stats import AskStats, Figures, Stats
-from ....cli.flags import Flag, Json, Period, When
-from ....cli.output import Figure, columns, count, fail, print_json, say
-from ....messages.replies import AskTables
-from ....people.money import Currency
-from ....people.times import read_time, show_period
-from .. import figures as wording
-from .asking import OnlyTable, Source, answer, every, request
+from ....projections.analytics.dice_health import SUSPECT_BELOW, AskDice, DiceHealth
+from ....projections.analytics.stats import AskStats, Figures, Stats
+from ...cli.flags import Flag, Json, Period, When, listed
+from ...cli.output import Figure, columns, count, fail, print_json, say
+from ...messages.replies import AskTables
+from ...people.money import Currency
+from ...people.times import read_time, show_period
+from . import figures as wording
+from .asking import OnlyTable, Query, Source, every, request
 
 _GROUPINGS: Final = ("table", "kind", "player", "day")
 _APART: Final = ("forfeited", "expired", "shortfall", "adjusted")
@@ -23,24 +23,22 @@ _APART: Final = ("forfeited", "expired", "shortfall", "adjusted")
 def stats(
     source: Source,
     when: When,
-    by: Annotated[
-        list[str] | None, Flag("Any of table, kind, player and day, with commas between.", "GROUPS")
-    ] = None,
-    table: OnlyTable = None,
-    kind: Annotated[str | None, Flag("Only this kind of bet.", "KIND")] = None,
-    player: Annotated[str | None, Flag("Only this player.", "PLAYER")] = None,
+    by: Annotated[list[str] | None, Flag("Any of table, kind, player and day, with commas.", "GROUPS")],
+    table: OnlyTable,
+    kind: Annotated[str | None, Flag("Only this kind of bet.", "KIND")],
+    player: Annotated[str | None, Flag("Only this player.", "PLAYER")],
+    after: Annotated[str | None, Flag("Where the last page ended.", "CURSOR")],
+    json: Json,
     limit: Annotated[int, Flag("Rows on a page.", min=1, max=1000)] = 100,
-    after: Annotated[str | None, Flag("Where the last page ended.", "CURSOR")] = None,
-    json: Json = False,
 ) -> None:
-    groups = list(dict.fromkeys(" ".join(by or ()).replace(",", " ").split()))
+    groups = list(dict.fromkeys(listed(" ".join(by or ()))))
     if unknown := [name for name in groups if name not in _GROUPINGS]:
         fail(f"--by takes any of {', '.join(_GROUPINGS)}, and not {unknown[0]!r}", 2)
     ask = request(AskStats, when, by=groups, table=table, kind=kind, player=player, limit=limit, after=after)
     asks = [ask] if json or not groups else [ask, replace(ask, by=(), after=None)]
 
-    async def work(craps: Any) -> list[Stats]:
-        return [msgspec.convert(await answer(craps, "stats", one), Stats) for one in asks]
+    async def work(query: Query) -> list[Stats]:
+        return [msgspec.convert(await query("stats", one), Stats) for one in asks]
 
     answers, currency = source.ask(work, "stats", table=table, player=player)
     found, total = answers[0], answers[-1].rows
@@ -60,9 +58,8 @@ def _print_stats(groups: list[str], rows: list[Figures], total: Figures, currenc
         names = [getattr(row, name) or wording.NOTHING for name in groups]
         names = ["all", *[""] * (len(groups) - 1)] if row is total else names
         if row.bets or row is total:
-            styles[len(play)] = (
-                "bold red" if wording.is_unusual(row.z) else "bold" if rows and row is total else ""
-            )
+            usual = "bold" if rows and row is total else ""
+            styles[len(play)] = "bold red" if wording.is_unusual(row.z) else usual
             shares = wording.percent(row.hold), wording.percent(row.expected_hold), wording.z_score(row.z)
             play.append((*names, count(row.bets), row.decided, row.house, *map(Figure, shares)))
         if any(others := [getattr(row, name) for name in _APART]):
@@ -78,13 +75,13 @@ def _print_stats(groups: list[str], rows: list[Figures], total: Figures, currenc
         say(f"Amounts are in {currency.code}.")
 
 
-def dice(source: Source, when: When, table: OnlyTable = None, json: Json = False) -> None:
+def dice(source: Source, when: When, table: OnlyTable, json: Json) -> None:
     ask = request(AskDice, when, table=table)
 
-    async def work(craps: Any) -> list[DiceHealth]:
-        tables = [] if table else await every(craps, "tables", AskTables(brief=True), "tables")
+    async def work(query: Query) -> list[DiceHealth]:
+        tables = [] if table else await every(query, "tables", AskTables(brief=True), "tables")
         asks = [*(replace(ask, table=one["table"]) for one in tables), ask]
-        *each, asked = [msgspec.convert(await answer(craps, "dice", one), DiceHealth) for one in asks]
+        *each, asked = [msgspec.convert(await query("dice", one), DiceHealth) for one in asks]
         return [*(health for health in each if health.rolls), asked]
 
     found, _ = source.ask(work, "dice_health", "vault", table=table)
