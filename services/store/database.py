@@ -128,6 +128,10 @@ class EventLog(Connections, Protocol):
         """The time by the database server's clock. With no server, it is `now`."""
         return now
 
+    def server_id(self) -> str:
+        """It changes at a failover, even one that a pooler hides. With no server, it is empty."""
+        return ""
+
     def checkpoint_in_background(self) -> None:
         """Keep the write-ahead log short, for a worker that appends all the time. A server does it itself."""
         return

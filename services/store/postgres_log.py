@@ -153,3 +153,6 @@ class PostgresEventLog(PostgresConnections, EventLog):
 
     def shared_time(self, now: Time) -> Time:
         return as_time(self.select("SELECT clock_timestamp()")[0][0])
+
+    def server_id(self) -> str:
+        return as_time(self.select("SELECT pg_postmaster_start_time()")[0][0])
