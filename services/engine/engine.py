@@ -78,6 +78,7 @@ class Engine:
 
     `house` and `handlers` are made anew for each batch.
     `on_commit` gets the rows of each append once they are durable, on the engine's thread.
+    `on_beat` is called after each heartbeat, before anything is decided. It may raise NotServingError.
     """
 
     def __init__(
@@ -92,12 +93,13 @@ class Engine:
         doubts: Callable[[], Doubts] = Doubts,
         handlers: Callable[[House, UnitOfWork, Identity], Handlers] = Handlers,
         on_commit: Callable[[Sequence[StoredEvent]], None] = lambda rows: None,
+        on_beat: Callable[[], None] = lambda: None,
     ) -> None:
         self._store, self._rulebooks, self._clock = store, rulebooks, clock
         self._house, self._handlers, self._on_commit = house, handlers, on_commit
         self._doubts = doubts
         self._repository = Repository(store)
-        self._monitor = StoreMonitor(store, read_keys, new_salt, self._repository.clear)
+        self._monitor = StoreMonitor(store, read_keys, new_salt, self._repository.clear, on_beat)
         self._trust_cache_from = 0
         self.counts = Counts()
         self.trouble: str | None = None  # Why the last batch could not be served.

@@ -31,9 +31,10 @@ class StoreMonitor:
         read_keys: Callable[[], Mapping[str, bytes]],
         new_salt: Callable[[], str],
         on_new_epoch: Callable[[], None],
+        on_beat: Callable[[], None],
     ) -> None:
         self._store, self._read_keys, self._new_salt = store, read_keys, new_salt
-        self._on_new_epoch = on_new_epoch
+        self._on_new_epoch, self._on_beat = on_new_epoch, on_beat
         self.identity = Identity()
         self.outage = Outage()
         self._epoch = ""
@@ -51,6 +52,7 @@ class StoreMonitor:
         if self._rewound is None and not self._beat_at <= now < self._next_beat:
             self._follow(self._store.identity_version())  # A worker that lacks the key is not serving.
             self.outage = self._store.pulse(now)
+            self._on_beat()
             self._beat_at, self._next_beat = now, later(now, PULSE_SECONDS)
             self._period = period_of(now)
             self._secret_of.cache_clear()  # Another worker may have made one, or a failover lost one.
