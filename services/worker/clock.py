@@ -51,7 +51,7 @@ class StoreClock:
             if (reset or not self._test) and store.last_pulse() > later(start, LEAP_SECONDS):
                 store.move_clock(start)  # A fast clock wrote that heartbeat.
         self.steady = SteadyClock(peers_time or start, self._monotonic)
-        self._catch_up()
+        self.catch_up()
 
     def _reached(self, wall: Time) -> Time:
         """The time that a cold start must not go back from."""
@@ -75,20 +75,21 @@ class StoreClock:
 
     def now(self) -> Time:
         if self._test:  # Any worker may just have advanced it.
-            self._catch_up()
+            self.catch_up()
         return self.steady.now()
 
     def sync(self) -> float:
         """Call it every few seconds. Gives the seconds by which the wall clock is ahead."""
-        self._catch_up()
+        self.catch_up()
         return 0 if self._test else self.steady.steer(self._reference())
 
     def advance(self, seconds: float) -> None:
         """For a test store: every worker's next decision is this much later, with no outage between."""
         self._store.move_clock(later(self.now(), seconds))
-        self._catch_up()
+        self.catch_up()
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Call it after each beat. A later leap over our beat is an outage, but an earlier one is not."""
         if heartbeat := self._store.last_pulse():
             self.steady.observe(heartbeat)
 

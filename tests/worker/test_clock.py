@@ -53,7 +53,8 @@ def boot(machine, new_house):
         store = new_house("data", clock=machine.wall).store
         clock = StoreClock(store, test=test, wall=machine.wall, monotonic=machine.monotonic)
         clock.start(peers_time, reset=reset)
-        return clock, new_house("data", clock=clock.now, doubts=lambda: Doubts(clock.wall_if_behind()))
+        hooks = {"doubts": lambda: Doubts(clock.wall_if_behind()), "on_beat": clock.catch_up}
+        return clock, new_house("data", clock=clock.now, **hooks)
 
     return boot
 
@@ -101,6 +102,19 @@ def test_a_worker_that_joins_takes_the_others_time_and_not_its_own_wall_clocks(m
     house.player()
     machine.error = YEAR
     assert machine.lead_of(boot(first.now())[0]) == 0
+
+
+@pytest.mark.parametrize("first_to_serve", [0, 1])
+def test_cold_starts_on_clocks_that_differ_cost_no_stake(machine, boot, first_to_serve):
+    houses = []
+    for machine.error in (0, 660):
+        houses.append(boot()[1])
+    houses[first_to_serve].player()
+    slow, fast = houses
+    slow.bet(player := slow.player(), table := slow.table(rules={"idle_seconds": 60}))
+    machine.seconds += 1
+    fast.must(f"player.{player}.{table}.bet", bets=[{"kind": "field", "amount": 10}])
+    assert "RoundExpired" not in types_of(events_of(fast.store, table))
 
 
 def test_a_cold_start_on_a_slow_clock_goes_on_from_the_last_event(machine, boot):
