@@ -15,8 +15,9 @@ from ...projections.wallet_pending import waiting_players
 from ..bus.access import connect
 from ..bus.connection import Connection
 from ..engine.repository import Repository
+from ..followers.relay.jetstream import JetStream
 from ..followers.relay.outbox import StreamError
-from ..followers.relay.published import Published, PublishedLog, StreamReader, events_in, seek
+from ..followers.relay.published import Published, PublishedLog, events_in, seek
 from ..runtime.errors import SetupError
 from ..runtime.settings import NatsAccess
 from ..store import EventStore, ReadModelStore
@@ -125,7 +126,7 @@ async def add_what_is_left(losses: Losses, store: EventStore, access: NatsAccess
     try:
         await connect(connection, access, "craps lost", wait_seconds=2)
         try:
-            async for event in _left_in(StreamReader(connection), store, losses):
+            async for event in _left_in(JetStream(connection, None), store, losses):
                 losses.left += 1
                 with suppress(ValueError, RecursionError):
                     _list(event, losses.left_events)

@@ -4,16 +4,16 @@ Each append is whole commands, and keeps the hold. The last starts a new epoch a
 leaves a store that is held or whole, and any worker can go on from there.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any, Final
+from typing import Final
 
 import structlog
 from msgspec.structs import replace
 
 from ...domain.clock import Time, as_time
 from ...domain.events import RoundStarted
-from ..followers.relay.outbox import StreamSetupError
+from ..followers.relay.outbox import OffLoop, StreamSetupError, shared_through
 from ..followers.relay.published import READS_AT_ONCE, Extent, Published, PublishedLog, parse, seek
 from ..messages.event_ids import Epoch
 from ..runtime.clock import now
@@ -30,8 +30,6 @@ from .reseed import reseed
 
 MESSAGES_PER_STEP: Final = 10_000
 BYTES_PER_STEP: Final = 8 * 2**20
-
-OffLoop = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 log = structlog.get_logger()
 
@@ -82,18 +80,21 @@ class RollForward:
         elif extent and await self._stream.extent() != extent:
             return True  # An old worker's last batch has only just arrived.
         else:
-            await self._off_loop(lambda: self._start_epoch(work, hold))
+            base = work.head
+            if gap and extent:
+                base = await shared_through(self._store, self._stream, extent, self._off_loop)
+            await self._off_loop(lambda: self._start_epoch(work, hold, base))
         return True
 
-    def _start_epoch(self, work: "_Pass", hold: RestoreHold) -> None:
-        identity, base, recovery = work.identity, work.head, hold.recovery
+    def _start_epoch(self, work: "_Pass", hold: RestoreHold, base: int) -> None:
+        identity, head, recovery = work.identity, work.head, hold.recovery
         at = max(self._wall_clock(), hold.since)
         keys = _key_changes(identity, hold.keys_seen, self._keyring, at)
-        work.append(work.own_rows([identity.next_epoch(at, base, recovery), *keys], base), None)
+        work.append(work.own_rows([identity.next_epoch(at, base, recovery), *keys], head), None)
         facts = {"events": recovery.events, "through": recovery.last_at, "loss": recovery.gap or None}
         log.info("rolled forward from the stream", **facts, epoch=str(work.identity.epoch))
         try:
-            reseed(self._store, self._read_models, self._keyring, base)
+            reseed(self._store, self._read_models, self._keyring, head)
         except SetupError as error:
             log.warning("some rounds will be reseeded at their next command", reason=str(error))
 

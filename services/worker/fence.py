@@ -10,6 +10,7 @@ import structlog
 from msgspec.structs import replace
 
 from ...domain.clock import Time
+from ..engine.monitor import NotServingError
 from ..followers.relay import claim
 from ..followers.relay.claim import RIVAL, Standing
 from ..followers.relay.outbox import (
@@ -93,9 +94,9 @@ class Fence(Job):
         self._written: str | None = None
         self._noted: str | None = None
         self._seen: set[str] = set()
-        self._tail: Tail | None = None
+        self._tail: Tail | None = None  # The last that was read. It holds while JetStream is silent.
+        self._server: str | None = None  # The database server that last passed the check.
         self._trouble: StreamError | None = None
-        self._superseded: str | None = None
         self._behind: str | None = None
         self.mismatch: str | None = None
         self.published = 0  # The position up to which the stream has the store's events.
@@ -124,11 +125,17 @@ class Fence(Job):
         else:
             await asyncio.sleep(SETTLE_SECONDS)
 
+    def require_checked_server(self) -> None:
+        """For the engine, which can reach a promoted standby with no error on the way. Blocks."""
+        if self._store.database.server_id() != self._server:
+            raise NotServingError("the database server has changed, and is being checked against the stream")
+
     async def check(self) -> bool:
         """False if it should be called again soon. Raises StoreError."""
         self._readiness.doubted.clear()
         peers = self._peers.standings()  # First, so that nothing in them is newer than our reading.
-        tail = self._tail = await self._peek()
+        server = await self._thread.run(self._store.database.server_id)  # Any later one is checked anew.
+        tail = await self._peek()
         where = self._store.database.description
         try:
             identity, heartbeat, hold = await self._thread.run(lambda: self._read(tail))
@@ -142,15 +149,14 @@ class Fence(Job):
         epoch = str(identity.epoch)
         state = self._standing.state if epoch == self._standing.epoch else "stray"
         ours = Standing(epoch, where, heartbeat, state)
-        if tail:  # Otherwise what the stream last said still holds.
-            self._superseded = claim.superseded(ours, identity.epochs, tail, hold.since if hold else "")
-        elif epoch != self._standing.epoch:
-            self._superseded = self._behind = None
+        superseded = claim.superseded(
+            ours, identity.epochs, self._tail or Tail(0), hold.since if hold else ""
+        )
         rival = claim.rival(ours, tail.claim if tail else None, peers)
         if hold:  # The stream has no end yet while anyone adds to it.
             rival = rival or next((peer for peer in peers if peer.serving), None)
         await self._note(ours, rival, peers)
-        misplaced = claim.explain(ours, rival) if rival else self._superseded
+        misplaced = claim.explain(ours, rival) if rival else superseded
         self.mismatch = misplaced or self._behind or (hold and hold.recovery.gap) or None
         if hold and not misplaced:
             return await self._recover(ours, hold, tail)
@@ -160,6 +166,7 @@ class Fence(Job):
             return False
         if self.mismatch:  # The right store, having lost commits, can still show what it has.
             return self._shut_out(ours, self.mismatch, EVERYTHING if misplaced else "commands")
+        self._server = server
         return await self._advance(ours, tail, peers)
 
     async def _recover(self, ours: Standing, hold: RestoreHold, tail: Tail | None) -> bool:
@@ -237,11 +244,12 @@ class Fence(Job):
         store.check_format()
         hold = restore_hold(store.database)  # First: it is lifted in the commit that changes the identity.
         identity, heartbeat = store.identity(), store.last_pulse()
-        if hold:
-            self._behind, self._is_put_back = None, False
-        elif tail:
+        is_same_epoch = identity.epochs and str(identity.epoch) == self._standing.epoch
+        self._tail = tail or (self._tail if is_same_epoch else None)
+        self._behind, self._is_put_back = None, False
+        if self._tail and not hold:
             try:
-                self.published, self._behind, self._is_put_back = published_through(store, tail), None, False
+                self.published = published_through(store, self._tail)
             except MismatchError as error:
                 # A copy in another place may be a stale one that was named by mistake.
                 is_home = self._is_home_noted or self._read_models.bookmark(_HOME) == self._home

@@ -14,7 +14,6 @@ from ..followers.archive_runner import archive_jobs
 from ..followers.projections import ProjectionRunner, ReadModelWatch
 from ..followers.relay.jetstream import JetStream
 from ..followers.relay.peers import GossipedPeers
-from ..followers.relay.published import StreamReader
 from ..followers.relay.runner import BOOKMARK, RelayRunner
 from ..followers.timers import Scheduler, SchedulerRunner
 from ..messages.queries import QUERIES, added_by
@@ -117,7 +116,7 @@ class Wiring:
         self.fence.roll_forward = RollForward(
             self.store,
             self.read_models,
-            StreamReader(self.stream_connection),
+            self.stream,
             keyring,
             Threads(1, "recovery").run,
         )
@@ -127,8 +126,12 @@ class Wiring:
         def doubts() -> Doubts:
             return Doubts(self.clock.wall_if_behind(), turned_away.players)
 
+        def on_beat() -> None:
+            self.fence.require_checked_server()
+            self.clock.catch_up()
+
         make_engine: Callable[..., Engine] = partial(
-            Engine, self.store, rulebooks, keyring.read, self.clock.now, doubts=doubts
+            Engine, self.store, rulebooks, keyring.read, self.clock.now, doubts=doubts, on_beat=on_beat
         )
         for plugin in self._plugins:
             make_engine = plugin.engine(make_engine)

@@ -99,7 +99,7 @@ class Stream:
             return Tail(0, claim=self.claimed)
         last = self.messages[-1]
         # Once retention has dropped every message, only the relay's bookmark is left: an id with no link.
-        link = link_of(data_of(last)).decode() if len(self.messages) > self.expired else None
+        link = link_of(data_of(last)) if len(self.messages) > self.expired else None
         return Tail(len(self.messages), last.id.decode(), link, self.claimed)
 
     async def tail(self):
@@ -126,7 +126,7 @@ class Stream:
         if self.claimed == replacing:
             self.claimed, self.created = epoch, self.created or self._world.time()
 
-    publish = JetStream.publish
+    _acks, publish = b"unused", JetStream.publish
 
     async def _send(self, messages, after):
         self._travel()

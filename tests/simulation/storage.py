@@ -198,3 +198,7 @@ class Link(Memory):
 
     def shared_time(self, now):
         return self._world.time(self._world.database_skew) if self._world.postgres else now
+
+    def server_id(self):
+        with self._connect():
+            return str(self._disks.restores)

@@ -184,12 +184,18 @@ class Worker(Process):
             self._decided_at = now, self.world.now
             return house(unit, rulebooks, now, *rest)
 
+        def on_beat():
+            self._fence.require_checked_server()
+            clock.catch_up()
+
         def make(house=House, **parts):
             keys, salt = lambda: dict(self.keys), self.world.new_salt
             house = partial(noting_the_time, house)
-            return Engine(self._store, rulebooks, keys, self.clock.now, salt, house=house, **parts)
+            return Engine(
+                self._store, rulebooks, keys, clock.now, salt, house=house, on_beat=on_beat, **parts
+            )
 
-        rulebooks = {**RULEBOOKS, BROKEN: object()}
+        clock, rulebooks = self.clock, {**RULEBOOKS, BROKEN: object()}
         return self._wallet.engine(make) if self._wallet else make()
 
     def _serve(self):

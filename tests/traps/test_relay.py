@@ -1,5 +1,6 @@
 """Where a plain publisher would repeat, skip or mix up events in a real JetStream stream."""
 
+import asyncio
 import json
 from contextlib import suppress
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
+from craps.services.bus.connection import frame
 from craps.services.client.consumer import ClientError, Consumer
 from craps.services.followers.relay import jetstream, outbox
 from craps.services.followers.relay.cloudevents import Message
@@ -59,6 +61,39 @@ async def test_the_rest_of_a_refused_batch_is_refused_though_its_sequence_fits(t
         await stream.publish([message(b"theirs")], 0)
         await offer(stream, [message(b"a"), message(b"b")], 0)
         assert await stream.bodies() == [b"theirs"]
+
+
+@pytest.mark.parametrize("relay_dies", [False, True])
+async def test_an_event_whose_place_another_message_took_is_published_again(
+    trap, stream, new_bank, relay_dies
+):
+    bank, frames = new_bank(), stream._frames
+
+    def interrupted(messages, after, reply):
+        ours = frames(messages, after, reply)
+        start = ours.rfind(b"HPUB ", 0, ours.rfind(b"HPUB "))  # Of the last message but one.
+        return ours[:start] + frame(b"craps.v1.event.theirs", b"{}") + ours[start:] if start > 0 else ours
+
+    for number in range(5):
+        bank.deposit(number)
+    unguarded = (Relay, "_resume", forgetful) if relay_dies else (JetStream, "_hear_ack", lambda *_: None)
+    with trap(patch.object(*unguarded)):
+        copying = Relay(bank.store, stream, Inline().run)
+        with patch.object(stream, "_frames", interrupted), suppress(StreamError):
+            await copying.step()
+        copying = Relay(bank.store, stream, Inline().run) if relay_dies else copying
+        while copying.position < bank.store.head():
+            await asyncio.sleep(0.05)  # JetStream drops a repeated id for a second.
+            with suppress(StreamError):
+                await copying.step()
+        balances = [json.loads(body).get("data", {}).get("balance") for body in await stream.bodies()]
+        assert balances == [10, 20, 30, None, 50, 40, 50]
+
+
+async def forgetful(relay):
+    tail = await relay._stream.tail()
+    relay._go_back_to(tail, [])
+    return tail.sequence
 
 
 async def test_a_rejection_is_an_error_and_not_a_success_or_a_wait(trap, stream):

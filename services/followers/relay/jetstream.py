@@ -1,9 +1,9 @@
 """The JetStream stream that the relay writes to."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Final
 
@@ -13,15 +13,20 @@ from nats.errors import Error as NatsError
 from nats.js.api import StorageType, StreamConfig, StreamInfo
 from nats.js.errors import APIError, NotFoundError
 
+from ....domain.clock import as_time, parse_time
 from ...bus.connection import Connection, frame
 from ...messages.subjects import PREFIX, STREAM
 from ...runtime.settings import StreamSettings
+from ...store.hash_chain import link_of
 from .cloudevents import Message, fit
-from .outbox import StreamError, StreamSetupError, Tail, place_of
+from .outbox import StreamError, StreamSetupError, Tail
+from .published import Extent, parse
 
 UNACKNOWLEDGED: Final = "JetStream did not acknowledge a batch"
 _API_SECONDS: Final = 1.5
 _PUBLISH_SECONDS: Final = 2.5
+_READ_SECONDS: Final = 10
+_NO_SUCH_MESSAGE: Final = 10037
 _LOOK_BACK: Final = 1000  # Messages from others, at the stream's end, that are passed over.
 # Sequence numbers keep repeats out. A longer window would only fill the server's memory with ids.
 _DUPLICATE_SECONDS: Final = 1
@@ -46,13 +51,22 @@ _CURES: Final = {  # By the server's error code. None is "no responders".
 }
 
 
-class _Linked(Struct):
-    link: str
+class _Stored(Struct, gc=False):
+    data: bytes = b""
+    time: str = ""
 
 
-class _CloudEvent(Struct):
-    id: str
-    data: _Linked
+class _Error(Struct, frozen=True):
+    err_code: int = 0
+    description: str = "nothing answers"
+
+
+class _Answer(Struct, gc=False):
+    message: _Stored | None = None
+    error: _Error = _Error()
+
+
+_decode_answer: Final = msgspec.json.Decoder(_Answer).decode
 
 
 def _claim_in(info: StreamInfo | None) -> str | None:
@@ -93,6 +107,8 @@ class JetStream:
         self._manager = connection.jsm(prefix=connection.access.jetstream_api, timeout=_API_SECONDS)
         self.name = connection.access.stream(STREAM)
         self._configured = False
+        self._acks = b""  # The subject for all but a batch's last.
+        self._refusal = b""
         self.on_stored: Callable[[list[Message]], None] = lambda messages: None
 
     async def tail(self) -> Tail:
@@ -146,9 +162,10 @@ class JetStream:
         last, claim = info.state.last_seq, _claim_in(info)
         claimant, foreign = (claim or "").partition("-")[0], None
         for sequence in range(last, max(info.state.first_seq, 1, last - _LOOK_BACK) - 1, -1):
-            if event := await self._event_at(sequence):
-                tail = Tail(last, event.id, event.data.link, claim)
-                if event.id.startswith(claimant):
+            event = parse(sequence, *await self.read(sequence, sequence + 1, _API_SECONDS))
+            if event and b'"link"' in event.state:
+                tail = Tail(last, f"{event.epoch}:{event.position}", link_of(event.state), claim)
+                if event.epoch.store.startswith(claimant):
                     return tail
                 foreign = foreign or tail
         if foreign:  # Another store's events count only if the claimant has none here.
@@ -157,28 +174,46 @@ class JetStream:
             return Tail(last, await self._bookmark(), claim=claim)
         return Tail(last, claim=claim)
 
-    async def _event_at(self, sequence: int) -> _CloudEvent | None:
-        """None if that message is gone, or is not the relay's."""
-        with self._translating("read"):
-            try:
-                message = await self._manager.get_msg(self.name, sequence)
-                event = msgspec.json.decode(message.data or b"", type=_CloudEvent)
-                place_of(event.id)
-            except (NotFoundError, ValueError, RecursionError):
-                return None
-            return event
+    async def extent(self) -> Extent | None:
+        """A stream that was purged, and has had the log published again, counts as made when that began."""
+        if (info := await self.info()) is None or info.created is None:
+            return None
+        first, created = max(info.state.first_seq, 1), as_time(info.created)
+        (message,) = await self._get(first, first + 1, _API_SECONDS) if first > 1 else (None,)
+        # A log begins with two rows that are not published, so a first filling stays two ahead.
+        if message and (event := parse(first, message.data)) and event.position < first + 2:
+            created = parse_time(message.time)
+        return Extent(first, info.state.last_seq + 1, created)
 
-    async def filled_at(self, info: StreamInfo) -> datetime | None:
-        """When the stream was made or, if it has been purged and the log published again, when that began."""
-        first = info.state.first_seq
-        with self._translating("read"), suppress(NotFoundError, ValueError, RecursionError):
-            if first > 1:
-                message = await self._manager.get_msg(self.name, first)
-                _, position = place_of(msgspec.json.decode(message.data or b"", type=_CloudEvent).id)
-                # A log begins with two rows that are not published, so a first filling stays two ahead.
-                if position < first + 2:
-                    return message.time
-        return info.created
+    async def read(self, start: int, end: int, seconds: float = _READ_SECONDS) -> list[bytes | None]:
+        return [message.data if message else None for message in await self._get(start, end, seconds)]
+
+    async def _get(self, start: int, end: int, seconds: float) -> list[_Stored | None]:
+        """All the requests go in one write: a task for each would cost more than replaying its event."""
+        connection, answers, complete = self._connection, dict[int, _Answer](), asyncio.Event()
+        subject = f"{connection.access.jetstream_api}.STREAM.MSG.GET.{self.name}".encode()
+
+        def take(sequence: int, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
+            answers[sequence] = _decode_answer(body or b"{}")  # "No responders" has no body.
+            if len(answers) == end - start:
+                complete.set()
+
+        replies = {n: connection.expect_reply(partial(take, n)) for n in range(start, end)}
+        try:
+            connection.send(
+                b"".join(frame(subject, b'{"seq":%d}' % n, reply=to) for n, to in replies.items())
+            )
+            with self._translating("read"):
+                await asyncio.wait_for(complete.wait(), seconds)
+        finally:
+            for reply in replies.values():
+                connection.forget_reply(reply)
+        for answer in answers.values():
+            if answer.message is None and answer.error.err_code != _NO_SUCH_MESSAGE:
+                raise StreamError(
+                    f"JetStream cannot read the stream {self.name} ({answer.error.description})"
+                )
+        return [answers[sequence].message for sequence in replies]
 
     @contextmanager
     def _translating(self, verb: str) -> Iterator[None]:
@@ -191,28 +226,38 @@ class JetStream:
             if cure := _CURES.get(error.err_code):
                 raise StreamSetupError(f"{text}: {cure}") from None
             raise StreamError(text) from None
-        except (NatsError, ValueError) as error:
+        except (NatsError, TimeoutError, ValueError) as error:
             raise StreamError(
-                f"JetStream does not answer ({error}): it may have no leader, "
+                f"JetStream does not answer ({str(error) or 'timeout'}): it may have no leader, "
                 f"or this login may not {verb} the stream {self.name}"
             ) from None
 
     async def publish(self, messages: list[Message], after: int) -> None:
-        """Each message names the sequence number before it, so of the rest only the last is acknowledged.
+        """Each message names the sequence number before it, so the rest need not wait for one another.
 
         The first goes alone. If the stream had moved on by one, the second would fit in its place.
         Nats-Expected-Last-Msg-Id would stop that too, but a replica that catches up loses track of that id.
         """
+        if not self._acks:
+            inbox = self._connection.new_inbox()
+            await self._connection.listen_as_is(inbox, self._hear_ack)
+            self._acks = inbox.encode()
         await self._send(messages[:1], after)
         if len(messages) > 1:
             await self._send(messages[1:], after + 1)
 
+    def _hear_ack(self, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
+        """The last alone would not show that another's message took the place of one in the middle."""
+        if b'"error"' in body:
+            self._refusal = body
+
     async def _send(self, messages: list[Message], after: int) -> None:
+        self._refusal = b""
         try:
             ack = await self._connection.exchange(partial(self._frames, messages, after), _PUBLISH_SECONDS)
         except NatsError as error:
             raise StreamError(f"{UNACKNOWLEDGED} ({error})") from None
-        _check_stored(ack, after + len(messages))
+        _check_stored(self._refusal or ack, after + len(messages))
         self.on_stored(messages)
 
     def _frames(self, messages: list[Message], after: int, reply: bytes) -> bytes:
@@ -221,5 +266,7 @@ class JetStream:
         for sequence, message in enumerate(messages, after):
             trace = b"traceparent: %b\r\n" % message.traceparent.encode() if message.traceparent else b""
             headers, body = _HEADERS % (message.id, sequence, trace), fit(message.body, room)
-            frames.append(frame(prefix + message.subject, body, headers, reply if message is last else b""))
+            frames.append(
+                frame(prefix + message.subject, body, headers, reply if message is last else self._acks)
+            )
         return b"".join(frames)

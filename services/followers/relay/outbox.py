@@ -1,26 +1,24 @@
 """Copying the store's events to JetStream, in order. The stream's last message is the checkpoint."""
 
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Final, Protocol
 
 from msgspec import Struct
 
 from ....domain.clock import Time, seconds_between
-from ...messages.event_ids import Epoch
 from ...runtime.clock import now
 from ...store import EventStore
-from ...store.event_store import decode_entry
+from ...store.event_store import Entry, decode_entry
 from ...store.hash_chain import link_of
 from ...store.identity import Identity
 from .cloudevents import Message, cloud_event
+from .published import Extent, Place, Published, PublishedLog, bisect, messages_in, place_of
 
 BATCH_EVENTS: Final = 1000
 BATCH_BYTES: Final = 4 * 2**20
 
-_parse_epoch: Final = lru_cache(maxsize=64)(Epoch.parse)
-
-Place = tuple[int, int]  # The start of an event's epoch, and its position. They rise along the stream.
+OffLoop = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
 class StreamError(Exception):
@@ -44,11 +42,11 @@ class Tail(Struct, frozen=True):
 
     sequence: int
     id: str | None = None
-    link: str | None = None
+    link: bytes | None = None
     claim: str | None = None  # The epoch of the store that has claimed the deployment.
 
 
-class EventStream(Protocol):
+class EventStream(PublishedLog, Protocol):
     """The port through which the relay reaches the broker."""
 
     async def tail(self) -> Tail:
@@ -56,14 +54,6 @@ class EventStream(Protocol):
 
     async def publish(self, messages: list[Message], after: int) -> None:
         """Append these if the last sequence number is `after`. On StreamError, some may be stored."""
-
-
-def place_of(id: str) -> tuple[Epoch, int]:
-    """The epoch and the position in an event's id. Raises ValueError."""
-    name, _, number = id.rpartition(":")
-    if not 0 < (position := int(number)) < 2**62:
-        raise ValueError("no such position")
-    return _parse_epoch(name), position
 
 
 def published_through(store: EventStore, tail: Tail) -> int:
@@ -88,7 +78,7 @@ def published_through(store: EventStore, tail: Tail) -> int:
     if epoch == identity.epoch and position > store.head():
         raise BehindError(ahead)
     found = store.entries(position - 1, 1, position) if epoch == identity.epoch else []
-    if not found or tail.link not in (None, link_of(found[0][4]).decode("latin-1")):
+    if not found or tail.link not in (None, link_of(found[0][4])):
         raise MismatchError(ahead)
     return position
 
@@ -100,6 +90,27 @@ def _is_unseen(identity: Identity, place: Place) -> bool:
         return False
     epoch, position = place_of(recovery.stream_end) if recovery.stream_end else (identity.epochs[0], 0)
     return place > (epoch.began_ms, position)
+
+
+async def shared_through(store: EventStore, stream: PublishedLog, extent: Extent, off_loop: OffLoop) -> int:
+    """The store's head or, if it took commands after a failover, where it parts from the stream.
+
+    The next epoch is based there. So those commands get new ids, and consumers undo the ones that were lost.
+    """
+    epoch, head = await off_loop(lambda: (store.identity().epoch, store.head()))
+
+    async def is_shared(event: Published) -> bool:
+        if event.epoch != epoch:
+            return bool(event.epoch.began_ms < epoch.began_ms)
+        found = await off_loop(lambda: store.links(event.position - 1, 1, event.position))
+        return bool(found == [(event.position, link_of(event.state))])
+
+    shared, lost = await bisect(stream, epoch.store, is_shared, extent.first, extent.end)
+    if lost and lost.epoch == epoch and (shared or extent.first == 1 or lost.position <= head):
+        parted = shared.position if shared and shared.epoch == epoch else epoch.base
+        if await off_loop(lambda: store.entries(parted, 1)):
+            return int(parted)
+    return int(head)
 
 
 def lag_seconds(store: EventStore, position: int, clock: Callable[[], Time] = now) -> float:
@@ -114,12 +125,12 @@ class Relay:
     Two at once do no harm: the stream takes a batch only at the sequence number that it expects.
     """
 
-    def __init__(
-        self, store: EventStore, stream: EventStream, off_loop: Callable[[Callable[[], Any]], Awaitable[Any]]
-    ) -> None:
+    def __init__(self, store: EventStore, stream: EventStream, off_loop: OffLoop) -> None:
         self._store, self._stream, self._off_loop = store, stream, off_loop
         self._sequence: int | None = None
+        self._whole_through = 0  # No event was displaced up to this sequence number.
         self._identity = Identity()
+        self._last: list[Entry] = []  # The event that the next batch follows, if there is one.
         self.position = self._head = 0
         self.last_id: str | None = None
 
@@ -136,29 +147,53 @@ class Relay:
         """Publish the next batch, and return its size."""
         sequence, self._sequence = self._sequence, None  # After any error, resume from the stream.
         if sequence is None:
-            tail = await self._stream.tail()
-            sequence = tail.sequence
-            self._identity = await self._off_loop(self._store.identity)
-            self.position = await self._off_loop(lambda: published_through(self._store, tail))
+            sequence = await self._resume()
         batch = await self._off_loop(self._next_batch)
         if batch is None:
             return 0
-        messages, position = batch
+        messages, last, position = batch
         if messages:
             await self._stream.publish(messages, sequence)
-            self.last_id = messages[-1].id.decode()
-        self._sequence, self.position = sequence + len(messages), position
+            self.last_id, self._last = messages[-1].id.decode(), last
+        self._sequence = self._whole_through = sequence + len(messages)
+        self.position = position
         return len(messages)
 
-    def _next_batch(self) -> tuple[list[Message], int] | None:
-        """None if the store has a new epoch, in which our position may mean something else."""
-        head = self._head = self._store.head()
+    async def _resume(self) -> int:
+        """Find where to go on from. Gives the stream's last sequence number."""
+        tail = await self._stream.tail()
+        start = max(1, self._whole_through, tail.sequence - 2 * BATCH_EVENTS)
+        end = tail.sequence + 1 if start < tail.sequence else start
+        recent = [event async for event in messages_in(self._stream, start, end)]
+        await self._off_loop(lambda: self._go_back_to(tail, recent))
+        return tail.sequence
+
+    def _go_back_to(self, tail: Tail, recent: list[Published | None]) -> None:
+        """Another's message that lands inside a batch takes an event's place, so go on from before that."""
+        store = self._store
+        identity = self._identity = store.identity()
+        self.position = published_through(store, tail)
+        ours = [one if one and one.epoch == identity.epoch_at(one.position) else None for one in recent]
+        stored = {event.position for event in ours if event}
+        for event, following in pairwise(ours):
+            if event and not following:
+                due = store.entries(event.position, 1, self.position)
+                if due and due[0][0] not in stored:
+                    self.position = event.position
+        self._last = store.entries(self.position - 1, 1, self.position)
+
+    def _next_batch(self) -> tuple[list[Message], list[Entry], int] | None:
+        """The messages, the last one's event and the position reached. None if we have to resume."""
+        store = self._store
+        head = self._head = store.head()
         if head == self.position:
-            return [], head
-        entries = self._store.entries(self.position, BATCH_EVENTS, head)
-        if head < self.position or self._store.identity_version() != self._identity.version:
+            return [], [], head
+        entries = store.entries(self.position, BATCH_EVENTS, head)
+        # In a new epoch, or after a failover, our position may mean something else.
+        if head < self.position or store.identity_version() != self._identity.version:
             return None
-        through = entries[-1][0] if len(entries) == BATCH_EVENTS else head
+        if any([last] != store.entries(last[0] - 1, 1, last[0]) for last in self._last):
+            return None
         current = self._identity.epoch
         name = str(current).encode()
         messages, size = [], 0
@@ -166,5 +201,5 @@ class Relay:
             epoch = name if entry[0] > current.base else str(self._identity.epoch_at(entry[0])).encode()
             messages.append(cloud_event(entry, epoch))
             if (size := size + len(entry[4])) > BATCH_BYTES:
-                return messages, entry[0]
-        return messages, through
+                return messages, [entry], entry[0]
+        return messages, entries[-1:], entries[-1][0] if len(entries) == BATCH_EVENTS else head

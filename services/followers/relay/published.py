@@ -1,22 +1,18 @@
 """Reading the stream back by sequence number, which is all that the workers' login may do."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import lru_cache
 from typing import Final, Protocol
 
 import msgspec
 from msgspec import Raw, Struct
 
-from ....domain.clock import Time, as_time
-from ...bus.connection import Connection, frame
+from ....domain.clock import Time
 from ...messages.event_ids import Epoch
-from .jetstream import JetStream
-from .outbox import Place, StreamError, place_of
 
 READS_AT_ONCE: Final = 500
-_READ_SECONDS: Final = 10
-_NO_SUCH_MESSAGE: Final = 10037
+
+Place = tuple[int, int]  # The start of an event's epoch, and its position. They rise along the stream.
 
 
 class Extent(Struct, frozen=True):
@@ -43,12 +39,31 @@ class Published(Struct, frozen=True, gc=False):
         return f"event {self.epoch}:{self.position} (message {self.sequence})"
 
 
+class PublishedLog(Protocol):
+    """The port through which the stream is read. Both calls raise StreamError."""
+
+    async def extent(self) -> Extent | None:
+        """None if there is no stream."""
+
+    async def read(self, start: int, end: int) -> list[bytes | None]:
+        """The bodies of these messages, with None for each that is gone."""
+
+
 class _Envelope(Struct, gc=False):
     id: str
     data: Raw
 
 
 _decode_envelope: Final = msgspec.json.Decoder(_Envelope).decode
+_parse_epoch: Final = lru_cache(maxsize=64)(Epoch.parse)
+
+
+def place_of(id: str) -> tuple[Epoch, int]:
+    """The epoch and the position in an event's id. Raises ValueError."""
+    name, _, number = id.rpartition(":")
+    if not 0 < (position := int(number)) < 2**62:
+        raise ValueError("no such position")
+    return _parse_epoch(name), position
 
 
 def parse(sequence: int, body: bytes | None) -> Published | None:
@@ -60,93 +75,40 @@ def parse(sequence: int, body: bytes | None) -> Published | None:
         return None
 
 
-class PublishedLog(Protocol):
-    """The port through which a recovery reaches the broker. Both calls raise StreamError."""
-
-    async def extent(self) -> Extent | None:
-        """None if there is no stream."""
-
-    async def read(self, start: int, end: int) -> list[bytes | None]:
-        """The bodies of these messages, with None for each that is gone."""
-
-
-async def events_in(log: PublishedLog, store: str, start: int, end: int) -> AsyncIterator[Published]:
-    """Those of the store with this id. It reads little at first, as most callers want only one."""
+async def messages_in(log: PublishedLog, start: int, end: int) -> AsyncIterator[Published | None]:
+    """With None for each that is no event. It reads little at first, as most callers want only one."""
     size = 1
     while start < end:
         for sequence, body in enumerate(await log.read(start, min(start + size, end)), start):
-            if (event := parse(sequence, body)) and event.epoch.store == store:
-                yield event
+            if body is not None:
+                yield parse(sequence, body)
         start, size = start + size, min(8 * size, READS_AT_ONCE)
 
 
-async def seek(log: PublishedLog, store: str, place: Place, start: int, end: int) -> Published | None:
-    """The first event at or after this place. It bisects, so that earlier history costs nothing."""
-    found = None
+def events_in(log: PublishedLog, store: str, start: int, end: int) -> AsyncIterator[Published]:
+    """Those of the store with this id."""
+    return (event async for event in messages_in(log, start, end) if event and event.epoch.store == store)
+
+
+async def bisect(
+    log: PublishedLog, store: str, is_before: Callable[[Published], Awaitable[bool]], start: int, end: int
+) -> tuple[Published | None, Published | None]:
+    """The last event that `is_before` holds for, and the one after it."""
+    before = after = None
     while start < end:
         middle = (start + end) // 2
         event = await anext(events_in(log, store, middle, end), None)
-        if event and event.place < place:
-            start = event.sequence + 1
+        if event and await is_before(event):
+            before, start = event, event.sequence + 1
         else:
-            found, end = event or found, middle
-    return found
+            after, end = event or after, middle
+    return before, after
 
 
-class _Message(Struct, gc=False):
-    data: bytes = b""
+async def seek(log: PublishedLog, store: str, place: Place, start: int, end: int) -> Published | None:
+    """The first event at or after this place."""
 
+    async def is_before(event: Published) -> bool:
+        return event.place < place
 
-class _Error(Struct):
-    err_code: int = 0
-    description: str = ""
-
-
-class _Answer(Struct, gc=False):
-    message: _Message | None = None
-    error: _Error = msgspec.field(default_factory=_Error)
-
-
-_decode_answer: Final = msgspec.json.Decoder(_Answer).decode
-
-
-class StreamReader:
-    """The adapter from PublishedLog to NATS."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self._stream = connection, JetStream(connection, None)
-        self._subject = f"{connection.access.jetstream_api}.STREAM.MSG.GET.{self._stream.name}".encode()
-
-    async def extent(self) -> Extent | None:
-        info = await self._stream.info()
-        if info is None or (created := await self._stream.filled_at(info)) is None:
-            return None
-        return Extent(max(info.state.first_seq, 1), info.state.last_seq + 1, as_time(created))
-
-    async def read(self, start: int, end: int) -> list[bytes | None]:
-        """All the requests go in one write: a task for each would cost more than replaying its event."""
-        connection, answers, complete = self._connection, dict[int, bytes](), asyncio.Event()
-
-        def take(sequence: int, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
-            answers[sequence] = body
-            if len(answers) == end - start:
-                complete.set()
-
-        replies = {n: connection.expect_reply(partial(take, n)) for n in range(start, end)}
-        try:
-            requests = (frame(self._subject, b'{"seq":%d}' % n, reply=reply) for n, reply in replies.items())
-            connection.send(b"".join(requests))
-            await asyncio.wait_for(complete.wait(), _READ_SECONDS)
-        except TimeoutError:
-            raise StreamError(f"JetStream does not answer reads of {self._stream.name}") from None
-        finally:
-            for reply in replies.values():
-                connection.forget_reply(reply)
-        return [self._body_in(answers[sequence]) for sequence in replies]
-
-    def _body_in(self, answer: bytes) -> bytes | None:
-        said = _decode_answer(answer or b"{}")  # "No responders" has no body.
-        if said.message is None and said.error.err_code != _NO_SUCH_MESSAGE:
-            why = said.error.description or "nothing answers"
-            raise StreamError(f"JetStream cannot read {self._stream.name} ({why})")
-        return said.message.data if said.message else None
+    return (await bisect(log, store, is_before, start, end))[1]
