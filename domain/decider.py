@@ -7,7 +7,7 @@ Only events are stored. State is whatever `evolve` makes of them.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, Final, Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 from msgspec import Struct
 
@@ -17,7 +17,7 @@ from .catalog import BY_BODY
 from .commands import Command, OpenTable
 from .context import Context as Context
 from .errors import Refusal
-from .events import AccountEvent, TableEvent, TableOpened
+from .events import AccountEvent, TableEvent
 from .table import state as tables
 from .table.decision import Decision
 from .table.operating import open_table
@@ -46,11 +46,6 @@ def _decide_account(command: Command, account: Account, context: Context) -> lis
     return events
 
 
-def _evolve_account(account: Account, event: AccountEvent) -> Account:
-    accounts.evolve(account, event)
-    return account
-
-
 def _decide_table(command: Command, table: Table | None, context: Context) -> list[TableEvent]:
     if type(command) is OpenTable:
         events = open_table(context.table, command, context.rulebooks, context.now, context.cause)
@@ -60,25 +55,10 @@ def _decide_table(command: Command, table: Table | None, context: Context) -> li
     if table is None:
         raise tables.unknown_table(context.table)
     decision = Decision(
-        table,
-        context.now,
-        context.seeds,
-        context.cause,
-        context.account,
-        [],
-        context.rules_version,
-        wall=context.wall,
+        table, context.now, context.seeds, context.cause, context.account, context.rules_version, context.wall
     )
     return decision.carry_out(BY_BODY[type(command)].decide, command)
 
 
-def _evolve_table(table: Table | None, event: Any) -> Table:
-    if table is None:
-        assert type(event) is TableOpened
-        return Table.opened(event)
-    tables.evolve(table, event)
-    return table
-
-
-ACCOUNT: Final = Decider[Account, AccountEvent](Account, _decide_account, _evolve_account)
-TABLE: Final = Decider[Table | None, TableEvent](lambda _: None, _decide_table, _evolve_table)
+ACCOUNT: Final = Decider[Account, AccountEvent](Account, _decide_account, accounts.evolve)
+TABLE: Final = Decider[Table | None, TableEvent](lambda _: None, _decide_table, tables.evolve)

@@ -90,7 +90,7 @@ def unknown_player(player: str) -> Refusal:
     return Refusal("unknown_player", f"{player} has no account: the first deposit creates it")
 
 
-def evolve(account: Account, event: AccountEvent) -> None:
+def evolve(account: Account, event: AccountEvent) -> Account:
     account.version = event.version
     if event.version == 1:
         account.ticket_at = event.at
@@ -118,6 +118,7 @@ def evolve(account: Account, event: AccountEvent) -> None:
         account.frozen = isinstance(event, ev.AccountFrozen)
     else:
         _wallet_changed(account, event)
+    return account
 
 
 def _turn_day(account: Account, at: Time) -> None:

@@ -33,10 +33,10 @@ class Decision(Struct, gc=False):
     seeds: Seeds
     cause: Cause | None = None
     account: Account | None = None  # Of the player whom the command is from, or about.
-    events: list[TableEvent] = []
     rules_version: int = RULES_VERSION  # For the rounds that it starts.
-    staked: int = 0  # What its own bets have added to the vault so far.
     wall: Time = ""  # As in Context.
+    events: list[TableEvent] = []
+    staked: int = 0  # What its own bets have added to the vault so far.
 
     @property
     def player(self) -> str:

@@ -74,18 +74,8 @@ class Table(Struct):
 
     @classmethod
     def opened(cls, event: ev.TableOpened) -> "Table":
-        return cls(
-            event.table,
-            event.rulebook,
-            event.rules,
-            event.min_bet,
-            event.max_bet,
-            event.dice_source,
-            event.labels,
-            event.version,
-            event.at,
-            day=event.at[:10],
-        )
+        terms = event.rulebook, event.rules, event.min_bet, event.max_bet, event.dice_source, event.labels
+        return cls(event.table, *terms, event.version, event.at, day=event.at[:10])
 
     @property
     def status(self) -> Status:
@@ -127,13 +117,16 @@ class Table(Struct):
         return None
 
 
-def evolve(table: Table, event: TableEvent) -> None:
-    """Apply any event but `TableOpened`, for which there is `Table.opened`."""
+def evolve(table: Table | None, event: TableEvent) -> Table:
+    if table is None:
+        assert type(event) is ev.TableOpened
+        return Table.opened(event)
     if event.at is not table.last_at and event.at[:10] > table.day:
         table.period_starts, table.day = table.period_starts_on(event.at[:10]), event.at[:10]
     table.version = event.version
     table.last_at = event.at
     _EVOLVE[type(event)](table, event)
+    return table
 
 
 def _on_layout(table: Table, event: ev.RoundEvent) -> None:
