@@ -31,7 +31,6 @@ from .unit_of_work import UnitOfWork
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
 OPTIMISTIC_ATTEMPTS: Final = 2  # After these, keep the other writers out, so that no batch can starve.
 _ATTEMPTS: Final = 5
-_SMALL_BATCH: Final = 32
 _APPENDS_AFTER_CONFLICT: Final = 50  # After a conflict, skip `_attempt_from_cache` for so many appends.
 MAX_SKEW_SECONDS: Final = 5  # How far another worker's clock is followed, if it is ahead of this one's.
 
@@ -53,10 +52,8 @@ class Counts(Struct):
 class _RequestBatch(Struct):
     requests: Sequence[Request]
     receipts: list[str | None]  # The name of each one's receipt.
+    streams: list[str]
     failed: dict[int, Reply] = {}  # By index, those that an earlier attempt found to raise.
-
-    def streams(self) -> list[str]:
-        return list(dict.fromkeys(name for request in self.requests for name in streams_of(request)))
 
 
 class _RequestError(Exception):
@@ -130,12 +127,12 @@ class Engine:
 
     def _commit(self, requests: Sequence[Request]) -> list[Reply | Deferred]:
         """Attempt the batch until it is durable. Gives replies to as many requests as fit in one append."""
-        batch = _RequestBatch(requests, [receipt_name(request) for request in requests])
+        batch = _RequestBatch(requests, [*map(receipt_name, requests)], streams_of(requests))
         attempts = 0
         while True:
             try:
                 self._monitor.beat(self._clock())
-                if any(map(streams_of, requests)):  # An idle store does not grow.
+                if batch.streams:  # An idle store does not grow.
                     self._monitor.renew_secret()
                 if not (attempts or batch.failed) and (replies := self._attempt_from_cache(batch)):
                     return replies
@@ -188,7 +185,7 @@ class Engine:
         self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts, assumed: Mapping[str, int] | None
     ) -> None:
         """Bring the requests' tables and accounts up to date, and find the ids that have an outcome."""
-        streams, names = batch.streams(), list(filter(None, batch.receipts))
+        streams, names = batch.streams, list(filter(None, batch.receipts))
         # One read, made after the requests arrived: so even a refusal, which no version checks, is current.
         versions = assumed or self._store.versions([*self._monitor.versions(), *streams, *names])
         self._monitor.check(versions)
@@ -230,11 +227,10 @@ class Engine:
         return latest if now < latest < later(now, MAX_SKEW_SECONDS) else now
 
     def _attempt_from_cache(self, batch: _RequestBatch) -> list[Reply | Deferred] | None:
-        """Save a small batch a round trip: assume that the cache is current, and let the append check it."""
-        is_small = len(batch.requests) <= _SMALL_BATCH and any(batch.receipts)
-        if not is_small or self.counts.appends < self._trust_cache_from:
+        """Save a round trip: assume that the cache is current, and let the append check it."""
+        if not any(batch.receipts) or self.counts.appends < self._trust_cache_from:
             return None
-        if not (cached := self._repository.cached_versions(batch.streams())):
+        if not (cached := self._repository.cached_versions(batch.streams)):
             return None
         no_receipts = dict.fromkeys(filter(None, batch.receipts), 0)
         try:
@@ -273,7 +269,7 @@ def _damage_in(unit: UnitOfWork) -> dict[str, str]:
 def _decide(
     request: Request, handlers: Handlers, damaged: Mapping[str, str]
 ) -> Outcome | Refusal | Reply | Deferred:
-    for name in streams_of(request) if damaged else ():
+    for name in streams_of([request]) if damaged else ():
         if name in damaged:  # Known before any event is made, so the batch need not be undone.
             return _internal(DamageError(damaged[name]))
     try:

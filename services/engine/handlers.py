@@ -1,5 +1,6 @@
 """The command handlers: from a request to the domain, and from its events to what the reply holds."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct, convert
@@ -38,11 +39,11 @@ def cause_of(request: Request) -> Cause:
     return Cause(request.route.subject, request.body.id, request.body.actor, request.traceparent)
 
 
-def streams_of(request: Request) -> list[str]:
-    """The streams that a request is known to need. The unit of work loads others as they are met."""
-    table, player = request.route.table, player_of(request)
-    names = [table_stream(table)] if table else []
-    return [*names, account_stream(player)] if player else names
+def streams_of(requests: Sequence[Request]) -> list[str]:
+    """The streams that these are known to need. The unit of work loads others as they are met."""
+    tables = dict.fromkeys([request.route.table for request in requests])
+    players = dict.fromkeys(map(player_of, requests))
+    return [*map(table_stream, filter(None, tables)), *map(account_stream, filter(None, players))]
 
 
 class Handlers:

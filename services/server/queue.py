@@ -220,6 +220,7 @@ class EngineQueue(RequestQueue):
         super().__init__(limit, deliver, on_batch, on_trouble, time.monotonic)
         self.engine = engine
         self._loop = asyncio.get_running_loop()
+        self._handed_over: SimpleQueue[None] = SimpleQueue()
         threading.Thread(target=self._work, name="engine", daemon=True).start()
 
     def ask(self, request: Request) -> "asyncio.Future[Reply]":
@@ -241,21 +242,18 @@ class EngineQueue(RequestQueue):
                 replies = [_BROKEN] * len(batch)
             if self._loop.is_closed():
                 return
-            if self.engine.trouble is not None:  # Take nothing more until the loop has closed the gate.
-                self._loop.call_soon_threadsafe(self._fail, batch, replies, seen := threading.Event())
-                seen.wait()
-            else:
-                self._loop.call_soon_threadsafe(self.finish, batch, replies)
+            # Wait for the loop. The next batch would keep the interpreter's lock, and these replies with it.
+            # And after a failure, nothing more may be taken until the loop has closed the gate.
+            self._running = None
+            self._loop.call_soon_threadsafe(self._hand_over, batch, replies)
+            self._handed_over.get()
             if time.monotonic() - tidied > _TIDY_SECONDS and self.engine.trouble is None:
                 self._running = time.monotonic(), []
                 self.engine.tidy()
-                tidied = time.monotonic()
-            self._running = None
+                self._running, tidied = None, time.monotonic()
 
-    def _fail(
-        self, batch: list[QueuedRequest], replies: Sequence[Reply | Deferred], seen: threading.Event
-    ) -> None:
+    def _hand_over(self, batch: list[QueuedRequest], replies: Sequence[Reply | Deferred]) -> None:
         try:
-            self.fail(batch, replies)
+            (self.finish if self.engine.trouble is None else self.fail)(batch, replies)
         finally:
-            seen.set()
+            self._loop.call_soon(self._handed_over.put, None)  # After the connection has written them.
