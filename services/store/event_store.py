@@ -22,7 +22,7 @@ from .database import COLUMNS, EventLog, batches, marks
 from .database import FORMAT as FORMAT
 from .database import RECEIPT_TOPIC as RECEIPT_TOPIC
 from .database import Entry as Entry
-from .hash_chain import link_of
+from .hash_chain import LINK_BYTES, link_of
 from .holds import refuse_if_held
 from .identity import Identity, StoreEvent
 from .snapshots import Snapshots
@@ -264,10 +264,21 @@ class EventStore:
         self, after: int, limit: int, through: int = 2**62, *, everything: bool = False
     ) -> list[Entry]:
         """Tables' and accounts' events in the store's order; with `everything`, receipts and the rest too."""
+        return self._rows(COLUMNS, after, limit, through, everything=everything)
+
+    def links(self, after: int, limit: int, through: int = 2**62) -> list[tuple[int, bytes]]:
+        """The position and the link, in hex, of the rows that `entries` gives."""
+        rows = self._rows(f"substr(state, length(state) - {LINK_BYTES})", after, limit, through)
+        return [(row[0], link_of(row[-1])) for row in rows]
+
+    def _rows(
+        self, columns: str, after: int, limit: int, through: int, *, everything: bool = False
+    ) -> list[Any]:
+        """Each starts with its position. A pruned one is a whole Entry, so let `columns` end as that does."""
         position = self.database.position
-        sql = f"""SELECT {position}, {COLUMNS} FROM stored_events WHERE {position} > ? AND {position} <= ?
+        sql = f"""SELECT {position}, {columns} FROM stored_events WHERE {position} > ? AND {position} <= ?
                   {"" if everything else _DOMAIN_ONLY} ORDER BY {position} LIMIT ?"""
-        found: list[Entry] = []
+        found: list[Any] = []
         while len(found) < limit and after < through:
             is_recent = max(after, 0) >= self._pruned
             rows = self.database.select(sql, after, through, limit - len(found)) if is_recent else []
@@ -280,26 +291,6 @@ class EventStore:
             elif is_recent:
                 return found + rows
         return found
-
-    def links(self, after: int, limit: int, through: int = 2**62) -> list[tuple[int, bytes]]:
-        """The position and the link, in hex, of the rows that `entries` gives."""
-        return [(at, link_of(state)) for page in self._pages(after, limit, through) for at, state in page]
-
-    def _pages(self, after: int, limit: int, through: int) -> Iterator[list[tuple[int, bytes]]]:
-        """Only the position and the JSON of the rows that `entries` gives, since each column costs time."""
-        position = self.database.position
-        sql = f"""SELECT {position}, state FROM stored_events WHERE {position} > ? AND {position} <= ?
-                  {_DOMAIN_ONLY} ORDER BY {position} LIMIT ?"""
-        for done in range(0, limit, _PAGE):
-            size, is_recent = min(_PAGE, limit - done), after >= self._pruned
-            page = self.database.select(sql, after, through, size) if is_recent else []
-            if not is_recent or after < self.archive.reach().pruned:
-                page = [(entry[0], entry[4]) for entry in self.entries(after, size, through)]
-            if page:
-                yield page
-            if len(page) < size:
-                return
-            after = page[-1][0]
 
     def last_event(self) -> Entry | None:
         """The newest of any table or account. It is never pruned."""
@@ -322,10 +313,11 @@ class EventStore:
             self._rules_as_of = version
         events: list[Event] = []
         last, mark = watermark.position, watermark.mark
-        for page in self._pages(last, limit, head):
-            decoded = EVENTS.decode_current([state for _, state in page])
+        # A page at a time, to save memory.
+        while page := self._rows("state", last, min(_PAGE, limit - len(events)), head):
+            decoded = EVENTS.decode_current([row[-1] for row in page])
             events += decoded or map(decode_entry, self.entries(last, len(page), head))
-            last, mark = page[-1][0], _mark(*page[-1])
+            last, mark = page[-1][0], _mark(page[-1])
         # Add the rest of the last command, whose events share a time and a cause.
         while len(events) >= limit and (more := self.entries(last, 100, head)):
             for entry in more:
@@ -333,7 +325,7 @@ class EventStore:
                 if (event.at, event.cause) != (events[-1].at, events[-1].cause):
                     return events, Watermark(entry[0] - 1, mark)
                 events.append(event)
-                last, mark = entry[0], _mark(entry[0], entry[4])
+                last, mark = entry[0], _mark(entry)
         return events, Watermark(head, mark)
 
     def has_passed(self, watermark: Watermark) -> bool:
@@ -341,12 +333,11 @@ class EventStore:
         if watermark.position > self.head():
             return False
         position = int(watermark.mark.partition(":")[0] or 0)
-        found = (_mark(*row) for page in self._pages(position - 1, 1, position) for row in page)
-        return not position or watermark.mark in found
+        return not position or watermark.mark in map(_mark, self.entries(position - 1, 1, position))
 
 
-def _mark(position: int, state: bytes) -> str:
-    return f"{position}:{link_of(state)[:16].hex()}"
+def _mark(row: Entry) -> str:
+    return f"{row[0]}:{link_of(row[-1])[:16].hex()}"
 
 
 def shared_rules(rules: Rules) -> Rules:
