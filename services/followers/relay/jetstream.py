@@ -179,10 +179,12 @@ class JetStream:
         if (info := await self.info()) is None or info.created is None:
             return None
         first, created = max(info.state.first_seq, 1), as_time(info.created)
-        (message,) = await self._get(first, first + 1, _API_SECONDS) if first > 1 else (None,)
-        # A log begins with two rows that are not published, so a first filling stays two ahead.
-        if message and (event := parse(first, message.data)) and event.position < first + 2:
-            created = parse_time(message.time)
+        (message,) = await self._get(first, first + 1, _API_SECONDS)
+        if message and (event := parse(first, message.data)):
+            # A log begins with two rows that are not published, so a first filling stays two ahead.
+            is_refilled, stored = first > 1 and event.position < first + 2, parse_time(message.time)
+            # Once a stream has been updated, 2.9 dates it from the server's start before that.
+            created = stored if is_refilled else min(created, stored)
         return Extent(first, info.state.last_seq + 1, created)
 
     async def read(self, start: int, end: int, seconds: float = _READ_SECONDS) -> list[bytes | None]:
