@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,6 @@ from ..ops import restore as restoring
 from ..ops.backup import back_up, inspect
 from ..ops.live_copy import running_workers
 from ..ops.losses import Losses, add_what_is_left, find_losses
-from ..ops.old_folder import last_written
 from ..people.times import show_time
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
@@ -93,12 +91,7 @@ def _next_steps(done: restoring.Restored, accept_loss: bool) -> Iterator[str]:
             f"stop it and run `craps restore --in-place --old-data {done.old_data}`."
         )
     elif done.old_data:
-        written = datetime.fromtimestamp(last_written(done.old_data), UTC)
-        yield (
-            f"A worker that runs its own NATS will find the stream from {done.old_data}, last written at "
-            f"{written:%Y-%m-%d %H:%M:%S} UTC. If play went on in another folder after that, first run "
-            "`craps restore --in-place --old-data THAT_FOLDER`."
-        )
+        yield f"A worker that runs its own NATS will find the stream from {done.old_data}."
     yield "It is held until `craps serve` has rolled it forward from the stream. Then run `craps lost`."
     if accept_loss:
         yield "It will be served even if later commands are missing, such as withdrawals and exclusions."

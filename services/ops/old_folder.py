@@ -1,10 +1,18 @@
-"""The data folder of a worker that ran its own NATS. It has the stream, and the keys as they last were."""
+"""The data folder of a worker that ran its own NATS. It has the stream, and the keys as they last were.
 
+A restore copies that stream, and play goes on in the copy. The old folder is only read, so a note beside it
+and beside the backup tells the next restore where the stream went.
+"""
+
+import os
 import shutil
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
+
+import msgspec
 
 from ..runtime.errors import SetupError
 from ..runtime.files import drafting
@@ -14,28 +22,62 @@ _STREAMS: Final = "nats/jetstream"
 _SIGNING_KEY: Final = "signing.key"
 
 
-def last_written(folder: Path) -> float:
-    """When its stream of events last grew, or 0 if it has none that we may read."""
+def last_written(folder: Path) -> int:
+    """When its stream of events last grew, in nanoseconds, or 0 if it has none that we may read."""
     try:
         blocks = (folder / _STREAMS).glob("*/streams/*CRAPS_EVENTS*/msgs/*.blk")
-        return max((block.stat().st_mtime for block in blocks), default=0)
+        return max((block.stat().st_mtime_ns for block in blocks), default=0)
     except OSError:
         return 0
 
 
-def find(given: Path | None, guesses: Iterable[Path]) -> Path | None:
-    """Of several, the one that was in use last: an earlier restore may have moved the service on."""
-    if given is None:
-        return max(filter(last_written, guesses), key=last_written, default=None)
-    if not last_written(given):
+def find(store: str, given: Path | None, guesses: list[Path]) -> tuple[Path | None, str]:
+    """The folder that was in use last, unless one is given, and any reason to doubt that it was."""
+    if given and not last_written(given):
         raise SetupError(f"--old-data: there is no stream of events in {given / _STREAMS}", status=2)
-    if own_server_is_running(given):
+    if given and own_server_is_running(given):
         raise SetupError(f"a worker is still running in {given}: stop it first, so that its stream is whole")
-    return given
+    places, copies = [given, *guesses] if given else [*guesses], dict[int, str]()
+    for place in places:  # It grows by the folders that the notes name.
+        copies |= (noted := _read_note(store, place))
+        places += {*map(Path, noted.values())}.difference(places)
+    old = given or max(filter(last_written, places), key=last_written, default=None)
+    for at, folder in copies.items():
+        is_replaced = any(later > at and other == folder for later, other in copies.items())
+        used_until = at if is_replaced else last_written(Path(folder)) or at
+        if old and used_until > last_written(old):
+            return old, f"the stream is from {old}, and play may have gone on since in {folder}"
+    return old, ""
+
+
+def leave_notes(store: str, old: Path, data: Path, *beside: Path) -> bool:
+    """That the stream goes on in `data`. False if none could be written."""
+    if old.resolve() == data.resolve():
+        return True
+    at, is_noted = time.time_ns(), False
+    for place in (old, *beside):
+        noted = _read_note(store, place) | {at: str(data.resolve())}
+        with suppress(OSError):
+            with drafting(_note(store, place), private=False) as file:
+                file.write(msgspec.json.encode(noted))
+            is_noted = True
+    return is_noted
+
+
+def _note(store: str, beside: Path) -> Path:
+    return beside.resolve().parent / f".craps-{store}.restores"
+
+
+def _read_note(store: str, beside: Path) -> dict[int, str]:
+    """By time, the folders that were given the stream. A stranger's note could name a forged one."""
+    with suppress(OSError, msgspec.MsgspecError):
+        if (note := _note(store, beside)).stat().st_uid in (0, os.geteuid(), note.parent.stat().st_uid):
+            return msgspec.json.decode(note.read_bytes(), type=dict[int, str])
+    return {}
 
 
 def copy_stream(old: Path, data: Path) -> None:
-    """All or nothing. A stream that `data` already has is moved aside, and the old folder is only read."""
+    """All or nothing. A stream that `data` already has is moved aside."""
     if old.resolve() == data.resolve():
         return
     if own_server_is_running(data):

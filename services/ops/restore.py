@@ -56,9 +56,9 @@ def restore(
 ) -> Restored:
     """The old events and the hold are one transaction, so they can never be served as they are."""
     contents, old_data, lost_key = inspect(path, progress), choices.old_data, choices.lost_key
-    reader = contents.reader
-    guesses = data, key_file and key_file.parent, Path(reader.header.data) if reader.header.data else None
-    old = old_folder.find(old_data, filter(None, guesses))
+    reader, name = contents.reader, contents.identity.epoch.store
+    guesses = data, key_file and key_file.parent, reader.header.data, path
+    old, doubt = old_folder.find(name, old_data, [Path(guess) for guess in guesses if guess])
     if key_file is None and old_data and keyring.path and (old_data / KEY_FILE).exists():
         key_file = old_data / KEY_FILE
     source = Keyring.at(key_file) if key_file else keyring
@@ -76,7 +76,11 @@ def restore(
             filler.write_all(reader.pages(), contents.head, progress)
             filler.set_pulse(reader.header.pulse)
             filler.set_secrets(reader.header.secrets)
-            filler.hold(RestoreHold(now(), Recovery(contents.head), choices.accept_loss, lost_key))
+            if old and not (still_served or old_folder.leave_notes(name, old, data, Path(path)) or old_data):
+                doubt = f"an earlier restore may have moved on from {old}, as no note can be kept there"
+            filler.hold(
+                RestoreHold(now(), Recovery(contents.head), choices.accept_loss, lost_key, doubt=doubt)
+            )
         progress("Building the read models", 0, 0)
         read_models.catch_up(store)
         return Restored(store.database.description, contents.head, old, still_served)
@@ -102,7 +106,8 @@ def restore_in_place(
             raise SetupError(f"there is no store in {database.description}", status=2)
         if not force:
             refuse_if_another_copy_is_served(store, read_models, workers)
-        held, old = restore_hold(database), old_folder.find(choices.old_data, ())
+        held, name = restore_hold(database), identity.epoch.store
+        old, doubt = old_folder.find(name, choices.old_data, [data]) if choices.old_data else (None, "")
         lost_key = choices.lost_key or bool(held and held.lost_key)
         given = _read_keys(identity, keyring, lost_key)
         store.upgrade()
@@ -111,12 +116,15 @@ def restore_in_place(
             prepare_folder(data)
             old_folder.copy_stream(old, data)
             old_folder.copy_signing_key([old], data)
+            old_folder.leave_notes(name, old, data)
         is_moved = hold_on(database)
         # A second restore adds to what the first one found, and forgets none of it.
         hold = held or RestoreHold(
             now(), Recovery(store.head()), holds_its_stream=not db and bool(old_folder.last_written(data))
         )
         hold = replace(hold, accept_loss=choices.accept_loss, lost_key=lost_key)
+        if old:  # An operator who has been told of a doubt ends it by naming the right folder.
+            hold = replace(hold, doubt="" if hold.doubt else doubt)
         with database.locked() as session:
             if is_moved:
                 lift_fence(session)

@@ -141,6 +141,8 @@ class _Pass:
             raise GapError(
                 f"the stream was made anew or purged at {extent.created}, so it may lack the time before"
             )
+        if self.hold.doubt:
+            raise GapError(self.hold.doubt)
         if self.hold.holds_its_stream and not self.hold.recovery.events:
             raise GapError("the stream is in the store's own folder, and may have been put back with it")
         await off_loop(self._compare_with_archive)

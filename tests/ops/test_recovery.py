@@ -3,7 +3,7 @@
 import asyncio
 import json
 import shutil
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -21,7 +21,7 @@ from craps.services.store.holds import restore_hold
 from craps.services.store.keyring import Keyring
 from tests.ops.helpers import check_reseeded, check_the_books, craps, killed_at, lose_commits
 from tests.store.house import PASS_LINE, House, code_of
-from tests.support.servers import Backend, run_craps
+from tests.support.servers import Backend, NatsServer, run_craps
 from tests.wallet.bank import ServedBank
 from tests.wallet.play import FIELD, WALLET, full, with_a_wallet
 from tests.worker.caller import STREAM, Caller
@@ -107,6 +107,39 @@ def test_with_its_own_nats_a_withdrawal_and_an_exclusion_outlive_the_store(tmp_p
         witness_sees(backend, len(history) + 1)
     assert "recovered 2 events, up to" in craps("lost", *where(new, db))
     assert {path: path.stat().st_mtime_ns for path in old.rglob("*")} == before
+
+
+async def test_with_its_own_nats_a_second_restore_finds_what_was_played_since_the_first_or_is_held(
+    house, restored, tmp_path
+):
+    @asynccontextmanager
+    async def serving(store):
+        with NatsServer(store.data / "nats") as own:
+            async with running(store, own.url) as worker, calling(own.url) as caller:
+                yield worker, caller
+
+    async def deposit(store, amount):
+        async with serving(store) as (worker, caller):
+            await ready(worker)
+            reply = await caller.must("cashier.ann.deposit", amount=amount)
+            await published(worker)
+        return reply["balance"]
+
+    await deposit(house, 1)
+    house.must("cashier.bob.deposit", amount=1)
+    back_up(house.store, tmp_path / "backup", now())
+    await deposit(house, 1)
+    assert await deposit(restored(house), 10) == 12
+    second = restored(house)
+    assert await deposit(second, 100) == 112
+    moved = shutil.move(second.data / "nats", tmp_path / "elsewhere/nats").parent
+    for third in (restored(house, old_data=house.data), restored(house)):
+        async with serving(third) as (worker, _):
+            await held(worker, "play may have gone on since in")
+    assert str(second.data) in restore_hold(third.store.database).recovery.gap
+    restore_in_place(third.data, third.db, third.keyring, Choices(old_data=moved))
+    assert await deposit(third, 1000) == 1112
+    assert find_losses(third.store, third.read_models).is_whole
 
 
 def test_without_its_stream_a_store_is_held_and_says_why_until_the_loss_is_accepted(

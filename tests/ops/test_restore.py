@@ -5,10 +5,10 @@ import pytest
 from craps.services.followers.relay.claim import RIVAL, Standing
 from craps.services.ops import roll_forward
 from craps.services.ops.backup import back_up
-from craps.services.ops.restore import restore, restore_in_place
+from craps.services.ops.restore import Choices, restore, restore_in_place
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
-from craps.services.store import EventStore
+from craps.services.store import EventStore, opened
 from craps.services.store.holds import restore_hold
 from craps.services.store.keyring import Keyring
 from tests.ops.helpers import (
@@ -183,6 +183,26 @@ def test_a_restore_in_place_goes_by_what_the_last_worker_saw_unless_nats_says_ot
     assert restore_hold(embedded.store.database) is None
     assert in_place(workers=[worker(embedded.store.last_pulse())])  # Our own worker.
     assert in_place() and in_place(workers=[worker("2999")], force=True)
+
+
+def test_a_stream_that_may_be_stale_is_doubted_however_often_it_is_restored(backed_up, embedded, tmp_path):
+    def doubt(name, **choices):
+        data = tmp_path / name
+        restore(
+            backed_up[0], data, None, Keyring(data, None), Choices(**choices), key_file=embedded.keyring.path
+        )
+        with opened(data, None) as (store, _):
+            return restore_hold(store.database).doubt
+
+    (blocks := embedded.data / "nats/jetstream/$G/streams/CRAPS_EVENTS/msgs").mkdir(parents=True)
+    (blocks / "1.blk").touch()
+    assert doubt("first") == doubt("second") == ""  # Nothing was played in the first.
+    shutil.rmtree(tmp_path / "first")
+    assert all(f"since in {tmp_path / 'first'}" in doubt(name) for name in ("first", "third"))
+    (note,) = tmp_path.glob(".craps-*.restores")
+    note.unlink()
+    note.mkdir()  # So that it cannot be written, even by root.
+    assert "no note can be kept" in doubt("fourth") and doubt("fifth", old_data=embedded.data) == ""
 
 
 def test_bad_usage_is_one_line_and_creates_nothing(backed_up, tmp_path):
