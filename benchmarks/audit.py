@@ -13,7 +13,8 @@ from benchmarks.checkpoints import sign_all
 from benchmarks.history import build
 from benchmarks.report import report
 from benchmarks.rig import cpu_seconds
-from craps.services.audit.round_query import answer_round
+from craps.services.audit.round_reader import answer_round
+from craps.services.messages.replies import MAX_REPLY_BYTES
 from craps.services.messages.requests import answer
 from craps.services.messages.round_audit import AskRound
 from craps.services.store import opened
@@ -29,7 +30,7 @@ def query_ms(store, read_models):
     times = []
     for table, number in random.Random(0).choices(rounds, k=500):
         started = time.perf_counter()
-        body = answer(answer_round(store, read_models, AskRound(number), table)).body
+        body = answer(answer_round(store, read_models, AskRound(number), table, MAX_REPLY_BYTES)).body
         times.append(1000 * (time.perf_counter() - started))
         assert b'"problems":[]' in body
     return statistics.median(times), max(times)

@@ -5,7 +5,7 @@ A feature is a package in `features/`. It takes part through whichever of these 
     __init__.py COMMANDS         its rows for the table in `cli/__init__.py`
     queries.py  ANSWERS          the answers to its rows in `messages/queries.py`
     plugin.py   PLUGIN           its jobs, gauges and findings: see `worker/plugin.py`
-    audit.py    TRANSFER_CHECK, SIGNED_LOG    its part in an audit: see `audit/plugin.py`
+    audit.py    TRANSFER_CHECK, SIGNED_LOG    see `audit/store_replay.py` and `audit/signature.py`
 """
 
 from importlib import import_module

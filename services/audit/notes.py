@@ -111,12 +111,22 @@ def sign(text: str, name: str, secrets: Iterable[bytes]) -> str:
     return text + "\n" + "".join(f"— {name} {b64encode(s).decode()}\n" for s in signatures)
 
 
-class Signed(Struct, frozen=True):
-    """What it says is only a claim until `signer` has found a key that you trust."""
+class Note(Struct, frozen=True):
+    """A signed text. What it says is only a claim until `signer` has found a key that you trust."""
 
     head: TreeHead
     body: str
     signatures: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """A checkpoint."""
+        if len(text) > MAX_NOTE_BYTES or not (match := _NOTE.fullmatch(text)):
+            raise NoteError("a checkpoint is an origin, a size and a root, then an empty line and signatures")
+        body, origin, size, root, extensions, signatures = match.groups()[:6]
+        fork = _FORK.search(extensions)
+        head = TreeHead(origin, int(size), b64decode(root), Fork(fork[1], int(fork[2])) if fork else None)
+        return cls(head, body, signatures)
 
     def signer(self, keys: Iterable[VerifierKey]) -> VerifierKey | None:
         """The first of these keys that signed it. As the format requires, other signatures are ignored."""
@@ -136,59 +146,34 @@ class Signed(Struct, frozen=True):
         return f"{self.body}\n{self.signatures}"
 
 
-class Declaration(Signed, frozen=True):
+def declaration_text(origin: str, size: int, digest: bytes) -> str:
+    return f"craps.v1.round is whole\n{origin} at {size}\n{b64encode(digest).decode()}\n"
+
+
+def parse_declaration(text: str) -> Note:
     """The house's word that a file has all of a round. The `root` of its head is the file's digest."""
-
-    @staticmethod
-    def text(origin: str, size: int, digest: bytes) -> str:
-        return f"craps.v1.round is whole\n{origin} at {size}\n{b64encode(digest).decode()}\n"
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        if len(text) > MAX_NOTE_BYTES or not (match := _DECLARATION.fullmatch(text)):
-            raise NoteError("it is not a signed declaration")
-        return cls(TreeHead(match[2], int(match[3]), b64decode(match[4])), match[1], match[5])
-
-
-class Note(Signed, frozen=True):
-    """A signed checkpoint."""
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        match = _NOTE.fullmatch(text) if len(text) <= MAX_NOTE_BYTES else None
-        if not match:
-            raise NoteError("a checkpoint is an origin, a size and a root, then an empty line and signatures")
-        body, origin, size, root, extensions, signatures = match.groups()[:6]
-        fork = _FORK.search(extensions)
-        head = TreeHead(origin, int(size), b64decode(root), Fork(fork[1], int(fork[2])) if fork else None)
-        return cls(head, body, signatures)
-
-    @classmethod
-    def from_saved(cls, text: str) -> Self:
-        """A note that a shell, an editor or a mail program has kept: its line ends may have changed."""
-        return cls.parse("\n".join(line.strip() for line in text.strip().splitlines()) + "\n")
+    if len(text) > MAX_NOTE_BYTES or not (match := _DECLARATION.fullmatch(text)):
+        raise NoteError("it is not a signed declaration")
+    return Note(TreeHead(match[2], int(match[3]), b64decode(match[4])), match[1], match[5])
 
 
 def read_note(path: Path) -> Note:
-    """What `craps checkpoint` printed, with or without --json."""
+    """What `craps checkpoint` printed, with or without --json. Saving may have changed its line ends."""
     try:
-        return Note.from_saved(_read(path, "note"))
+        return Note.parse("".join(line.strip() + "\n" for line in _read(path, "note").strip().splitlines()))
     except NoteError as error:
         raise SetupError(f"{path} is not a checkpoint: {error}", status=2) from None
 
 
 def read_key(given: str) -> VerifierKey:
     """The key itself, or the name of a file that holds it."""
+    is_file = not _KEY.fullmatch(given.strip()) and len(given) < 250 and Path(given).is_file()
     try:
-        return VerifierKey.parse(given)
+        return VerifierKey.parse(_read(Path(given), "key") if is_file else given)
     except NoteError as error:
-        problem = f"--key is neither a verifier key nor a file: {error}"
-    try:
-        if len(given) < 250 and Path(given).is_file():
-            return VerifierKey.parse(_read(Path(given), "key"))
-    except NoteError as error:
-        problem = f"{given} does not hold a verifier key: {error}"
-    raise SetupError(problem, status=2)
+        if is_file:
+            raise SetupError(f"{given} does not hold a verifier key: {error}", status=2) from None
+        raise SetupError(f"--key is neither a verifier key nor a file: {error}", status=2) from None
 
 
 def _read(path: Path, field: str) -> str:

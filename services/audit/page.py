@@ -15,11 +15,9 @@ from ..people import felt
 from ..people.times import zone_name
 from ..runtime.errors import SetupError
 from ..runtime.files import FileKind, opens_with
-from . import players_view, story
 from .players_copy import players_copy
-from .players_view import YOU
-from .results import results
 from .round_record import Checked
+from .story import YOU, PlayersStory, Step, Story, when
 
 MAX_STEPS: Final = 5000
 _MAX_CHIPS: Final = 200_000  # Each step lists the whole layout.
@@ -28,49 +26,38 @@ PAGE_FILE: Final = FileKind("round's page", opens_with(rb"\s*<!doctype html>.*<t
 
 def render(checked: Checked, player: str | None = None, tz: str = "UTC", name: str | None = None) -> str:
     """With a `player` it is their copy. `name` is the table's name now, if that is known."""
-    if player is not None:
-        checked = players_view.addressed(players_copy(checked, player))
-    steps, players = story.tell(checked), results(checked.events)
-    own = next((result for result in players if player and result.player == YOU), None)
-    shown = players_view.own_steps(steps) if own else steps
-    if len(shown) > MAX_STEPS or sum(len(step.bets) for step in shown) > _MAX_CHIPS:
+    story = Story(checked) if player is None else PlayersStory(players_copy(checked, player))
+    checked, steps = story.checked, list(story.own_steps()) if type(story) is PlayersStory else story.steps
+    if len(steps) > MAX_STEPS or sum(len(step.bets) for step in steps) > _MAX_CHIPS:
         raise SetupError("the round is too long to draw on one page: use --export or --json")
     record, labels = checked.record, checked.opened.labels if checked.opened else {}
-    thrown, proofs = [step.rolled for step in steps if step.rolled], story.roll_proofs(checked, steps)
+    thrown = zip((step.rolled for step in story.steps if step.rolled), story.proofs, strict=True)
     assets = files(__package__)
     style = felt.style() + (assets / "page.css").read_text("utf-8")
     script = felt.script() + (assets / "page.js").read_text("utf-8")
-    ended = next((event for event in checked.events if type(event) is ev.RoundEnded), None)
-    colours = {result.player: index % 16 for index, result in enumerate(players)}
+    colours = {result.player: index % 16 for index, result in enumerate(story.results)}
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
     )
     environment.filters |= {
         "money": checked.money,
         "signed": lambda amount: checked.money(amount, signed=True).replace("-", "−"),
-        "time": lambda at: story.when(at, tz),
+        "time": lambda at: when(at, tz),
     }
     environment.policies["json.dumps_kwargs"] = {}  # Unsorted: the rules have an order.
     return environment.from_string((assets / "page.j2").read_text("utf-8")).render(
-        checked=checked,
-        started=next((event for event in checked.events if type(event) is ev.RoundStarted), None),
-        ended=ended,
-        steps=shown,
-        every_step=steps,
-        name=name or labels.get("name") or record.table,
-        rolls=[(one, _derived(one, ended), proof) for one, proof in zip(thrown, proofs, strict=True)],
-        players=players,
-        colours=colours,
-        own=own,
         story=story,
-        view=players_view,
+        steps=steps,
+        name=name or labels.get("name") or record.table,
+        rolls=[(one, _derived(one, story.ended), proof) for one, proof in thrown],
+        colours=colours,
         zone=zone_name(tz),
         drawn={
             "rules": msgspec.to_builtins(checked.opened.rules) if checked.opened else None,
-            "steps": [_drawing(step) for step in shown],
+            "steps": [_drawing(step) for step in steps],
             "decimals": record.currency.decimals if record.currency else 0,
             "colours": colours,
-            "you": YOU if own else None,
+            "you": None if player is None else YOU,
         },
         style=Markup(style),
         script=Markup(script),
@@ -97,7 +84,7 @@ def _derived(rolled: ev.DiceRolled, ended: ev.RoundEnded | None) -> tuple[int, i
     return rolled.dice_from(seed) if seed else None
 
 
-def _drawing(step: story.Step) -> dict[str, Any]:
+def _drawing(step: Step) -> dict[str, Any]:
     """What the felt's `draw` takes: the bets that stand after the step, and those that it settled."""
     stayed = {event.bet_id for event in step.settled if event.stays}
     standing = [_chips(bet) for bet in step.bets if bet.bet_id not in stayed]

@@ -19,10 +19,9 @@ from ..runtime.errors import DamageError, SetupError
 from ..runtime.files import FileKind, opens_with
 from ..store import UnknownFormatError
 from .notes import VerifierKey
-from .plugin import Attestation
 from .resaved import as_stored, opening_as_stored
 from .round_record import UNREADABLE, Checked, Record, check
-from .signature import check_signature
+from .signature import Attestation, check_signature
 
 FORMAT: Final = "craps.v1.round"
 EXPORT_FILE: Final = FileKind("export", opens_with(rb'\{\s*"format": "craps\.v1\.round"'))

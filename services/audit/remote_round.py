@@ -7,12 +7,11 @@ from typing import Any
 import msgspec
 
 from ..client import Client, Refused
-from ..messages.checkpoints import MAX_INCLUSIONS, Checkpoint, Inclusion, Inclusions
+from ..messages.checkpoints import MAX_INCLUSIONS, Inclusion, Inclusions
 from ..people.money import Currency
-from .notes import Declaration, Note
-from .plugin import Attestation
+from .notes import Note, parse_declaration
 from .round_record import Checked, Record, check
-from .signature import NOT_COVERED, versions_to_prove
+from .signature import NOT_COVERED, Attestation, versions_to_prove
 
 
 async def _ask(craps: Client, *query: str, **body: object) -> dict[str, Any]:
@@ -21,12 +20,18 @@ async def _ask(craps: Client, *query: str, **body: object) -> dict[str, Any]:
 
 async def fetch_round(
     craps: Client, table: str, round: int, wait_seconds: float, player: str | None, *, declared: bool
-) -> tuple[Checked, Attestation | str, str | None, Declaration | str]:
+) -> tuple[Checked, Attestation | str, str | None, Note | str]:
     """The round, its attestation, its table's name and its declaration. A str says why one is missing."""
     record = await _fetch_record(craps, table, round)
     attestation = await _fetch_attestation(craps, record, wait_seconds)
-    declaration = await _fetch_declaration(craps, record, player) if declared else "it was not asked for"
-    return check(record), attestation, (await _ask(craps, "table", table))["labels"].get("name"), declaration
+    declaration: Note | str = "it was not asked for"
+    try:
+        if declared:
+            asked = {"round": round, "through": max(record.states), "player": player}
+            declaration = parse_declaration((await _ask(craps, "declaration", table, **asked))["note"])
+    except Refused as refusal:
+        declaration = refusal.message
+    return check(record), attestation, (await craps.table(table)).labels.get("name"), declaration
 
 
 async def _fetch_record(craps: Client, table: str, round: int) -> Record:
@@ -45,20 +50,11 @@ async def _fetch_record(craps: Client, table: str, round: int) -> Record:
     return Record(table, round, states.pop(1), states, links, currency)
 
 
-async def _fetch_declaration(craps: Client, record: Record, player: str | None) -> Declaration | str:
-    asked = {"round": record.round, "through": max(record.states), "player": player}
-    try:
-        return Declaration.parse((await _ask(craps, "declaration", record.table, **asked))["note"])
-    except Refused as refusal:
-        return refusal.message
-
-
-async def _fetch_attestation(craps: Client, record: Record, wait_seconds: float = 0) -> Attestation | str:
-    """The round's attestation, or else why it has none."""
+async def _fetch_attestation(craps: Client, record: Record, wait_seconds: float) -> Attestation | str:
     versions, deadline = versions_to_prove(record), time.monotonic() + wait_seconds
     while True:
         try:
-            latest = msgspec.convert(await _ask(craps, "checkpoint"), Checkpoint)
+            latest = await craps.checkpoint()
         except Refused as refusal:
             return refusal.message
         size = Note.parse(latest.note).head.size

@@ -6,23 +6,56 @@ for a player's copy or for the currency. The house's signed declaration does tho
 
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from pathlib import Path
 from typing import Final
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..messages.checkpoints import Inclusion
+from ..plugins import provided
 from ..runtime.errors import SetupError
 from ..store import EventStore
 from ..store.event_store import table_stream
 from ..store.hash_chain import link_of
 from . import merkle
-from .notes import Declaration, Note, NoteError, Signed, VerifierKey
-from .plugin import Attestation, signed_log
+from .notes import Note, NoteError, VerifierKey, declaration_text, parse_declaration
 from .round_record import Checked, Record, Signature
 
 EXPORT_WAIT_SECONDS: Final = 5
 NOT_COVERED: Final = "the latest checkpoint is from before the round's last event"
+
+
+class Attestation(Struct, frozen=True):
+    """A checkpoint, the key that signed it, and the proofs that a round's events are in its tree."""
+
+    checkpoint: str
+    key: str
+    inclusion: list[Inclusion]
+    declaration: str | None = None
+
+
+class SignedLog:
+    """What a feature adds to an audit, as it is where nothing signs."""
+
+    def latest(self, store: EventStore) -> tuple[str | None, str | None, str | None]:
+        """The last checkpoint that a store holds, the key that it names, and why its signer has stopped."""
+        return None, None, None
+
+    def attest(
+        self, store: EventStore, stream: str, versions: list[int], wait_seconds: float
+    ) -> Attestation | str:
+        """Proofs of these events, or else why there are none."""
+        return "this build does not sign"
+
+    def sign(self, data: Path, text: str, key: str) -> str:
+        """The text as a note that `key` has signed. SetupError unless that key's secret is at hand."""
+        raise SetupError("this build does not sign")
+
+
+def signed_log() -> SignedLog:
+    return next(iter(provided("audit", "SIGNED_LOG")), SignedLog())
 
 
 def versions_to_prove(record: Record) -> list[int]:
@@ -36,16 +69,16 @@ def attest(store: EventStore, record: Record, wait_seconds: float = 0) -> Attest
     return signed_log().attest(store, table_stream(record.table), versions_to_prove(record), wait_seconds)
 
 
-def declare(checked: Checked, sign: Callable[[str, str], str]) -> Declaration | str:
+def declare(checked: Checked, sign: Callable[[str, str], str]) -> Note | str:
     """The round's declaration, or else why it has none. `sign` gets its text and the checkpoint's key."""
     signature = checked.signature
     if checked.verdict == "failed":
         return "the round fails its checks"
     if not (signature.key and signature.origin and signature.size):
         return signature.reason or NOT_COVERED
-    text = Declaration.text(signature.origin, signature.size, _digest(checked.record))
+    text = declaration_text(signature.origin, signature.size, _digest(checked.record))
     try:
-        return Declaration.parse(sign(text, signature.key))
+        return parse_declaration(sign(text, signature.key))
     except SetupError as error:
         return str(error)
 
@@ -72,13 +105,13 @@ def check_signature(
 
 def _signature(record: Record, attestation: Attestation, trusted: Sequence[VerifierKey]) -> Signature:
     """NoteError says why it does not hold. A player's copy has only a declaration."""
-    notes: dict[str, Signed] = {}
+    notes: dict[str, Note] = {}
     try:
         named = VerifierKey.parse(attestation.key)
         if not record.player:
             notes["checkpoint"] = Note.parse(attestation.checkpoint)
         if record.player or attestation.declaration is not None:
-            notes["declaration"] = Declaration.parse(attestation.declaration or "")
+            notes["declaration"] = parse_declaration(attestation.declaration or "")
     except NoteError as error:
         raise NoteError(f"its checkpoint, declaration or key is damaged: {error}") from None
     for what, note in notes.items():
@@ -86,7 +119,7 @@ def _signature(record: Record, attestation: Attestation, trusted: Sequence[Verif
             raise NoteError(f"its {what} is not signed by the key that it names, {named}")
         if not (signer := note.signer(trusted or [named])):
             raise NoteError(f"its {what} is signed by {named}, and not by the key given")
-        if type(note) is Note:
+        if what == "checkpoint":
             _check_inclusion(record, note, attestation.inclusion)
         elif note.head.root != _digest(record):
             raise NoteError("it is not the file that the house declared: something was changed or taken out")

@@ -2,30 +2,23 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
-from typing import Any, Final, get_args
+from typing import Any, Final, Protocol, get_args
 
 from ...domain import events as ev
 from ...domain.account import state as accounts
 from ...domain.account.state import Account
+from ...domain.dice import STALE_PERIODS, SeedOrigin, period_of
 from ...domain.events import AccountEvent, Event, TableEvent
 from ...domain.events.wallet import AnyWalletEvent
 from ...domain.postings import Movement, bankroll_changed
-from ...domain.replay.inference import (
-    Finding,
-    first_difference,
-    redo,
-    redo_cashier,
-    redo_opening,
-    step_at,
-    unexplained,
-)
+from ...domain.replay import inference
+from ...domain.replay.inference import Finding, first_difference, unexplained
+from ...domain.replay.round import check_dice
 from ...domain.table.state import Table, evolve
+from ..plugins import provided
 from ..store.event_store import account_stream, shared_rules, table_stream
 from ..store.identity import Identity
-from .dice import DiceCheck
-from .plugin import transfer_check
-from .receipts import ReceiptCheck
-from .snapshots import SnapshotCheck
+from .copies import Found, Problem, ReceiptCheck, SnapshotCheck
 
 _OF_WALLETS: Final = frozenset(get_args(AnyWalletEvent))
 _OF_DICE: Final = frozenset({ev.DiceRolled, ev.DiceForced, ev.RoundEnded})
@@ -58,19 +51,82 @@ def movements(step: Iterable[Any]) -> dict[str, Movement]:
     return moved
 
 
+class TransferCheck(Protocol):
+    """A feature's. It follows an outside wallet's transfers through a replay of the whole store."""
+
+    compared: int
+
+    def resume(self, account: Account) -> None: ...
+    def step(self, step: Sequence[TableEvent]) -> None: ...
+    def see(self, event: Event) -> None: ...
+    def finish(self) -> None: ...
+    def notes(self) -> list[str]: ...
+
+
+class DiceCheck:
+    """Each seed against its commitment and the rolls that were held for it, and each excuse for none."""
+
+    def __init__(self, identity: Identity, found: Callable[[ev.Event, Finding], None]) -> None:
+        self._identity, self._found = identity, found
+        self._rolls: dict[tuple[str, int], list[ev.DiceRolled]] = {}
+        self.rounds = self.rolls = self.proved = self._lost = self._forced = 0
+
+    def see(self, table: Table, event: ev.TableEvent) -> None:
+        """`table` is as it was before the event."""
+        if type(event) is ev.DiceRolled:
+            self.rolls += 1
+            if event.forced:
+                self._forced += 1
+            elif table.dice_source == "fair":
+                self._rolls.setdefault((event.table, event.round), []).append(event)
+        elif type(event) is ev.RoundEnded:
+            self.rounds += 1
+            for finding in self._ended(table, event):
+                self._found(event, finding)
+        elif type(event) is ev.DiceForced and not self._identity.mode.test:
+            self._found(event, Finding(event.version, "dice were forced, and this is not a test store"))
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._lost:
+            notes.append(f"{self._lost} rolls cannot be checked: their seeds were lost")
+        if self._identity.mode.test:
+            notes.append(f"this is a test store: {self._forced} rolls were forced, and prove nothing")
+        return notes
+
+    def _ended(self, table: Table, ended: ev.RoundEnded) -> list[Finding]:
+        layout, rolls = table.layouts[ended.round], self._rolls.pop((ended.table, ended.round), ())
+        origin = layout.seed_origin
+        if origin is None:
+            return []
+        if ended.server_seed is None:
+            self._lost += len(rolls)
+            withheld = Finding(ended.version, "its seed is withheld, with no restore and no retired key")
+            return [] if self._is_spent(origin) else [withheld]
+        self.proved += len(rolls)
+        findings = check_dice(layout.commitment, rolls, ended)
+        is_fresh = -1 <= period_of(ended.at) - origin.period < STALE_PERIODS
+        if ended.reason == "reseeded" and is_fresh and not self._is_spent(origin):
+            findings.append(Finding(ended.version, "it was reseeded with no restore and no retired key"))
+        return findings
+
+    def _is_spent(self, origin: SeedOrigin) -> bool:
+        identity = self._identity
+        return origin.key in identity.retired or origin.epoch not in map(str, identity.epochs[-1:])
+
+
 class StoreReplay:
     """A second copy of every aggregate, fed the store's rows in order. `report` is told what is wrong."""
 
-    def __init__(
-        self, identity: Identity, snapshots: SnapshotCheck | None, report: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, identity: Identity, snapshots: SnapshotCheck | None, report: Problem) -> None:
         self._snapshots, self._report = snapshots, report
         self.tables: dict[str, Table] = {}
         self.accounts: dict[str, Account] = {}
         self.lost: set[str] = set()  # Streams whose state cannot be followed any further.
         self.brought_in = 0  # Deposits and funding, less withdrawals and skims.
         self.dice = DiceCheck(identity, self._found)
-        self.wallet = transfer_check(self._wrong) if identity.mode.wallet else None
+        wallets: list[Callable[[Found], TransferCheck]] = provided("audit", "TRANSFER_CHECK")
+        self.wallet = wallets[0](self._wrong) if identity.mode.wallet and wallets else None
         self.receipts = ReceiptCheck(None if self.wallet else self.accounts, self._wrong, report)
         self._last: Any = None  # The last event of the latest step at a table,
         self._due: dict[str, Movement] = {}  # and the movements of that step that no account has shown yet.
@@ -86,27 +142,26 @@ class StoreReplay:
         """A run of one table's events, with no other row between them."""
         done, count = 0, len(events)
         while done < count:
-            step = step_at(events, done) if count > 1 else events
+            step = inference.step_at(events, done) if count > 1 else events
             done += len(step)
             if self._due:
                 self._miss_movements()
             moved = movements(step)
-            table = (
-                None if stream in self.lost else self._play(step, self.account if moved else self._as_read)
-            )
+            account_of = self.account if moved else self._as_read
+            table = None if stream in self.lost else self._play(step, account_of)
             self._last, self._due = step[-1], moved.copy()
             if step[0].cause is not None:
                 self.receipts.expect(step[0], len(step), table.vault if table else None, moved)
             if self.wallet:
                 self.wallet.step(step)
-            if table and self._snapshots and stream in self._snapshots.waiting:
+            if table and self._snapshots:
                 self._snapshots.reached(stream, table)
 
     def _play(self, step: Sequence[Any], account_of: Callable[[str], Account]) -> Table | None:
         first = step[0]
         table = self.tables.get(first.table)
         try:
-            given = redo(table, step, account_of) if table else redo_opening(step)
+            given = inference.redo(table, step, account_of) if table else inference.redo_opening(step)
             finding = None if given == step else first_difference(step, given)
         except Exception as error:
             finding = unexplained(first, error)
@@ -131,9 +186,7 @@ class StoreReplay:
         return table
 
     def account_event(self, stream: str, event: AccountEvent) -> None:
-        account = self.accounts.get(event.player)
-        if account is None:
-            account = self.accounts[event.player] = Account(event.player)
+        account = self.accounts[event.player] = self.account(event.player)
         if type(event) is ev.BankrollChanged:
             self._movement(account, event)
         elif type(event) is ev.StakesChanged:
@@ -146,7 +199,7 @@ class StoreReplay:
             accounts.evolve(account, event)
         except ValueError as error:
             self._found(event, unexplained(event, error))
-        if self._snapshots and stream in self._snapshots.waiting:
+        if self._snapshots:
             self._snapshots.reached(stream, account)
 
     def _movement(self, account: Account, event: ev.BankrollChanged) -> None:
@@ -191,7 +244,7 @@ class StoreReplay:
 
     def _cashier(self, account: Account, event: AccountEvent) -> None:
         try:
-            self._found(event, first_difference([event], redo_cashier(account, event)))
+            self._found(event, first_difference([event], inference.redo_cashier(account, event)))
         except Exception as error:
             self._found(event, unexplained(event, error))
         if self.wallet and type(event) in _CROSSINGS:
@@ -206,20 +259,15 @@ class StoreReplay:
         if self.wallet:
             self.wallet.finish()
 
-    def finish(self) -> None:
+    def finish(self) -> tuple[int, int]:
+        """Gives the money in bankrolls, and in vaults."""
         self.end_command()
-        held = self.in_bankrolls + self.in_vaults
-        if held != self.brought_in and not self.lost:
+        in_bankrolls = sum(account.balance for account in self.accounts.values())
+        in_vaults = sum(table.vault for table in self.tables.values())
+        if (held := in_bankrolls + in_vaults) != self.brought_in and not self.lost:
             brought = f"{self.brought_in} was brought in and not taken out"
             self._report("money", f"bankrolls and vaults hold {held}, and {brought}")
-
-    @property
-    def in_bankrolls(self) -> int:
-        return sum(account.balance for account in self.accounts.values())
-
-    @property
-    def in_vaults(self) -> int:
-        return sum(table.vault for table in self.tables.values())
+        return in_bankrolls, in_vaults
 
     def _wrong(self, event: Event, message: str) -> None:
         self._found(event, Finding(event.version, message))

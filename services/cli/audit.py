@@ -10,13 +10,12 @@ from msgspec.structs import asdict, replace
 
 from ...domain.commands import MAX_AMOUNT, NAME_PATTERN
 from ..audit import proof
-from ..audit.notes import Declaration, VerifierKey, read_key, read_note
+from ..audit.notes import Note, VerifierKey, read_key, read_note
 from ..audit.players_copy import players_copy
-from ..audit.plugin import Attestation, signed_log
 from ..audit.results import Bankroll, bankrolls
 from ..audit.round_reader import audit_round, table_name
 from ..audit.round_record import Checked
-from ..audit.signature import EXPORT_WAIT_SECONDS, attest, check_signature, declare
+from ..audit.signature import EXPORT_WAIT_SECONDS, Attestation, attest, check_signature, declare, signed_log
 from ..runtime.files import write_file
 from ..store import opened
 from .connection import Server
@@ -124,9 +123,7 @@ def _print(checked: Checked, players: list[Bankroll], json: bool, tz: str) -> No
         terminal.print_round(checked, players, tz)
 
 
-def _export(
-    path: Path, checked: Checked, attestation: Attestation | str, declaration: Declaration | str
-) -> None:
+def _export(path: Path, checked: Checked, attestation: Attestation | str, declaration: Note | str) -> None:
     """A str is the reason why there is none."""
     if checked.record.player and checked.verdict == "failed":
         fail("a round that fails its checks has no player's export: export it without --player")

@@ -12,8 +12,7 @@ from craps.domain.errors import Refusal
 from craps.projections.player_rounds import AskRounds, rounds
 from craps.services.audit import proof
 from craps.services.audit.results import Bankroll, bankrolls, results
-from craps.services.audit.round_query import answer_record, answer_round
-from craps.services.audit.round_reader import audit_round
+from craps.services.audit.round_reader import answer_record, answer_round, audit_round
 from craps.services.messages.requests import answer
 from craps.services.messages.round_audit import AskRound
 from tests.audit.house import GameHouse, Intruder, play_at_random

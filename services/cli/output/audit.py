@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 from rich.text import Text
 
 from ....domain import events as ev
-from ...audit import players_view, story
 from ...audit.results import Bankroll, Result, results
 from ...audit.round_record import Checked
+from ...audit.story import PlayersStory, Step, Story, when
 from ...people.money import show_money
 from ...people.times import zone_name
 from ..output import Figure, columns, printable, say
@@ -36,7 +36,7 @@ def as_json(checked: Checked, players: list[Bankroll]) -> dict[str, Any]:
         "verdict": checked.outcome,
         "problems": checked.problems,
         "dice": checked.dice,
-        "rolls": story.roll_proofs(checked, story.tell(checked)),
+        "rolls": Story(checked).proofs,
         "signature": checked.signature,
         "currency": record.currency,
         "results": [sure(result) for result in _results(checked)],
@@ -59,16 +59,15 @@ def _say(*parts: str | tuple[str, str]) -> None:
 def print_round(checked: Checked, players: list[Bankroll], tz: str = "UTC") -> None:
     record, opened, events = checked.record, checked.opened, checked.events
     about = f"  {opened.rulebook} rulebook, {opened.dice_source} dice" if opened else ""
-    day = f", {story.when(events[0].at, tz)[:10]} {zone_name(tz)}" if events else ""
+    day = f", {when(events[0].at, tz)[:10]} {zone_name(tz)}" if events else ""
     currency = f", in {record.currency.code}" if record.currency else ""
     _say((f"Round {record.round} at {record.table}", "bold"), about, day, currency)
     if record.player:
-        addressed = players_view.addressed(checked)
-        dice = players_view.dice_verdict(addressed, story.tell(addressed))
+        dice = PlayersStory(checked).dice_verdict()
         _say((f"{dice.title}.", "bold"), f" {dice.text}")
     _say()
-    steps = story.tell(checked)
-    _print_steps(steps, checked, tz)
+    story = Story(checked)
+    _print_steps(story.steps, checked, tz)
     if players and checked.totals != "none":
         _print_results(checked, players)
     _say()
@@ -79,17 +78,16 @@ def print_round(checked: Checked, players: list[Bankroll], tz: str = "UTC") -> N
             _say(("Seed        ", "dim"), event.server_seed)
     _say(("Last link   ", "dim"), record.last_link)
     _say()
-    _say((checked.outcome, _STYLES[checked.outcome]), f": {story.about_record(checked)}")
+    _say((checked.outcome, _STYLES[checked.outcome]), f": {story.about_record()}")
     for problem in checked.problems:
         _say("  ", (problem, "red"))
     if checked.verdict != "failed":
-        _say(story.about_dice(checked, steps))
-        for about_it in (story.about_signature, story.about_totals, story.about_copy):
-            if text := about_it(checked):
+        for text in (story.about_dice(), story.about_signature(), story.about_totals(), story.about_copy()):
+            if text:
                 _say(text)
 
 
-def _print_steps(steps: list[story.Step], checked: Checked, tz: str) -> None:
+def _print_steps(steps: list[Step], checked: Checked, tz: str) -> None:
     """Of a very long round: its start, its end, and the step with the first problem."""
     lines, printed, skipped = sum(len(step.lines) for step in steps), 0, 0
     for step in steps:
@@ -103,7 +101,7 @@ def _print_steps(steps: list[story.Step], checked: Checked, tz: str) -> None:
         printed, skipped = printed + skipped + len(step.lines), 0
 
 
-def _print_step(step: story.Step, checked: Checked, tz: str) -> None:
+def _print_step(step: Step, checked: Checked, tz: str) -> None:
     notes = [f"by {step.by}"] if step.rolled or step.by.startswith("the ") else []
     if step.actor is not None:
         notes.append(f"actor “{step.actor}”")
@@ -114,7 +112,7 @@ def _print_step(step: story.Step, checked: Checked, tz: str) -> None:
         style = "red" if line.version == wrong else "bold" if step.rolled and line is main else ""
         change = f"  {checked.money(line.change, signed=True)}" if line.change else ""
         _say(
-            (f"{'' if index else story.when(step.at, tz)[11:]:8} {f'v{line.version}':>7}  ", "dim"),
+            (f"{'' if index else when(step.at, tz)[11:]:8} {f'v{line.version}':>7}  ", "dim"),
             (line.text, style),
             (change, "green" if line.change > 0 else "yellow"),
             (f"  ({', '.join(notes)})" if notes and line is main else "", "dim"),

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Final
 
 from ....domain.clock import seconds_between
-from ...audit.plugin import Attestation, SignedLog
-from ...audit.signature import NOT_COVERED
+from ...audit.signature import NOT_COVERED, Attestation, SignedLog
 from ...runtime.clock import now
 from ...runtime.errors import DamageError
 from ...store import EventStore

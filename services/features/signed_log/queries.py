@@ -12,7 +12,7 @@ from ....domain.errors import Refusal
 from ....projections.requests import Ask
 from ...audit.notes import Note, NoteError
 from ...audit.players_copy import players_copy
-from ...audit.round_query import read_indexed
+from ...audit.round_reader import read_indexed
 from ...audit.round_record import check
 from ...audit.signature import attest, check_signature, declare
 from ...followers.relay.outbox import lag_seconds

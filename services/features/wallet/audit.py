@@ -9,8 +9,8 @@ from typing import Final
 from ....domain import events as ev
 from ....domain.account.state import Account
 from ....domain.events import Cause, Event, TableEvent
-from ...audit.plugin import Found, TransferCheck
-from ...audit.store_replay import GAINS
+from ...audit.copies import Found
+from ...audit.store_replay import GAINS, TransferCheck
 
 
 class WalletCheck:

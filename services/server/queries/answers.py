@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ....projections.model import Query, ReadModel
-from ...audit.round_query import answer_record, answer_round
+from ...audit.round_reader import answer_record, answer_round
 from ...messages.round_audit import AskRound, RoundAudit, RoundRecord
 from ...plugins import provided
 from .feed import feed, table_events
