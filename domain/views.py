@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
+from . import meanings
 from .account.limits import PERIODS
 from .account.state import Account
 from .bets.bet import Bet
@@ -11,25 +12,7 @@ from .bets.bet import Progress as Progress
 from .clock import Time
 from .dice import Dice
 from .events import DiceSource, LimitKind, Period, Seat
-from .meanings import (
-    Deadline,
-    Draining,
-    HopDice,
-    Kind,
-    MaxBet,
-    MinBet,
-    Number,
-    PlayerName,
-    Point,
-    RulebookName,
-    Shooter,
-    Stake,
-    TableLabels,
-    TableName,
-    Vault,
-    Working,
-    means,
-)
+from .meanings import means
 from .rulebooks.rules import Rules
 from .table.layout import Layout
 from .table.state import Status, Table
@@ -45,12 +28,12 @@ class NextRound(Struct, frozen=True, gc=False):
 class BetView(Struct, frozen=True, gc=False):
     """A bet on a layout."""
 
-    player: PlayerName
-    kind: Kind
-    number: Number
-    dice: HopDice
-    stake: Stake
-    working: Working
+    player: meanings.PlayerName
+    kind: meanings.Kind
+    number: meanings.Number
+    dice: meanings.HopDice
+    stake: meanings.Stake
+    working: meanings.Working
     removable: Annotated[bool, means("Whether the rules let it be taken down now.")] = False
     off: Annotated[bool, means("Whether the next roll can neither win nor lose it.")] = False
     progress: Annotated[Progress | None, means("For a side bet that spans rolls; otherwise null.")] = None
@@ -64,14 +47,14 @@ class LayoutView(Struct, frozen=True, gc=False):
     ]
     round: Annotated[int | None, means("The open round; null if there is none.")]
     rolls: Annotated[int, means("How many rolls the round has had.")]
-    point: Point
-    shooter: Shooter
+    point: meanings.Point
+    shooter: meanings.Shooter
     bets_closed: Annotated[bool, means("The dealer has closed the bets.")]
     commitment: Annotated[
         str | None,
         means("SHA-256 of the round's secret seed. Null with dealer's dice, or with no round open."),
     ]
-    deadline: Deadline
+    deadline: meanings.Deadline
     bets: Annotated[list[BetView], means("Every bet on it.")]
     now: Annotated[Time | None, means("The server's time, to count down by.")] = None
     rollable_at: Annotated[
@@ -88,16 +71,10 @@ def bet_view(table: Table, layout: Layout, bet: Bet) -> BetView:
     rules = table.rules
     way = rules.bets[bet.kind].way
     may_change = rules.take_down and table.stopped_at is None and not layout.bets_closed
+    removable = may_change and not way.is_contract(bet, layout.point, layout.hand)
+    off, progress = way.is_off(rules, bet, layout.point), way.progress(bet, layout.hand)
     return BetView(
-        player=bet.player,
-        kind=bet.kind,
-        number=bet.number,
-        dice=bet.dice,
-        stake=bet.stake,
-        working=bet.working,
-        removable=may_change and not way.is_contract(bet, layout.point, layout.hand),
-        off=way.is_off(rules, bet, layout.point),
-        progress=way.progress(bet, layout.hand),
+        bet.player, bet.kind, bet.number, bet.dice, bet.stake, bet.working, removable, off, progress
     )
 
 
@@ -136,23 +113,23 @@ def layout_view(
 class TableView(Struct, frozen=True):
     """`layout` is null at a solo table, where each player has their own."""
 
-    table: TableName
+    table: meanings.TableName
     status: Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
-    rulebook: RulebookName
+    rulebook: meanings.RulebookName
     rules: Annotated[Rules, means("All of the table's rules.")]
-    labels: TableLabels
+    labels: meanings.TableLabels
     dice_source: Annotated[
         DiceSource,
         means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
     ]
-    min_bet: MinBet
-    max_bet: MaxBet
-    vault: Vault
+    min_bet: meanings.MinBet
+    max_bet: meanings.MaxBet
+    vault: meanings.Vault
     seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")]
     layout: Annotated[
         LayoutView | None, means("The shared layout; null at a solo table, where each player has their own.")
     ]
-    draining: Draining = False
+    draining: meanings.Draining = False
 
 
 def table_view(table: Table, now: Time | None = None) -> TableView:

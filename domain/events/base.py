@@ -5,9 +5,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from ..clock import Time
-from ..meanings import (
-    means,
-)
+from ..meanings import means
 
 
 class Cause(Struct, frozen=True, omit_defaults=True, gc=False):

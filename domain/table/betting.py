@@ -163,23 +163,9 @@ def place(
         except Refusal as refusal:
             refusal.details["index"] = index
             raise
-        version = table.version + len(decision.events) + 1
-        placed = ev.BetPlaced(
-            version=version,
-            at=decision.at,
-            cause=decision.cause,
-            table=table.name,
-            round=layout.round,
-            player=player,
-            kind=name[0],
-            number=name[1],
-            dice=name[2],
-            bet_id=bet.bet_id if bet else version,
-            amount=wager.amount,
-            fee=fee,
-            liability_change=change,
-            limits=decision.changed_limits(layout),
-        )
+        stamp, limits = decision.stamp(), decision.changed_limits(layout)
+        bet_id = bet.bet_id if bet else stamp[0]
+        placed = ev.BetPlaced(*stamp, layout.round, player, *name, bet_id, wager.amount, fee, change, limits)
         decision.events.append(placed)
         decision.staked += wager.amount + fee
         if index < last:

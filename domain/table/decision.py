@@ -1,17 +1,17 @@
 """The steps that all of a table's decisions share: starting and ending a round, and settling a bet."""
 
 from collections.abc import Callable, Iterable
-from typing import Final
+from typing import Concatenate, Final, ParamSpec, cast
 
 from msgspec import UNSET, Struct
 
 from .. import events as ev
 from ..account.state import Account, unknown_player
-from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Verdict
+from ..bets.bet import FORFEITED, NEW_HAND, RETURNED, Bet, Outcome, Verdict
 from ..bets.payouts import commission_to_return, liability_of, payment
 from ..clock import Time, later
 from ..commands import Command, Expect
-from ..dice import SeedOrigin, Seeds, commitment_to
+from ..dice import Dice, SeedOrigin, Seeds, commitment_to
 from ..errors import Refusal
 from ..events import Cause, EndReason, Seat, TableEvent
 from ..rulebooks.rules import RULES_VERSION
@@ -23,6 +23,8 @@ MAX_CHANGES_PER_ROLL: Final = 100  # Each roll allows so many more.
 
 # The refusals that a round which has just expired would explain.
 _LAYOUT_IS_GONE: Final = {"layout_changed", "nothing_to_roll", "no_such_bet", "wrong_phase", "needs_line_bet"}
+
+_Fields = ParamSpec("_Fields")
 
 
 class Decision(Struct, gc=False):
@@ -62,8 +64,18 @@ class Decision(Struct, gc=False):
         return self.events
 
     def stamp(self) -> tuple[int, Time, Cause | None, str]:
-        """The fields that the next event starts with. The commonest spell them out, which is faster."""
+        """The fields that the next event starts with."""
         return self.table.version + len(self.events) + 1, self.at, self.cause, self.table.name
+
+    def add(
+        self,
+        kind: Callable[Concatenate[int, Time, Cause | None, str, _Fields], TableEvent],
+        /,
+        *args: _Fields.args,
+        **fields: _Fields.kwargs,
+    ) -> None:
+        """Add an event, given the fields that follow its stamp."""
+        self.events.append(kind(*self.stamp(), *args, **fields))
 
     def new_deadline(self) -> Time | None:
         rules = self.table.rules
@@ -108,20 +120,13 @@ class Decision(Struct, gc=False):
             seed = self.seeds.seed(origin, table.name, number)
             assert seed is not None
             commitment = commitment_to(seed)
-        previous_round = previous.round if previous else None
-        carried = tuple(previous.bets.values()) if previous else ()
-        point = previous.point if previous else None
-        hand = previous.hand if previous else NEW_HAND if player else table.hand
         started = ev.RoundStarted(
-            version=table.version + len(self.events) + 1,
-            at=self.at,
-            cause=self.cause,
-            table=table.name,
+            *self.stamp(),
             round=number,
             player=player,
-            previous_round=previous_round,
-            carried=carried,
-            point=point,
+            previous_round=previous.round if previous else None,
+            carried=tuple(previous.bets.values()) if previous else (),
+            point=previous.point if previous else None,
             shooter=shooter,
             min_bet=table.min_bet,
             max_bet=table.max_bet,
@@ -129,7 +134,7 @@ class Decision(Struct, gc=False):
             deadline=self.new_deadline(),
             seed_origin=origin,
             seats=seats,
-            hand=hand,
+            hand=previous.hand if previous else NEW_HAND if player else table.hand,
             held=held,
             rules_version=self.rules_version,
         )
@@ -139,18 +144,7 @@ class Decision(Struct, gc=False):
     def end_round(self, layout: Layout, reason: EndReason, note: str | None = None) -> None:
         table, origin = self.table, layout.seed_origin
         seed = self.seeds.reveal(origin, table.name, layout.round, layout.commitment) if origin else None
-        self.events.append(
-            ev.RoundEnded(
-                version=table.version + len(self.events) + 1,
-                at=self.at,
-                cause=self.cause,
-                table=table.name,
-                round=layout.round,
-                reason=reason,
-                note=note,
-                server_seed=seed.hex() if seed else None,
-            )
-        )
+        self.add(ev.RoundEnded, layout.round, reason, note, seed.hex() if seed else None)
 
     def reseed(self, layout: Layout) -> None:
         """Reveal the round's seed, and carry its bets and its point into a new one."""
@@ -167,38 +161,16 @@ class Decision(Struct, gc=False):
         self, layout: Layout, bet: Bet, verdict: Verdict, roll: int | None = None, payout: int | None = None
     ) -> int:
         """Settle a whole bet, and give what it is due. `payout` is given only in a bust, when it is less."""
-        table = self.table
-        rule = table.rules.bets[bet.kind]
+        rule = self.table.rules.bets[bet.kind]
         due, fee, stays = payment(rule, bet, verdict)
         if payout is None:
             payout = due
         net = payout if stays else payout - bet.stake - bet.fee
         liability_change = 0 if stays else -bet.liability
-        self.events.append(
-            ev.BetSettled(
-                version=table.version + len(self.events) + 1,
-                at=self.at,
-                cause=self.cause,
-                table=table.name,
-                round=layout.round,
-                player=bet.player,
-                kind=bet.kind,
-                number=bet.number,
-                dice=bet.dice,
-                bet_id=bet.bet_id,
-                stake=bet.stake,
-                outcome=verdict[0],  # type: ignore[arg-type]  # A bet that moved is never settled.
-                roll=roll,
-                due=due,
-                payout=payout,
-                stays=stays,
-                fee=fee,
-                net=net,
-                liability_change=liability_change,
-                point=None if bet.number else rule.way.rides_on(None, layout.point),
-                put=bet.put,
-            )
-        )
+        outcome = cast(Outcome, verdict[0])  # A bet that moved is never settled.
+        point = None if bet.number else rule.way.rides_on(None, layout.point)
+        money = due, payout, stays, fee, net, liability_change
+        self.add(ev.BetSettled, *about(layout, bet), bet.stake, outcome, roll, *money, point, bet.put)
         return due
 
     def give_back(self, layout: Layout, bet: Bet, amount: int, *, undone: bool = False) -> int:
@@ -206,27 +178,20 @@ class Decision(Struct, gc=False):
         rule = self.table.rules.bets[bet.kind]
         payout = amount + (layout.new[bet.bet_id].fee if undone else commission_to_return(rule, bet, amount))
         left = liability_of(rule, bet.stake - amount, bet.number, bet.dice, layout.point)
-        self.events.append(
-            ev.BetSettled(
-                *self.stamp(),
-                round=layout.round,
-                player=bet.player,
-                kind=bet.kind,
-                number=bet.number,
-                dice=bet.dice,
-                bet_id=bet.bet_id,
-                stake=amount,
-                outcome="returned",
-                roll=None,
-                due=payout,
-                payout=payout,
-                stays=False,
-                fee=0,
-                net=0,
-                liability_change=left - bet.liability,
-                limits=self.changed_limits(layout),
-                undone=undone,
-            )
+        self.add(
+            ev.BetSettled,
+            *about(layout, bet),
+            stake=amount,
+            outcome="returned",
+            roll=None,
+            due=payout,
+            payout=payout,
+            stays=False,
+            fee=0,
+            net=0,
+            liability_change=left - bet.liability,
+            limits=self.changed_limits(layout),
+            undone=undone,
         )
         return payout
 
@@ -284,6 +249,11 @@ class Decision(Struct, gc=False):
             seat = self.table.seat_of(self.player)
             if seat is None or seat.away:
                 raise Refusal("not_seated", f"{self.player} has no seat at {self.table.name}: join first")
+
+
+def about(layout: Layout, bet: Bet) -> tuple[int, str, str, int | None, Dice | None, int]:
+    """The fields that follow the stamp in every event of a bet."""
+    return layout.round, bet.player, bet.kind, bet.number, bet.dice, bet.bet_id
 
 
 def later_rules(layout: Layout) -> Refusal:

@@ -5,22 +5,10 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .. import events as ev
 from ..bets.bet import Bet, Hand
 from ..clock import Time
 from ..dice import Dice, SeedOrigin
-from ..events import (
-    BetMoved,
-    BetPlaced,
-    BetsClosed,
-    BetSettled,
-    BetsOpened,
-    ClockExtended,
-    DicePassed,
-    DiceRolled,
-    RoundStarted,
-    TableEvent,
-    WorkingSet,
-)
 from ..rulebooks.rules import RULES_VERSION, Rules
 
 
@@ -59,7 +47,7 @@ class Layout(Struct, gc=False):
     changes: dict[str, int] = {}  # How many events each player has added, besides rolls.
 
     @classmethod
-    def start(cls, event: RoundStarted) -> "Layout":
+    def start(cls, event: ev.RoundStarted) -> "Layout":
         bets = {bet.bet_id: bet for bet in event.carried} if event.carried else {}
         return cls(
             event.round,
@@ -87,30 +75,30 @@ class Layout(Struct, gc=False):
     def bets_of(self, player: str) -> list[Bet]:
         return [bet for bet in self.bets.values() if bet.player == player]
 
-    def evolve(self, rules: Rules, event: TableEvent) -> None:
-        if type(event) is DiceRolled:
+    def evolve(self, rules: Rules, event: ev.TableEvent) -> None:
+        if type(event) is ev.DiceRolled:
             self.rolled(rules, event)
-        elif type(event) is BetSettled:
+        elif type(event) is ev.BetSettled:
             self.settled(event)
-        elif type(event) is BetPlaced:
+        elif type(event) is ev.BetPlaced:
             self.placed(rules, event)
-        elif type(event) is BetMoved:
+        elif type(event) is ev.BetMoved:
             self.bets[event.bet_id] = replace(self.bets[event.bet_id], number=event.number)
-        elif type(event) is WorkingSet:
+        elif type(event) is ev.WorkingSet:
             self.bets[event.bet_id] = replace(self.bets[event.bet_id], working=event.working)
             self.count_change(event.player)
-        elif type(event) in (BetsClosed, BetsOpened):
-            self.bets_closed = type(event) is BetsClosed
-        elif type(event) is ClockExtended:
+        elif type(event) in (ev.BetsClosed, ev.BetsOpened):
+            self.bets_closed = type(event) is ev.BetsClosed
+        elif type(event) is ev.ClockExtended:
             self.deadline = event.deadline
-        elif type(event) is DicePassed and event.deadline:
+        elif type(event) is ev.DicePassed and event.deadline:
             self.deadline = event.deadline
             self.handed_to += (event.shooter,)
 
     def count_change(self, player: str) -> None:
         self.changes[player] = self.changes.get(player, 0) + 1
 
-    def rolled(self, rules: Rules, event: DiceRolled) -> None:
+    def rolled(self, rules: Rules, event: ev.DiceRolled) -> None:
         self.rolls = event.roll
         self.point = event.point_after
         self.deadline = event.deadline
@@ -125,7 +113,7 @@ class Layout(Struct, gc=False):
                 if bet.new_money:
                     self.bets[bet.bet_id] = replace(bet, new_money=0)
 
-    def placed(self, rules: Rules, event: BetPlaced) -> None:
+    def placed(self, rules: Rules, event: ev.BetPlaced) -> None:
         rule, amount = rules.bets[event.kind], event.amount
         on_number = event.number if rule.travels else self.point
         put = amount if on_number and rule.way.has_come_out else 0
@@ -139,19 +127,9 @@ class Layout(Struct, gc=False):
         )
         old = self.bets.get(event.bet_id)
         if old is None:
-            working, liability, fee = None, event.liability_change, event.fee
+            name = event.player, event.kind, event.number, event.dice, event.bet_id
             self.bets[event.bet_id] = Bet(
-                event.player,
-                event.kind,
-                event.number,
-                event.dice,
-                event.bet_id,
-                amount,
-                working,
-                liability,
-                fee,
-                put,
-                new_money,
+                *name, amount, None, event.liability_change, event.fee, put, new_money
             )
         else:
             self.bets[event.bet_id] = replace(
@@ -163,7 +141,7 @@ class Layout(Struct, gc=False):
                 new_money=old.new_money + new_money,
             )
 
-    def settled(self, event: BetSettled) -> None:
+    def settled(self, event: ev.BetSettled) -> None:
         if event.stays:
             return
         bet = self.bets[event.bet_id]

@@ -34,21 +34,9 @@ def open_table(
         raise Refusal(
             "bad_request", f"`betting_seconds` must be less than `idle_seconds` ({rules.idle_seconds})"
         )
-    return [
-        ev.TableOpened(
-            version=1,
-            at=at,
-            cause=cause,
-            table=name,
-            rulebook=command.rulebook,
-            rules=rules,
-            min_bet=command.min_bet,
-            max_bet=command.max_bet,
-            dice_source=command.dice_source,
-            labels=command.labels,
-        ),
-        ev.VaultFunded(version=2, at=at, cause=cause, table=name, amount=command.vault),
-    ]
+    terms = command.min_bet, command.max_bet, command.dice_source, command.labels
+    opened = ev.TableOpened(1, at, cause, name, command.rulebook, rules, *terms)
+    return [opened, ev.VaultFunded(2, at, cause, name, amount=command.vault)]
 
 
 def restart_clocks(
@@ -58,15 +46,13 @@ def restart_clocks(
     if table.restarted_to > stopped_at:  # Older clocks were still running on the last restart.
         stopped_at = table.lapsed_by
     if deadline and table.layouts:
-        decision.events.append(
-            ev.ClockRestarted(*decision.stamp(), deadline=deadline, stopped_at=stopped_at, reason=reason)
-        )
+        decision.add(ev.ClockRestarted, deadline=deadline, stopped_at=stopped_at, reason=reason)
 
 
 def _reopen_if_covered(decision: Decision, vault: int) -> None:
     table = decision.table
     if table.busted and not table.closed and vault > 0 and vault >= table.at_stake:
-        decision.events.append(ev.TableReopened(*decision.stamp()))
+        decision.add(ev.TableReopened)
         if not table.paused and table.stopped_at:
             restart_clocks(decision, table.stopped_at, "reopened")
 
@@ -79,7 +65,7 @@ def fund(decision: Decision, command: cmd.Fund, _: Layout | None) -> None:
     if table.vault + command.amount > cmd.MAX_AMOUNT:
         message = f"funding may not take a vault above {cmd.MAX_AMOUNT}"
         raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, vault=table.vault)
-    decision.events.append(ev.VaultFunded(*decision.stamp(), amount=command.amount, player=command.from_))
+    decision.add(ev.VaultFunded, amount=command.amount, player=command.from_)
     _reopen_if_covered(decision, table.vault + command.amount)
 
 
@@ -99,38 +85,36 @@ def skim(decision: Decision, command: cmd.Skim, _: Layout | None) -> None:
         message = f"a skim may not take a balance above {cmd.MAX_AMOUNT}"
         raise Refusal("above_maximum", message, limit=cmd.MAX_AMOUNT, balance=owner.balance)
     if amount:
-        decision.events.append(ev.VaultSkimmed(*decision.stamp(), amount=amount, player=command.to))
+        decision.add(ev.VaultSkimmed, amount=amount, player=command.to)
 
 
 def set_labels(decision: Decision, command: cmd.SetLabels, _: Layout | None) -> None:
     table = decision.table
     decision.check_not_closed()
     if command.labels != table.labels:
-        decision.events.append(ev.LabelsSet(*decision.stamp(), labels=command.labels, vault=table.vault))
+        decision.add(ev.LabelsSet, labels=command.labels, vault=table.vault)
 
 
 def set_limits(decision: Decision, command: cmd.SetLimits, _: Layout | None) -> None:
     decision.check_not_closed()
     if (command.min_bet, command.max_bet) != (decision.table.min_bet, decision.table.max_bet):
-        decision.events.append(
-            ev.LimitsSet(*decision.stamp(), min_bet=command.min_bet, max_bet=command.max_bet)
-        )
+        decision.add(ev.LimitsSet, min_bet=command.min_bet, max_bet=command.max_bet)
 
 
 def pause(decision: Decision, command: cmd.Pause, _: Layout | None) -> None:
     decision.check_not_closed()
     if command.drain:
         if not decision.table.draining:
-            decision.events.append(ev.DrainStarted(*decision.stamp()))
+            decision.add(ev.DrainStarted)
     elif not decision.table.paused:
-        decision.events.append(ev.TablePaused(*decision.stamp()))
+        decision.add(ev.TablePaused)
 
 
 def resume(decision: Decision, _: cmd.Resume, __: Layout | None) -> None:
     table = decision.table
     decision.check_not_closed()
     if table.paused or table.draining:
-        decision.events.append(ev.TableResumed(*decision.stamp()))
+        decision.add(ev.TableResumed)
         if not table.busted and table.stopped_at:
             restart_clocks(decision, table.stopped_at, "resumed")
 
@@ -164,14 +148,12 @@ def adjust(decision: Decision, command: cmd.Adjust, _: Layout | None) -> None:
         _check_vault_spares(decision, command.amount, _refundable(decision), "stakes")
     else:
         decision.account.check_can_pay(-command.amount, "this correction takes")
-    decision.events.append(
-        ev.PayoutAdjusted(
-            *decision.stamp(),
-            round=command.round,
-            player=command.player,
-            amount=command.amount,
-            reason=command.reason,
-        )
+    decision.add(
+        ev.PayoutAdjusted,
+        round=command.round,
+        player=command.player,
+        amount=command.amount,
+        reason=command.reason,
     )
     if command.amount < 0:
         _reopen_if_covered(decision, table.vault - command.amount)
@@ -185,6 +167,6 @@ def close(decision: Decision, command: cmd.CloseTable, _: Layout | None) -> None
     if not decision.table.closed:
         if command.refund:
             decision.check_vault_covers(_refundable(decision))
-        decision.events.append(ev.TableClosed(*decision.stamp(), refund=command.refund))
+        decision.add(ev.TableClosed, refund=command.refund)
     elif command.refund != decision.table.refund_on_close:
         decision.check_not_closed()  # It closed with the other choice of `refund`, so refuse.

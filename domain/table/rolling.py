@@ -127,7 +127,7 @@ def force_dice(decision: Decision, command: NextDice, _: Layout | None) -> None:
     _check_dice_are_fair(decision.table)
     decision.check_not_closed()
     if command.dice != decision.table.forced:
-        decision.events.append(ev.DiceForced(*decision.stamp(), dice=command.dice))
+        decision.add(ev.DiceForced, dice=command.dice)
 
 
 def _check_dice_are_fair(table: Table) -> None:
@@ -160,13 +160,13 @@ def close_bets(decision: Decision, _: CloseBets, layout: Layout | None) -> None:
     _check_is_live(decision)
     layout = layout or decision.start_round(None, held=True)
     if not layout.bets_closed:
-        decision.events.append(ev.BetsClosed(*decision.stamp(), round=layout.round))
+        decision.add(ev.BetsClosed, round=layout.round)
 
 
 def open_bets(decision: Decision, _: OpenBets, layout: Layout | None) -> None:
     _check_is_live(decision)
     if layout and layout.bets_closed:
-        decision.events.append(ev.BetsOpened(*decision.stamp(), round=layout.round))
+        decision.add(ev.BetsOpened, round=layout.round)
 
 
 def _play(
@@ -178,7 +178,7 @@ def _play(
     forced: bool = False,
     ticketed: bool = False,
 ) -> None:
-    table, rules, events = decision.table, decision.table.rules, decision.events
+    table, rules = decision.table, decision.table.rules
     total, point, number = dice[0] + dice[1], layout.point, layout.rolls + 1
     roll = Roll(dice, total, point, layout.hand)
     settled: list[tuple[Bet, Verdict]] = []
@@ -202,52 +202,18 @@ def _play(
         if not holds_the_point:
             point_after = None
     vault = table.vault + decision.staked
-    shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(events)
-    events.append(
-        ev.DiceRolled(
-            version=table.version + first + 1,
-            at=decision.at,
-            cause=decision.cause,
-            table=table.name,
-            round=layout.round,
-            roll=number,
-            dice=dice,
-            total=total,
-            point_before=point,
-            point_after=point_after,
-            shooter=shooter,
-            client_seed=client_seed,
-            vault=vault,
-            deadline=deadline,
-            forced=forced,
-            ticketed=ticketed,
-        )
-    )
+    shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(decision.events)
+    thrown = number, dice, total, point, point_after, shooter, client_seed
+    decision.add(ev.DiceRolled, layout.round, *thrown, vault, deadline, forced, ticketed)
     owed = _pay(decision, layout, settled, number, vault) if settled else 0
     for bet in moved:
-        events.append(
-            ev.BetMoved(
-                *decision.stamp(),
-                round=layout.round,
-                player=bet.player,
-                kind=bet.kind,
-                number=total,
-                dice=None,
-                bet_id=bet.bet_id,
-            )
+        decision.add(
+            ev.BetMoved, layout.round, bet.player, bet.kind, number=total, dice=None, bet_id=bet.bet_id
         )
     if owed > vault:
-        events.append(
-            ev.VaultBusted(
-                *decision.stamp(),
-                round=layout.round,
-                due=owed,
-                paid=vault,
-                shortfall=owed - vault,
-            )
-        )
+        decision.add(ev.VaultBusted, round=layout.round, due=owed, paid=vault, shortfall=owed - vault)
     if total == 7 and point and rules.shared and (heir := next_shooter(table)):
-        events.append(ev.DicePassed(*decision.stamp(), previous=shooter, shooter=heir, round=layout.round))
+        decision.add(ev.DicePassed, previous=shooter, shooter=heir, round=layout.round)
     if point_after is None:
         decision.end_round(layout, "decided")
         if standing:

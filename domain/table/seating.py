@@ -36,9 +36,9 @@ def join(decision: Decision, command: Join, layout: Layout | None) -> None:
         raise Refusal("seat_taken", f"seat {seat} is taken", free=free)
     decision.check_may_change(layout)
     round = layout.round if layout else None
-    decision.events.append(ev.PlayerJoined(*decision.stamp(), player=player, seat=seat, round=round))
+    decision.add(ev.PlayerJoined, player=player, seat=seat, round=round)
     if table.shooter is None:
-        decision.events.append(ev.DicePassed(*decision.stamp(), previous=None, shooter=player, round=round))
+        decision.add(ev.DicePassed, previous=None, shooter=player, round=round)
 
 
 def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
@@ -59,13 +59,9 @@ def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
 def vacate(decision: Decision, seat: Seat, layout: Layout | None) -> None:
     table, player, round = decision.table, seat.player, layout.round if layout else None
     holds_seat = bool(layout and layout.bets_of(player))
-    decision.events.append(
-        ev.PlayerLeft(*decision.stamp(), player=player, seat=seat.seat, holds_seat=holds_seat, round=round)
-    )
+    decision.add(ev.PlayerLeft, player=player, seat=seat.seat, holds_seat=holds_seat, round=round)
     if table.shooter == player:
-        decision.events.append(
-            ev.DicePassed(*decision.stamp(), previous=player, shooter=next_shooter(table), round=round)
-        )
+        decision.add(ev.DicePassed, previous=player, shooter=next_shooter(table), round=round)
 
 
 def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:
@@ -75,6 +71,4 @@ def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:
     if heir := next_shooter(decision.table):
         decision.check_may_change(layout)
         round = layout.round if layout else None
-        decision.events.append(
-            ev.DicePassed(*decision.stamp(), previous=decision.player, shooter=heir, round=round)
-        )
+        decision.add(ev.DicePassed, previous=decision.player, shooter=heir, round=round)

@@ -6,7 +6,7 @@ from ..bets.terms import BetName
 from ..commands import SetWorking, TakeDown
 from ..errors import Refusal
 from .betting import check_multiple, describe, is_contract, look_up
-from .decision import Decision
+from .decision import Decision, about
 from .layout import Layout
 from .rolling import can_roll
 
@@ -107,15 +107,4 @@ def set_working(decision: Decision, command: SetWorking, layout: Layout | None) 
     layout, bet = _own_bet(decision, layout, name)
     if bet.working != command.working:
         decision.check_may_change(layout)
-        decision.events.append(
-            ev.WorkingSet(
-                *decision.stamp(),
-                round=layout.round,
-                player=bet.player,
-                kind=bet.kind,
-                number=bet.number,
-                dice=bet.dice,
-                bet_id=bet.bet_id,
-                working=command.working,
-            )
-        )
+        decision.add(ev.WorkingSet, *about(layout, bet), working=command.working)

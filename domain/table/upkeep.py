@@ -80,7 +80,8 @@ def _is_short_of_time(table: Table, layout: Layout, refused_at: Time | None) -> 
 def extend_clock(decision: Decision, layout: Layout) -> list[TableEvent]:
     deadline = decision.new_deadline()
     assert deadline and layout.player
-    return [ev.ClockExtended(*decision.stamp(), round=layout.round, player=layout.player, deadline=deadline)]
+    decision.add(ev.ClockExtended, round=layout.round, player=layout.player, deadline=deadline)
+    return decision.events
 
 
 def idle_seats(table: Table, now: Time) -> list[Seat]:
@@ -132,9 +133,7 @@ def _keep(decision: Decision, layout: Layout) -> None:
     elif table.rules.idle == "forfeit" and _is_overdue(table, layout, decision.at):
         decision.clear(layout, refund=False)
         forfeited = sum(bet.stake for bet in layout.bets.values())
-        decision.events.append(
-            ev.RoundExpired(*decision.stamp(), round=layout.round, player=layout.player, forfeited=forfeited)
-        )
+        decision.add(ev.RoundExpired, round=layout.round, player=layout.player, forfeited=forfeited)
         decision.end_round(layout, "expired")
     elif table.closed:
         decision.clear(layout, refund=table.refund_on_close)
@@ -151,14 +150,8 @@ def _act_for_idle_shooter(decision: Decision, layout: Layout) -> None:
         willing = bettors.difference(layout.handed_to)
         if table.shooter not in bettors and (heir := next_shooter(table, willing)):
             deadline = decision.new_deadline()
-            decision.events.append(
-                ev.DicePassed(
-                    *decision.stamp(),
-                    previous=table.shooter,
-                    shooter=heir,
-                    round=layout.round,
-                    deadline=deadline,
-                )
+            decision.add(
+                ev.DicePassed, previous=table.shooter, shooter=heir, round=layout.round, deadline=deadline
             )
             return
     if can_roll(table.rules, layout):

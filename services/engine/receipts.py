@@ -111,12 +111,12 @@ class Receipts:
             reply = refuse(result)
             if result.status not in (404, 409):
                 return reply
-            first, count, rest = 0, 0, reply.body
+            first, count, rest = 0, 0, Raw(reply.body)
         else:
             return result
         if name is not None:
             digest, lapses = digest_of(request.body), not count and request.route.role not in LASTING_ROLES
-            state = _packed(StoredReceipt(digest, first, count, Raw(rest), None, lapses))
+            state = _packed(StoredReceipt(digest, first, count, rest, None, lapses))
             self._unit.rows.append(new_row(name, 1, RECEIPT_TOPIC, state))
             self._unit.size += len(reply.body)
             self._known[name] = digest, reply
@@ -151,7 +151,7 @@ def _defaults(kind: type[Command]) -> list[tuple[str, object]]:
 
 
 def recovered_receipt(first: int, count: int, standing: RoleReply) -> bytes:
-    return _packed(StoredReceipt(_ANY_REQUEST, first, count, Raw(_without_names(standing))))
+    return _packed(StoredReceipt(_ANY_REQUEST, first, count, _without_names(standing)))
 
 
 def _packed(stored: StoredReceipt) -> bytes:
@@ -194,14 +194,14 @@ def _bets_of(store: EventStore, stored: StoredReceipt) -> bytes:
     raise DamageError(f"the receipt {stored.bets.base}, which a later one builds on, is missing")
 
 
-def _without_names(standing: RoleReply | ClockReply) -> bytes:
+def _without_names(standing: RoleReply | ClockReply) -> Any:
     """A layout, and each of its bets, is stored as a list of values. So their fields keep their order."""
     if not isinstance(standing, _WITH_LAYOUT):
-        return encode(standing)
+        return standing
     values: list[object] = [*astuple(standing.layout)]
     if type(bets := standing.layout.bets) is list:  # A crowded layout's are JSON already.
         values[_BETS] = [*map(astuple, bets)]
-    return encode(replace(standing, layout=values))
+    return replace(standing, layout=values)
 
 
 def _upcast(rest: bytes) -> bytes:
