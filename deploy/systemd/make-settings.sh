@@ -7,6 +7,7 @@ deploy=$(dirname "$0")/..
 
 install -d -m 755 "$folder"
 install -m 644 "$deploy/nats/accounts.conf" "$folder"
+install -m 755 "$deploy/systemd/watch-nats.sh" "$folder"
 [ -e "$folder/single.conf" ] || install -m 644 "$deploy/nats/single.conf" "$folder"
 
 umask 077

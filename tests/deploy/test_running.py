@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import os
 import re
 import shlex
+import signal
 import stat
 import subprocess
 from contextlib import AsyncExitStack
+
+import pytest
 
 from tests.deploy import cluster
 from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
@@ -96,6 +100,20 @@ def test_the_systemd_units_have_logins(tmp_path):
     guard = shlex.split(re.search(r"ExecStartPre=(.*)", unit)[1].replace("$$", "$"))
     statuses = [subprocess.run(guard, env=env, check=False).returncode for env in ({}, files["environment"])]
     assert statuses == [1, 0]
+
+
+def test_the_systemd_units_watch_kills_a_hung_server_and_no_other(tmp_path):
+    secrets = make_secrets(tmp_path)
+    with NatsServer(tmp_path / "nats", DEPLOY / "nats/accounts.conf", env=secrets) as server:
+        command = [DEPLOY / "systemd/watch-nats.sh", str(server.process.pid), str(server.port), "0.1"]
+        with subprocess.Popen(command, env=os.environ | secrets | {"STATE_DIRECTORY": tmp_path}) as watch:
+            try:
+                with pytest.raises(subprocess.TimeoutExpired):
+                    watch.wait(1.5)
+                server.process.send_signal(signal.SIGSTOP)
+                assert server.process.wait(60) == -signal.SIGKILL
+            finally:
+                watch.kill()
 
 
 def test_every_variable_in_deploy_is_one_that_the_product_reads():
