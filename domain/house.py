@@ -114,6 +114,10 @@ class House:
         state = self.aggregates.table(table) if type(command) is cmd.OpenTable else self.table(table, player)
         if state and type(command) is cmd.Void:
             self._keep_up(state, [command.round])
+        elif state and type(command) is cmd.RollDice:
+            layout = state.layout_of(player)
+            if layout and layout.seed_origin and self.seeds.is_expired(layout.seed_origin):
+                self.apply(table, upkeep.replace_seed(state, layout, self.now, self.seeds))
         account = self.funds(player, command) if player else None
         return TABLE.decide(
             command,

@@ -115,6 +115,12 @@ def is_due_a_seed(table: Table, round: int, seeds: Seeds) -> bool:
     return bool(layout and layout.seed_origin and seeds.is_spent(layout.seed_origin) and not table.closed)
 
 
+def replace_seed(table: Table, layout: Layout, now: Time, seeds: Seeds) -> list[TableEvent]:
+    decision = Decision(table, now, seeds)
+    decision.reseed(layout)
+    return decision.events
+
+
 def sweep(table: Table) -> list[int]:
     """The next rounds that a closed table has to void."""
     return list(islice(table.layouts, ROUNDS_PER_SWEEP)) if table.closed else []
