@@ -1,13 +1,16 @@
 """The AsyncAPI 3 document. It describes the service, which receives requests and sends events."""
 
 import json
+import re
 from typing import Final
 
 from ..messages.subjects import STREAM
 from ..runtime.settings import DEFAULT_PORT
+from .envelopes import CLOUD_EVENT
 from .schemas import DEFINITIONS, Schema, ref
 from .wire import Subject, Wire
 
+_PARAM: Final = re.compile(r"{(\w+)}")
 _NAME: Final = "1 to 64 of A-Z, a-z, 0-9, _ and -. Case matters."
 _ABOUT: Final = (
     "Commands and queries are NATS requests with JSON bodies. One command `id` on one subject has one "
@@ -26,12 +29,9 @@ def _message(payload: str, headers: str) -> Schema:
 
 
 def _channel(subject: Subject) -> Schema:
-    channel = {
-        "address": subject.address,
-        "messages": {subject.body: _to("components/messages", subject.body)},
-    }
-    params = {param: _to("components/parameters", param) for param in subject.params}
-    return channel | ({"parameters": params} if params else {})
+    messages = {subject.body: _to("components/messages", subject.body)}
+    params = {name: _to("components/parameters", name) for name in _PARAM.findall(subject.address)}
+    return {"address": subject.address, "messages": messages} | ({"parameters": params} if params else {})
 
 
 def _answers(reply: str) -> tuple[str, ...]:
@@ -68,9 +68,9 @@ def document(wire: Wire) -> Schema:
     inboxes = {f"{reply}Inbox": _inbox(reply) for reply in replies}
     replies["Refusal"] = _message("Refusal", "RefusalHeaders")
     requests = {s.body: _message(s.body, "RequestHeaders") for s in wire.subjects if s.reply}
-    structured = {"contentType": "application/cloudevents+json"}
+    structured = {"contentType": CLOUD_EVENT}
     events = {s.body: _message(s.body, "EventHeaders") | structured for s in wire.subjects if not s.reply}
-    params = sorted({param for subject in wire.subjects for param in subject.params})
+    params = sorted({param for subject in wire.subjects for param in _PARAM.findall(subject.address)})
     whole = {
         "asyncapi": "3.0.0",
         "info": {"title": "craps-backend", "version": "1", "description": _ABOUT},

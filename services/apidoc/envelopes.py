@@ -6,6 +6,7 @@ from typing import Final
 from ...domain.errors import STATUS
 from .schemas import TIME, Schema, described, ref
 
+CLOUD_EVENT: Final = "application/cloudevents+json"
 TRACEPARENT: Final = {"type": "string", "pattern": "^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$"}
 _TEXT: Final = {"type": "string"}
 _TRACED: Final = {"traceparent?": (TRACEPARENT, "The W3C trace context of the command.")}
@@ -32,6 +33,7 @@ def with_ok(schema: Schema) -> Schema:
 
 def cloud_event(type: Schema, data: str) -> Schema:
     source = "^/craps/(table|account)/[A-Za-z0-9_-]{1,64}$"
+    omitted = "The fields left out of `data`, with commas between, if it was over `max_payload`."
     fields: dict[str, tuple[Schema, str]] = {
         "specversion": ({"const": "1.0"}, "The version of CloudEvents."),
         "id": (
@@ -44,10 +46,7 @@ def cloud_event(type: Schema, data: str) -> Schema:
         "time": (TIME, "The event's `at`."),
         "datacontenttype": ({"const": "application/json"}, "The type of `data`."),
         **_TRACED,
-        "omitted?": (
-            _TEXT,
-            "The fields left out of `data`, with commas between, if it was over `max_payload`.",
-        ),
+        "omitted?": (_TEXT, omitted),
         "data": (ref(data), "The event, byte for byte as it is stored."),
     }
     return _object("An event as it is published: a structured CloudEvent.", fields)
@@ -73,10 +72,7 @@ FIXED: Final = {
     "EventHeaders": _object(
         "What a published event carries, besides the relay's own `Nats-Expected-` headers.",
         {
-            "Content-Type": (
-                {"const": "application/cloudevents+json"},
-                "The body is a structured CloudEvent.",
-            ),
+            "Content-Type": ({"const": CLOUD_EVENT}, "The body is a structured CloudEvent."),
             "Nats-Msg-Id": (_TEXT, "The CloudEvent's `id`."),
             **_TRACED,
         },

@@ -64,24 +64,20 @@ def _kind(schema: Schema) -> str:
     return _WORDS.get(schema.get("type", ""), "any")
 
 
-def _rows(schema: Schema, skip: Collection[str], prefix: str = "") -> Iterator[str]:
-    for name, field in schema["properties"].items():
-        if name in skip:
-            continue
-        mark = "" if name in schema.get("required", ()) else "?"
-        default = "" if field.get("default") is None else f" Default `{json.dumps(field['default'])}`."
-        yield f"| `{prefix}{name}`{mark} | {_kind(field)} | {field.get('description', '')}{default} |"
-        if "properties" in field:
-            yield from _rows(field, (), f"{name}.")
+def _table(
+    schema: Schema, heading: str = "field", skip: Collection[str] = (), only: Collection[str] = ()
+) -> str:
+    """Empty if it would have no rows."""
+    rows = [row for name in only or schema["properties"] if name not in skip for row in _rows(schema, name)]
+    return "\n".join([f"| {heading} | type | meaning |", "|---|---|---|", *rows]) if rows else ""
 
 
-def _table(schema: Schema, heading: str = "field", skip: Collection[str] = ()) -> list[str]:
-    rows = list(_rows(schema, skip))
-    return ["\n".join([f"| {heading} | type | meaning |", "|---|---|---|", *rows])] if rows else []
-
-
-def _only(schema: Schema, names: Collection[str]) -> Schema:
-    return schema | {"properties": {name: schema["properties"][name] for name in names}}
+def _rows(schema: Schema, name: str, prefix: str = "") -> Iterator[str]:
+    field, mark = schema["properties"][name], "" if name in schema.get("required", ()) else "?"
+    default = "" if field.get("default") is None else f" Default `{json.dumps(field['default'])}`."
+    yield f"| `{prefix}{name}`{mark} | {_kind(field)} | {field.get('description', '')}{default} |"
+    for inner in field.get("properties", ()):
+        yield from _rows(field, inner, f"{name}.")
 
 
 def _sections(wire: Wire, group: str, heading: str, *, skip: Collection[str] = ()) -> Iterator[str]:
@@ -89,40 +85,40 @@ def _sections(wire: Wire, group: str, heading: str, *, skip: Collection[str] = (
         address = subject.address.replace("{", "<").replace("}", ">")
         yield from (f"{heading} {subject.name}", f"`{address}`", subject.summary)
         body = wire.schemas[subject.name if group == "event" else subject.body]
-        yield from _table(body, "request" if group == "query" else "field", skip)
+        yield _table(body, "request" if group == "query" else "field", skip)
         if group == "query" and subject.reply:
-            yield from _table(wire.schemas[subject.reply], "reply", skip=("ok",))
+            yield _table(wire.schemas[subject.reply], "reply", skip=("ok",))
 
 
 def _commands(wire: Wire) -> Iterator[str]:
     common = ("id", "actor", "expect")
     yield "## Every command"
-    yield from _table(_only(wire.schemas["PlayerLeaveRequest"], common))
+    yield _table(wire.schemas["PlayerLeaveRequest"], only=common)
     for role in (*TOLD, "test"):
         yield f"## {role.title()}"
         yield from _sections(wire, role, f"### {role}", skip=common)
     yield "## Replies"
     told = (f"{role}: {', '.join(f'`{name}`' for name in names)}" for role, names in TOLD.items())
     yield f"Besides `ok` and `events`, each role is told these. {'; '.join(told).capitalize()}."
-    yield from _table(wire.schemas["PlayerReply"])
+    yield _table(wire.schemas["PlayerReply"])
     yield "The test controls need no `id`. `next_dice` is told `vault`, and `advance` this."
-    yield from _table(_only(wire.schemas["ClockReply"], ["now"]))
+    yield _table(wire.schemas["ClockReply"], only=["now"])
     yield wire.schemas["Refusal"]["description"]
-    yield from _table(wire.schemas["Refusal"])
+    yield _table(wire.schemas["Refusal"])
 
 
 def _queries(wire: Wire) -> Iterator[str]:
     yield "## Every query"
-    yield from _table(wire.schemas["QueryHealthRequest"], "request")
-    yield from _table(wire.schemas["QueryHealthReply"], "reply")
+    yield _table(wire.schemas["QueryHealthRequest"], "request")
+    yield _table(wire.schemas["QueryHealthReply"], "reply")
     yield from _sections(wire, "query", "##", skip=("stale",))
 
 
 def _events(wire: Wire) -> Iterator[str]:
     yield "## The envelope"
-    yield from _table(wire.schemas["CloudEvent"])
+    yield _table(wire.schemas["CloudEvent"])
     yield "## Every event"
-    yield from _table(wire.schemas["LaterEvent"])
+    yield _table(wire.schemas["LaterEvent"])
     yield from _sections(wire, "event", "##", skip=_STAMP)
 
 
@@ -131,7 +127,7 @@ def _wallet(wire: Wire) -> Iterator[str]:
     yield from _sections(wire, "wallet", "##")
     yield "## The answer"
     yield wire.schemas["WalletAnswer"]["description"]
-    yield from _table(wire.schemas["WalletAnswer"])
+    yield _table(wire.schemas["WalletAnswer"])
 
 
 def _objects(wire: Wire) -> Iterator[str]:
@@ -140,7 +136,7 @@ def _objects(wire: Wire) -> Iterator[str]:
     for name in [*sorted(nested - shown), *(name for name in wire.schemas if name.endswith("Headers"))]:
         yield f"## {name}"
         yield wire.schemas[name].get("description", "")
-        yield from _table(wire.schemas[name])
+        yield _table(wire.schemas[name])
 
 
 def write(wire: Wire) -> dict[str, str]:

@@ -5,6 +5,7 @@ and the form of times and hashes.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Final, get_origin
 
 import msgspec
@@ -43,9 +44,8 @@ def summary(kind: type) -> str:
     return " ".join((kind.__doc__ or "").split())
 
 
-def with_fields(schema: Schema, fields: Schema, *, required: bool = True) -> Schema:
-    added = list(fields) if required else []
-    return schema | {"properties": schema["properties"] | fields, "required": schema["required"] + added}
+def with_fields(schema: Schema, fields: Schema) -> Schema:
+    return schema | {"properties": schema["properties"] | fields, "required": [*schema["required"], *fields]}
 
 
 def checking(schema: Schema, checks: Schema) -> Schema:
@@ -70,10 +70,10 @@ class Definitions:
     """Named schemas. Describing a Struct adds those that it refers to."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Schema] = {}
+        self.schemas: dict[str, Schema] = {}
 
     def add(self, name: str, schema: Schema) -> str:
-        if self.by_name.setdefault(name, schema) != schema:
+        if self.schemas.setdefault(name, schema) != schema:
             raise ValueError(f"two different schemas are named {name}")
         return name
 
@@ -110,6 +110,7 @@ def _structs_in(node: object) -> Iterator[Any]:
 def _draft_7(schema: Schema, link: Callable[[str], Schema], is_ours: bool) -> Schema:
     if is_ours and schema.keys() <= {"description"}:  # Raw JSON is a stored event, unless it is a `reply`.
         return described(ref("Event"), schema.get("description"))
+    again = partial(_draft_7, link=link, is_ours=is_ours)
     schema = {key: value for key, value in schema.items() if key != "title"}
     if "prefixItems" in schema:
         first, *others = items = schema.pop("prefixItems")
@@ -120,15 +121,13 @@ def _draft_7(schema: Schema, link: Callable[[str], Schema], is_ours: bool) -> Sc
         schema["type"] = "string"
     for key in ("items", "additionalProperties", "propertyNames"):
         if isinstance(schema.get(key), dict):
-            schema[key] = _draft_7(schema[key], link, is_ours)
+            schema[key] = again(schema[key])
     if "anyOf" in schema:
-        schema["anyOf"] = [_draft_7(member, link, is_ours) for member in schema["anyOf"]]
+        schema["anyOf"] = list(map(again, schema["anyOf"]))
         inner = schema["anyOf"][0].pop("description", None)  # As in `Annotated[int, ...] | None`.
         schema = described(schema, schema.get("description", inner))
     if "properties" in schema:
-        schema["properties"] = {
-            name: _draft_7(field, link, is_ours) for name, field in schema["properties"].items()
-        }
+        schema["properties"] = {name: again(field) for name, field in schema["properties"].items()}
     if "$ref" in schema:
         return described(link(schema.pop("$ref")), schema.get("description")) | schema
     return schema

@@ -1,7 +1,6 @@
 """Every subject, with the schemas of what goes over it."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Final
 
 from msgspec import Struct
@@ -20,7 +19,8 @@ from .schemas import Definitions, Schema, checking, described, for_generators, r
 TOLD: Final = {role: kind.__struct_fields__ for role, kind in ROLE_REPLIES.items()}
 _LATER: Final = "An event of a type that a later release adds. Count its `version`, and pass over the rest."
 _TRUE: Final = {"const": True}
-_SET: Final = {"not": {"type": "null"}}
+_NULL: Final = {"type": "null"}
+_SET: Final = {"not": _NULL}
 
 
 def _has(**fields: Schema) -> Schema:
@@ -34,10 +34,7 @@ _ALSO: Final[dict[type, Schema]] = {
     Adjust: {"not": _has(amount={"const": 0})},
     TakeDown: {
         "oneOf": [_has(kind=_SET), _has(all=_TRUE), _has(new=_TRUE)],
-        "anyOf": [
-            _has(kind=_SET),
-            {"properties": {name: {"type": "null"} for name in ("number", "dice", "amount")}},
-        ],
+        "anyOf": [_has(kind=_SET), {"properties": dict.fromkeys(("number", "dice", "amount"), _NULL)}],
     },
     Expect: {
         "oneOf": [_has(version={}), _has(round={})],
@@ -52,26 +49,24 @@ class Subject(Struct, frozen=True):
     group: str
     name: str
     address: str
-    params: tuple[str, ...]
     summary: str
     body: str
     reply: str | None = None
 
 
-def _address(*tokens: str, params: tuple[str, ...], last: str | None = None) -> str:
-    return PREFIX + ".".join([*tokens, *(f"{{{param}}}" for param in params), *filter(None, [last])])
+def _braced(params: tuple[str, ...]) -> str:
+    return "".join(f".{{{param}}}" for param in params)
 
 
 def _title(*words: str) -> str:
     return "_".join(words).title().replace("_", "")
 
 
-class Wire:
+class Wire(Definitions):
     """Every subject, and the schemas that they name."""
 
     def __init__(self, own: Sequence[ReadModel] = ()) -> None:
-        self._definitions = Definitions()
-        self.schemas = self._definitions.by_name
+        super().__init__()
         self.subjects = [
             *(self._command(role, verb) for role in BODIES for verb in BODIES[role]),
             *(self._query(endpoint) for _, endpoint in sorted((QUERIES | added_by(own)).items())),
@@ -96,65 +91,50 @@ class Wire:
         }
 
     def _command(self, role: str, verb: str) -> Subject:
-        kind, params = BODIES[role][verb], ROLE_PARAMS[role]
-        schema = checking(self._definitions.struct(kind), _ALSO.get(kind, {}))
-        names, reply = [role], _title(role, "reply")
+        kind, where, reply = BODIES[role][verb], _braced(ROLE_PARAMS[role]), _title(role, "reply")
+        schema = checking(self.struct(kind), _ALSO.get(kind, {}))
         if role == "test":
             schema["required"].remove("id")
-            reply = "OperatorReply"
-        if kind is AdvanceClock:
-            names, params, reply = [role, CLOCK], (), "ClockReply"
-        body = self._definitions.add(_title(role, verb, "request"), schema)
-        return Subject(
-            role, verb, _address(*names, params=params, last=verb), params, summary(kind), body, reply
-        )
+            where, reply = (f".{CLOCK}", "ClockReply") if kind is AdvanceClock else (where, "OperatorReply")
+        body = self.add(_title(role, verb, "request"), schema)
+        return Subject(role, verb, f"{PREFIX}{role}{where}.{verb}", summary(kind), body, reply)
 
-    def _query(self, endpoint: Endpoint) -> Subject:
-        name, params, definitions = endpoint.name, endpoint.params, self._definitions
-        struct = partial(definitions.struct, prefix=_title(name) if endpoint.is_own else "")
-        body = definitions.add(_title("query", name, "request"), struct(endpoint.request))
-        reply = definitions.add(_title("query", name, "reply"), with_ok(struct(endpoint.reply)))
-        address = _address("query", name, params=params)
-        return Subject("query", name, address, params, summary(endpoint.reply), body, reply)
+    def _query(self, query: Endpoint) -> Subject:
+        name, prefix = query.name, _title(query.name) if query.is_own else ""
+        body = self.add(_title("query", name, "request"), self.struct(query.request, prefix))
+        reply = self.add(_title("query", name, "reply"), with_ok(self.struct(query.reply, prefix)))
+        address = f"{PREFIX}query.{name}{_braced(query.params)}"
+        return Subject("query", name, address, summary(query.reply), body, reply)
 
     def _event(self, kind: type[Event]) -> Subject:
-        name = self._definitions.add(kind.__name__, self._definitions.struct(kind))
-        stream, param = ("account", "player") if issubclass(kind, AccountEvent) else ("table", "table")
-        envelope = cloud_event({"const": PREFIX + name}, name)
-        body = self._definitions.add(f"{name}CloudEvent", envelope)
-        address = _address("event", stream, params=(param,), last=name)
-        return Subject("event", name, address, (param,), summary(kind), body)
+        name = self.add(kind.__name__, self.struct(kind))
+        stream = "account.{player}" if issubclass(kind, AccountEvent) else "table.{table}"
+        body = self.add(f"{name}CloudEvent", cloud_event({"const": PREFIX + name}, name))
+        return Subject("event", name, f"{PREFIX}event.{stream}.{name}", summary(kind), body)
 
     def _wallet(self, verb: str, kind: type[Struct]) -> Subject:
-        add, struct = self._definitions.add, self._definitions.struct
-        body, reply = (
-            add(_title("wallet", verb, "request"), struct(kind)),
-            add("WalletAnswer", struct(wallet.WalletAnswer)),
-        )
-        address = _address("wallet", params=("player",), last=verb)
-        return Subject("wallet", verb, address, ("player",), summary(kind), body, reply)
+        body = self.add(_title("wallet", verb, "request"), self.struct(kind))
+        reply = self.add("WalletAnswer", self.struct(wallet.WalletAnswer))
+        return Subject("wallet", verb, f"{PREFIX}wallet.{{player}}.{verb}", summary(kind), body, reply)
 
     def _add_replies(self) -> None:
-        add, struct = self._definitions.add, self._definitions.struct
-        for role, kind in (*ROLE_REPLIES.items(), ("clock", ClockReply)):
-            add(_title(role, "reply"), with_fields(with_ok(struct(CommandReply)), struct(kind)["properties"]))
-        add(
-            "CommandReply",
-            {"anyOf": [*(ref(_title(role, "reply")) for role in (*TOLD, "clock")), ref("Refusal")]},
-        )
-        problem = self.schemas.setdefault("Problem", struct(Problem))
+        common = with_ok(self.struct(CommandReply))
+        replies = [
+            self.add(_title(role, "reply"), with_fields(common, self.struct(kind)["properties"]))
+            for role, kind in (*ROLE_REPLIES.items(), ("clock", ClockReply))
+        ]
+        self.add("CommandReply", {"anyOf": [*map(ref, replies), ref("Refusal")]})
+        problem = self.schemas.setdefault("Problem", self.struct(Problem))
         problem["properties"]["code"] |= {"examples": list(STATUS)}  # No enum: later releases add codes.
         # What no Struct can say: a listed table may be brief, and a layout may be cut to fit.
-        listed = [ref("TableView"), ref(add("TableBrief", struct(TableBrief)))]
+        listed = [ref("TableView"), ref(self.add("TableBrief", self.struct(TableBrief)))]
         self.schemas["QueryTablesReply"]["properties"]["tables"]["items"] = {"anyOf": listed}
         for name in ("QueryLayoutReply", "QueryTableReply", "TableView"):
-            self.schemas[name]["properties"]["more_bets"] = struct(CommandReply)["properties"]["more_bets"]
+            self.schemas[name]["properties"]["more_bets"] = common["properties"]["more_bets"]
 
     def _add_any_event(self) -> None:
-        add, names = self._definitions.add, [kind.__name__ for kind in EVENT_TYPES]
-        later = self._definitions.struct(Event)
-        later["properties"]["type"] = described(
-            {"type": "string", "not": {"enum": names}}, "The event's type."
-        )
-        add("LaterEvent", later | {"description": _LATER})
-        add("Event", {"oneOf": [*map(ref, names), ref("LaterEvent")]})
+        later, names = self.struct(Event), [kind.__name__ for kind in EVENT_TYPES]
+        unknown = {"type": "string", "not": {"enum": names}}
+        later["properties"]["type"] = described(unknown, "The event's type.")
+        self.add("LaterEvent", later | {"description": _LATER})
+        self.add("Event", {"oneOf": [*map(ref, names), ref("LaterEvent")]})

@@ -29,7 +29,7 @@ COMMANDS: Final = {
         ("restoring", "lost", "After a restore: what was recovered, and what may be missing."),
         ("store", "migrate", "Move the embedded store in --data to an empty PostgreSQL database, whole."),
         ("store", "upgrade", "Bring the store to this release's format."),
-        ("keys", "keys", "List, rotate and retire the keys that seeds come from."),
+        ("store", "keys", "List, rotate and retire the keys that seeds come from."),
     ),
     "Operate tables and accounts": (
         ("verbs", "deposit", "Add to a bankroll. The first deposit creates the account."),
@@ -56,7 +56,7 @@ COMMANDS: Final = {
         ("rules", "edges", "Show each bet's chance of a win and its house edge, as exact fractions."),
         ("rules", "rules", "Show a rulebook's prices, caps and switches, with all that it inherits."),
     ),
-    "Play": (("play.terminal", "play", "Play at a table in the terminal, alone or with others."),),
+    "Play": (("play", "play", "Play at a table in the terminal, alone or with others."),),
     "Look things up": (
         ("queries", "bankroll", "Show a player's balance and lifetime totals."),
         ("queries", "statement", "List each movement of a bankroll: what it was for, and who was behind it."),

@@ -42,9 +42,7 @@ OptionalNats = Annotated[NatsAccess, Shared(_access)]  # Without --nats it has n
 
 
 def _local_by_default(access: OptionalNats, nats: _Urls = _LOCAL) -> NatsAccess:
-    if not access.urls:
-        fail("--nats must not be empty", 2)
-    return access
+    return access if access.urls else fail("--nats must not be empty", 2)
 
 
 Nats = Annotated[NatsAccess, Shared(_local_by_default)]
@@ -64,9 +62,8 @@ async def connect(
             access, timeout_seconds=min(timeout, 3), patience_seconds=timeout, accept_forced_dice=forced
         ) as craps:
             context.obj = craps
-            if (typed := context.meta.get("typed_decimals")) and (await craps.query("health")).get(
-                "decimals"
-            ):
+            typed = context.meta.get("typed_decimals")
+            if typed and (await craps.query("health")).get("decimals"):
                 fail(f"{typed!r} is ambiguous: give whole units, so 1250 for what is shown as 12.50", 2)
             yield craps
     except Refused as refused:

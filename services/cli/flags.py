@@ -15,7 +15,7 @@ from typer.utils import get_params_from_function
 
 from ...domain.clock import Time
 from ...projections.zones import Span, TimeError
-from ..people.money import AmountError, parse_amount
+from ..people.money import TypingError, parse_amount
 from ..people.times import read_span, show_time, zone_name
 from ..runtime.settings import DEFAULT_DATA
 from .output import fail
@@ -48,7 +48,7 @@ class Flag:
         """Reads a whole number as people type it."""
         try:
             value = given if isinstance(given, int) else parse_amount(given)
-        except AmountError as error:
+        except TypingError as error:
             raise typer.BadParameter(str(error)) from None
         if re.search(r"^[^.]*\.0+$|,00?$", str(given).strip()):
             get_current_context().meta["typed_decimals"] = given  # In a currency, 10.00 is not 10.

@@ -1,6 +1,6 @@
 """The queries: balances, tables, statements, and the way from a complaint to its round."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Final
 
@@ -9,7 +9,6 @@ from msgspec.structs import asdict
 from ...domain import events as ev
 from ...domain.postings import postings
 from ...domain.subjects import parse_subject
-from ...domain.table.betting import describe as bet_name
 from ...domain.table.state import Status
 from ...domain.views import TableView
 from ...projections.analytics.books import is_unpaid
@@ -18,7 +17,19 @@ from ..people.narration import describe
 from ..people.times import show_time
 from .command import refusal_json
 from .flags import Argument, Flag, Json, Player, Table, Tz, When, labels_of
-from .output import Figure, by_actor, cell, columns, count, json_text, print_json, printable, say
+from .output import (
+    Figure,
+    answer,
+    by_actor,
+    cell,
+    columns,
+    count,
+    json_text,
+    name_of,
+    print_json,
+    printable,
+    say,
+)
 from .remote import Craps, Show, show_result, store_currency
 
 NewestFirst = Annotated[bool, Flag("The latest at the top.")]
@@ -28,7 +39,7 @@ Row = tuple[object, ...]
 _ROUND: Final = "round ending rolls wagered paid net adjusted carried_in carried_out"
 
 
-def _show_fields(fields: Mapping[str, object], currency: Currency | None) -> None:
+def _fields(fields: Mapping[str, object], currency: Currency | None) -> Iterator[str]:
     """A name and its value on each line."""
     fields = {**fields, "currency": currency.code} if currency else fields
     figures = {name for name, value in fields.items() if type(value) in (int, Figure)}
@@ -36,15 +47,12 @@ def _show_fields(fields: Mapping[str, object], currency: Currency | None) -> Non
     digits = max((len(cell(fields[name], currency)) for name in figures), default=0)
     for name, value in fields.items():
         text = cell(value, currency).rjust(digits if name in figures else 0)
-        say(f"{name.replace('_', ' '):{width}}  {text}".rstrip())
+        yield f"{name.replace('_', ' '):{width}}  {text}".rstrip()
 
 
 async def _show_totals(view: Any, json: bool) -> None:
-    if json:
-        print_json(view)
-    else:
-        fields = {name: count(value) if name == "busts" else value for name, value in asdict(view).items()}
-        _show_fields(fields, await store_currency())
+    fields = {name: count(value) if name == "busts" else value for name, value in asdict(view).items()}
+    answer(json, view, *_fields(fields, await store_currency()))
 
 
 async def bankroll(craps: Craps, player: Player, stale: Stale, json: Json) -> None:
@@ -56,19 +64,15 @@ async def vault(craps: Craps, table: Table, stale: Stale, json: Json) -> None:
 
 
 async def protection(craps: Craps, player: Player, json: Json, tz: Tz) -> None:
-    view = await craps.protection(player)
-    if json:
-        print_json(view)
-        return
-    currency = await store_currency()
+    view, currency = await craps.protection(player), await store_currency()
     excluded = f"until {show_time(view.excluded_until, tz)} {tz}" if view.excluded_until else "no"
-    _show_fields({"frozen": view.frozen, "excluded": excluded}, currency)
+    answer(json, view, *_fields({"frozen": view.frozen, "excluded": excluded}, currency))
     rows = []
     for limit in view.limits:
         becomes = "lifted" if limit.next_amount is None else show_money(limit.next_amount, currency)
         change = f"{becomes} from {show_time(limit.changes_at, tz)} {tz}" if limit.changes_at else ""
         rows.append((limit.kind, limit.period, limit.amount, limit.used, change))
-    if rows:
+    if rows and not json:
         say("")
         say(columns(("limit", "period", "amount", "used", "change"), rows, currency=currency))
 
@@ -91,9 +95,6 @@ def _labels(labels: dict[str, str]) -> str:
 
 async def table(craps: Craps, table: Table, json: Json) -> None:
     view = await craps.table(table)
-    if json:
-        print_json(view)
-        return
     rules, currency = view.rules, await store_currency()
     seats = ", ".join(f"{seat.seat} {seat.player}" + " (away)" * seat.away for seat in view.seats)
     idle = "the stakes are forfeited" if rules.idle == "forfeit" else "the house rolls"
@@ -110,15 +111,13 @@ async def table(craps: Craps, table: Table, json: Json) -> None:
         "labels": _labels(view.labels) or "none",
         "seats": (seats or "all free") if rules.shared else "each player has their own layout",
     }
-    _show_fields(fields, currency)
-    if (layout := view.layout) and layout.round:
+    answer(json, view, *_fields(fields, currency))
+    if (layout := view.layout) and layout.round and not json:
         puck = f"the point is {layout.point}" if layout.point else "the puck is off"
         shooter, closed = printable(layout.shooter or "nobody"), ", no more bets" * layout.bets_closed
         say(f"\nround {layout.round}: {puck}, {shooter} has the dice{closed}")
         calls = {None: "", True: "on", False: "off"}
-        rows = [
-            (b.player, bet_name((b.kind, b.number, b.dice)), b.stake, calls[b.working]) for b in layout.bets
-        ]
+        rows = [(bet.player, name_of(bet), bet.stake, calls[bet.working]) for bet in layout.bets]
         say(columns(("player", "bet", "stake", "called"), rows, currency=currency))
 
 
@@ -130,10 +129,8 @@ async def tables(
     status: Annotated[Status | None, Flag("Only with this status.")],
 ) -> None:
     def row(one: TableView) -> Row:
-        seated, amounts = (
-            count(len(one.seats)) if one.rules.shared else None,
-            (one.min_bet, one.max_bet, one.vault),
-        )
+        amounts = one.min_bet, one.max_bet, one.vault
+        seated = count(len(one.seats)) if one.rules.shared else None
         return one.table, _status(one), one.rulebook, one.dice_source, *amounts, seated, _labels(one.labels)
 
     found = craps.tables(labels=labels_of(label), status=status, stale=stale)
@@ -195,10 +192,10 @@ async def statement(
         event = events[-1]
         if hasattr(event, "fields"):  # Of a later release.
             return show_time(event.at, tz), event.name, "", "", None, event.fields.get("balance"), "", "", ""
-        moved = (
-            event.change if type(event) is ev.BankrollChanged else sum(p.bankroll for p in postings(event))
-        )
-        if type(event) is ev.TransferWrittenOff and event.verb == "credit":
+        moved = sum(posting.bankroll for posting in postings(event))
+        if type(event) is ev.BankrollChanged:
+            moved = event.change
+        elif type(event) is ev.TransferWrittenOff and event.verb == "credit":
             moved = -event.amount  # An earlier line counted it, and the wallet never did.
         told = [one for one in events if isinstance(one, ev.TableEvent | ev.TransferWrittenOff)]
         where = getattr(event, "table", ""), str(ev.round_of(event) or "")

@@ -1,144 +1,112 @@
 """`craps rules` and `craps edges`: what a rulebook says, and what each of its bets is worth."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Annotated, Any
 
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
+from ...domain.bets import edges as exact
 from ...domain.bets.bet import ANY
-from ...domain.bets.edges import Edge, put_edges, rolls_per_decision, rolls_per_hand
-from ...domain.bets.edges import edges as exact_edges
 from ...domain.commands import MAX_BET
 from ...domain.rulebooks.rules import BetRule, Rules
-from ...domain.table.betting import describe
 from ..people.rulebook_files import load_rulebook
 from .flags import Argument, Flag, Json, Rulebooks
-from .output import Figure, columns, print_json, say
+from .output import Figure, answer, columns, name_of
 
 _WIDEST_FRACTION = 14
-Settings = dict[tuple[str, str], str]  # By kind of bet (or "the table") and setting, in words.
+Rulebook = Annotated[str, Argument("A rulebook's name, or its file.")]
+Diff = Annotated[str | None, Flag("Show only what differs from this rulebook.", "BASE")]
+_STAKE = Flag("The edge after rounding at this stake, or a bet's next multiple.", min=1, max=MAX_BET)
+Put = Annotated[bool, Flag("Show money added to a line bet once its number is set.")]
 
 
-def rules(
-    rulebook: Annotated[str, Argument("A rulebook's name, or its file.")],
-    diff: Annotated[str | None, Flag("Show only what differs from this rulebook.", "BASE")],
-    json: Json,
-    rulebooks: Rulebooks,
-) -> None:
-    rules = load_rulebook(rulebook, rulebooks)
-    if diff is not None:
-        _show_differences(load_rulebook(diff, rulebooks), rules, ("for", "setting", diff, rulebook), json)
-    elif json:
-        print_json(to_builtins(rules))
-    else:
-        rows = [(*key, value) for key, value in _settings(rules).items()]
-        say(columns(("for", "setting", "value"), _without_repeats(rows)))
-
-
-def _show_differences(base: Rules, rules: Rules, headings: tuple[str, ...], json: bool) -> None:
-    old, new = _settings(base), _settings(rules)
-    kinds = list(dict.fromkeys(kind for kind, _ in (*new, *old)))
-    changed = sorted(
-        (key for key in new | old if old.get(key) != new.get(key)), key=lambda key: kinds.index(key[0])
+def rules(rulebook: Rulebook, diff: Diff, json: Json, rulebooks: Rulebooks) -> None:
+    new = _settings(rules := load_rulebook(rulebook, rulebooks))
+    if diff is None:
+        answer(json, rules, _table(["value"], [(*key, value) for key, value in new.items()]))
+        return
+    old = _settings(load_rulebook(diff, rulebooks))
+    kinds = [kind for kind, _ in (*new, *old)]
+    keys = sorted(new | old, key=lambda key: kinds.index(key[0]))
+    changed = [(*key, old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key)]
+    found = [dict(zip(("for", "setting", "base", "value"), row, strict=True)) for row in changed]
+    answer(
+        json, found, _table([diff, rulebook], changed) if changed else "The two rulebooks play the same game."
     )
-    if json:
-        print_json([{"for": k[0], "setting": k[1], "base": old.get(k), "value": new.get(k)} for k in changed])
-    elif changed:
-        rows = [(*key, old.get(key, "-"), new.get(key, "-")) for key in changed]
-        say(columns(headings, _without_repeats(rows)))
-    else:
-        say("The two rulebooks play the same game.")
 
 
-def _without_repeats(rows: list[Any]) -> list[tuple[str, ...]]:
-    """Name each kind of bet on its first row only."""
-    return [("" if n and rows[n - 1][0] == row[0] else row[0], *row[1:]) for n, row in enumerate(rows)]
+def _table(headings: list[str], rows: list[Any]) -> Any:
+    """It names each kind of bet on its first row only."""
+    kinds = ["" if n and rows[n - 1][0] == row[0] else row[0] for n, row in enumerate(rows)]
+    cells = (["-" if text is None else text for text in row[1:]] for row in rows)
+    return columns(
+        ["for", "setting", *headings], ([kind, *rest] for kind, rest in zip(kinds, cells, strict=True))
+    )
 
 
-def _settings(rules: Rules) -> Settings:
-    found = {("the table", name): _word(value) for name, value in asdict(rules).items() if name != "bets"}
-    for kind, rule in rules.bets.items():
-        found |= {(kind, name): text for name, text in _of_bet(rule).items()}
-    return found
-
-
-def _of_bet(rule: BetRule) -> dict[str, str]:
-    """Only the settings that are not at their defaults."""
-    settings = to_builtins(rule)
-    settings["pays"] = {on: f"{wins}:{risks}" for on, (wins, risks) in rule.pays.items()}
-    if rule.commission:
-        settings["commission"] = {
-            on: f"{float(Fraction(*charge.share) * 100):g}% of the {charge.of} when {charge.when}"
-            for on, charge in rule.commission.items()
-        }
+def _settings(rules: Rules) -> dict[tuple[str, str], str]:
+    """By kind of bet (or "the table") and setting, in words."""
+    table = {name: value for name, value in asdict(rules).items() if name != "bets"}
+    parts = {"the table": table} | {kind: _of_bet(rule) for kind, rule in rules.bets.items()}
     return {
-        name: _by_number(value) if isinstance(value, dict) else _word(value)
-        for name, value in settings.items()
+        (kind, name): _words(value) for kind, settings in parts.items() for name, value in settings.items()
     }
 
 
-def _by_number(values: dict[str, Any]) -> str:
-    """Numbers with the same value go together."""
-    numbers = defaultdict(list)
-    for on, value in sorted(values.items(), key=lambda item: item[0] == ANY):
-        numbers[value].append("other" if on == ANY else on)
-    if list(values) == [ANY]:
-        return str(values[ANY])
-    return " · ".join(f"{value} on {', '.join(on)}" for value, on in numbers.items())
+def _of_bet(rule: BetRule) -> dict[str, Any]:
+    """Only the settings that are not at their defaults."""
+    settings: dict[str, Any] = to_builtins(rule)
+    settings["pays"] = {on: f"{wins}:{risks}" for on, (wins, risks) in rule.pays.items()}
+    for on, charge in rule.commission.items():
+        percent = float(Fraction(*charge.share) * 100)
+        settings["commission"][on] = f"{percent:g}% of the {charge.of} when {charge.when}"
+    return settings
 
 
-def _word(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(map(str, value))
-    return str(value).lower()
+def _words(value: Any) -> str:
+    if not isinstance(value, dict):
+        return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value).lower()
+    if list(value) == [ANY]:
+        return str(value[ANY])
+    numbers = defaultdict(list)  # Those with the same value go together.
+    for on in sorted(value, key=lambda on: on == ANY):
+        numbers[value[on]].append("other" if on == ANY else on)
+    return " · ".join(f"{same} on {', '.join(on)}" for same, on in numbers.items())
 
 
 def edges(
-    rulebook: Annotated[str, Argument("A rulebook's name, or its file.")],
-    json: Json,
-    stake: Annotated[
-        int | None,
-        Flag("The edge after rounding at this stake, or a bet's next multiple.", min=1, max=MAX_BET),
-    ],
-    put: Annotated[bool, Flag("Show money added to a line bet once its number is set.")],
-    rulebooks: Rulebooks,
+    rulebook: Rulebook, json: Json, stake: Annotated[int | None, _STAKE], put: Put, rulebooks: Rulebooks
 ) -> None:
     rules = load_rulebook(rulebook, rulebooks)
-    found = put_edges(rules, stake) if put else exact_edges(rules, stake)
-    if json:
-        print_json([_as_json(edge) for edge in found])
-    elif not found:
-        say("This rulebook has no put bets.")
-    else:
-        _print_edges(found)
-        _print_lengths(rules)
+    found = (exact.put_edges if put else exact.edges)(rules, stake)
+    headings = ["bet", *(["stake"] if stake else []), "chance of a win", "%", "house edge", "%"]
+    lines = [columns(headings, map(_edge_row, found), ruled=True), "", *_lengths(rules)]
+    answer(
+        json, [_as_json(edge) for edge in found], *(lines if found else ["This rulebook has no put bets."])
+    )
 
 
-def _as_json(edge: Edge) -> dict[str, object]:
+def _as_json(edge: exact.Edge) -> dict[str, object]:
     name = {"kind": edge.kind, "number": edge.number, "dice": edge.dice}
     stake = {"stake": edge.stake} if edge.stake else {}
     return {**name, **stake, "chance": str(edge.chance), "edge": str(edge.edge)}
 
 
-def _print_edges(found: list[Edge]) -> None:
-    rows = []
-    for edge in found:
-        name, stake = describe((edge.kind, edge.number, edge.dice)), [str(edge.stake)] if edge.stake else []
-        rows.append((name, *map(Figure, (*stake, *_figure(edge.chance), *_figure(edge.edge)))))
-    headings = ["bet", *(["stake"] if found[0].stake else []), "chance of a win", "%", "house edge", "%"]
-    say(columns(headings, rows, ruled=True))
+def _edge_row(edge: exact.Edge) -> list[str]:
+    figures = [str(edge.stake)] if edge.stake else []
+    for share in (edge.chance, edge.edge):
+        figures += (
+            str(share) if len(str(share)) <= _WIDEST_FRACTION else "see --json",
+            f"{float(share * 100):.2f}",
+        )
+    return [name_of(edge), *map(Figure, figures)]
 
 
-def _figure(share: Fraction) -> tuple[str, str]:
-    exact = str(share)
-    return exact if len(exact) <= _WIDEST_FRACTION else "see --json", f"{float(share * 100):.2f}"
-
-
-def _print_lengths(rules: Rules) -> None:
+def _lengths(rules: Rules) -> Iterator[str]:
     line = next((kind for kind, rule in rules.bets.items() if rule.way.has_come_out), None)
-    lengths = {f"a {line} decision": rolls_per_decision(rules, line)} if line else {}
-    say("")
-    for what, rolls in (lengths | {"a shooter's hand": rolls_per_hand(rules)}).items():
-        say(f"On average {what} takes {rolls} rolls ({float(rolls):.2f}).")
+    lengths = {f"a {line} decision": exact.rolls_per_decision(rules, line)} if line else {}
+    for what, rolls in (lengths | {"a shooter's hand": exact.rolls_per_hand(rules)}).items():
+        yield f"On average {what} takes {rolls} rolls ({float(rolls):.2f})."

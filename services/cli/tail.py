@@ -7,7 +7,7 @@ from typing import Annotated, Final
 import typer
 
 from ...domain.events import Event
-from ..client import Client, ClientError
+from ..client import Client, ClientError, Feed, Watch
 from ..client.refusals import UnknownPlayer, UnknownTable
 from ..people.money import Currency
 from ..people.times import show_time
@@ -44,9 +44,7 @@ async def tail(
     craps: CrapsCheckingDice,
     table: Annotated[str | None, Flag("Only this table's events.")],
     player: Annotated[str | None, Flag("Only the events of this player's account.")],
-    durable: Annotated[
-        str | None, Flag("Miss nothing: go on from where this consumer left off, or from the start.", "NAME")
-    ],
+    durable: Annotated[str | None, Flag("Miss nothing: go on from where this consumer stopped.", "NAME")],
     limit: Limit,
     json: Annotated[bool, Flag("One line of JSON for each event.")],
     after: Annotated[str | None, Flag("With --durable, go on from the event with this id.", "ID")],
@@ -55,11 +53,10 @@ async def tail(
 ) -> None:
     if after is not None and durable is None:
         fail("--after needs --durable", 2)
-    source = (
-        craps.watch(table=table, player=player)
-        if durable is None
-        else craps.follow(durable, table=table, player=player, after=after, api_prefix=api_prefix)
-    )
+    if durable is None:
+        source: Watch | Feed = craps.watch(table=table, player=player)
+    else:
+        source = craps.follow(durable, table=table, player=player, after=after, api_prefix=api_prefix)
     count = 0
     async with source as deliveries:
         print("Waiting for events. Ctrl-C stops.", file=sys.stderr)

@@ -16,7 +16,7 @@ from ..people.money import show_money
 from ..people.times import show_time
 from .command import Command
 from .flags import Argument, Flag, Json, Player, Shared, Table, Tz, labels_of, span_of
-from .output import by_actor, fail, print_json, printable, say
+from .output import answer, by_actor, fail, printable
 from .remote import Craps, Reason, Send, store_currency
 
 _AMOUNT = Argument("In whole units: 1250 for what is shown as 12.50.")
@@ -30,16 +30,19 @@ Most = Annotated[int, Argument("The most that one bet may hold.", "MAX")]
 Drain = Annotated[bool, Flag("Let rounds in play go on, and start no more.")]
 Round = Annotated[int, Argument("The round's number at this table.")]
 Refund = Annotated[bool, Flag("Return the open bets, or forfeit them.", default=True)]
+Until = Annotated[str, Argument("Such as 2030-01-31 or 31 Jan 2030 18:00.")]
+Labels = Annotated[list[str] | None, Argument("All of them.", "NAME=TEXT...")]
+NoLabels = Annotated[bool, Flag("Remove every label.")]
+Throws = Annotated[list[str] | None, Argument("Such as 3-4; with none, fair dice.", "THROW...")]
 Yes = Annotated[bool, Flag("On a terminal, do not ask first.", names="--yes -y")]
 
 
 def _verb(method: str, **terms: Any) -> Command:
     """A command that only passes its terms on to the client: an operator's if it names a table."""
-    flags = {name: mark.declare(name, kind) for name in terms for kind, mark in [get_args(terms[name])]}
+    declared = {name: get_args(term)[1].declare(name, get_args(term)[0]) for name, term in terms.items()}
+    flags = Shared(dict, **declared)
 
-    async def pass_on(
-        given: Annotated[dict[str, Any], Shared(dict, **flags)], craps: Craps, send: Send
-    ) -> None:
+    async def pass_on(given: Annotated[dict[str, Any], flags], craps: Craps, send: Send) -> None:
         if given.get("all") == (given.get("amount") is not None):
             fail("give either an amount or --all", 2)
         role = craps.operator(given.pop("table")) if "table" in given else craps.cashier(given.pop("player"))
@@ -86,14 +89,7 @@ async def player_limit(
     await send(craps.cashier(player).set_limit, kind, period, amount)
 
 
-async def exclude(
-    craps: Craps,
-    send: Send,
-    player: Player,
-    until: Annotated[str, Argument("Such as 2030-01-31 or 31 Jan 2030 18:00.")],
-    yes: Yes,
-    tz: Tz,
-) -> None:
+async def exclude(craps: Craps, send: Send, player: Player, until: Until, yes: Yes, tz: Tz) -> None:
     end = span_of("UNTIL", until, tz).start
     _confirm(f"Exclude {player} until {show_time(end, tz)} {tz}? It cannot be undone.", yes)
     await send(craps.cashier(player).exclude, end)
@@ -125,13 +121,7 @@ async def open(
     await send(craps.operator(table).open, rulebook, vault, rules=changes, labels=labels_of(label), **terms)
 
 
-async def set_labels(
-    craps: Craps,
-    send: Send,
-    table: Table,
-    labels: Annotated[list[str] | None, Argument("All of them.", "NAME=TEXT...")],
-    none: Annotated[bool, Flag("Remove every label.")],
-) -> None:
+async def set_labels(craps: Craps, send: Send, table: Table, labels: Labels, none: NoLabels) -> None:
     if none == bool(labels):
         fail("give either the labels or --none", 2)
     await send(craps.operator(table).set_labels, labels_of(labels))
@@ -178,24 +168,13 @@ def _throw(text: str) -> Dice:
     return int(faces[1]), int(faces[2])
 
 
-async def next_dice(
-    craps: Craps,
-    table: Table,
-    throws: Annotated[list[str] | None, Argument("Such as 3-4; with none, fair dice.", "THROW...")],
-    json: Json,
-) -> None:
+async def next_dice(craps: Craps, table: Table, throws: Throws, json: Json) -> None:
     dice = [_throw(text) for text in throws or ()]
     await craps.next_dice(table, *dice)
-    if json:
-        print_json({"ok": True, "dice": dice})
-    else:
-        shown = ", ".join(f"{one}-{other}" for one, other in dice)
-        say(f"the next rolls at {table} give {shown}" if dice else f"the next rolls at {table} are fair")
+    outcome = "give " + ", ".join(f"{one}-{other}" for one, other in dice) if dice else "are fair"
+    answer(json, {"ok": True, "dice": dice}, f"the next rolls at {table} {outcome}")
 
 
 async def advance(craps: Craps, seconds: Annotated[int, Argument("How far.")], tz: Tz, json: Json) -> None:
     now = await craps.advance(seconds)
-    if json:
-        print_json({"ok": True, "now": now})
-    else:
-        say(f"it is {show_time(now, tz)} {tz}")
+    answer(json, {"ok": True, "now": now}, f"it is {show_time(now, tz)} {tz}")

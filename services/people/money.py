@@ -66,18 +66,18 @@ def show_money(amount: int, currency: Currency | None, *, signed: bool = False, 
     return f"{text} {currency.code}" if code and currency else text
 
 
-class AmountError(ValueError):
-    """The text is not a whole number, or could be read as two different ones."""
+class TypingError(ValueError):
+    """What was typed has no meaning, or two. The message tells the person how to write it."""
 
 
 def parse_amount(text: str) -> int:
-    """Read `1000`, `1,000`, `1 000`, `1.000.000`, `10.0` or `-5`. Raises AmountError."""
+    """Read `1000`, `1,000`, `1 000`, `1.000.000`, `10.0` or `-5`. Raises TypingError."""
     typed = text.strip()
     if len(typed) > MAX_CHARACTERS:
-        raise AmountError(f"{typed[:MAX_CHARACTERS]!r}… is too long for a number")
+        raise TypingError(f"{typed[:MAX_CHARACTERS]!r}… is too long for a number")
     sign, digits = (_SIGNS[typed[0]], typed[1:]) if typed[:1] in _SIGNS else (1, typed)
     if _AMBIGUOUS.fullmatch(digits):
-        raise AmountError(
+        raise TypingError(
             f"{typed!r} is ambiguous, since the dot may mark decimals or thousands: "
             f"write {typed.partition('.')[0]} or {typed.replace('.', '')}"
         )
@@ -85,12 +85,12 @@ def parse_amount(text: str) -> int:
         if found := form.fullmatch(digits):
             return sign * int(re.sub(r"\D", "", found[1]))
     if re.fullmatch(r"\d+,\d+", digits):
-        raise AmountError(f"{typed!r} is ambiguous: a comma marks thousands, so three digits must follow it")
-    raise AmountError(f"{typed!r} is not a whole number, such as 1000 or 1,000")
+        raise TypingError(f"{typed!r} is ambiguous: a comma marks thousands, so three digits must follow it")
+    raise TypingError(f"{typed!r} is not a whole number, such as 1000 or 1,000")
 
 
 def parse_money(text: str, decimals: int) -> int:
-    """An amount as it is shown: with 2 decimals, `12.5` is 1250. Raises AmountError."""
+    """An amount as it is shown: with 2 decimals, `12.5` is 1250. Raises TypingError."""
     whole, _, part = text.strip().rpartition(".")
     if not (whole[:1].isdigit() and "." not in whole and part.isdecimal() and len(part) <= decimals):
         whole, part = text, ""

@@ -22,6 +22,8 @@ _LINES: Final[dict[type, str]] = {
     ev.PayoutAdjusted: "a correction of {amount:signed} for {player} in round {round}{reason:quoted}",
     ev.BetsClosed: "no more bets",
     ev.BetsOpened: "no roll: the bets are open again",
+    ev.VaultFunded: "the vault is funded with {amount:money}{player:by}",
+    ev.VaultSkimmed: "{amount:money} is skimmed from the vault{player:to}",
     ev.PlayerJoined: "{player} takes seat {seat}",
     ev.TableOpened: "table {table} opens with the {rulebook} rulebook, "
     "for bets of {min_bet:money} to {max_bet:money}",
@@ -58,6 +60,8 @@ class _Fields(Formatter):
         self._forms: dict[str, Any] = {"money": money, "signed": signed, "time": _moment, "quoted": _quoted}
 
     def format_field(self, value: Any, format_spec: str) -> Any:
+        if format_spec in ("by", "to"):
+            return f" {format_spec} {value}" if value else ""
         return self._forms[format_spec](value) if format_spec else str(value)
 
 
@@ -66,24 +70,6 @@ def describe(event: ev.Event, currency: Currency | None = None) -> str:
     money = partial(show_money, currency=currency)
     if line := _LINES.get(type(event)):
         return _Fields(money).format(line, **asdict(event))
-    # An event from a later release has only its name.
-    return _of_play(event, money) or _of_staff(event, money) or getattr(event, "name", type(event).__name__)
-
-
-def bet_name(bet: Bet | ev.BetEvent) -> str:
-    on = f" {bet.dice[0]}-{bet.dice[1]}" if bet.dice else f" {bet.number}" if bet.number else ""
-    return bet.kind.replace("dont_", "don't ").replace("_", " ") + on
-
-
-def _quoted(text: str | None) -> str:
-    return f": “{text}”" if text else ""
-
-
-def _moment(time: Time) -> str:
-    return time[:19].replace("T", " ") + " UTC"
-
-
-def _of_play(event: ev.Event, money: _Money) -> str | None:
     match event:
         case ev.BetPlaced():
             fee = f", plus {money(event.fee)} commission" if event.fee else ""
@@ -110,7 +96,31 @@ def _of_play(event: ev.Event, money: _Money) -> str | None:
             return f"{event.player} leaves seat {event.seat}{held}"
         case ev.DicePassed():
             return f"the dice pass to {event.shooter or 'nobody'}"
-    return None
+        case ev.LabelsSet():
+            labels = ", ".join(f"{key}={text}" for key, text in event.labels.items()) or "none"
+            return f"the labels are set, with {money(event.vault)} in the vault: {labels}"
+        case ev.DiceForced():
+            return "a test chooses the next dice: " + (" ".join(f"{a}-{b}" for a, b in event.dice) or "none")
+        case ev.TableClosed():
+            return f"the table closes, and open bets are {'returned' if event.refund else 'forfeited'}"
+        case ev.PlayerLimitSet():
+            limit = "lifted" if event.amount is None else money(event.amount)
+            start = f" from {_moment(event.effective_at)}" if event.effective_at > event.at else ""
+            return f"{event.player}'s {event.kind} limit for a {event.period} is {limit}{start}"
+    return getattr(event, "name", type(event).__name__)  # One from a later release has only its name.
+
+
+def bet_name(bet: Bet | ev.BetEvent) -> str:
+    on = f" {bet.dice[0]}-{bet.dice[1]}" if bet.dice else f" {bet.number}" if bet.number else ""
+    return bet.kind.replace("dont_", "don't ").replace("_", " ") + on
+
+
+def _quoted(text: str | None) -> str:
+    return f": “{text}”" if text else ""
+
+
+def _moment(time: Time) -> str:
+    return time[:19].replace("T", " ") + " UTC"
 
 
 def _settled(event: ev.BetSettled, money: _Money) -> str:
@@ -143,25 +153,3 @@ def _rolled(event: ev.DiceRolled) -> str:
         call = {7: "seven out", before: "the point is made"}.get(event.total, "the puck goes off")
     forced = " (forced by a test)" if event.forced else ""
     return f"roll {event.roll}: {event.dice[0]}-{event.dice[1]} makes {event.total}, {call}{forced}"
-
-
-def _of_staff(event: ev.Event, money: _Money) -> str | None:
-    match event:
-        case ev.VaultFunded():
-            text = f"the vault is funded with {money(event.amount)}"
-            return f"{text} by {event.player}" if event.player else text
-        case ev.VaultSkimmed():
-            text = f"{money(event.amount)} is skimmed from the vault"
-            return f"{text} to {event.player}" if event.player else text
-        case ev.LabelsSet():
-            labels = ", ".join(f"{key}={text}" for key, text in event.labels.items()) or "none"
-            return f"the labels are set, with {money(event.vault)} in the vault: {labels}"
-        case ev.DiceForced():
-            return "a test chooses the next dice: " + (" ".join(f"{a}-{b}" for a, b in event.dice) or "none")
-        case ev.TableClosed():
-            return f"the table closes, and open bets are {'returned' if event.refund else 'forfeited'}"
-        case ev.PlayerLimitSet():
-            limit = "lifted" if event.amount is None else money(event.amount)
-            start = f" from {_moment(event.effective_at)}" if event.effective_at > event.at else ""
-            return f"{event.player}'s {event.kind} limit for a {event.period} is {limit}{start}"
-    return None

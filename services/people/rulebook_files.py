@@ -12,8 +12,6 @@ from ...domain.rulebooks.rules import Rules
 from ...domain.rulebooks.text import RulebookError, mistake, one_of, word
 from ..runtime.files import as_text
 
-__all__ = ["BUILT_IN", "RulebookError", "load_rulebook", "load_rulebooks"]
-
 BUILT_IN: Final = ("vault", "italian", "american", "crapless")
 MAX_FILES: Final = 100
 MAX_BYTES: Final = 64 * 1024
@@ -29,10 +27,7 @@ class _FileError(RulebookError):
 def load_rulebooks(directory: Path | None = None) -> dict[str, Rules]:
     """The built-in rulebooks, and every `NAME.toml` in the directory, by name."""
     books = {name: _built_in(name) for name in BUILT_IN}
-    if directory is None:
-        return books
-    folder = _Folder(directory)
-    paths = folder.paths()
+    paths, done = _files_in(directory) if directory else [], dict[Path, Rules]()
     for path in paths:
         if not re.match(NAME_PATTERN, path.stem):
             raise _FileError(path, "expected a file name of at most 64 letters, digits, _ and -")
@@ -40,7 +35,7 @@ def load_rulebooks(directory: Path | None = None) -> dict[str, Rules]:
             raise _FileError(path, f"expected a name of its own, as {_name(path)} is a built-in rulebook")
         if twins := [other for other in paths if other != path and _name(other) == _name(path)]:
             raise _FileError(path, f"expected a name of its own, and not that of {twins[0].name!r}")
-    return books | {path.stem: folder.read(path) for path in paths}
+    return books | {path.stem: _read(path, done) for path in paths}
 
 
 def load_rulebook(name_or_file: str, directory: Path | None = None) -> Rules:
@@ -49,7 +44,7 @@ def load_rulebook(name_or_file: str, directory: Path | None = None) -> Rules:
         return _built_in(name_or_file.lower())
     path = Path(name_or_file)
     if not re.match(NAME_PATTERN, name_or_file) or path.is_file():
-        return _Folder(path.parent).read(path)
+        return _read(path, {})
     books = {word(name.lower()): rules for name, rules in load_rulebooks(directory).items()}
     name = word(name_or_file.lower())
     if name not in books:
@@ -73,50 +68,37 @@ def _name(path: Path) -> str:
     return word(path.stem.lower())
 
 
-class _Folder:
-    """The files of one folder, each read once, in whatever order they extend each other."""
+def _files_in(directory: Path) -> list[Path]:
+    try:
+        # Editors and archives leave hidden and ~ files beside the real ones.
+        found = [p for p in directory.iterdir() if p.suffix.lower() == ".toml" and p.name[0] not in ".~"]
+    except OSError as error:
+        raise _FileError(directory, f"expected a folder of rulebooks: {error.strerror}") from None
+    if len(found) > MAX_FILES:
+        raise _FileError(directory, f"expected at most {MAX_FILES} rulebooks, found {len(found)}")
+    return sorted(found)
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
-        self._read: dict[Path, Rules] = {}
-        self._reading: list[Path] = []
 
-    def paths(self) -> list[Path]:
-        try:
-            # Editors and archives leave hidden and ~ files beside the real ones.
-            found = [
-                p for p in self._directory.iterdir() if p.suffix.lower() == ".toml" and p.name[0] not in ".~"
-            ]
-        except OSError as error:
-            raise _FileError(self._directory, f"expected a folder of rulebooks: {error.strerror}") from None
-        if len(found) > MAX_FILES:
-            raise _FileError(self._directory, f"expected at most {MAX_FILES} rulebooks, found {len(found)}")
-        return sorted(found)
+def _read(path: Path, done: dict[Path, Rules], extended_by: tuple[Path, ...] = ()) -> Rules:
+    """With `done`, each file of a folder is read once, in whatever order they extend each other."""
 
-    def read(self, path: Path) -> Rules:
-        if path not in self._read:
-            self._reading.append(path)
-            try:
-                with path.open("rb") as file:
-                    data = file.read(MAX_BYTES + 1)
-                self._read[path] = read_rulebook(decode(data), self._base)
-            except OSError as error:
-                raise _FileError(path, f"expected a readable file: {error.strerror}") from None
-            except _FileError:
-                raise
-            except RulebookError as error:
-                raise _FileError(path, error) from None
-            self._reading.pop()
-        return self._read[path]
-
-    def _base(self, written: str) -> Rules:
-        name = written.removesuffix(".toml")
-        if name in BUILT_IN:
+    def base(written: str) -> Rules:
+        if (name := written.removesuffix(".toml")) in BUILT_IN:
             return _built_in(name)
-        paths = {_name(path): path for path in self.paths() if path.stem.isprintable()}
+        paths = {_name(one): one for one in _files_in(path.parent) if one.stem.isprintable()}
         if name not in paths:
             raise mistake("extends", one_of([*BUILT_IN, *paths], name), written)
-        if paths[name] in self._reading:
-            circle = " extends ".join(map(_name, [*self._reading, paths[name]]))
+        if paths[name] in (chain := (*extended_by, path)):
+            circle = " extends ".join(map(_name, [*chain, paths[name]]))
             raise RulebookError(f"extends: expected no circle, found that {circle}")
-        return self.read(paths[name])
+        return _read(paths[name], done, chain)
+
+    try:
+        if path not in done:
+            with path.open("rb") as file:
+                done[path] = read_rulebook(decode(file.read(MAX_BYTES + 1)), base)
+    except OSError as error:
+        raise _FileError(path, f"expected a readable file: {error.strerror}") from None
+    except RulebookError as error:
+        raise (error if isinstance(error, _FileError) else _FileError(path, error)) from None
+    return done[path]

@@ -3,6 +3,7 @@
 Each function takes the zone by name, and raises TimeError with a message for the person.
 """
 
+import calendar
 import re
 import unicodedata
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -11,11 +12,6 @@ from typing import Final
 from ...domain.clock import Time, as_time
 from ...projections.zones import Span, TimeError, Unit, local, moment_of, span_from, zone_named
 
-_MONTHS: Final = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_WEEKDAYS: Final = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS_AWAY: Final = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _EXAMPLES: Final = "write it as 2026-12-22, 2026-12-22 14:30, 22 Dec 2026, 2026-12 or yesterday"
 _DASHES: Final = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
@@ -108,16 +104,16 @@ def _date(text: str, today: date) -> tuple[date, Unit]:
     if not re.fullmatch(r"[a-z\d][a-z\d ,./-]*", text):
         raise ValueError(_EXAMPLES)
     words = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", text))
-    if words and (weekday := _number_of(words[0], _WEEKDAYS)):
+    if words and (weekday := _number_of(words[0], calendar.day_name[:])):
         day, unit = _calendar_date(words[1:])
         if unit != "day" or day.isoweekday() != weekday:
-            raise ValueError(f"{day} is a {_WEEKDAYS[day.weekday()].title()}")
+            raise ValueError(f"{day} is a {day:%A}")
         return day, unit
     return _calendar_date(words)
 
 
 def _calendar_date(words: list[str]) -> tuple[date, Unit]:
-    numbers = [_number_of(word, _MONTHS) if word.isalpha() else int(word) for word in words]
+    numbers = [_number_of(word, calendar.month_name[1:]) if word.isalpha() else int(word) for word in words]
     # A letter for each word: a year, a month's name, or a small number.
     shape = "".join(
         ("m" if number else "?") if word.isalpha() else {1: "n", 2: "n", 4: "y"}.get(len(word), "?")
@@ -141,6 +137,6 @@ def _calendar_date(words: list[str]) -> tuple[date, Unit]:
     raise ValueError(_EXAMPLES)
 
 
-def _number_of(word: str, names: tuple[str, ...]) -> int:
+def _number_of(word: str, names: list[str]) -> int:
     """Which of the names, from 1, the word is short for; or 0."""
-    return next((n for n, name in enumerate(names, 1) if len(word) >= 3 and name.startswith(word)), 0)
+    return next((n for n, name in enumerate(names, 1) if len(word) > 2 and name.lower().startswith(word)), 0)

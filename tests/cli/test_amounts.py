@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from craps.services.people.money import AmountError, parse_amount
+from craps.services.people.money import TypingError, parse_amount
 
 THOUSANDS = ["1000", "1,000", "1_000", "1 000", "1\xa0000", "1\u202f000", "1'000", "1,000.00", "1.000,00"]
 
@@ -26,7 +26,7 @@ def test_what_we_print_is_read_back(amount):
 
 @pytest.mark.parametrize("text", ["1.000", "-25.000", "1.500", "1,5", "10,00", "1000,000", "0,100"])
 def test_two_readings_are_refused(text):
-    with pytest.raises(AmountError, match="ambiguous"):
+    with pytest.raises(TypingError, match="ambiguous"):
         parse_amount(text)
 
 
@@ -34,7 +34,7 @@ def test_two_readings_are_refused(text):
     "text", ["", "-", "10.5", "1e3", "10\xb2", "$5", "1 0", "1,000.5", "1,000 000", "9" * 5000]
 )
 def test_anything_else_is_refused(text):
-    with pytest.raises(AmountError):
+    with pytest.raises(TypingError):
         parse_amount(text)
 
 

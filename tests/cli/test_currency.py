@@ -5,7 +5,7 @@ import json
 import pytest
 
 from craps.services.cli.play.session import Session
-from craps.services.people.money import AmountError, parse_money
+from craps.services.people.money import TypingError, parse_money
 from craps.services.testing import Sandbox
 from tests.cli.test_play import screen
 
@@ -70,5 +70,5 @@ def test_at_the_table_an_amount_is_typed_as_it_is_shown():
     typed = ("10", "10.5", "0.05", "1,000.50", "1.000.000")
     assert [parse_money(text, 2) for text in typed] == [1000, 1050, 5, 100_050, 100_000_000]
     for text in ("1.005", "10,50", ".", "1.2.3", "1.²"):
-        with pytest.raises(AmountError):
+        with pytest.raises(TypingError):
             parse_money(text, 2)

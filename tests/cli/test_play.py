@@ -12,30 +12,21 @@ import time
 import pytest
 from rich.console import Console
 
-from craps.domain.views import BetView, LayoutView
-from craps.services.cli.play.moves import Move, TypingError, parse
+from craps.domain.views import BetView
+from craps.services.cli.play import Keyboard
+from craps.services.cli.play.moves import Move, parse
 from craps.services.cli.play.screen import draw
 from craps.services.cli.play.session import Session
-from craps.services.cli.play.terminal import Keyboard
+from craps.services.people.money import TypingError
 from craps.services.runtime.clock import now
+from tests.support.play import RULEBOOKS
 from tests.support.servers import CRAPS, craps_environment
 
-KINDS = [
-    "pass_line",
-    "dont_pass",
-    "dont_come",
-    "come",
-    "pass_odds",
-    "dont_pass_odds",
-    "place",
-    "hop",
-    "field",
-]
 BETS = [BetView("ann", "come", 6, None, 20, None), BetView("ann", "dont_pass", None, None, 5, None)]
 
 
 def typed(line):
-    return parse(line, KINDS, ["place"], LayoutView(1, 1, 1, 4, "ann", False, None, None, BETS), "ann")
+    return parse(line, RULEBOOKS["american"].bets, BETS)
 
 
 @pytest.mark.parametrize(

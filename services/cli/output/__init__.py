@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 from rich.cells import cell_len
@@ -14,6 +14,7 @@ from rich.progress import Progress
 from rich.text import Text
 
 from ....domain import events as ev
+from ....domain.table import betting
 from ...people.money import Currency, show_money
 from ...people.narration import describe
 
@@ -53,6 +54,14 @@ def say(text: str | Text, style: str = "") -> None:
     console.print(text, style=style or None, soft_wrap=True)
 
 
+def answer(as_json: bool, value: object, *lines: str | Text) -> None:
+    """One result: the value for a script, or else the lines for a person."""
+    if as_json:
+        print_json(value)
+    elif lines:
+        console.print(*lines, sep="\n", soft_wrap=True)
+
+
 def say_lines(*lines: str) -> None:
     print("\n".join(map(printable, lines)))
 
@@ -75,6 +84,11 @@ def progress_bar(stage: str, total: int) -> Iterator[Callable[[int], None]]:
 def tell(event: ev.Event, currency: Currency | None = None) -> str:
     """One line, which is safe to print."""
     return printable(describe(event, currency))
+
+
+def name_of(bet: Any) -> str:
+    """As it is typed, such as `place 6`."""
+    return betting.describe((bet.kind, bet.number, bet.dice))
 
 
 def by_actor(event: ev.Event) -> str:

@@ -7,9 +7,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ....domain.clock import Time, seconds_between
-from ....domain.table.betting import describe
 from ....domain.views import BetView
-from ..output import printable
+from ..output import name_of, printable
 from .session import Session
 
 _FELT: Final = "white on dark_green"
@@ -85,7 +84,7 @@ def _heading(session: Session, width: int) -> Text:
 
 
 def _short(amount: int, session: Session) -> str:
-    whole = amount // 10 ** (session.currency.decimals if session.currency else 0)
+    whole = amount // 10**session.decimals
     for size, letter in ((10**12, "T"), (10**9, "G"), (10**6, "M"), (1000, "k")):
         if whole >= 10 * size:
             return f"{whole // size}{letter}"
@@ -103,10 +102,9 @@ def _board(session: Session) -> list[Text]:
         gap = size - len(mark)
         puck += Text.assemble(" " * (gap // 2), mark, " " * (gap - gap // 2))
         numbers.append(f"{point or '':^{size}}", "bold bright_yellow")
-        mine = sum(bet.stake for bet in layout.bets if (bet.player, bet.number) == (session.player, point))
-        stakes.append(
-            f"{_short(mine, session) if point else 'you':^{size}}", "bold bright_white" if point else ""
-        )
+        mine = sum(bet.stake for bet in session.bets_of(session.player) if bet.number == point)
+        label, style = (_short(mine, session), "bold bright_white") if point else ("you", "")
+        stakes.append(f"{label:^{size}}", style)
     rolls = list(layout.throws or (roll.dice for roll in session.rolls.values()))
     faces = rolls[-1] if rolls else (0, 0)
     dice = [
@@ -147,9 +145,7 @@ def _hint(session: Session) -> Text:
     layout, table = session.seen.layout, session.table
     if table.rules.shared and not session.seated:
         return Text("You have no seat: type `sit` to take one, or `q` to leave.", "dim")
-    hints = []
-    for bet in session.seen.allowed[:1]:
-        hints.append(f"`{describe((bet.kind, bet.number, bet.dice))} {session.money(bet.least)}` to bet")
+    hints = [f"`{name_of(bet)} {session.money(bet.least)}` to bet" for bet in session.seen.allowed[:1]]
     if layout.round and layout.shooter == session.player and table.dice_source == "fair":
         hints.append("`r` to roll")
     return Text("Type " + ", ".join([*hints, "`?` for help", "`q` to leave"]) + ".", "dim")
@@ -159,7 +155,7 @@ def _stake(bet: BetView, session: Session) -> str:
     call = " (off)" if bet.off else " (on)" if bet.working else ""
     if bet.progress:
         call += f" ({len(bet.progress.done)} of {bet.progress.needed})"
-    return f"{session.money(bet.stake)} on {describe((bet.kind, bet.number, bet.dice))}{call}"
+    return f"{session.money(bet.stake)} on {name_of(bet)}{call}"
 
 
 def _bets(session: Session) -> list[Text]:
@@ -167,7 +163,7 @@ def _bets(session: Session) -> list[Text]:
     away = {seat.player for seat in seats if seat.away}
     lines = []
     for player in dict.fromkeys([session.player, *(seat.player for seat in seats)]):
-        stakes = ", ".join(_stake(bet, session) for bet in layout.bets if bet.player == player)
+        stakes = ", ".join(_stake(bet, session) for bet in session.bets_of(player))
         note = " (away)" if player in away else " (shooter)" if seats and player == layout.shooter else ""
         name = f"{player}{note}: ", "bold cyan" if player == session.player else "bold"
         lines.append(Text.assemble(name, stakes or ("no bets", "dim")))

@@ -8,14 +8,14 @@ from typing import Final
 
 from ....domain import events as ev
 from ....domain.clock import seconds_between
-from ....domain.views import TableView
+from ....domain.views import BetView, TableView
 from ...client import Client, ClientError, OutcomeUnknown, PlayerResult, Unfair, Unreachable, Wager
 from ...client.refusals import LayoutChanged
 from ...messages.replies import PlayerLayout
-from ...people.money import Currency, parse_currency, show_money
+from ...people.money import Currency, TypingError, parse_currency, show_money
 from ...runtime.clock import now
 from ..output import colour_of, tell
-from .moves import Move, TypingError, parse
+from .moves import Move, parse
 
 MAX_STORY: Final = 200
 _POLL_SECONDS: Final = 2  # For a login that may not see events, and for those that a watch misses.
@@ -29,7 +29,8 @@ class Session:
     table: TableView
     seen: PlayerLayout
     balance: int
-    currency: Currency | None = None
+    currency: Currency | None
+    decimals: int
 
     def __init__(self, craps: Client, player: str, table: str) -> None:
         self._craps, self._seat = craps, craps.player(player, table)
@@ -49,12 +50,16 @@ class Session:
     def seated(self) -> bool:
         return any(seat.player == self.player and not seat.away for seat in self.table.seats)
 
+    def bets_of(self, player: str) -> list[BetView]:
+        return [bet for bet in self.seen.layout.bets if bet.player == player]
+
     def money(self, amount: int, *, code: bool = False) -> str:
         return show_money(amount, self.currency, code=code)
 
     async def sit_down(self, seat: int | None = None) -> None:
         health = await self._craps.query("health")  # What a typed amount means depends on it.
         self.currency = parse_currency(health.get("currency"), health.get("decimals"))
+        self.decimals = health.get("decimals") or 0
         await self.look()
         if self.table.rules.shared and (seat is not None or not self.seated):
             self._took(await self._seat.join(seat))
@@ -142,11 +147,8 @@ class Session:
         self.notice, self.helping = ("", ""), False
         if not line.strip():
             return
-        bets = self.table.rules.bets
-        numbered = [kind for kind, rule in bets.items() if rule.takes == "number"]
-        decimals = self.currency.decimals if self.currency else 0
         try:
-            move = parse(line, bets, numbered, self.seen.layout, self.player, decimals)
+            move = parse(line, self.table.rules.bets, self.bets_of(self.player), self.decimals)
             if move.verb in ("help", "quit"):
                 self.helping, self.done = move.verb == "help", move.verb == "quit"
                 return
@@ -156,10 +158,7 @@ class Session:
         except Unfair as unfair:
             self.alarm = f"UNFAIR: {unfair}"
         except OutcomeUnknown:
-            self.notice = (
-                "no answer, so that may be done or not: check the layout before you repeat it",
-                "red",
-            )
+            self.notice = "no answer, so it may be done or not: check the layout before you repeat it", "red"
         except (TypingError, ClientError) as error:
             self.notice = getattr(error, "message", str(error)), "yellow"
         await self._look_or_say_why()

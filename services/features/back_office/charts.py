@@ -22,22 +22,14 @@ _TICKS: Final = 2
 _DAY: Final = 24 * 60
 
 
-def _settings(colors: tuple[str, str], width: int, height: int) -> dict[str, Any]:
+def _config(second_color: str, **more: int) -> Any:
     sizes = dict.fromkeys(("label_font_size", "major_label_font_size"), 11)
     greys = dict.fromkeys(("foreground", "foreground_strong", "foreground_subtle"), "#5d6862")
     clear = dict.fromkeys(("background", "plot_background"), "transparent")
-    style = Style(colors=colors, opacity=1, font_family="system-ui, sans-serif", **sizes, **greys, **clear)
-    return {
-        "style": style,
-        "js": (),
-        "width": width,
-        "height": height,
-        "margin": 8,
-        "max_scale": 6,
-        "show_legend": False,
-        "truncate_label": -1,
-        "value_formatter": _short,
-    }
+    font, colors = "system-ui, sans-serif", (_FIRST, second_color)
+    style = Style(colors=colors, opacity=1, font_family=font, **sizes, **greys, **clear)
+    plain = {"js": (), "show_legend": False, "show_dots": False, "truncate_label": -1}
+    return pygal.Config(style=style, margin=8, value_formatter=_short, **plain, **more)
 
 
 def _short(value: float) -> str:
@@ -64,24 +56,15 @@ def vault_chart(points: Sequence[VaultPoint], tz: str, currency: Currency | None
     minutes = [(time - times[0]) // timedelta(minutes=1) for time in times]
     span, first = minutes[-1], times[0]
     pattern = "%b %Y" if span > 300 * _DAY else "%d %b" if span >= _TICKS * _DAY else "%d %b %H:%M"
-    chart = pygal.XY(show_dots=False, **_settings((_FIRST, _SECOND), 340, 170))
-    chart.config.margin_right, chart.config.max_scale = 36, 5
-    chart.x_labels = [
-        {
-            "value": tick,
-            "label": (first + timedelta(minutes=tick)).astimezone(zone_named(tz)).strftime(pattern),
-        }
-        for tick in sorted({span * step // _TICKS for step in range(_TICKS + 1)})
-    ]
+    chart = pygal.XY(_config(_SECOND, width=340, height=170, margin_right=36, max_scale=5))
+    ticks = sorted({span * step // _TICKS for step in range(_TICKS + 1)})
+    clocks = {tick: (first + timedelta(minutes=tick)).astimezone(zone_named(tz)) for tick in ticks}
+    chart.x_labels = [{"value": tick, "label": clock.strftime(pattern)} for tick, clock in clocks.items()]
     chart.add("vault", _steps(minutes, [point.balance / unit for point in points]))
-    if _shows_liability(points):
+    # A liability that stays far below the vault would press its line flat.
+    if 10 * max(point.liability for point in points) >= min(point.balance for point in points):
         chart.add("liability", _steps(minutes, [point.liability / unit for point in points]))
     return _inline(chart)
-
-
-def _shows_liability(points: Sequence[VaultPoint]) -> bool:
-    """Not if it stays far below the vault, whose line it would press flat."""
-    return 10 * max(point.liability for point in points) >= min(point.balance for point in points)
 
 
 def _thinned(points: Sequence[VaultPoint]) -> list[VaultPoint]:
@@ -103,7 +86,7 @@ def _steps(minutes: list[int], values: list[float]) -> list[tuple[int, float]]:
 
 def count_chart(first: int, counts: Sequence[int], ways: Sequence[int], width: int) -> Markup:
     """How often each face or total came, from `first` upward, beside how often fair dice give it."""
-    chart = pygal.Bar(**_settings((_FIRST, _PALE), width, 220))
+    chart = pygal.Bar(_config(_PALE, width=width, height=220, max_scale=6))
     chart.x_labels = [str(first + index) for index in range(len(counts))]
     chart.add("thrown", counts)
     chart.add("fair", [sum(counts) * way / sum(ways) for way in ways])

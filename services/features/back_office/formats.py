@@ -80,13 +80,12 @@ def _parquet_writer() -> Writer:
         raise SetupError(message, status=2) from None
     types = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "text": pa.string()}
 
+    def array(kind: str, values: FlatRow) -> object:
+        found = pa.array(values, types.get(kind, pa.string()))
+        return found.cast(pa.timestamp("us", "UTC")) if kind == "time" else found
+
     def write(file: BinaryIO, columns: Columns, rows: Sequence[FlatRow]) -> None:
-        arrays = [
-            pa.array(values, pa.string()).cast(pa.timestamp("us", "UTC"))
-            if kind == "time"
-            else pa.array(values, types[kind])
-            for kind, values in zip(columns.values(), zip(*rows, strict=True), strict=True)
-        ]
+        arrays = list(map(array, columns.values(), zip(*rows, strict=True)))
         pq.write_table(pa.table(arrays, names=list(columns)), file, compression="zstd")
 
     return write
