@@ -213,9 +213,8 @@ async def _with_reasons(events: AsyncIterator[Any], newest_first: bool) -> Async
     """Each movement or unpaid bet, after the table events that explain it."""
     group: list[Any] = []
     async for event in events:
-        is_reason = isinstance(event, ev.TableEvent) and not (
-            type(event) is ev.BetSettled and is_unpaid(event)
-        )
+        unpaid = type(event) is ev.BetSettled and is_unpaid(event)
+        is_reason = isinstance(event, ev.TableEvent) and not unpaid
         if newest_first and group and not is_reason:  # In this order, a movement's reasons follow it.
             yield group[::-1]
             group = []

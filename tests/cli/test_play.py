@@ -22,11 +22,12 @@ from craps.services.runtime.clock import now
 from tests.support.play import RULEBOOKS
 from tests.support.servers import CRAPS, craps_environment
 
+KINDS = {kind: rule for kind, rule in RULEBOOKS["american"].bets.items() if kind != "place_to_lose"}
 BETS = [BetView("ann", "come", 6, None, 20, None), BetView("ann", "dont_pass", None, None, 5, None)]
 
 
 def typed(line):
-    return parse(line, RULEBOOKS["american"].bets, BETS)
+    return parse(line, KINDS, BETS)
 
 
 @pytest.mark.parametrize(

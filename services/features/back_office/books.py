@@ -107,21 +107,16 @@ class PeriodBooks:
         if not minutes or minutes[-1].minute < moment[:16]:
             return slots.widened(moment, moment)[1], {}
         start, extra = slots.quarter_start(moment), dict[str, _Sums]()
-        ends = [
-            end for row in minutes if row.minute <= moment[:16] for end in (row.first_event, row.last_event)
-        ]
-        for batch in self._batches([self._position_of(end) for end in ends if end], start, moment):
+        for batch in self._batches([row for row in minutes if row.minute <= moment[:16]], start, moment):
             for row in books.fold(batch):
                 if isinstance(row, LedgerRow) and row.slot == LIFETIME:
                     extra[row.holder] = _plus(extra.get(row.holder, _ZEROS), astuple(row)[-len(SUMS) :])
         return start, extra
 
-    def _position_of(self, event: str) -> int:
-        stream, version = event.split()
-        return self._store.positions(stream, [int(version)])[int(version)]
-
-    def _batches(self, positions: list[int], start: Time, end: Time) -> Iterator[Batch]:
-        """The events between these positions that are in the period."""
+    def _batches(self, minutes: list[books.MinuteRow], start: Time, end: Time) -> Iterator[Batch]:
+        """The events of these minutes that are in the period."""
+        ends = (event.split() for row in minutes for event in (row.first_event, row.last_event) if event)
+        positions = [self._store.positions(stream, [int(at)])[int(at)] for stream, at in ends]
         after, through = min(positions, default=1) - 1, max(positions, default=0)
         if self._most_events and through - after > self._most_events:
             message = f"too much happened just before {end}: end the period on a quarter of an hour"
@@ -147,7 +142,8 @@ def _row(holder: str, at_start: _Sums, at_end: _Sums, drift: int, owed_by: Calla
     )
     sign = 1 if holder.startswith(ACCOUNT) else -1  # What a player gains from play, a vault loses.
     played = sign * (moved.paid - moved.wagered + moved.adjusted)
-    closing = after.balance + drift
+    change = moved.cash_in - moved.cash_out + moved.transferred + played
+    name, closing = holder.partition(":")[2], after.balance + drift
     shared = {
         "opening": before.balance,
         "wagered": moved.wagered,
@@ -160,13 +156,9 @@ def _row(holder: str, at_start: _Sums, at_end: _Sums, drift: int, owed_by: Calla
         "result": sign * moved.net,
         "forfeited": moved.forfeited,
         "shortfall": moved.shortfall,
-        "difference": closing
-        - (before.balance + moved.cash_in - moved.cash_out + moved.transferred + played),
+        "difference": closing - before.balance - change,
     }
     if sign > 0:
-        name = holder.removeprefix(ACCOUNT)
         shared |= {"owed": owed_by(holder) if after.unsettled else 0, "written_off": moved.written_off}
         return PlayerBooks(player=name, deposited=moved.cash_in, withdrawn=moved.cash_out, **shared)
-    return TableBooks(
-        table=holder.removeprefix(TABLE), funded=moved.cash_in, skimmed=moved.cash_out, **shared
-    )
+    return TableBooks(table=name, funded=moved.cash_in, skimmed=moved.cash_out, **shared)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial
 from pathlib import Path
@@ -59,10 +60,6 @@ class _Line(Struct):
     vault_needed: int | None  # None if no vault is enough.
     chance_of_bust: float | None  # None unless there is a vault to ask about.
 
-    def cells(self) -> tuple[object, ...]:
-        needed = "none is enough" if self.vault_needed is None else self.vault_needed
-        return self.play, needed, f"{(self.chance_of_bust or 0) * 100:.3g}%"
-
 
 def maximum_plays(rules: Rules, max_bet: int, players: int = 1) -> Iterator[Play]:
     """Each bet at the maximum, made alike by so many players. Odds are played with their line bet."""
@@ -111,10 +108,10 @@ def _gain(rules: Rules, bet: Bet, roll: Roll) -> int:
     """Without the commission that was paid to place it, which the vault has already."""
     rule = rules.bets[bet.kind]
     if rule.way.spans_rolls:  # Any roll that counts for it could be the one that completes it.
-        counts = (
-            roll.total == roll.point if rule.way.follows_puck() else roll.total in (bet.number, *rule.totals)
+        totals = (roll.point,) if rule.way.follows_puck() else (bet.number, *rule.totals)
+        return (roll.total in totals) * (
+            liability_of(rule, bet.stake, bet.number, bet.dice, roll.point) - bet.stake
         )
-        return counts * (liability_of(rule, bet.stake, bet.number, bet.dice, roll.point) - bet.stake)
     verdict = None if rule.way.is_off(rules, bet, roll.point) else rule.way.judge(rules, bet, roll)
     if verdict is None or verdict is MOVED:
         return 0
@@ -133,9 +130,8 @@ def worst_roll(rules: Rules, max_bet: int, players: int = 1) -> WorstRoll:
         ]
         for dice in (dice for dice in ALL_THROWS if dice[0] <= dice[1]):
             roll = Roll(dice, sum(dice), point, NEW_HAND)
-            rolls.append(
-                WorstRoll(dice, point, players * sum(max(0, _gain(rules, bet, roll)) for bet in bets))
-            )
+            loss = players * sum(max(0, _gain(rules, bet, roll)) for bet in bets)
+            rolls.append(WorstRoll(dice, point, loss))
     return max(rolls, key=lambda roll: roll.loss)
 
 
@@ -184,50 +180,41 @@ def risk(
         first = f"{who} the maximum of {money(max_bet)}, on one bet at a time, with unlimited money."
     else:
         fail("give a rulebook, or --table without --max-bet, --kind and --players", 2)
-    lines = _lines(plays, accepted, vault, decisions, each=bool(kind))
+    groups = defaultdict(list)  # Of each kind, only the worst number is shown.
+    for play in plays:
+        ruin = Ruin(play.step, decisions)
+        line = _Line(play.name, ruin.vault_for(accepted), None if vault is None else ruin.chance(vault))
+        groups[play.name if kind else play.kind].append(line)
+    lines = [max(one, key=lambda it: (it.vault_needed is None, it.vault_needed)) for one in groups.values()]
     seats = rules.seats if rules.shared else 1
     roll, assumed = worst_roll(rules, max_bet, seats), [first, *_assumptions(rules, decisions)]
     if json:
-        terms = {"chance": accepted, "vault": vault, "max_bet": max_bet, "players": players}
-        print_json(
-            terms | {"decisions": decisions, "plays": lines, "worst_roll": roll, "assumptions": assumed}
-        )
+        asked = {"chance": accepted, "vault": vault, "max_bet": max_bet, "players": players}
+        found = {"decisions": decisions, "plays": lines, "worst_roll": roll, "assumptions": assumed}
+        print_json(asked | found)
         return
     headings = ["play", f"vault for {accepted * 100:.6g}%"]
     headings += [] if vault is None else [f"chance of a bust with {money(vault)}"]
-    say(columns(headings, (line.cells()[: len(headings)] for line in lines), currency=currency))
+    say(columns(headings, (_cells(line)[: len(headings)] for line in lines), currency=currency))
     puck = f"with the point on {roll.point}" if roll.point else "on a come-out"
     who = f" at all {seats} seats" if seats > 1 else ""
-    console.print(
-        f"\nThe worst single roll is {roll.dice[0]}-{roll.dice[1]} {puck}. "
-        f"With every bet that it wins at the maximum{who}, it costs the vault up to {money(roll.loss)}.\n"
-    )
-    console.print("\n".join(f"- {assumption}" for assumption in assumed))
+    worst = f"The worst single roll is {roll.dice[0]}-{roll.dice[1]} {puck}."
+    cost = f"With every bet that it wins at the maximum{who}, it costs the vault up to {money(roll.loss)}."
+    console.print("", f"{worst} {cost}", "", *(f"- {assumption}" for assumption in assumed), sep="\n")
 
 
-def _lines(
-    plays: list[Play], chance: float, vault: int | None, steps: int | None, *, each: bool
-) -> list[_Line]:
-    """One for `each` play, or else for the worst of each kind."""
-    groups = defaultdict(list)
-    for play in plays:
-        ruin = Ruin(play.step, steps)
-        line = _Line(play.name, ruin.vault_for(chance), None if vault is None else ruin.chance(vault))
-        groups[play.name if each else play.kind].append(line)
-    return [
-        max(one, key=lambda line: (line.vault_needed is None, line.vault_needed)) for one in groups.values()
-    ]
+def _cells(line: _Line) -> tuple[object, ...]:
+    needed = "none is enough" if line.vault_needed is None else line.vault_needed
+    return line.play, needed, f"{(line.chance_of_bust or 0) * 100:.3g}%"
 
 
 def _chance_in(text: str) -> float:
     plain = re.sub(r" in ", "/", text.strip().lower()).replace(" ", "")
     plain = re.sub(r"(?<=/)\d{1,3}(,\d{3})+$", lambda grouped: grouped[0].replace(",", ""), plain)
-    try:
-        if not re.fullmatch(r"[\d./]{1,40}(e-\d\d?)?%?", plain):
-            raise ValueError
-        chance = Fraction(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
-    except (ValueError, ZeroDivisionError):
-        chance = Fraction(0)
+    chance = Fraction(0)
+    with suppress(ValueError, ZeroDivisionError):
+        if re.fullmatch(r"[\d./]{1,40}(e-\d\d?)?%?", plain):
+            chance = Fraction(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
     if not _SMALLEST_CHANCE <= chance < 1:
         fail(f"--chance must be above 0 and below 100%, such as 1%, 0.01 or 1/100, and not {text[:40]!r}", 2)
     return float(chance)
@@ -258,11 +245,9 @@ def _of_table(table: str, data: Path, db: str | None) -> tuple[Rules, int, int, 
     return rules, max_bet, max(0, now.balance - now.at_stake), [Play("", "its own mix", step)], assumed
 
 
-def _assumptions(rules: Rules, decisions: int | None) -> list[str]:
+def _assumptions(rules: Rules, decisions: int | None) -> Iterator[str]:
     length = f"Play lasts {decisions:,} decisions" if decisions else "Play never ends"
-    covered = ["This table refuses bets that its vault could not pay, so it stops short of a bust."]
-    return [
-        f"{length}, the dice are fair, and nothing is funded or skimmed.",
-        "Chances are upper bounds. They are exact for flat bets at even money, in play that never ends.",
-        *covered * rules.cover_bets,
-    ]
+    yield f"{length}, the dice are fair, and nothing is funded or skimmed."
+    yield "Chances are upper bounds. They are exact for flat bets at even money, in play that never ends."
+    if rules.cover_bets:
+        yield "This table refuses bets that its vault could not pay, so it stops short of a bust."
