@@ -21,7 +21,7 @@ from craps.domain.table.rolling import line_bettors
 from craps.projections.analytics import dice_health, stats, vault_history
 from craps.projections.model import Batch
 from craps.projections.projector import BATCH_EVENTS, Watermark
-from craps.services.features.back_office import figures
+from craps.services.features.back_office.analytics import UNUSUAL_Z
 from craps.services.features.back_office.report import every_group
 from craps.services.store import ReadModelStore, opened
 from tests.support.play import Game
@@ -100,7 +100,7 @@ def main():
     print(f"largest |z| {furthest:.2f}, root mean square of z {spread:.2f}")
     print(f"dice: faces p {dice.faces.p:.3f}, totals p {dice.totals.p:.3f}, pairs p {dice.pairs.p:.3f}")
     print("folds, CPU µs an event:", ", ".join(f"{name} {cost:.2f}" for name, cost in costs.items()))
-    raise SystemExit(int(furthest >= figures.UNUSUAL_Z or dice.verdict != "ok"))
+    raise SystemExit(int(furthest >= UNUSUAL_Z or dice.verdict != "ok"))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from ...domain.commands import NAME_PATTERN
@@ -15,7 +15,7 @@ _NOTE: Final = (
 )
 _ELSEWHERE: Final = {"Event": "events.md", "CommandReply": "commands.md#replies"}
 _STAMP: Final = ("type", "version", "at", "cause", "link")
-_WORDS: Final = {"string": "text", "boolean": "boolean", "number": "number", "null": "null"}
+_PATTERNS: Final = {TIME["pattern"]: "time", HASH["pattern"]: "64 hex digits"}
 
 
 def _number(value: int) -> str:
@@ -32,15 +32,6 @@ def _span(low: int | None, high: int | None) -> str:
     return _number(high) if low == high else f"{_number(low)} to {_number(high)}"
 
 
-def _text(schema: Schema) -> str:
-    pattern = schema.get("pattern", "-")
-    if NAME_PATTERN.startswith(pattern):
-        return "name"
-    size = _span(schema.get("minLength"), schema.get("maxLength"))
-    known = {TIME["pattern"]: "time", HASH["pattern"]: "64 hex digits"}
-    return known.get(pattern) or (f"text, {size} characters" if size else "text")
-
-
 def _kind(schema: Schema) -> str:
     if "$ref" in schema:
         name = schema["$ref"].removeprefix(DEFINITIONS)
@@ -51,7 +42,10 @@ def _kind(schema: Schema) -> str:
         return ", ".join(f"`{json.dumps(value)}`" for value in schema.get("enum") or [schema["const"]])
     match schema.get("type"):
         case "string":
-            return _text(schema)
+            if NAME_PATTERN.startswith(pattern := schema.get("pattern", "-")):
+                return "name"
+            size = _span(schema.get("minLength"), schema.get("maxLength"))
+            return _PATTERNS.get(pattern) or (f"text, {size} characters" if size else "text")
         case "integer":
             high = schema["exclusiveMaximum"] - 1 if "exclusiveMaximum" in schema else schema.get("maximum")
             return f"integer {_span(schema.get('minimum'), high)}".strip()
@@ -61,15 +55,13 @@ def _kind(schema: Schema) -> str:
         case "object":
             values = schema.get("additionalProperties")
             return f"map to ({_kind(values)})" if values else "object"
-    return _WORDS.get(schema.get("type", ""), "any")
+    return str(schema.get("type", "any"))
 
 
-def _table(
-    schema: Schema, heading: str = "field", skip: Collection[str] = (), only: Collection[str] = ()
-) -> str:
+def _table(schema: Schema, title: str = "field", skip: Sequence[str] = (), only: Sequence[str] = ()) -> str:
     """Empty if it would have no rows."""
     rows = [row for name in only or schema["properties"] if name not in skip for row in _rows(schema, name)]
-    return "\n".join([f"| {heading} | type | meaning |", "|---|---|---|", *rows]) if rows else ""
+    return "\n".join([f"| {title} | type | meaning |", "|---|---|---|", *rows]) if rows else ""
 
 
 def _rows(schema: Schema, name: str, prefix: str = "") -> Iterator[str]:
@@ -80,7 +72,7 @@ def _rows(schema: Schema, name: str, prefix: str = "") -> Iterator[str]:
         yield from _rows(field, inner, f"{name}.")
 
 
-def _sections(wire: Wire, group: str, heading: str, *, skip: Collection[str] = ()) -> Iterator[str]:
+def _sections(wire: Wire, group: str, heading: str, *, skip: Sequence[str] = ()) -> Iterator[str]:
     for subject in (subject for subject in wire.subjects if subject.group == group):
         address = subject.address.replace("{", "<").replace("}", ">")
         yield from (f"{heading} {subject.name}", f"`{address}`", subject.summary)

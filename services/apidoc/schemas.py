@@ -19,11 +19,8 @@ from ...domain.events import Event
 Schema = dict[str, Any]
 
 DEFINITIONS: Final = "#/definitions/"
-TIME: Final = {
-    "type": "string",
-    "format": "date-time",
-    "pattern": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$",
-}
+_MICROSECONDS: Final = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$"
+TIME: Final = {"type": "string", "format": "date-time", "pattern": _MICROSECONDS}
 HASH: Final = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
 _LINK: Final = "SHA-256 of the link before it in the stream, and of this event without its link."
 

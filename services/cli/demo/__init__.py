@@ -133,9 +133,7 @@ def _in_the_terminal() -> None:
 
 def demo(
     web: Annotated[bool, Flag("Serve tables to play in a browser instead.")],
-    port: Annotated[
-        int | None, Flag("For --web. By default 8080, or any if that is taken.", min=0, max=65535)
-    ],
+    port: Annotated[int | None, Flag("For --web. By default 8080, or any free one.", min=0, max=65535)],
     data: Annotated[Path | None, Flag("For --web. Keep the guests and their rounds here.", "DIR")],
 ) -> None:
     if (port is not None or data) and not web:

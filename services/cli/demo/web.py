@@ -92,7 +92,6 @@ async def _serve(backend: Sandbox, secret: str, port: int) -> None:
                 await craps.operator(name).open(
                     rulebook, _VAULT, min_bet=1, max_bet=1_000, rules=rules, labels={"name": title}
                 )
-        settings = GatewaySettings(
-            NatsAccess((backend.url,)), TokenSettings(secret), port=port, spectators=True
-        )
+        nats, tokens = NatsAccess((backend.url,)), TokenSettings(secret)
+        settings = GatewaySettings(nats, tokens, port=port, spectators=True)
         await serve(settings, announce, _Guests(craps, secret))

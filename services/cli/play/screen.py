@@ -44,7 +44,8 @@ def draw(session: Session, typed: str, console: Console, now: Time) -> Text:
     bottom += (Text(printable(notice), style) if notice else _hint(session)).wrap(console, width)[:2]
     bottom.append(Text.assemble((f"{session.player}> ", "bold cyan"), typed, (" ", "reverse")))
     room = max(height - len(top) - len(bottom), 0)
-    middle = _help(width) if session.helping else _middle(session, console, room)
+    help = [_rule("Commands", width), *(Text.assemble((f"{keys:21}", "bold"), does) for keys, does in _HELP)]
+    middle = help if session.helping else _middle(session, console, room)
     lines = [*top, *middle[:room], *[Text()] * (room - len(middle)), *bottom][-height:]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
@@ -68,10 +69,6 @@ def _middle(session: Session, console: Console, room: int) -> list[Text]:
 
 def _rule(title: str, width: int) -> Text:
     return Text((f"── {title} " if title else "").ljust(width, "─"), "dim")
-
-
-def _help(width: int) -> list[Text]:
-    return [_rule("Commands", width), *(Text.assemble((f"{keys:21}", "bold"), does) for keys, does in _HELP)]
 
 
 def _heading(session: Session, width: int) -> Text:
@@ -112,11 +109,9 @@ def _board(session: Session) -> list[Text]:
         for left, right in zip(_PIPS[faces[0]], _PIPS[faces[1]], strict=True)
     ]
     rows = [Text.assemble(felt, die) for felt, die in zip_longest((puck, numbers, stakes), dice)]
-    if rolls:
-        earlier = " ".join(str(sum(roll)) for roll in reversed(rolls[-16:-1]))
-        before = f"before: {earlier}" if earlier else ""
-        rows.append(Text.assemble((f"{before:{len(numbers)}}", "dim"), (f"  {sum(rolls[-1]):^15}", "bold")))
-    return rows if rolls else [*rows, Text()]
+    last, *earlier = [str(sum(roll)) for roll in reversed(rolls[-16:])] or [""]
+    before = f"before: {' '.join(earlier)}" if earlier else ""
+    return [*rows, Text.assemble((f"{before:{len(numbers)}}", "dim"), (f"  {last:^15}", "bold"))]
 
 
 def _status(session: Session, now: Time) -> Text:

@@ -13,11 +13,29 @@ from ...cli.output import Figure, columns, count, fail, print_json, say
 from ...messages.replies import AskTables
 from ...people.money import Currency
 from ...people.times import read_time, show_period
-from . import figures as wording
 from .asking import OnlyTable, Query, Source, every, request
 
 _GROUPINGS: Final = ("table", "kind", "player", "day")
 _APART: Final = ("forfeited", "expired", "shortfall", "adjusted")
+# Among a thousand fair groups, one this far out turns up about once in sixteen looks.
+UNUSUAL_Z: Final = 4
+NOTHING: Final = "–"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:z.2%}"
+
+
+def z_score(z: float | None) -> str:
+    return NOTHING if z is None else f"{z:+z.1f}"
+
+
+def is_unusual(z: float | None) -> bool:
+    return z is not None and abs(z) >= UNUSUAL_Z
+
+
+def p_value(p: float | None) -> str:
+    return NOTHING if p is None else "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def stats(
@@ -55,12 +73,12 @@ def _print_stats(groups: list[str], rows: list[Figures], total: Figures, currenc
     play: list[tuple[object, ...]] = []
     apart, styles = [], {}
     for row in (*rows, total):
-        names = [getattr(row, name) or wording.NOTHING for name in groups]
+        names = [getattr(row, name) or NOTHING for name in groups]
         names = ["all", *[""] * (len(groups) - 1)] if row is total else names
         if row.bets or row is total:
             usual = "bold" if rows and row is total else ""
-            styles[len(play)] = "bold red" if wording.is_unusual(row.z) else usual
-            shares = wording.percent(row.hold), wording.percent(row.expected_hold), wording.z_score(row.z)
+            styles[len(play)] = "bold red" if is_unusual(row.z) else usual
+            shares = percent(row.hold), percent(row.expected_hold), z_score(row.z)
             play.append((*names, count(row.bets), row.decided, row.house, *map(Figure, shares)))
         if any(others := [getattr(row, name) for name in _APART]):
             apart.append((*names, *others, row.total))
@@ -97,7 +115,7 @@ def dice(source: Source, when: When, table: OnlyTable, json: Json) -> None:
 
 
 def _dice_row(one: DiceHealth) -> tuple[object, ...]:
-    chances = (wording.p_value(test.p) for test in (one.faces, one.totals, one.pairs))
+    chances = (p_value(test.p) for test in (one.faces, one.totals, one.pairs))
     return one.table or "(all)", count(one.rolls), *map(Figure, (*chances, one.verdict.replace("_", " ")))
 
 

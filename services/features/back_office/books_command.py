@@ -12,8 +12,7 @@ from ...people.money import Currency, show_money
 from ...people.times import show_period, show_time
 from ...runtime.files import FileKind, opens_with, writing_file
 from .asking import Source, every, request
-from .figures import visible
-from .formats import write_csv
+from .formats import visible, write_csv
 
 MAX_SHEET_ROWS: Final = 1_048_575  # Excel's, less the headings.
 _EXACT_BELOW: Final = 10**15  # A spreadsheet keeps 15 digits of a number, so a longer one is written as text.

@@ -36,7 +36,6 @@ PART_EVENTS: Final = 100_000  # A part's rows, and the unfinished ones, are all 
 BOOKMARK: Final = "export.json"
 _LEFT_OUT: Final = (*privacy.LEFT_OUT, "other players' events, and the rounds of shared tables")
 _READ_EVENTS: Final = 2000
-Ends = tuple[Time | None, Time | None]
 _Position = Annotated[int, Meta(ge=0, le=2**62)]
 
 
@@ -99,14 +98,15 @@ def export_to(
     progress: Callable[[int], None] = lambda position: None,
     part_events: int = PART_EVENTS,
     player: str | None = None,
-    period: Ends = (None, None),
+    period: tuple[Time | None, Time | None] = (None, None),
 ) -> Exported:
     """With `player`, only what is about that player and theirs to see, and also each such event whole."""
     head = store.head()
     if player and not store.versions([account_stream(player)]):
         raise unknown_player(player)
     with _alone_in(folder):
-        start = mark = _bookmark(store, folder, format, after, player, period)
+        new = Bookmark(format or "parquet", after or 0, after or 0, "", player, *period)
+        start = mark = _bookmark(store, folder, new, format, after)
         run = _Run(store, folder, mark, part_events)
         _save(folder, mark)
         if mark.unfinished is None:  # The folder starts in mid-history, or is from before there were records.
@@ -177,32 +177,26 @@ class _Run:
         return len(rows)
 
 
-def _bookmark(
-    store: EventStore,
-    folder: Path,
-    format: Format | None,
-    after: int | None,
-    player: str | None,
-    period: Ends,
-) -> Bookmark:
+def _bookmark(store: EventStore, folder: Path, new: Bookmark, format: object, after: int | None) -> Bookmark:
     """A new one, or the folder's own, which must be of the export that is asked for."""
     refusal = partial(SetupError, status=2)
     if not (path := folder / BOOKMARK).exists():
         if any(not found.name.startswith(".") for found in folder.iterdir()):
             raise refusal(f"{folder} has files in it, and no {BOOKMARK}: name an empty folder")
-        if (after := after or 0) > store.head():
+        if new.after > store.head():
             raise refusal(f"--after {after} is past the store's last position, {store.head()}")
-        return Bookmark(format or "parquet", after, after, "", player, *period, _LEFT_OUT if player else ())
+        return replace(new, left_out=_LEFT_OUT if new.player else ())
     try:
         mark = msgspec.json.decode(path.read_bytes(), type=Bookmark)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise refusal(f"{path} is damaged ({error}): export to a new folder") from None
-    ends, is_old = (mark.start, mark.end), mark.player and not mark.left_out
+    whose = f"only the rows of {mark.player}" if mark.player else "every player's rows"
+    when = f"the period from {mark.start or 'the start'} up to {mark.end or 'the end'}"
     for differs, contents in (
         (format not in (None, mark.format), f"an export as {mark.format}"),
-        (mark.player != player, f"only the rows of {mark.player}" if mark.player else "every player's rows"),
-        (is_old, "an export by an earlier release, with staff's names and notes in it"),
-        (ends != period, f"the period from {mark.start or 'the start'} up to {mark.end or 'the end'}"),
+        (mark.player != new.player, whose),
+        (mark.player and not mark.left_out, "an earlier release's export, with staff's names and notes"),
+        ((mark.start, mark.end) != (new.start, new.end), when),
     ):
         if differs:
             raise refusal(f"{folder} holds {contents}: name another folder")

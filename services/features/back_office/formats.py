@@ -3,6 +3,7 @@
 import csv
 import glob
 import io
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, Final, Literal
@@ -11,7 +12,6 @@ import msgspec
 
 from ...runtime.errors import SetupError
 from ...runtime.files import FileKind, opens_with
-from .figures import visible
 from .flat_tables import Columns
 
 Format = Literal["parquet", "csv", "jsonl"]
@@ -23,13 +23,7 @@ _FORMULA_STARTS: Final = ("=", "+", "-", "@", "＝", "＋", "－", "＠", "'")
 READ_MODELS_FILE: Final = "duckdb-views.sql"
 _HEADING: Final = "-- Views of this craps export, for DuckDB 1.1 or later. Each export writes them again.\n"
 VIEWS: Final = FileKind("file of views", opens_with(b"-- Views of this craps export"))
-_TYPES: Final = {
-    "int": "BIGINT",
-    "float": "DOUBLE",
-    "bool": "BOOLEAN",
-    "text": "VARCHAR",
-    "time": "TIMESTAMPTZ",
-}
+_TYPES = {"int": "BIGINT", "float": "DOUBLE", "bool": "BOOLEAN", "text": "VARCHAR", "time": "TIMESTAMPTZ"}
 _READERS: Final = {
     "parquet": "read_parquet({files}, hive_partitioning = false)",
     "csv": "read_csv({files}, hive_partitioning = false, auto_detect = false, header = true, "
@@ -37,6 +31,13 @@ _READERS: Final = {
     "jsonl": "read_json({files}, hive_partitioning = false, format = 'newline_delimited',\n"
     "    columns = {columns})",
 }
+# Control characters but tabs and line breaks, and those that change the direction of what follows.
+_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def visible(text: str, but: str = "") -> str:
+    """Users' text with each such character spelled out, as JSON spells it."""
+    return _HIDDEN.sub(lambda found: found[0] if found[0] in but else f"\\u{ord(found[0]):04x}", text)
 
 
 def defused(text: str) -> str:

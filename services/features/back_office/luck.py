@@ -19,7 +19,7 @@ from ....domain import events as ev
 from ....domain.bets.bet import MOVED, Bet, Roll
 from ....domain.bets.payouts import payment
 from ....domain.clock import Time
-from ....domain.dice import ALL_THROWS
+from ....domain.dice import ALL_THROWS, Dice
 from ....domain.rulebooks.rules import Rules
 from ....domain.table.layout import Layout
 from ....projections.analytics import slots
@@ -104,9 +104,7 @@ def _suspects(reader: Reader, start: Time, end: Time, table: str | None, *, of_p
               ) h WHERE bets >= {_LEAST_BETS} AND (whole >= ? OR part >= ?) ORDER BY money DESC LIMIT 10000"""
     rows = reader.select(sql, *params, _SUSPECT_Z**2, _SUSPECT_Z**2)
     chosen = rows[:MOST_SUSPECTS] + nlargest(MOST_SUSPECTS, rows, key=lambda row: max(row[3:]))
-    return {
-        Suspect(name, table, bets) if of_players else Suspect(None, name, bets) for name, bets, *_ in chosen
-    }
+    return {Suspect(name, table, n) if of_players else Suspect(None, name, n) for name, n, *_ in chosen}
 
 
 def _rounds(reader: Reader, suspect: Suspect, start: Time, end: Time) -> dict[str, list[int]]:
@@ -139,16 +137,13 @@ def _rolls(store: EventStore, rounds: dict[str, list[int]], player: str | None) 
             elif isinstance(event, ev.TableEvent) and (layout := layouts.get(ev.round_of(event))):
                 if type(event) is ev.DiceRolled:
                     bets = [bet for bet in layout.bets.values() if player in (None, bet.player)]
-                    gains = {
-                        dice: _gain(rules, bets, Roll(dice, sum(dice), layout.point, layout.hand))
-                        for dice in ALL_THROWS
-                    }
+                    gains = {dice: _gain(rules, bets, layout, dice) for dice in ALL_THROWS}
                     yield _Thrown(event.at, table, gains[event.dice], tuple(Counter(gains.values()).items()))
                 layout.evolve(rules, event)
 
 
-def _gain(rules: Rules, bets: Sequence[Bet], roll: Roll) -> int:
-    gain = 0
+def _gain(rules: Rules, bets: Sequence[Bet], layout: Layout, dice: Dice) -> int:
+    gain, roll = 0, Roll(dice, sum(dice), layout.point, layout.hand)
     for bet in bets:
         rule = rules.bets[bet.kind]
         if (verdict := rule.way.judge(rules, bet, roll)) is not None and verdict is not MOVED:

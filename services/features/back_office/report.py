@@ -32,9 +32,10 @@ from ...runtime.files import FileKind, opens_with, writing_file
 from ...store import EventStore
 from ...store.codec import decode_event
 from ...store.event_store import table_stream
+from . import analytics as wording
 from . import charts, luck
-from . import figures as wording
 from .asking import OnlyTable, request, up_to_date
+from .formats import visible
 
 MOST_DAYS: Final = 62  # A longer report gives months.
 MOST_KINDS: Final = 50
@@ -185,7 +186,7 @@ def _template(tz: str, currency: Currency | None) -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: wording.visible(value) if type(value) is str else value,
+        finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters |= {
         "amount": "{:,}".format,
