@@ -10,7 +10,8 @@ from craps.domain.errors import STATUS
 from craps.domain.events import EVENT_TYPES, ClockExtended
 from tests.apidoc.described import DOCUMENT, errors, follow, objects_in, operation_on
 from tests.apidoc.tour import TRACEPARENT, Script, connected, published, send, tour, wallet_tour
-from tests.support.servers import Backend, run_craps
+from tests.cli.running import run_main
+from tests.support.servers import Backend
 from tests.support.tools import CHECKOUT
 from tests.wallet.bank import Bank
 
@@ -78,8 +79,8 @@ async def what_the_wallet_will_not_take(connection):
     return steps + await then.play(connection)
 
 
-def test_the_committed_description_is_what_the_structs_give(tmp_path):
-    assert run_craps("api", "--write", tmp_path).returncode == 0
+def test_the_committed_description_is_what_the_structs_give(capsys, tmp_path):
+    assert run_main(capsys, "api", "--write", tmp_path).status == 0
     fresh, committed = (
         {f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, CHECKOUT / "docs/api")
     )
@@ -87,8 +88,8 @@ def test_the_committed_description_is_what_the_structs_give(tmp_path):
     assert stale == [], "run `craps api --write docs/api`"
 
 
-def test_the_schemas_are_draft_7_and_stand_alone():
-    bundle = json.loads(run_craps("api", "--schemas").stdout)
+def test_the_schemas_are_draft_7_and_stand_alone(capsys):
+    bundle = json.loads(run_main(capsys, "api", "--schemas").out)
     Draft7Validator.check_schema(bundle)
     wanted = {found["$ref"].removeprefix("#/definitions/") for found in objects_in(bundle) if "$ref" in found}
     assert {"Event", "Wager"} <= wanted <= set(bundle["definitions"])

@@ -4,7 +4,7 @@ from itertools import combinations_with_replacement
 import pytest
 
 from craps.services.store import opened
-from tests.back_office.play import MARKUP, evening
+from tests.back_office.play import MARKUP, evening, projected
 from tests.projections.conftest import craps, played, stored  # noqa: F401
 from tests.store.house import PASS_LINE, House
 
@@ -15,12 +15,8 @@ def read(tmp_path_factory):
     with ExitStack() as stack:
 
         def read(casino):
-            store, read_models = stack.enter_context(
-                opened(tmp_path_factory.mktemp("store"), None, create=True)
-            )
-            casino.again().save(store)
-            read_models.catch_up(store)
-            return stack.enter_context(read_models.reading())
+            pair = stack.enter_context(opened(tmp_path_factory.mktemp("store"), None, create=True))
+            return stack.enter_context(projected(pair, casino.again()))
 
         yield read
 

@@ -1,7 +1,7 @@
 """Seeded play with known dice, for the analytics tests and benchmark."""
 
 import random
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import duckdb
 
@@ -78,6 +78,16 @@ def evening(rolls=500, labels=None, reason="A dealer misread the dice"):
             throw(game, next(dice))
     tables[0][0].do(cmd.Adjust, "ann", 1, 25, reason)
     return casino
+
+
+@contextmanager
+def projected(stored, casino):
+    """Adds a casino's play to a store, and gives a reader of the read models once they have it."""
+    store, read_models = stored
+    casino.save(store)
+    read_models.catch_up(store)
+    with read_models.reading() as reader:
+        yield reader
 
 
 def through_views(folder, sql):

@@ -24,6 +24,7 @@ from craps.services.features.back_office.books import PeriodBooks
 from craps.services.people.times import read_span
 from craps.services.store import opened
 from craps.services.store.event_store import decode_entry
+from tests.back_office.play import projected
 from tests.compatibility import rows as recorded_rows
 from tests.projections.casino import Casino, casino_over_days
 from tests.support.servers import Backend
@@ -145,9 +146,7 @@ def test_a_closed_period_stays_as_it_was_and_pages_give_each_row_once(stored, mo
     monkeypatch.setattr(ledger, "MAX_HOLDERS_READ", 4)
 
     def rows(limit):
-        casino.save(store)
-        read_models.catch_up(store)
-        with read_models.reading() as reader:
+        with projected(stored, casino) as reader:
             found, after = [], ""
             while after is not None:
                 page = PeriodBooks(store, reader, *period).page("player", after, limit)

@@ -7,7 +7,7 @@ import pytest
 from craps.domain import commands as cmd
 from craps.projections.requests import END_OF_TIME
 from craps.services.features.back_office import luck
-from tests.back_office.play import Regular, fair, throw
+from tests.back_office.play import Regular, fair, projected, throw
 from tests.projections.casino import Casino
 from tests.store.house import House, until
 from tests.support.servers import Backend
@@ -15,11 +15,8 @@ from tests.worker.caller import log_lines, metrics_of
 
 
 def found(stored, casino):
-    store, read_models = stored
-    casino.save(store)
-    read_models.catch_up(store)
-    with read_models.reading() as reader:
-        judged = dict(luck.streaks(store, reader, "", END_OF_TIME, None))
+    with projected(stored, casino) as reader:
+        judged = dict(luck.streaks(stored[0], reader, "", END_OF_TIME, None))
     return {suspect.player or suspect.table: streak for suspect, streak in judged.items()}
 
 
@@ -95,6 +92,7 @@ def test_a_worker_logs_who_is_beyond_chance_and_counts_them(tmp_path, http):
         for _ in range(40):
             house.bet(player, table)
             house.must(f"dealer.{table}.roll", player=player, dice=[5, 6])
+        house.read_models.catch_up(house.store)  # Or the watch's first look is too early, and it rests.
     with Backend(tmp_path / "data", http=http, args=("--log-format", "json")) as backend:
 
         def alarms():

@@ -7,16 +7,21 @@ from craps.projections.analytics.stats import AskStats, stats
 from craps.services.features.back_office.asking import up_to_date
 from craps.services.features.back_office.report import MODELS, render
 from tests.audit.house import set_currency
-from tests.back_office.play import MARKUP
+from tests.back_office.play import MARKUP, projected
 from tests.projections.casino import Casino
 from tests.support.browser import Browser, serious_faults
 from tests.support.play import START
-from tests.support.servers import run_craps
 
 
-def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as_text(evening_data, tmp_path):
-    done = run_craps("report", "--html", tmp_path / "report.html", "--data", evening_data)
-    assert done.returncode == 0, done.stderr
+def report_on(stored, casino, **ask):
+    with projected(stored, casino) as reader:
+        return render(stored[0], reader, AskStats(**ask), casino.now)
+
+
+def test_the_report_shows_the_figures_in_a_browser_with_no_network_and_markup_as_text(
+    craps, evening_data, tmp_path
+):
+    assert craps("report", "--html", tmp_path / "report.html").status == 0
     with up_to_date(evening_data, None, *MODELS) as (_, reader):
         total = stats(reader, AskStats()).rows[0]
     with Browser() as browser:
@@ -54,33 +59,24 @@ def test_a_report_on_one_table_leaves_the_others_out(evening_data):
 
 @pytest.mark.parametrize("opened", [False, True], ids=["no table", "no play"])
 def test_a_report_on_nothing_says_so(stored, opened):
-    store, read_models = stored
+    casino = Casino()
     if opened:
-        casino = Casino()
         casino.open("t", "vault")
-        casino.save(store)
-    read_models.catch_up(store)
-    with read_models.reading() as reader:
-        page = render(store, reader, AskStats(), START)
+    page = report_on(stored, casino)
     assert "No bet was decided" in page
     assert "too few rolls" in page
     assert ("No money moved" in page) != opened
 
 
 def test_a_bust_is_worth_a_look(stored):
-    store, read_models = stored
     casino = Casino()
     game = casino.open("t", "vault", vault=10)
     game.player("ann").bet("field", 100)
     game.throw("6-6")
-    casino.save(store)
-    read_models.catch_up(store)
-    with read_models.reading() as reader:
-        assert "<b>290</b> of players' wins unpaid at <b>t</b>" in render(store, reader, AskStats(), START)
+    assert "<b>290</b> of players' wins unpaid at <b>t</b>" in report_on(stored, casino)
 
 
 def test_days_are_the_zones_and_doubtful_corrections_are_flagged_with_their_text_escaped(stored):
-    store, read_models = stored
     casino = Casino()
     game = casino.open("t", "vault", {"owner": "ann"})
     ann, _ = game.player("ann"), game.player("bob")
@@ -91,24 +87,13 @@ def test_days_are_the_zones_and_doubtful_corrections_are_flagged_with_their_text
     for player, amount in (("ann", 7), ("ann", 7), ("bob", 500)):
         game.do(cmd.Adjust, player, 1, amount, "\u202eevil\x1b[2J")
     game.do(cmd.SetLabels, {"owner": "bob"})
-    casino.save(store)
-    read_models.catch_up(store)
-    with read_models.reading() as reader:
-        page = render(store, reader, AskStats(tz="Europe/Rome"), START)
+    page = report_on(stored, casino, tz="Europe/Rome")
     text = " ".join(re.sub("<[^>]*>", " ", page).split())
     assert "2027-01-05 100 +3 +100 2027-01-06 100 +3 -414" in text
     assert "+500 for bob in round 1 at t is for someone who did not play in it" in text
     assert "+7 for ann in round 1 at t is one of 2" in text
     assert "2027-01-06 00:30:00: \\u202eevil\\u001b[2J" in text
     assert ("owner: bob" in text, "owner: ann" in text) == (True, False)
-
-
-def report_on(stored, casino, **ask):
-    store, read_models = stored
-    casino.save(store)
-    read_models.catch_up(store)
-    with read_models.reading() as reader:
-        return render(store, reader, AskStats(**ask), casino.now)
 
 
 def test_vaults_at_risk_come_first_on_a_phone_in_the_stores_currency(stored, tmp_path):

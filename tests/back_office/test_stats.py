@@ -9,7 +9,7 @@ from benchmarks.analytics import run
 from craps.domain import commands as cmd
 from craps.domain.events import BetSettled
 from craps.projections.analytics.stats import AskStats, stats
-from craps.services.features.back_office.direct_queries import every_group
+from craps.services.features.back_office.report import every_group
 from tests.back_office.play import fair, loaded, throw
 from tests.projections.casino import Casino
 from tests.support.play import RULEBOOKS
@@ -181,7 +181,7 @@ def test_groups_add_up_and_pages_give_each_once(stored, played):
     with read_models.reading() as reader:
         total = one(reader)
         for by in (["table"], ["day"], ["kind", "player"], ["player", "day", "table", "kind"]):
-            whole = list(every_group(reader, AskStats(by=tuple(by))))
+            whole = list(every_group(reader, AskStats(), *by))
             for column in ("bets", "decided", "house", "forfeited", "expired", "shortfall", "adjusted"):
                 assert sum(getattr(row, column) for row in whole) == getattr(total, column) != 0
             paged, after = [], None

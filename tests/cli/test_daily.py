@@ -28,13 +28,13 @@ def bet(backend, player, table, times=1, then_roll=True):
     asyncio.run(play())
 
 
-def test_the_manuals_examples_run(craps, shared_craps_backend):
+def test_the_manuals_examples_run(craps, backend):
     manual = (CHECKOUT / "docs/command-line.md").read_text()
     lines = "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).splitlines()
     assert lines
 
     async def play():
-        async with shared_craps_backend.client() as client:
+        async with backend.client() as client:
             await client.player("ann", "main").bet("pass_line", 10)
 
     for line in lines:
@@ -57,13 +57,13 @@ def test_a_command_repeated_with_its_id_happens_once(craps):
     )
 
 
-def test_a_dispute_is_found_corrected_and_shown_with_its_actor(craps, shared_craps_backend, monkeypatch):
+def test_a_dispute_is_found_corrected_and_shown_with_its_actor(craps, backend, monkeypatch):
     craps("open disputed vault 1000 --dice-source dealer --no-take-down --idle-seconds 900")
     rules = json.loads(craps("table disputed --json").out)["rules"]
     assert (rules["take_down"], rules["idle_seconds"]) == (False, 900)
     craps("deposit dee 100")
-    bet(shared_craps_backend, "dee", "disputed", 3)
-    bet(shared_craps_backend, "dee", "disputed", then_roll=False)
+    bet(backend, "dee", "disputed", 3)
+    bet(backend, "dee", "disputed", then_roll=False)
 
     def numbers(line):
         return [row["round"] for row in json.loads(craps(f"{line} --json").out)]
@@ -146,9 +146,9 @@ def test_a_script_gets_a_refusal_as_json(craps):
 
 
 def test_with_no_server_there_is_one_line_that_says_what_to_do(craps, nats_server):
-    failed = craps(f"health --timeout 0.5 --nats 127.0.0.1:{free_port()}", 1)
+    failed = craps(f"health --timeout 0.2 --nats 127.0.0.1:{free_port()}", 1)
     assert re.fullmatch(r"craps: cannot connect to NATS at \S+: start `craps serve`.*\n", failed.err)
-    failed = craps(f"deposit ann 5 --id mine --timeout 1 --nats {nats_server.url}", 1)
+    failed = craps(f"deposit ann 5 --id mine --timeout 0.3 --nats {nats_server.url}", 1)
     assert re.fullmatch(r"craps: the outcome is unknown \(.*\): run it again with --id mine\n", failed.err)
 
 
@@ -163,12 +163,12 @@ def test_on_a_terminal_closing_a_table_asks_first(craps, monkeypatch):
 
 
 def test_on_a_terminal_adjust_shows_earlier_corrections_and_asks_about_a_stranger(
-    craps, shared_craps_backend, monkeypatch
+    craps, backend, monkeypatch
 ):
     craps("open asked vault 1000 --dice-source dealer")
     for player in ("played", "stranger"):
         craps(f"deposit {player} 100")
-    bet(shared_craps_backend, "played", "asked")
+    bet(backend, "played", "asked")
     assert craps("adjust asked 1 stranger 1 --reason 'by a script\u202e' --actor sam").err == ""
     sys.stdin.write("n\n")
     sys.stdin.seek(0)
@@ -185,8 +185,8 @@ def test_an_exclusion_is_read_in_the_zone_that_is_given(craps):
     assert json.loads(craps("protection roman --json").out)["excluded_until"].startswith("2099-08-07T22:00")
 
 
-def test_a_tail_of_an_unknown_table_says_so_and_waits_for_it(craps, shared_craps_backend):
-    command = [*CRAPS, "tail", "--table", "unopened", "--limit", "1", "--nats", shared_craps_backend.url]
+def test_a_tail_of_an_unknown_table_says_so_and_waits_for_it(craps, backend):
+    command = [*CRAPS, "tail", "--table", "unopened", "--limit", "1", "--nats", backend.url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tail:
         try:
             assert "Waiting" in tail.stderr.readline()
@@ -237,7 +237,7 @@ def test_every_command_takes_a_namespace_and_opens_no_others_store(craps, tmp_pa
     assert [path for path, one in leaves.items() if "namespace" not in {p.name for p in one.params}] == []
     assert "has no namespace" in craps(f"backup {tmp_path}/copy --namespace eu", 2).err
     assert list(tmp_path.iterdir()) == []
-    assert "no backend is serving in the namespace eu" in craps("health --namespace eu --timeout 0.5", 1).err
+    assert "no backend is serving in the namespace eu" in craps("health --namespace eu --timeout 0.2", 1).err
     assert craps("edges vault --namespace eu").out
 
 

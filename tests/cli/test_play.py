@@ -71,11 +71,9 @@ def screen(session, width=80, height=24):
 
 
 @pytest.mark.parametrize("rulebook", ["vault", "italian", "american", "crapless"])
-async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_size(
-    shared_craps_backend, rulebook
-):
+async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_size(backend, rulebook):
     name = f"draw-{rulebook}"
-    async with shared_craps_backend.client() as craps:
+    async with backend.client() as craps:
         await craps.operator(name).open(rulebook, 10**6, dice_source="dealer")
         await craps.cashier(name).deposit(1000)
         session = Session(craps, name, name)
@@ -97,13 +95,13 @@ async def test_the_screen_shows_the_point_the_bets_and_what_is_allowed_at_any_si
         assert max(map(len, lines)) <= width
 
 
-async def test_a_tap_undo_and_clear_from_the_keyboard(shared_craps_backend):
-    async with shared_craps_backend.client() as craps:
+async def test_a_tap_undo_and_clear_from_the_keyboard(backend):
+    async with backend.client() as craps:
         await craps.operator("keys").open("american", 10**6)
         await craps.cashier("kay").deposit(1000)
         session = Session(craps, "kay", "keys")
         await session.sit_down()
-        shared_craps_backend.dice("keys", (4, 5))
+        backend.dice("keys", (4, 5))
         for line, balance in (("pass 10 r", 990), ("place 6 12", 978), ("undo", 990), ("clear", 990)):
             await session.do(line)
             assert session.balance == balance, session.notice
@@ -111,7 +109,7 @@ async def test_a_tap_undo_and_clear_from_the_keyboard(shared_craps_backend):
     assert "nothing that can come down" in screen(session)
 
 
-async def test_a_player_on_a_terminal_sees_others_live_rolls_and_is_unseated_by_ctrl_c(shared_craps_backend):
+async def test_a_player_on_a_terminal_sees_others_live_rolls_and_is_unseated_by_ctrl_c(backend):
     ours, theirs = pty.openpty()
     before = termios.tcgetattr(theirs)
 
@@ -122,11 +120,11 @@ async def test_a_player_on_a_terminal_sees_others_live_rolls_and_is_unseated_by_
             if select.select([ours], [], [], 0.1)[0]:
                 seen += os.read(ours, 65536)
 
-    async with shared_craps_backend.client() as craps:
+    async with backend.client() as craps:
         await craps.operator("pty").open("italian", 10**6)
         for player in ("pia", "pat"):
             await craps.cashier(player).deposit(100)
-        settings = {"CRAPS_NATS": shared_craps_backend.url, "CRAPS_TIMEOUT": 60, "TERM": "xterm"}
+        settings = {"CRAPS_NATS": backend.url, "CRAPS_TIMEOUT": 60, "TERM": "xterm"}
         environment = craps_environment(settings | {"COLUMNS": 80, "LINES": 24, "PYTHONUTF8": 1})
         command = [*CRAPS, "play", "pia", "pty"]
         process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
