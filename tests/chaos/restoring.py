@@ -1,5 +1,6 @@
 """Going back to a backup during play. Whatever had reached the stream has to come back, once."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -7,9 +8,10 @@ import time
 from contextlib import closing
 
 from craps.services.store import EVENTS_FILE
+from craps.services.store.holds import restore_hold
 from tests.chaos.cluster import Broken, wait_for
 from tests.chaos.evidence import Restore, read_log, read_stream, wait_for_relay
-from tests.support.processes import frozen_whole, kill_whole
+from tests.support.processes import children, frozen, frozen_whole, kill_whole
 
 
 def _succeed(cluster, *args):
@@ -23,11 +25,27 @@ def _play_on(run):
     wait_for_relay(run.cluster, run.callers)
 
 
-def _stop_workers(run):
-    """With a wallet they drain, since its books can only add up if every transfer was published."""
-    for worker in run.cluster.workers if run.callers.bank else ():
-        worker.stop()
-    run.cluster.kill_workers()
+def _kill_workers(run):
+    """The relays stop first, so that some of what is acknowledged is never published."""
+    cluster = run.cluster
+    with frozen([child for worker in cluster.workers if worker.running for child in children(worker.pid)]):
+        time.sleep(run.random.choice((0.02, 0.3)))
+        cluster.kill_workers()
+
+
+def _settle_doubts(run):
+    """As the manual says. What the wallet has not paid is refunded, and it has paid no bet that is open."""
+    bank, voided = run.callers.bank, set()
+    for doubt in json.loads(run.cluster.craps("lost", "--json", "--nats", run.cluster.nats.url).stdout)[
+        "in_doubt"
+    ]:
+        player, table, round, refs = (doubt[name] for name in ("player", "table", "round", "refs"))
+        if round is None:
+            run.callers.run(bank.give_back(player, doubt))
+            run.callers.do(f"cashier.{player}.write_off", ref=refs[0], reason="given back")
+        elif (table, round) not in voided:
+            voided.add((table, round))
+            run.callers.do(f"operator.{table}.void", round=round, reason="never settled")
 
 
 class _Before:
@@ -60,14 +78,18 @@ class _Before:
             if command.outcomes and (not events or events[0] in lost_events):
                 run.callers.commands[number] = None
                 run.written_off += bool(events)
+        if run.callers.bank:
+            _settle_doubts(run)
 
     def _new_epoch(self):
         cluster = self._run.cluster
         cluster.ready_workers()
-        if "is cut short" in cluster.workers[0].why_not_ready():  # The relay died within a command.
-            _succeed(cluster, "restore", "--in-place", "--accept-loss")
         with cluster.store() as store:
-            return (epoch := store.identity().epoch) != self._epoch and epoch
+            hold, epoch = restore_hold(store.database), store.identity().epoch
+        # The relay may have died within a command.
+        if hold and "is cut short" in hold.recovery.gap and not hold.accept_loss:
+            _succeed(cluster, "restore", "--in-place", "--accept-loss")
+        return epoch != self._epoch and epoch
 
 
 def restore(run):
@@ -76,7 +98,7 @@ def restore(run):
     file, began = cluster.folder / f"backup-{number}", time.monotonic()
     _succeed(cluster, "backup", file)
     _play_on(run)
-    _stop_workers(run)
+    _kill_workers(run)
     before, key_file = _Before(run, began), cluster.data / "seed.key"
     cluster.use(cluster.folder / f"restored-{number}", cluster.postgres and cluster.postgres.new_database())
     _succeed(cluster, "restore", file, "--key-file", key_file)
@@ -96,7 +118,7 @@ def _rewind_sqlite(run, began):
     with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(copy)) as target:
         source.backup(target)
     _play_on(run)
-    _stop_workers(run)
+    _kill_workers(run)
     before = _Before(run, began)
     for file in cluster.data.glob(f"{EVENTS_FILE}*"):
         file.unlink()
@@ -106,15 +128,13 @@ def _rewind_sqlite(run, began):
 
 
 def _rewind_postgres(run, began):
-    """With no wallet the workers stay up, as they do when a standby that lags takes over."""
+    """The workers stay up, as they do when a standby that lags takes over."""
     cluster, postgres = run.cluster, run.cluster.postgres
     copy = postgres.data.with_name("copy")
     with frozen_whole(postgres):
         subprocess.run(["cp", "-a", postgres.data, copy], check=True)
     _play_on(run)
     run.callers.rest()  # A frozen worker's late reply could not be told from one of the new epoch.
-    if run.callers.bank:
-        _stop_workers(run)
     with frozen_whole(*(worker for worker in cluster.workers if worker.running)):
         kill_whole(postgres)  # So that no commit is still on its way when we look.
         postgres.start()

@@ -48,6 +48,11 @@ class UnreliableBank(ServedBank):
         asyncio.get_running_loop().call_later(self._random.random() * 3, work)
         return work()
 
+    async def give_back(self, player, doubt):
+        """By hand, for a debit that `craps lost` lists."""
+        terms = {name: doubt[name] for name in ("amount", "table", "wallet_round")}
+        self.answer(player, "rollback", {"ref": doubt["refs"][0], **terms})
+
     def books(self):
         return Books(
             dict.fromkeys(self.cash, OPENING_CASH), dict(self.cash), self.taken(), list(self.breaches)
