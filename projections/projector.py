@@ -2,9 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Final, Protocol
 
@@ -15,7 +13,6 @@ from ..domain.rulebooks.rules import Rules
 from .model import Batch, ReadModel, Row
 
 BATCH_EVENTS: Final = 10_000
-_FAST_BATCHES: Final = 2  # A larger batch writes each row fewer times, and no query waits for it.
 
 
 class Watermark(Struct, frozen=True):
@@ -82,30 +79,12 @@ class Projector:
         while self.step():
             pass
 
-    def fast_forward(self, head: int, progress: Callable[[int], None]) -> None:
-        """Take models that are all at the start toward `head`, folding each batch while the last is written.
-
-        It stops at any trouble, which the next `step` then meets and names.
-        """
-        old, writing = Watermark(), None
-        with ThreadPoolExecutor(1) as writer, suppress(Exception):
-            while old.position < head:
-                events, new = self._log.events_after(old, _FAST_BATCHES * BATCH_EVENTS)
-                changes = self._fold(self._models, events)
-                if new == old or (writing and not writing.result()):
-                    return
-                old, writing = new, writer.submit(self._store.commit, changes, old, new)
-                progress(old.position)
-
-    def _fold(self, models: Sequence[ReadModel], events: list[Event]) -> dict[str, list[Row]]:
-        batch = Batch(events, self._log.rules_of)
-        return {model.name: list(model.fold(batch)) for model in models}
-
     def _advance(self, models: list[ReadModel], old: Watermark, faults: dict[str, str]) -> int:
         try:
             events, new = self._log.events_after(old, BATCH_EVENTS)
             if new != old:
-                self._store.commit(self._fold(models, events), old, new)
+                batch = Batch(events, self._log.rules_of)
+                self._store.commit({model.name: list(model.fold(batch)) for model in models}, old, new)
         except OSError:
             raise  # The database is unavailable: do not blame a model.
         except Exception as error:

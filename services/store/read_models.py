@@ -248,7 +248,6 @@ class ReadModelStore:
         with self.database.changing_schema() as session:
             shadow._reset(session, self.models, head)
         projector = Projector(store, shadow, self.models)
-        projector.fast_forward(head, progress)
         while True:
             projector.step()
             built = shadow.watermarks()

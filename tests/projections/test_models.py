@@ -117,7 +117,6 @@ def test_money_that_comes_and_goes_within_a_batch_leaves_the_same_rows(stored, m
     read_models.catch_up(store)
     at_once = all_rows(read_models)
     monkeypatch.setattr(projector, "BATCH_EVENTS", 1)
-    monkeypatch.setattr(projector, "_FAST_BATCHES", 1)
     read_models.rebuild(store)
     assert all_rows(read_models) == at_once
 

@@ -3,7 +3,6 @@
 In place of the leader election, every worker runs every role all the time: the worst that it could do.
 """
 
-from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
@@ -52,16 +51,6 @@ class Inline:
 
     async def run(self, job):
         return job()
-
-
-class InlineExecutor(Executor):
-    def __init__(self, *_):
-        pass
-
-    def submit(self, job, *args):
-        future = Future()
-        future.set_result(job(*args))
-        return future
 
 
 class Process:

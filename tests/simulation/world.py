@@ -11,7 +11,6 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from craps.domain.clock import as_time
-from craps.projections import projector
 from craps.services.bus import forwarding
 from craps.services.engine import engine
 from craps.services.messages.event_ids import Epoch
@@ -35,7 +34,7 @@ from tests.simulation.scheduler import Scheduler, Violation, require
 from tests.simulation.storage import Disks
 from tests.simulation.strays import run_release_before
 from tests.simulation.wallet import SimulatedWallet
-from tests.simulation.workers import Author, Inline, InlineExecutor, Worker
+from tests.simulation.workers import Author, Inline, Worker
 
 START = datetime(2027, 1, 31, 23, 59, 56, tzinfo=UTC)  # A day, a week and a month are about to end.
 PLAY_SECONDS = 8
@@ -212,7 +211,6 @@ def simulate(seed, show=None, *, wallet=False):
             shrunk_limits(random),
             patch.object(engine, "log", world),
             patch.object(queue, "log", world),
-            patch.object(projector, "ThreadPoolExecutor", InlineExecutor),
             patch.multiple(forwarding, **forwarding_patches(world)),
             patch.multiple(schema, time=simulated_time, _LONG_DEAD_SECONDS=10**10),
             patch.object(clock, "PATIENCE_SECONDS", 3 if world.follows_the_wall else clock.PATIENCE_SECONDS),
