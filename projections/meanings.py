@@ -13,14 +13,6 @@ AtStake = Annotated[int, means("The stakes now on layouts.")]
 NextPage = Annotated[str | None, means("The `after` of the following page; null on the last.")]
 StartedAt = Annotated[Time, means("When the round started.")]
 Rolls = Annotated[int, means("How many rolls the round has had.")]
-CarriedIn = Annotated[int, means("Stakes and commission that came from the round before.")]
-CarriedOut = Annotated[
-    int,
-    means(
-        "Stakes and commission that went on to the next round, or are still riding. "
-        "`net` is `paid` − `wagered` − `carried_in` + `carried_out`."
-    ),
-]
 NewestFirst = Annotated[bool, means("Reverse the order.")]
 CountedFrom = Annotated[
     str | None,

@@ -9,23 +9,20 @@ from ..domain import events as ev
 from ..domain.account.state import unknown_player
 from ..domain.clock import Time
 from ..domain.commands import Name
-from ..domain.events import EndReason
 from ..domain.meanings import Round, TableName, means
 from ..domain.table.state import unknown_table
-from .meanings import (
-    Adjusted,
-    CarriedIn,
-    CarriedOut,
-    Net,
-    NewestFirst,
-    NextPage,
-    Paid,
-    Rolls,
-    StartedAt,
-    Wagered,
-)
+from .meanings import Adjusted, Net, NewestFirst, NextPage, Paid, Rolls, StartedAt, Wagered
 from .model import Batch, First, Key, Query, Reader, ReadModel, Row, Total
 from .requests import AskPeriod, Keyset, page
+
+CarriedIn = Annotated[int, means("Stakes and commission that came from the round before.")]
+CarriedOut = Annotated[
+    int,
+    means(
+        "Stakes and commission that went on to the next round, or are still riding. "
+        "`net` is `paid` − `wagered` − `carried_in` + `carried_out`."
+    ),
+]
 
 
 class PlayerRoundRow(Row):
@@ -75,7 +72,7 @@ class PlayerRound(Struct, frozen=True):
     at: Annotated[Time, means("When the player first had a stake in it.")]
     started_at: StartedAt
     ended_at: Annotated[Time | None, means("When it ended; null while it is open.")]
-    reason: Annotated[EndReason | None, means("Why it ended; null while it is open.")]
+    reason: Annotated[ev.EndReason | None, means("Why it ended; null while it is open.")]
     rolls: Rolls
     wagered: Wagered
     paid: Paid
@@ -147,7 +144,7 @@ class TableRound(Struct, frozen=True):
     player: Annotated[str | None, means("Whose round it is; null at a shared table.")]
     started_at: StartedAt
     ended_at: Annotated[Time | None, means("When it ended; null while it is open.")]
-    reason: Annotated[EndReason | None, means("Why it ended; null while it is open.")]
+    reason: Annotated[ev.EndReason | None, means("Why it ended; null while it is open.")]
     rolls: Rolls
     players: Annotated[int, means("How many players had a stake in it, or a correction.")]
     wagered: Wagered

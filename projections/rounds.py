@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..domain import events as ev
 from ..domain.clock import Time, later
-from ..domain.meanings import Round, means
+from ..domain.meanings import Deadline, Round, means
 from ..domain.table.state import unknown_table
 from .meanings import NextPage, Rolls, StartedAt
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
@@ -189,7 +189,7 @@ class OpenRound(Struct, frozen=True):
     player: Annotated[str | None, means("Whose round it is; null at a shared table.")]
     started_at: StartedAt
     rolls: Rolls
-    deadline: Annotated[Time | None, means("When the layout's clock runs out; null if it has none.")]
+    deadline: Deadline
 
 
 class OpenRounds(Struct, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Final, Literal
 
+import msgspec
 from msgspec import Struct
 
 from ..bets.terms import BetName, BetTerms
@@ -63,6 +64,13 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     unseat_seconds: Annotated[int, UNSEAT_SECONDS] = 0
     min_vault: Annotated[int, MIN_VAULT] = 0
     daily_adjust_limit: Annotated[int | None, DAILY_ADJUST_LIMIT] = None
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(msgspec.json.encode(self, order="sorted"))
 
     @cached_property
     def offers(self) -> dict[BetName, BetRule]:

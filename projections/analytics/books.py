@@ -178,8 +178,7 @@ def _rolled_up(quarters: Iterable[LedgerRow]) -> dict[tuple[str, str], LedgerRow
                 continue
             whole.first_version = min(filter(None, (whole.first_version, part.first_version)), default=None)
             whole.last_version = part.last_version
-            for column in SUMS:
-                setattr(whole, column, getattr(whole, column) + getattr(part, column))
+            slots.add(whole, part, SUMS)
     return wholes
 
 

@@ -11,6 +11,7 @@ from typing import Final
 
 from ...domain.clock import Time, as_time
 from ...domain.errors import Refusal
+from ..model import Row
 from ..requests import END_OF_TIME, AskPeriod
 from ..zones import local, start_of
 
@@ -28,6 +29,12 @@ def quarter_of(at: str) -> str:
 
 def day_of(quarter: str) -> str:
     return quarter[1:11]
+
+
+def add(whole: Row, part: Row, columns: Iterable[str]) -> None:
+    """Count a row's totals in those of a wider one."""
+    for column in columns:
+        setattr(whole, column, getattr(whole, column) + getattr(part, column))
 
 
 def quarter_start(at: Time) -> Time:

@@ -1,5 +1,11 @@
-"""The house's result by day, table, kind of bet and player, beside what the exact edges predict."""
+"""The house's result by day, table, kind of bet and player, beside what the exact edges predict.
 
+Bets that one roll decides are not independent: sixteen pass line bets are one big bet. So within a roll
+standard deviations are added, as if its bets moved together, and only across rolls are variances added.
+How much moves together depends on what a query lumps together, so a row keeps one variance for each case.
+"""
+
+from collections.abc import Iterable
 from difflib import get_close_matches
 from fractions import Fraction
 from math import sqrt
@@ -7,21 +13,115 @@ from typing import Annotated, Any, Final, Literal
 
 from msgspec import Meta, Struct, field
 
+from ...domain import events as ev
 from ...domain.commands import Name
 from ...domain.errors import Refusal
 from ...domain.meanings import means
 from ...domain.rulebooks.rules import STANDARD_KINDS
 from ..meanings import Adjusted, CountedFrom, CountedTo, NextPage
-from ..model import Query, Reader, ReadModel
+from ..model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
 from ..requests import AskPeriod, bad_cursor, page, zone_of
 from . import slots
-from .expectation import SCALE
-from .stats_rows import KindRow, PlayerFiguresRow, TableFiguresRow
-from .stats_rows import fold as fold
+from .expectation import SCALE, expected_result
 
 Grouping = Literal["table", "kind", "player", "day"]
 _COLUMNS: Final = {"table": "table_name", "kind": "kind", "player": "player", "day": "day"}
 _SUMS: Final = ("bets", "decided", "house", "expected", "forfeited", "expired", "shortfall", "adjusted")
+_NO_KIND: Final = ""  # A correction is about no bet.
+_EVERYONE: Final = ""
+
+
+class PlayerFiguresRow(Row):
+    """By quarter only: a player plays in few of a day's quarters."""
+
+    relation = "player_stats"
+    indexes = ("(player, slot)",)
+    slot: Key[str]
+    table_name: Key[str]
+    player: Key[str]
+    kind: Key[str]
+    bets: Total = 0
+    decided: Total = 0
+    house: Total = 0
+    expected: Total = 0
+    forfeited: Total = 0
+    expired: Total = 0
+    shortfall: Total = 0
+    adjusted: Total = 0
+    variance: Total = 0  # Of this kind by itself.
+    joint_variance: Total = 0  # This kind's share of the variance of all kinds together.
+
+
+class TableFiguresRow(PlayerFiguresRow):
+    """All players together, by quarter and by day: far fewer rows to read."""
+
+    relation = "table_stats"
+    indexes = ()  # type: ignore[assignment]
+
+
+class KindRow(Row):
+    """A kind of bet that some table offers."""
+
+    relation = "kinds"
+    kind: Key[str]
+
+
+def fold(batch: Batch) -> Iterable[Row]:
+    players, tables, days = Changes(PlayerFiguresRow), Changes(TableFiguresRow), Changes(TableFiguresRow)
+    roll: list[tuple[PlayerFiguresRow, int]] = []  # Each decided bet's row, and its standard deviation.
+    forfeits: list[tuple[PlayerFiguresRow, ev.BetSettled]] = []
+    for event in batch.of(ev.BetSettled, ev.DiceRolled, ev.RoundExpired):
+        if type(event) is ev.BetSettled and event.outcome != "returned":
+            row = players[slots.quarter_of(event.at), event.table, event.player, event.kind]
+            if event.outcome == "forfeited":
+                row.forfeited -= event.net
+                forfeits.append((row, event))
+                continue
+            mean, deviation = expected_result(batch.rules_of(event.table), event)
+            shortfall = event.due - event.payout
+            row.bets += 1
+            row.decided += event.stake
+            row.house -= event.net + shortfall
+            row.shortfall += shortfall
+            row.expected += mean
+            roll.append((row, deviation))
+        elif roll and type(event) is ev.DiceRolled:
+            _add_variances(roll, tables)
+            roll = []
+        elif type(event) is ev.RoundExpired:
+            for row, lost in forfeits:
+                if (lost.table, lost.round) == (event.table, event.round):
+                    row.expired -= lost.net
+            forfeits = []
+    _add_variances(roll, tables)
+    for made in batch.of(ev.PayoutAdjusted):
+        players[slots.quarter_of(made.at), made.table, made.player, _NO_KIND].adjusted += made.amount
+    for row in players.values():
+        slots.add(tables[row.slot, row.table_name, _EVERYONE, row.kind], row, _SUMS)
+    for row in tables.values():
+        day = days[slots.day_of(row.slot), row.table_name, _EVERYONE, row.kind]
+        slots.add(day, row, (*_SUMS, "variance", "joint_variance"))
+    kinds = {kind for opened in batch.of(ev.TableOpened) for kind in opened.rules.bets}
+    return [*players.values(), *tables.values(), *days.values(), *map(KindRow, kinds)]
+
+
+def _add_variances(roll: list[tuple[PlayerFiguresRow, int]], tables: Changes[TableFiguresRow]) -> None:
+    """A group's variance is the square of its summed deviations; each bet adds its own share of that."""
+    everything = 0
+    by_player: dict[str, int] = {}
+    by_kind: dict[str, int] = {}
+    by_both: dict[int, int] = {}
+    for row, deviation in roll:
+        everything += deviation
+        by_player[row.player] = by_player.get(row.player, 0) + deviation
+        by_kind[row.kind] = by_kind.get(row.kind, 0) + deviation
+        by_both[id(row)] = by_both.get(id(row), 0) + deviation
+    for row, deviation in roll:
+        table = tables[row.slot, row.table_name, _EVERYONE, row.kind]
+        row.variance += deviation * by_both[id(row)]
+        row.joint_variance += deviation * by_player[row.player]
+        table.variance += deviation * by_kind[row.kind]
+        table.joint_variance += deviation * everything
 
 
 class AskStats(AskPeriod, frozen=True):
@@ -46,10 +146,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     house: Annotated[int, means("The house's result on them, had every win been paid in full.")]
     expected: Annotated[int, means("The result that the rules predict for those bets.")]
     deviation: Annotated[int, means("The standard deviation of that result.")]
-    hold: Annotated[
-        float | None,
-        means("The house's result as a share of what was decided; null if nothing was."),
-    ]
+    hold: Annotated[float | None, means("`house` as a share of what was decided; null if nothing was.")]
     expected_hold: Annotated[float | None, means("The hold that the rules predict.")]
     z: Annotated[float | None, means("How many standard deviations `house` is above `expected`.")]
     forfeited: Annotated[int, means("What the house gained from forfeited bets.")]

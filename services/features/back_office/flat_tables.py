@@ -10,7 +10,7 @@ from ....domain import events as ev
 from ....domain.account.wallet import verb_of
 from ....domain.postings import postings
 from ....domain.rulebooks.rules import Rules
-from ....projections.analytics.expectation import SCALE, expected_result, pricing_of
+from ....projections.analytics.expectation import SCALE, expected_result
 
 ColumnType = Literal["int", "float", "bool", "text", "time"]
 Columns = dict[str, ColumnType]
@@ -73,7 +73,7 @@ def play_rows(position: int, event: ev.Event, rules_of: Callable[[str], Rules]) 
     """What an event adds to `bets`, `rolls` and `movements`."""
     if type(event) is ev.BetSettled:
         decided, (die1, die2) = event.outcome not in ("returned", "forfeited"), event.dice or (None, None)
-        expected = -expected_result(pricing_of(rules_of(event.table)), event)[0] / SCALE if decided else None
+        expected = -expected_result(rules_of(event.table), event)[0] / SCALE if decided else None
         yield "bets", row_of(position, event, die1=die1, die2=die2, expected_net=expected)
     elif type(event) is ev.DiceRolled:
         yield "rolls", row_of(position, event, die1=event.dice[0], die2=event.dice[1])
