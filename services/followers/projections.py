@@ -34,12 +34,8 @@ class ProjectionRunner(Job):
     def __init__(
         self, store: EventStore, read_models: ReadModelStore, connection: Connection, peers: Membership
     ) -> None:
-        self._store, self._read_models, self._connection, self._membership = (
-            store,
-            read_models,
-            connection,
-            peers,
-        )
+        self._store, self._read_models = store, read_models
+        self._connection, self._membership = connection, peers
         # Each set of read models in use has a leader, so two releases can run side by side.
         self.role: str = f"projections:{read_models.signature}"
         self._projector = Projector(store, read_models, read_models.models)
@@ -51,11 +47,8 @@ class ProjectionRunner(Job):
         self._is_far_behind = False
         self._names = {model.name.encode() for model in read_models.models}
         if read_models.is_own:
-            self.name, self.vital, self.stuck_seconds = (
-                f"the read model {read_models.models[0].name}",
-                False,
-                None,
-            )
+            self.name = f"the read model {read_models.models[0].name}"
+            self.vital, self.stuck_seconds = False, None
 
     async def start(self) -> None:
         await self._wakeup.on_commit(self._connection)
@@ -64,9 +57,8 @@ class ProjectionRunner(Job):
         """A stray worker must not take those that are meant for the deployment's own read models."""
         is_able = self._membership.offers(self.role)
         if is_able and not self._nudges:
-            self._nudges = await self._connection.listen(
-                NUDGE, self._nudge, f"craps-{self._read_models.signature}"
-            )
+            group = f"craps-{self._read_models.signature}"
+            self._nudges = await self._connection.listen(NUDGE, self._nudge, group)
         elif self._nudges and not is_able:
             nudges, self._nudges = self._nudges, None
             await nudges.unsubscribe()
@@ -119,9 +111,8 @@ class ProjectionRunner(Job):
         except StoreError as error:
             if not self._read_models.is_own:
                 raise
-            faults = {
-                self._read_models.models[0].name: f"({error}): if its rows have changed, raise its version"
-            }
+            (model,) = self._read_models.models
+            faults = {model.name: f"({error}): if its rows have changed, raise its version"}
             self._read_models.report_faults(faults)  # This fails too if it is the database that is away.
             raise ProjectionError(faults) from error
 

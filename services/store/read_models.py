@@ -6,10 +6,11 @@ gets the plain names, and any other gets names with its number. The SQL table of
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 from typing import Final
 
@@ -20,12 +21,13 @@ from ...projections.projector import Projector, Watermark, all_models
 from .database import ReadModelTables, Session, StoreError, marks
 from .event_store import EventStore
 from .read_models_schema import AliasedReader, create_table, delete, upsert
+from .sqlite import SQLiteReadModels
 
 _SHADOW: Final = "next_"  # A rebuild's tables and watermarks, until they replace the live ones.
 _TARGET: Final = "built at "  # The bookmark of the store's head when a model was started.
-_SET_BOOKMARK: Final = (
-    "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-)
+_NOTE: Final = "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+_FORGET: Final = "DELETE FROM checkpoints WHERE model = ?"
+_MOVE: Final = "UPDATE checkpoints SET position = ?, mark = ?, fault = NULL"
 
 
 class _MovedError(Exception):
@@ -35,14 +37,14 @@ class _MovedError(Exception):
 class _Slot(Struct, frozen=True):
     """Where one version of a model is kept. `watermark` is None until its tables are made."""
 
-    prefix: str
-    suffix: str
+    model: ReadModel
+    name: str  # Of its watermark. Its tables' names have the same prefix and suffix.
+    pattern: str
     watermark: Watermark | None = None
     fault: str | None = None
 
-    def name(self, plain: str) -> str:
-        """Of its watermark, or of one of its tables."""
-        return self.prefix + plain + self.suffix
+    def table(self, row: type[Row]) -> str:
+        return self.pattern.format(row.relation)
 
 
 class ModelStatus(Struct, frozen=True):
@@ -68,7 +70,6 @@ class ReadModelStore:
         self.signature = sha256(repr(versions).encode()).hexdigest()[:8]  # Equal where the models are.
         self.building: frozenset[str] = frozenset()  # As of the last `status`.
         self._prefix = prefix
-        self._versions = dict(versions)
         self._slots: dict[str, _Slot] = {}
         self._aliases: dict[str, str] | None = None  # None until every model has been found.
         self._upsert = cache(partial(upsert, database))
@@ -80,10 +81,9 @@ class ReadModelStore:
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        known = self._aliases
-        look = known is None and self.exists()
+        if (aliases := self._aliases) is None and self.exists():
+            aliases = _aliases_of(self._find(self.database))
         with self.database.autocommit() as session:
-            aliases = self._aliases_of(self._find(session)) if look else known
             yield AliasedReader(session, aliases) if aliases else session
 
     @contextmanager
@@ -91,12 +91,10 @@ class ReadModelStore:
         """The models and their watermarks as of one moment, while a server goes on changing them."""
         with self.database.frozen() as session:
             slots = self._find(session)
-            yield AliasedReader(session, self._aliases_of(slots)), _watermarks_of(slots)
+            yield AliasedReader(session, _aliases_of(slots)), _watermarks_of(slots)
 
     def scratch(self, folder: Path) -> "ReadModelStore":
         """The same models in a SQLite file of their own, to build them again and compare."""
-        from .sqlite import SQLiteReadModels
-
         return ReadModelStore(SQLiteReadModels(folder / "scratch.sqlite3"), self.models)
 
     def exists(self) -> bool:
@@ -104,21 +102,20 @@ class ReadModelStore:
 
     def watermarks(self) -> dict[str, Watermark]:
         """Of the models that have their tables."""
-        return _watermarks_of(self._look())
+        return _watermarks_of(self._find(self.database))
 
     def faults(self) -> dict[str, str]:
-        return {name: slot.fault for name, slot in self._look().items() if slot.fault}
+        return {name: slot.fault for name, slot in self._find(self.database).items() if slot.fault}
 
     def status(self, store: EventStore) -> ModelStatus:
         """A model is being built until it has the events that were there when it was started."""
-        with self.database.autocommit() as session:
-            slots = self._find(session)
-            targets = dict(session.select("SELECT name, value FROM bookmarks"))
+        slots = self._find(self.database)
+        targets = dict(self.database.select("SELECT name, value FROM bookmarks"))
         positions = {name: (slot.watermark or Watermark()).position for name, slot in slots.items()}
         self.building = building = frozenset(
             name
             for name, slot in slots.items()
-            if not slot.watermark or positions[name] < int(targets.get(_TARGET + slot.name(name), 0))
+            if not slot.watermark or positions[name] < int(targets.get(_TARGET + slot.name, 0))
         )
         faults = {name: slot.fault for name, slot in slots.items() if slot.fault}
         trouble = None
@@ -129,35 +126,27 @@ class ReadModelStore:
             trouble = f"building the read models {', '.join(sorted(building))}: {done}%"
         return ModelStatus(positions, building, faults, trouble)
 
-    def _look(self) -> dict[str, _Slot]:
-        with self.database.autocommit() as session:
-            return self._find(session)
-
-    def _find(self, session: Session) -> dict[str, _Slot]:
+    def _find(self, session: Reader) -> dict[str, _Slot]:
         sql = "SELECT model, version, position, mark, fault FROM checkpoints"
         rows = {row[0]: row for row in session.select(sql)}
         slots = {}
-        for name, version in self._versions.items():
-            plain, numbered = rows.get(self._prefix + name), rows.get(f"{self._prefix}{name}_v{version}")
-            is_plain = not numbered and (not plain or plain[1] == version)
-            row, suffix = (plain, "") if is_plain else (numbered, f"_v{version}")
-            slots[name] = _Slot(self._prefix, suffix, *((Watermark(*row[2:4]), row[4]) if row else ()))
+        for model in self.models:
+            pattern, name = self._prefix + "{}", self._prefix + model.name
+            suffix = f"_v{model.version}"
+            if name + suffix in rows or (name in rows and rows[name][1] != model.version):
+                pattern, name = pattern + suffix, name + suffix
+            row = rows.get(name)
+            slots[model.name] = _Slot(model, name, pattern, *((Watermark(*row[2:4]), row[4]) if row else ()))
         self._slots = slots
-        self._aliases = self._aliases_of(slots) if all(slot.watermark for slot in slots.values()) else None
+        self._aliases = _aliases_of(slots) if all(slot.watermark for slot in slots.values()) else None
         return slots
-
-    def _aliases_of(self, slots: Mapping[str, _Slot]) -> dict[str, str]:
-        renamed = (model for model in self.models if slots[model.name].name(""))
-        return {row.relation: slots[m.name].name(row.relation) for m in renamed for row in m.rows}
 
     # Writing
 
     def prepare(self, store: EventStore) -> None:
         """Create the models that are missing, and empty those that are from another history."""
-        if self.exists():
-            with self.database.autocommit() as session:
-                if not self._unusable(session, store):
-                    return
+        if self.exists() and not self._unusable(self.database, store):
+            return
         with self.database.changing_schema() as session:
             session.execute(
                 """CREATE TABLE IF NOT EXISTS checkpoints (
@@ -167,25 +156,24 @@ class ReadModelStore:
             self._reset(session, self._unusable(session, store), store.head())
         self.status(store)
 
-    def _unusable(self, session: Session, store: EventStore) -> list[ReadModel]:
-        watermarks = _watermarks_of(self._find(session))
-        passed = {watermark for watermark in set(watermarks.values()) if store.has_passed(watermark)}
-        return [model for model in self.models if watermarks.get(model.name) not in passed]
-
-    def _reset(self, session: Session, models: Sequence[ReadModel], head: int) -> None:
+    def _unusable(self, session: Reader, store: EventStore) -> list[_Slot]:
         slots = self._find(session)
-        for model in models:
-            slot = slots[model.name]
-            name = slot.name(model.name)
-            session.execute("DELETE FROM checkpoints WHERE model = ?", name)
-            session.execute("INSERT INTO checkpoints VALUES (?, ?, 0, '', NULL)", name, model.version)
-            session.execute(_SET_BOOKMARK, _TARGET + name, str(head))
-            for row in model.rows:
-                create_table(self.database, session, row, slot.name(row.relation))
+        passed = {at for at in set(_watermarks_of(slots).values()) if store.has_passed(at)}
+        return [slot for slot in slots.values() if slot.watermark not in passed]
+
+    def _reset(self, session: Session, slots: Iterable[_Slot], head: int) -> None:
+        for slot in slots:
+            session.execute(_FORGET, slot.name)
+            session.execute(
+                "INSERT INTO checkpoints VALUES (?, ?, 0, '', NULL)", slot.name, slot.model.version
+            )
+            session.execute(_NOTE, _TARGET + slot.name, str(head))
+            for row in slot.model.rows:
+                create_table(self.database, session, row, slot.table(row))
 
     def commit(self, changes: Mapping[str, list[Row]], old: Watermark, new: Watermark) -> bool:
         """Compare and set: nothing is written unless every one of these models is still at `old`."""
-        slots = self._slots or self._look()
+        slots = self._slots or self._find(self.database)
         upserts: dict[str, list[Row]] = {}
         deletions: dict[str, list[Row]] = {}
         for name, rows in changes.items():
@@ -194,26 +182,22 @@ class ReadModelStore:
                 by_type[type(row)].append(row)
             # A fixed order gives few different statements, so each stays prepared.
             for kind in sorted(by_type, key=lambda kind: kind.relation):
-                relation = slots[name].name(kind.relation)
                 if kind.deletes:
-                    deletions[relation] = by_type[kind]
+                    deletions[slots[name].table(kind)] = by_type[kind]
                 else:
-                    upserts[self._upsert(kind, relation)] = by_type[kind]
-        names = [slots[name].name(name) for name in changes]
-        versions = [f"{slots[name].name(name)} {self._versions[name]}" for name in changes]
-        move = f"""UPDATE checkpoints SET position = ?, mark = ?, fault = NULL WHERE model IN ({marks(names)})
+                    upserts[self._upsert(kind, slots[name].table(kind))] = by_type[kind]
+        names = [slots[name].name for name in changes]
+        versions = [f"{slots[name].name} {slots[name].model.version}" for name in changes]
+        move = f"""{_MOVE} WHERE model IN ({marks(names)})
                    AND model || ' ' || version IN ({marks(versions)}) AND position = ?"""
-        try:
-            with self.database.writing() as session:
-                moved = session.execute(move, new.position, new.mark, *names, *versions, old.position)
-                if moved < len(names):
-                    raise _MovedError
-                session.merge_all(upserts)
-                for relation, rows in deletions.items():
-                    delete(session, relation, rows)
-        except _MovedError:
-            return False
-        return True
+        with suppress(_MovedError), self.database.writing() as session:
+            if session.execute(move, new.position, new.mark, *names, *versions, old.position) < len(names):
+                raise _MovedError
+            session.merge_all(upserts)
+            for relation, rows in deletions.items():
+                delete(session, relation, rows)
+            return True
+        return False
 
     def report_faults(self, faults: Mapping[str, str]) -> None:
         """Keep the reason that a model is stuck where the workers that answer queries can see it."""
@@ -221,16 +205,15 @@ class ReadModelStore:
         with self.database.writing() as session:
             slots = self._find(session)
             for name, fault in sorted(faults.items()):
-                session.execute(sql, ascii(fault[:500])[1:-1], slots[name].name(name))
+                session.execute(sql, ascii(fault[:500])[1:-1], slots[name].name)
 
     def bookmark(self, name: str) -> str | None:
-        with self.database.autocommit() as session:
-            found = session.select("SELECT value FROM bookmarks WHERE name = ?", name)
+        found = self.database.select("SELECT value FROM bookmarks WHERE name = ?", name)
         return found[0][0] if found else None
 
     def set_bookmark(self, name: str, value: str) -> None:
         with self.database.writing() as session:
-            session.execute(_SET_BOOKMARK, name, value)
+            session.execute(_NOTE, name, value)
 
     def catch_up(self, store: EventStore) -> None:
         """Bring every model up to the store's head as it is now. Safe while a server does the same."""
@@ -246,7 +229,7 @@ class ReadModelStore:
         self.prepare(store)
         shadow, head = ReadModelStore(self.database, self.models, _SHADOW), store.head()
         with self.database.changing_schema() as session:
-            shadow._reset(session, self.models, head)
+            shadow._reset(session, shadow._find(session).values(), head)
         projector = Projector(store, shadow, self.models)
         while True:
             projector.step()
@@ -260,36 +243,36 @@ class ReadModelStore:
 
     def _swap(self, shadow: "ReadModelStore") -> bool:
         """Not while the live models are further on: a query must never see them go back."""
-        move = "UPDATE checkpoints SET position = ?, mark = ?, fault = NULL WHERE model = ? AND position <= ?"
-        try:
-            with self.database.changing_schema() as session:
-                slots, built = self._find(session), shadow._find(session)
-                for name, slot in slots.items():
-                    at, live = built[name].watermark, slot.name(name)
-                    if not (at and session.execute(move, at.position, at.mark, live, at.position)):
-                        raise _MovedError
-                    session.execute("DELETE FROM checkpoints WHERE model = ?", built[name].name(name))
-                for model in self.models:
-                    for row in model.rows:
-                        live, new = slots[model.name].name(row.relation), built[model.name].name(row.relation)
-                        session.execute(f"DROP TABLE IF EXISTS {live}")
-                        session.execute(f"ALTER TABLE {new} RENAME TO {live}")
-        except _MovedError:
-            return False
-        return True
+        move = f"{_MOVE} WHERE model = ? AND position <= ?"
+        with suppress(_MovedError), self.database.changing_schema() as session:
+            pairs = [*zip(self._find(session).values(), shadow._find(session).values(), strict=True)]
+            for live, built in pairs:
+                at = built.watermark
+                if not (at and session.execute(move, at.position, at.mark, live.name, at.position)):
+                    raise _MovedError
+                session.execute(_FORGET, built.name)
+            for live, built in pairs:
+                for row in live.model.rows:
+                    session.execute(f"DROP TABLE IF EXISTS {live.table(row)}")
+                    session.execute(f"ALTER TABLE {built.table(row)} RENAME TO {live.table(row)}")
+            return True
+        return False
 
     def _drop_abandoned(self, head: int) -> None:
         """Drop other versions that are still short of `head`, and so have no worker that keeps them up."""
         with self.database.changing_schema() as session:
             behind = session.select("SELECT model, version FROM checkpoints WHERE position < ?", head)
-            for name, version in behind:
-                for model in self.models:
-                    if version != model.version and name in (model.name, f"{model.name}_v{version}"):
-                        session.execute("DELETE FROM checkpoints WHERE model = ?", name)
-                        suffix = name.removeprefix(model.name)
-                        for row in model.rows:
-                            session.execute(f"DROP TABLE IF EXISTS {row.relation}{suffix}")
+            for (name, version), model in product(behind, self.models):
+                if version != model.version and name in (model.name, f"{model.name}_v{version}"):
+                    session.execute(_FORGET, name)
+                    for row in model.rows:
+                        session.execute(f"DROP TABLE IF EXISTS {row.relation}{name.removeprefix(model.name)}")
 
 
 def _watermarks_of(slots: Mapping[str, _Slot]) -> dict[str, Watermark]:
     return {name: slot.watermark for name, slot in slots.items() if slot.watermark}
+
+
+def _aliases_of(slots: Mapping[str, _Slot]) -> dict[str, str]:
+    renamed = (slot for slot in slots.values() if slot.name != slot.model.name)
+    return {row.relation: slot.table(row) for slot in renamed for row in slot.model.rows}
