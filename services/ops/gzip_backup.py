@@ -5,6 +5,7 @@ backed up in this way, since that file is the way back to its release.
 """
 
 import gzip
+import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, Final
@@ -16,7 +17,6 @@ from ..runtime.errors import DamageError
 from ..store import UnknownFormatError
 from ..store.archive.segments import Header
 from ..store.database import Entry
-from ..store.log_copy import Digest
 
 MAGIC: Final = b"craps backup, format "
 _MAX_FRAME_BYTES: Final = 64 * 2**20
@@ -35,6 +35,21 @@ class Trailer(Struct, frozen=True, tag=True):
 
 Frame = Header | Page | Trailer
 _decode = msgspec.msgpack.Decoder[Frame](Frame).decode
+
+
+class Digest:
+    """A checksum of rows that does not depend on how they were paged."""
+
+    def __init__(self) -> None:
+        self.rows = self.last = 0
+        self._hash = hashlib.sha256()
+
+    def add(self, page: list[Entry]) -> None:
+        self._hash.update(b"".join(map(msgspec.msgpack.encode, page)))
+        self.rows, self.last = self.rows + len(page), page[-1][0]
+
+    def hex(self) -> str:
+        return self._hash.hexdigest()
 
 
 def write(file: IO[bytes], format: int, header: Header, pages: Iterable[list[Entry]]) -> None:

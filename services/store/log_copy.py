@@ -4,12 +4,9 @@ The log is append-only and positions follow commit order. So everything up to a 
 copy, however long it takes to read, and no transaction stays open on the store that is being served.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Final
-
-import msgspec
 
 from ..runtime.errors import DamageError, SetupError
 from .archive.segments import Pulse, SeedSecret
@@ -25,21 +22,6 @@ Progress = Callable[[str, int, int], None]  # The stage, how far it has got, and
 
 def no_progress(stage: str, done: int, total: int) -> None:
     """For a caller with nobody watching."""
-
-
-class Digest:
-    """A checksum of rows that does not depend on how they were paged."""
-
-    def __init__(self) -> None:
-        self.rows = self.last = 0
-        self._hash = hashlib.sha256()
-
-    def add(self, page: list[Entry]) -> None:
-        self._hash.update(b"".join(map(msgspec.msgpack.encode, page)))
-        self.rows, self.last = self.rows + len(page), page[-1][0]
-
-    def hex(self) -> str:
-        return self._hash.hexdigest()
 
 
 def pages(store: EventStore, after: int, through: int) -> Iterator[list[Entry]]:
@@ -61,7 +43,6 @@ class Filler:
 
     def __init__(self, database: EventLog, session: Session) -> None:
         self._database, self._session = database, session
-        self._written, self._read_back = Digest(), Digest()
 
     def _number_receipts(self, page: list[Entry]) -> list[Entry]:
         """An id that was used again after its receipt was pruned has two. The later gets the next version."""
@@ -77,21 +58,13 @@ class Filler:
         return numbered
 
     def write_all(self, source: Iterable[list[Entry]], head: int, progress: Progress) -> None:
-        for page in source:
-            self._session.copy_in(numbered := self._number_receipts(page))
-            self._written.add(numbered)
-            progress("Copying", page[-1][0], head)
-        self._verify(progress)
-
-    def _verify(self, progress: Progress) -> None:
-        """Read back what was written since the last time."""
         position = self._database.position
-        sql = f"SELECT {position}, {COLUMNS} FROM stored_events WHERE {position} > ? ORDER BY 1 LIMIT ?"
-        while page := self._session.select(sql, self._read_back.last, PAGE_ROWS):
-            self._read_back.add(page)
-            progress("Verifying", self._read_back.last, self._written.last)
-        if self._read_back.hex() != self._written.hex():
-            raise DamageError(f"{self._database.description} does not give back what was written to it")
+        sql = f"SELECT {position}, {COLUMNS} FROM stored_events WHERE {position} >= ? ORDER BY 1"
+        for page in map(self._number_receipts, source):
+            self._session.copy_in(page)
+            if self._session.select(sql, page[0][0]) != page:
+                raise DamageError(f"{self._database.description} does not give back what was written to it")
+            progress("Copying", page[-1][0], head)
 
     def set_pulse(self, pulse: Pulse) -> None:
         """The time since then counts as an outage, so no round expires for it."""
