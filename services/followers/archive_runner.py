@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from ...domain.clock import Time, later
 from ..bus.membership import Membership
@@ -18,42 +18,30 @@ from .pruner import Pruner
 _SEGMENT_SECONDS: Final = 4  # The longest wait for a segment to fill. Shorter ones would compress worse.
 
 
-class ArchiveRunner(Job):
-    name, role, vital = "the archiver", "archive", False
+class _Periodic(Job):
+    """Every few seconds, while this worker leads the role, it repeats `work` until that has no more to do."""
 
-    def __init__(self, store: EventStore, archiver: Archiver, membership: Membership) -> None:
-        self._store, self._archiver, self._membership = store, archiver, membership
-        self._thread = Threads(1, "archive")
+    role: str
+    vital = False
+
+    def __init__(self, name: str, role: str, peers: Membership, work: Callable[[], Any]) -> None:
+        self.name, self.role, self._peers, self._work = name, role, peers, work
+        self._thread = Threads(1, role)
 
     async def step(self) -> None:
         await asyncio.sleep(_SEGMENT_SECONDS)  # Before the work, so after a failure too.
-        while self._membership.leads("archive"):
-            reached = await self._thread.run(self._archiver.step)
-            if await self._thread.run(self._store.head) - reached < ROWS:
-                return
+        while self._peers.leads(self.role) and await self._thread.run(self._work):
+            pass
+
+
+class ArchiveRunner(_Periodic):
+    def __init__(self, store: EventStore, archiver: Archiver, peers: Membership) -> None:
+        super().__init__("the archiver", "archive", peers, lambda: archiver.step() + ROWS <= store.head())
+        self._archiver = archiver
 
     async def finish(self) -> None:
-        if self._membership.leads("archive"):
+        if self._peers.leads(self.role):
             await self._thread.run(self._archiver.catch_up)
-
-
-class PruneRunner(Job):
-    """It has a leader of its own, since the worker that archives may lack the right to prune."""
-
-    name, role, vital = "pruning", "pruning", False
-
-    def __init__(
-        self, pruner: Pruner, keep_days: float, membership: Membership, clock: Callable[[], Time]
-    ) -> None:
-        self._pruner, self._keep_days, self._membership, self._clock = pruner, keep_days, membership, clock
-        self._thread = Threads(1, "pruning")
-
-    async def step(self) -> None:
-        await asyncio.sleep(_SEGMENT_SECONDS)
-        before = later(await self._thread.run(self._clock), -self._keep_days * 86_400)
-        while self._membership.leads("pruning"):
-            if await self._thread.run(lambda: self._pruner.step(before)) is None:
-                return
 
 
 def check_archive(store: EventStore, settings: Settings) -> None:
@@ -70,5 +58,7 @@ def archive_jobs(
     if settings.archive:
         destination = store.archive.open(settings.archive)
         yield ArchiveRunner(store, Archiver(store, destination, Path(settings.data), clock), membership)
-        if settings.keep_days is not None:
-            yield PruneRunner(Pruner(store, destination), settings.keep_days, membership, clock)
+        if (days := settings.keep_days) is not None:
+            # It has a leader of its own, since the worker that archives may lack the right to prune.
+            prune = Pruner(store, destination).step
+            yield _Periodic("pruning", "pruning", membership, lambda: prune(later(clock(), -days * 86_400)))

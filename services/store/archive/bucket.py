@@ -1,8 +1,7 @@
 """An archive in S3, or in any storage that speaks its protocol. boto3 finds the login and endpoint."""
 
 from base64 import b64encode
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cached_property
 from hashlib import md5
 from typing import Any, Final
@@ -11,7 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from .destinations import ArchiveError, Destination
+from .destinations import Destination
 from .segments import MAX_BYTES
 
 _CONFIG: Final = Config(
@@ -25,6 +24,8 @@ _CONFIG: Final = Config(
 
 
 class Bucket(Destination):
+    errors = BotoCoreError, ClientError, ValueError  # The last is for a malformed endpoint.
+
     def __init__(self, bucket: str, prefix: str) -> None:
         self.location = f"s3://{bucket}/{prefix}".rstrip("/")
         self._bucket, self._prefix = bucket, f"{prefix}/" if prefix else ""
@@ -68,10 +69,3 @@ class Bucket(Destination):
                 keys += [file["Key"] for file in page.get("Contents", ())]
                 keys += [inner["Prefix"] for inner in page.get("CommonPrefixes", ())]
         return [key.removeprefix(prefix).rstrip("/") for key in keys]
-
-    @contextmanager
-    def _reporting(self, done: str) -> Iterator[None]:
-        try:
-            yield
-        except (BotoCoreError, ClientError, ValueError) as error:  # The last is for a malformed endpoint.
-            raise ArchiveError(self.location, f"cannot be {done}", " ".join(str(error).split())) from None

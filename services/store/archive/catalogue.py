@@ -72,9 +72,7 @@ class Archive:
 
     def listing_at(self, position: int = 2**62) -> Listing:
         """The last segment that starts at or before this position, or an empty listing."""
-        sql = (
-            "SELECT first, last, epoch, digest FROM archive_segments WHERE first <= ? ORDER BY 1 DESC LIMIT 1"
-        )
+        sql = "SELECT * FROM archive_segments WHERE first <= ? ORDER BY first DESC LIMIT 1"
         found = self._database.select(sql, position)
         return Listing(*found[0]) if found else Listing()
 

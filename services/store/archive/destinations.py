@@ -36,6 +36,7 @@ class Destination(ABC):
     """Files with `/` in their names. Every failure is an ArchiveError."""
 
     location: str
+    errors: tuple[type[Exception], ...] = (OSError,)  # What its storage raises.
 
     @abstractmethod
     def has(self, name: str) -> bool: ...
@@ -50,6 +51,14 @@ class Destination(ABC):
     @abstractmethod
     def names_in(self, folder: str) -> list[str]:
         """Its files and folders. `folder` is "", or ends in `/`."""
+
+    @contextmanager
+    def _reporting(self, done: str) -> Iterator[None]:
+        try:
+            yield
+        except self.errors as error:
+            detail = getattr(error, "strerror", None) or " ".join(str(error).split())
+            raise ArchiveError(self.location, f"cannot be {done}", detail) from None
 
     def read(self, name: str, digest: str | None = None) -> Segment:
         if (content := self.get(name)) is None:
@@ -95,10 +104,9 @@ class Folder(Destination):
     def get(self, name: str) -> bytes | None:
         with self._reporting("read"):
             self._path.stat()  # A disk that is gone has not lost this one segment.
-            if not self.has(name):
+            if not (path := self._path / name).exists():
                 return None
-            with (self._path / name).open("rb") as file:
-                return file.read(min(segments.MAX_BYTES, (self._path / name).stat().st_size))
+            return path.read_bytes() if path.stat().st_size <= segments.MAX_BYTES else b""
 
     def put(self, name: str, content: bytes) -> None:
         path = self._path / name
@@ -115,13 +123,6 @@ class Folder(Destination):
         with self._reporting("read"):
             path = self._path / folder
             return [child.name for child in path.iterdir()] if path.exists() else []
-
-    @contextmanager
-    def _reporting(self, done: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise ArchiveError(self.location, f"cannot be {done}", error.strerror or error) from None
 
 
 def destination_at(location: str) -> Destination:
