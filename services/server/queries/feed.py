@@ -26,11 +26,9 @@ def _resume(epochs: tuple[Epoch, ...], after: str | None) -> tuple[int, int | No
     if theirs.store != epochs[-1].store:
         return 0, None
     bases = [epoch.base for epoch in epochs if epoch.began_ms > theirs.began_ms]
-    if not bases:
-        return int(position), None
-    if theirs not in epochs:  # A later restore lost that whole epoch.
+    if bases and theirs not in epochs:  # A later restore lost that whole epoch.
         bases.append(theirs.base)
-    return min(int(position), *bases), min(bases)
+    return min([int(position), *bases]), min(bases, default=None)
 
 
 def _of_stream(store: EventStore, stream: str, after: int, limit: int) -> list[tuple[int, bytes]]:
