@@ -84,17 +84,13 @@ def _endings(rules: Rules, bet: Bet, on: int | None) -> _Row:
 
     def step(state: _State, dice: Dice) -> Hashable:
         total = dice[0] + dice[1]
-        verdict = rule.way.judge(
-            rules, replace(bet, number=state.number), Roll(dice, total, state.point, state.hand)
-        )
+        roll = Roll(dice, total, state.point, state.hand)
+        verdict = rule.way.judge(rules, replace(bet, number=state.number), roll)
         if verdict and verdict is not MOVED:
             return verdict
         point = next_point(rules.points, state.point, total) if follows_puck else state.point
-        return _State(
-            total if verdict else state.number,
-            point,
-            rule.way.remembered(bet, state.hand, total, state.point),
-        )
+        hand = rule.way.remembered(bet, state.hand, total, state.point)
+        return _State(total if verdict else state.number, point, hand)
 
     row = _solve(_State(bet.number, on if follows_puck else on or rules.points[0], NEW_HAND), step)
     if len(_cache) >= MAX_CACHED:

@@ -37,9 +37,8 @@ def roll(step: Sequence[Any]) -> cmd.Command:
     if rolled is None:
         raise ValueError("no dice were rolled")
     ticketed = type(first) is ev.RoundStarted and first.seed_origin and first.seed_origin.ticket
-    return cmd.RollDice(
-        rolled.client_seed or "", _wagers(step), _RECORDED_TICKET if ticketed else None, id="-"
-    )
+    ticket = _RECORDED_TICKET if ticketed else None
+    return cmd.RollDice(rolled.client_seed or "", _wagers(step), ticket, id="-")
 
 
 def roll_in(step: Sequence[Any]) -> ev.DiceRolled | None:

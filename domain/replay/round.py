@@ -5,6 +5,7 @@ the recorded step happen; a replay of the whole store knows them, and checks the
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Final, Literal
 
@@ -133,9 +134,8 @@ def _carry_over(table: Table, started: ev.RoundStarted) -> list[TableEvent]:
     if table.rules.shared == (started.player is not None):
         raise UnexplainedError("a round has its own player at a solo table, and only there")
     seeds = RecordedSeeds({}, started.seed_origin or SeedOrigin("", "", ""))
-    decision = Decision(
-        table, started.at, seeds, started.cause, rules_version=min(started.rules_version, RULES_VERSION)
-    )
+    version = min(started.rules_version, RULES_VERSION)
+    decision = Decision(table, started.at, seeds, started.cause, rules_version=version)
     decision.start_round(started.player, previous)
     adopt_commitment(decision.events, [started], 0)
     return decision.events
@@ -162,11 +162,8 @@ def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[Ta
         table.refund_on_close = getattr(first, "outcome", None) != "forfeited"
     barred = verb == "take_down"  # A barred player who cannot roll may take down more than others.
     serial = first.seed_origin.ticket if type(first) is ev.RoundStarted and first.seed_origin else 0
-    given = redo(
-        table,
-        step,
-        lambda player: Account(player, opened=True, balance=_UNLIMITED, frozen=barred, first_ticket=serial),
-    )
+    account_of = partial(Account, opened=True, balance=_UNLIMITED, frozen=barred, first_ticket=serial)
+    given = redo(table, step, account_of)
     if len(given) > 1 and type(given[-1]) is ev.RoundStarted:
         given.pop()  # It belongs to the next round.
     return given

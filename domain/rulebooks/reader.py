@@ -1,6 +1,7 @@
 """From a rulebook's text to its `Rules`: its own settings, laid over those of the one it extends."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Final
 
 from msgspec.structs import asdict, replace
@@ -26,13 +27,12 @@ def _commission(key: str, value: Any) -> _Settings | None:
         return None
     if not isinstance(value, dict):
         raise mistake(key, 'a table such as { percent = 5, of = "stake", when = "won" }', value)
-    return _read(f"{key}.", text.section(key, value), _COMMISSION)
+    return _read(key, value, _COMMISSION)
 
 
 def _each(read: Reader) -> Reader:
-    return lambda key, value: (
-        text.by_number(key, value, read) if isinstance(value, dict) else {ANY: read(key, value)}
-    )
+    table = partial(text.by_number, read)
+    return lambda key, value: table(key, value) if isinstance(value, dict) else {ANY: read(key, value)}
 
 
 def _limit(least: int, most: int) -> Reader:
@@ -45,7 +45,6 @@ _COMMISSION: Final[dict[str, Reader]] = {
     "of": _each(text.choice("stake", "profit")),
     "when": _each(text.choice("placed", "won")),
 }
-_times: Final = text.whole(1, MAX_ODDS_MULTIPLE)
 _TABLE: Final[dict[str, Reader]] = {
     "extends": text.name,
     "player_edge": text.switch,
@@ -87,13 +86,13 @@ _BET: Final[dict[str, Reader]] = {
     "min_bet": _limit(1, MAX_BET),
     "max_bet": _limit(1, MAX_BET),
     "commission": _commission,
-    "repeats": lambda key, value: text.by_number(key, value, text.whole(1, MAX_COUNT)),
+    "repeats": partial(text.by_number, text.whole(1, MAX_COUNT)),
     "takes": text.choice("nothing", "number", "dice"),
     "pushes": text.totals,
     "totals": text.totals,
     "behind": text.name,
     "cap": text.choice("max_bet", "odds_multiple", "odds_multiple_to_win", "by_number"),
-    "caps": lambda key, value: text.by_number(key, value, _times),
+    "caps": partial(text.by_number, text.whole(1, MAX_ODDS_MULTIPLE)),
     **dict.fromkeys(("commission_percent", "win_commission_percent"), text.whole(0, 99)),
     **dict.fromkeys(("against", "travels", "raisable", "put", "stays", "hard"), text.switch),
     **dict.fromkeys(("needs_point", "off_on_come_out", "callable"), text.switch),
@@ -114,7 +113,8 @@ def read_rulebook(source: str, find_base: Callable[[str], Rules], *, check_edges
     return rules
 
 
-def _read(prefix: str, written: _Settings, readers: Mapping[str, Reader]) -> _Settings:
+def _read(section: str, value: Any, readers: Mapping[str, Reader]) -> _Settings:
+    prefix, written = section and f"{section}.", text.section(section, value)
     for key in written:
         if key not in readers:
             where = "this setting above the first [heading]" if key in _TABLE else text.one_of(readers, key)
@@ -145,13 +145,10 @@ def _bets(inherited: dict[str, BetRule], written: _Settings) -> dict[str, BetRul
         if kind in _TABLE:
             raise mistake(key, "this setting above the first [heading]", kind)
         if not text.is_false(value):
-            bets[kind] = known[kind] = _bet(
-                key, kind, _read(f"{key}.", text.section(key, value), _BET), known
-            )
+            bets[kind] = known[kind] = _bet(key, kind, _read(key, value, _BET), known)
         elif bets.pop(kind, None) is None:
-            raise mistake(
-                key, f"a bet to remove: {text.one_of(inherited, kind) if inherited else 'none'}", kind
-            )
+            removable = text.one_of(inherited, kind) if inherited else "none"
+            raise mistake(key, f"a bet to remove: {removable}", kind)
     if not 1 <= len(bets) <= MAX_KINDS:
         raise mistake("bets", f"1 to {MAX_KINDS} kinds of bet", len(bets))
     return {kind: _behind_its_flat_bet(kind, rule, bets) for kind, rule in bets.items()}
@@ -174,9 +171,8 @@ def _bet(key: str, kind: str, own: _Settings, known: dict[str, BetRule]) -> BetR
     settings = (*_EVERY_BET, *model.way.settings.split())
     for setting in own:
         if setting not in settings:
-            raise mistake(
-                f"{key}.{setting}", f"a {model.rule} bet's setting ({', '.join(settings)})", setting
-            )
+            expected = f"a {model.rule} bet's setting ({', '.join(settings)})"
+            raise mistake(f"{key}.{setting}", expected, setting)
     if "pays" in own:  # A changed bet keeps its other prices; a bet that is like another names all its own.
         names_all = like or (ANY in own["pays"] and ANY in model.pays)
         own["pays"] = _overlay(f"{key}.pays", {} if names_all else model.pays, own["pays"])

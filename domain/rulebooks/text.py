@@ -47,7 +47,7 @@ def parse(text: str) -> dict[str, Any]:
     text = re.sub(r"\r+\n?", "\n", unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).lower()
     tidy = _SPACED_KEY.sub(lambda key: "_".join(key[0].split()), _BARE_PRICE.sub(r'= "\1"', text))
     try:
-        return section("", tomllib.loads(tidy))
+        return tomllib.loads(tidy)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
@@ -150,7 +150,7 @@ def price(key: str, value: Any) -> Price:
     return ratio.numerator, ratio.denominator
 
 
-def by_number(key: str, value: Any, read: Reader) -> dict[str, Any]:
+def by_number(read: Reader, key: str, value: Any) -> dict[str, Any]:
     """A table such as { "4, 10" = ..., "2-3" = ... }, with one entry a number. `false` gives None."""
     if not isinstance(value, dict):
         raise mistake(key, 'a table by number, such as { "4, 10" = ... }', value)
