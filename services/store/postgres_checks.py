@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Final, Literal
 
 from ..runtime.errors import Finding
-from .database import Session
+from .database import Connections
 
 _OLDEST_VERSION: Final = 15
 _RIGHTS: Final = {
@@ -21,39 +21,33 @@ def _found(level: Literal["ok", "warning", "error"], text: str, cure: str = "") 
     return Finding(level, "database", text, cure)
 
 
-def check(session: Session, *, pooled: bool) -> Iterator[Finding]:
-    settings: dict[str, str] = dict(session.select("SELECT name, setting FROM pg_settings"))
+def check(database: Connections, *, pooled: bool) -> Iterator[Finding]:
+    settings: dict[str, str] = dict(database.select("SELECT name, setting FROM pg_settings"))
     version = settings["server_version"].split()[0]
     yield _found("ok", f"PostgreSQL {version}{', through a pooler' if pooled else ''}")
     if int(settings["server_version_num"]) < _OLDEST_VERSION * 10_000:
         yield _found("warning", f"PostgreSQL {version} is not tested", f"use {_OLDEST_VERSION} or later")
     if settings["transaction_read_only"] == "on":
-        yield _found(
-            "error",
-            "the connection is read-only: it leads to a standby, or default_transaction_read_only is on",
-            "name the primary in --db",
-        )
-    yield from _durability(session, settings)
-    sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'stored_events'"
-    exists = bool(session.select(sql))
+        text = "the connection is read-only: it leads to a standby, or default_transaction_read_only is on"
+        yield _found("error", text, "name the primary in --db")
+    yield from _durability(database, settings)
+    exists = database.has_table("stored_events")
     if (encoding := settings["server_encoding"]) not in ("UTF8", "SQL_ASCII"):
-        yield _found(
-            "warning" if exists else "error",
-            f"the encoding is {encoding}: a label or reason that it cannot hold stops a read model",
-            "use a database made with ENCODING 'UTF8'; `craps backup` and `craps restore` move a store there",
-        )
-    yield from _rights(session, exists)
+        text = f"the encoding is {encoding}: a label or reason that it cannot hold stops a read model"
+        cure = "use a database with ENCODING 'UTF8'; `craps backup` and `craps restore` move a store there"
+        yield _found("warning" if exists else "error", text, cure)
+    yield from _rights(database, exists)
     if exists:
-        yield from _guards(session)
+        yield from _guards(database)
 
 
-def _durability(session: Session, settings: dict[str, str]) -> Iterator[Finding]:
+def _durability(database: Connections, settings: dict[str, str]) -> Iterator[Finding]:
     for name in ("fsync", "full_page_writes"):
         if settings[name] == "off":
             text = f"{name} is off, so a power cut can lose acknowledged commands"
             yield _found("warning", text, f"set {name} = on")
     names = settings["synchronous_standby_names"]
-    connected = session.select("SELECT count(*) FROM pg_stat_replication")[0][0]
+    connected = database.select("SELECT count(*) FROM pg_stat_replication")[0][0]
     counted = re.fullmatch(r"\s*(?:any|first)?\s*(\d+)\s*\((.*)\)\s*", names, re.IGNORECASE)
     waited, listed = (int(counted[1]), counted[2]) if counted else (int(bool(names)), names)
     if settings["synchronous_commit"] == "local":
@@ -68,22 +62,20 @@ def _durability(session: Session, settings: dict[str, str]) -> Iterator[Finding]
         )
 
 
-def may(session: Session, right: str, table: str) -> bool:
+def may(database: Connections, right: str, table: str) -> bool:
     """True of a table that the upgrade has yet to make."""
     sql = "SELECT coalesce(has_table_privilege(to_regclass(?::text), ?::text), true)"
-    return bool(session.select(sql, table, right)[0][0])
+    return bool(database.select(sql, table, right)[0][0])
 
 
-def _rights(session: Session, exists: bool) -> Iterator[Finding]:
-    sql = (
-        "SELECT current_user::text, current_schema()::text, has_schema_privilege(current_schema(), 'CREATE')"
-    )
-    role, schema, may_create = session.select(sql)[0]
+def _rights(database: Connections, exists: bool) -> Iterator[Finding]:
+    sql = "SELECT current_user::text, current_schema::text, has_schema_privilege(current_schema, 'CREATE')"
+    role, schema, may_create = database.select(sql)[0]
     if schema is None:
         text = f"search_path names no schema that exists and that {role} may use"
         yield _found("error", text, "create the schema, and GRANT USAGE, CREATE on it")
         return
-    if exists and may(session, "DELETE", "stored_events") and not may(session, "INSERT", "stored_events"):
+    if exists and may(database, "DELETE", "stored_events") and not may(database, "INSERT", "stored_events"):
         return  # The pruner's role, which needs none of the rest.
     if not may_create:
         text = f"the role {role} may not create tables in the schema {schema}, and read models need that"
@@ -92,26 +84,24 @@ def _rights(session: Session, exists: bool) -> Iterator[Finding]:
         f"{right} on {table}"
         for table, rights in (_RIGHTS.items() if exists else ())
         for right in rights
-        if not may(session, right, table)
+        if not may(database, right, table)
     ]
     if missing:
         text = f"the role {role} lacks {', '.join(missing)}"
-        yield _found(
-            "error", text, "log in as the workers' role, or grant it what deploy/postgres/init.sql does"
-        )
+        cure = "log in as the workers' role, or grant it what deploy/postgres/init.sql does"
+        yield _found("error", text, cure)
     sql = "SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = 'stored_events'::regclass"
-    if exists and session.select(sql)[0][0]:
+    if exists and database.select(sql)[0][0]:
         text = f"the role {role} can switch off the triggers that keep the events append-only"
-        yield _found(
-            "warning", text, "give the tables to another role: see deploy/postgres/separate-roles.sql"
-        )
+        cure = "give the tables to another role: see deploy/postgres/separate-roles.sql"
+        yield _found("warning", text, cure)
 
 
-def _guards(session: Session) -> Iterator[Finding]:
+def _guards(database: Connections) -> Iterator[Finding]:
     events = "'stored_events'::regclass"
     sql = f"SELECT tgname::text FROM pg_trigger WHERE tgrelid = {events} AND tgenabled IN ('O', 'A')"
-    working = {name for (name,) in session.select(sql)}
-    if session.select("SELECT current_setting('session_replication_role') = 'replica'")[0][0]:
+    working = {name for (name,) in database.select(sql)}
+    if database.select("SELECT current_setting('session_replication_role') = 'replica'")[0][0]:
         yield _found("error", "session_replication_role is replica, so no trigger fires", "set it to origin")
     cure = "as the tables' owner, enable it, or make it again as deploy/postgres/init.sql does"
     if "stored_events_in_order" not in working:
@@ -119,6 +109,6 @@ def _guards(session: Session) -> Iterator[Finding]:
     if "stored_events_append_only" not in working:
         text = "the trigger stored_events_append_only is off, so events can be changed"
         yield _found("warning", text, cure + ", and run `craps audit --all`")
-    if session.select(f"SELECT relpersistence <> 'p' FROM pg_class WHERE oid = {events}")[0][0]:
+    if database.select(f"SELECT relpersistence <> 'p' FROM pg_class WHERE oid = {events}")[0][0]:
         text = "stored_events is unlogged, so a crash empties it"
         yield _found("error", text, "ALTER TABLE stored_events SET LOGGED")

@@ -126,12 +126,10 @@ class PostgresEventLog(PostgresConnections, EventLog):
         return self._transaction("SELECT " + _APPEND_LOCK.format("'stored_events'::regclass"))
 
     def findings(self) -> list[Finding]:
-        with self.autocommit() as session:
-            return list(postgres_checks.check(session, pooled=self.datastore.is_pooled))
+        return list(postgres_checks.check(self, pooled=self.datastore.is_pooled))
 
     def may(self, right: str, table: str) -> bool:
-        with self.autocommit() as session:
-            return postgres_checks.may(session, right, table)
+        return postgres_checks.may(self, right, table)
 
     def check_appendable(self) -> None:
         with self.autocommit() as session:
