@@ -85,9 +85,4 @@ def vault(reader: Reader, _: Ask, table: str) -> Vault:
     return Vault(table, status_of(closed, busted, paused), *totals)
 
 
-def table_names(reader: Reader, after: str, limit: int) -> list[str]:
-    sql = "SELECT table_name FROM vaults WHERE table_name > ? ORDER BY table_name LIMIT ?"
-    return [name for (name,) in reader.select(sql, after, limit)]
-
-
 MODEL = ReadModel("vault", 1, (VaultRow,), fold, (Query("vault", ("table",), Ask, Vault, vault),))

@@ -108,9 +108,7 @@ class DiceHealth(Struct, frozen=True):
     totals: Annotated[DiceTest[list[int]], means("How often each total from 2 to 12 came up.")]
     pairs: Annotated[
         DiceTest[list[list[int]]],
-        means(
-            "Each total (columns) after the one before it (rows), in the bands 2-4, 5-6, 7, 8-9 and 10-12."
-        ),
+        means("Each total (columns) after the one before (rows), in the bands 2-4, 5-6, 7, 8-9 and 10-12."),
     ]
     start: CountedFrom = field(name="from")
     end: CountedTo = field(name="to")
@@ -154,9 +152,8 @@ def _pairs(reader: Reader, where: str, params: list[object]) -> list[list[int]]:
     wanted = 1 + sum(so_far < SERIAL_ROLLS for so_far in accumulate(sizes[:-1]))
     counts = [[0] * len(BANDS) for _ in BANDS]
     before: dict[str, dict[str, int]] = {}  # By table, then by whose dice.
-    for table, _, _, tape in sorted(
-        reader.select(f"SELECT table_name, chunk, slot, tape {latest}", *params, wanted)
-    ):
+    tapes = reader.select(f"SELECT table_name, chunk, slot, tape {latest}", *params, wanted)
+    for table, _, _, tape in sorted(tapes):
         last = before.setdefault(table, {})
         for word in tape.split():
             band, whose = _BAND_OF[word[0]], word[1:]

@@ -25,7 +25,7 @@ from .sqlite import SQLiteReadModels
 
 _SHADOW: Final = "next_"  # A rebuild's tables and watermarks, until they replace the live ones.
 _TARGET: Final = "built at "  # The bookmark of the store's head when a model was started.
-_NOTE: Final = "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+_UPSERT: Final = "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 _FORGET: Final = "DELETE FROM checkpoints WHERE model = ?"
 _MOVE: Final = "UPDATE checkpoints SET position = ?, mark = ?, fault = NULL"
 
@@ -162,12 +162,11 @@ class ReadModelStore:
         return [slot for slot in slots.values() if slot.watermark not in passed]
 
     def _reset(self, session: Session, slots: Iterable[_Slot], head: int) -> None:
+        start = "INSERT INTO checkpoints VALUES (?, ?, 0, '', NULL)"
         for slot in slots:
             session.execute(_FORGET, slot.name)
-            session.execute(
-                "INSERT INTO checkpoints VALUES (?, ?, 0, '', NULL)", slot.name, slot.model.version
-            )
-            session.execute(_NOTE, _TARGET + slot.name, str(head))
+            session.execute(start, slot.name, slot.model.version)
+            session.execute(_UPSERT, _TARGET + slot.name, str(head))
             for row in slot.model.rows:
                 create_table(self.database, session, row, slot.table(row))
 
@@ -213,7 +212,7 @@ class ReadModelStore:
 
     def set_bookmark(self, name: str, value: str) -> None:
         with self.database.writing() as session:
-            session.execute(_NOTE, name, value)
+            session.execute(_UPSERT, name, value)
 
     def catch_up(self, store: EventStore) -> None:
         """Bring every model up to the store's head as it is now. Safe while a server does the same."""

@@ -36,10 +36,9 @@ def _key_of(row: type[Row]) -> str:
 def create_table(database: ReadModelTables, session: Session, row: type[Row], relation: str) -> None:
     """An empty table, in place of any that has this name."""
     columns = "".join(f"{column} {database.column_types[kind]}, " for column, kind, _ in columns_of(row))
+    columns += f"PRIMARY KEY ({_key_of(row)})"
     session.execute(f"DROP TABLE IF EXISTS {relation}")
-    session.execute(
-        f"CREATE TABLE {relation} ({columns}PRIMARY KEY ({_key_of(row)})){database.table_options}"
-    )
+    session.execute(f"CREATE TABLE {relation} ({columns}){database.table_options}")
     for index in row.indexes:  # A random name, because an index keeps it when a rebuild renames its table.
         session.execute(f"CREATE INDEX {row.relation}_{secrets.token_hex(4)} ON {relation} {index}")
 

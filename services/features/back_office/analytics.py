@@ -102,7 +102,7 @@ def dice(source: Source, when: When, table: OnlyTable, json: Json) -> None:
         *each, asked = [msgspec.convert(await query("dice", one), DiceHealth) for one in asks]
         return [*(health for health in each if health.rolls), asked]
 
-    found, _ = source.ask(work, "dice_health", "vault", table=table)
+    found, _ = source.ask(work, "dice_health", "vault", "lobby", table=table)
     suspect = {index: "bold red" for index, one in enumerate(found) if one.verdict == "suspect"}
     if json:
         print_json(found)

@@ -18,8 +18,8 @@ from ....domain.account.state import unknown_player
 from ....domain.table.state import unknown_table
 from ....projections.analytics.dice_health import dice
 from ....projections.analytics.stats import stats
+from ....projections.lobby import table_names
 from ....projections.model import Reader
-from ....projections.vault import table_names
 from ...cli.connection import Server
 from ...cli.flags import Data, Db, Flag, Period, Shared
 from ...cli.output import fail

@@ -84,9 +84,8 @@ def staff_statement(sources: Sources, ask: AskStatement, player: str) -> Stateme
     if detail:
         others = _unpaid(sources, ask, player, unpaid, reverse)
         items = merge(items, others, key=lambda item: item.at, reverse=reverse)
-    return Statement(
-        *_page(items, ask.limit, sources.max_reply_bytes, {"version": version, "unpaid": unpaid})
-    )
+    cursor = {"version": version, "unpaid": unpaid}
+    return Statement(*_page(items, ask.limit, sources.max_reply_bytes, cursor))
 
 
 def _with_cash(store: EventStore, event: ev.Event) -> bytes:
