@@ -71,10 +71,8 @@ class Shared:
     """Makes a parameter stand for all the flags of `make`, a function or class, and be what it returns."""
 
     def __init__(self, make: Callable[..., Any], **flags: Any) -> None:
-        self.make, self._parts = make, flags
-        for name, one in {} if flags else get_params_from_function(make).items():
-            mark = one.metadata[0]
-            flags[name] = mark.declare(name, one.annotation, one.default) if isinstance(mark, Flag) else mark
+        """With `flags`, which are declared already, `make` is given those in place of its own parameters."""
+        self.make, self._parts = make, flags or _parts_of(make)
 
     def flags(self) -> dict[str, Any]:
         """Its own, and then those that it shares. Flags with one name are one flag."""
@@ -89,6 +87,14 @@ class Shared:
             name: part.make(**part.arguments()) if isinstance(part, Shared) else value_of(name)
             for name, part in self._parts.items()
         }
+
+
+def _parts_of(function: Callable[..., Any]) -> dict[str, Any]:
+    parts = {}
+    for name, one in get_params_from_function(function).items():
+        (mark,) = one.metadata
+        parts[name] = mark if isinstance(mark, Shared) else mark.declare(name, one.annotation, one.default)
+    return parts
 
 
 def fields_of(struct: Any, **marks: Flag) -> Shared:

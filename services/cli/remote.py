@@ -47,7 +47,7 @@ class _Lister:
     async def __call__(
         self, items: AsyncIterator[_T], headings: str, row: Callable[[_T], Sequence[object]]
     ) -> None:
-        """However long the list is, only a few hundred rows are held at a time."""
+        """`row` gives an item's cells, where an int is money. Only a few hundred rows are held at a time."""
         rows, count = [], 0
         async for item in items:
             if self.json:
@@ -103,7 +103,5 @@ def show_result(result: Result, currency: Currency | None) -> None:
 
 Craps = Annotated[Client, Shared(connect)]  # For an async command.
 CrapsCheckingDice = Annotated[Client, Shared(_checking_dice)]
-Show = Annotated[
-    _Lister, Shared(_Lister)
-]  # Prints a list. `row` gives an item's cells, where an int is money.
+Show = Annotated[_Lister, Shared(_Lister)]  # Prints a list.
 Send = Annotated[_Sender, Shared(_Sender)]  # Calls one of the client's commands, and shows its result.

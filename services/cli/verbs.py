@@ -43,7 +43,7 @@ def _verb(method: str, **terms: Any) -> Command:
     flags = Shared(dict, **declared)
 
     async def pass_on(given: Annotated[dict[str, Any], flags], craps: Craps, send: Send) -> None:
-        if given.get("all") == (given.get("amount") is not None):
+        if "all" in given and given["all"] == (given["amount"] is not None):
             fail("give either an amount or --all", 2)
         role = craps.operator(given.pop("table")) if "table" in given else craps.cashier(given.pop("player"))
         call = getattr(role, f"{method}_all" if given.pop("all", False) else method)

@@ -25,44 +25,35 @@ def backend(tmp_path):
         yield backend
 
 
-@pytest.fixture
-def traffic(backend):
-    async def listen():
-        async with connected(backend.url) as connection:
-            steps = await tour(everything=True).play(connection)
-            events = await published(connection, steps[-1])
-            return steps, [event for event in events if ".churn." not in event["subject"]]
-
-    return asyncio.run(listen())
+async def traffic_of(url):
+    async with connected(url) as connection:
+        steps = await tour(everything=True).play(connection)
+        events = await published(connection, steps[-1])
+        return steps, [event for event in events if ".churn." not in event["subject"]]
 
 
-@pytest.fixture
-def wallet_traffic(tmp_path):
+async def wallet_traffic_of(url):
     """The steps, the events, and each request to the wallet with its answer."""
     bank, calls = Bank({"ann": 1000}), []
     bank.strict.add("ann")
 
-    async def listen(url):
-        async def wallet(message):
-            (*_, player, verb), body = message.subject.split("."), json.loads(message.data)
-            if (verb, body.get("amount")) == ("debit", 13):
-                await send(connection, {"subject": "craps.v1.operator.cash.pause", "request": {"id": "1"}})
-            if (verb, body.get("amount")) == ("debit", 11):
-                await message.respond(b"lost")
-                return
-            is_down = verb == "credit" and message.subject not in [subject for subject, _, _ in calls]
-            said = {"ok": False, "error": {"code": "down"}} if is_down else bank.answer(player, verb, body)
-            calls.append((message.subject, body, said))
-            await message.respond(json.dumps(said).encode())
+    async def wallet(message):
+        (*_, player, verb), body = message.subject.split("."), json.loads(message.data)
+        if (verb, body.get("amount")) == ("debit", 13):
+            await send(connection, {"subject": "craps.v1.operator.cash.pause", "request": {"id": "1"}})
+        if (verb, body.get("amount")) == ("debit", 11):
+            await message.respond(b"lost")
+            return
+        is_down = verb == "credit" and message.subject not in [subject for subject, _, _ in calls]
+        said = {"ok": False, "error": {"code": "down"}} if is_down else bank.answer(player, verb, body)
+        calls.append((message.subject, body, said))
+        await message.respond(json.dumps(said).encode())
 
-        async with connected(url) as connection:
-            await connection.subscribe("craps.v1.wallet.>", cb=wallet)
-            steps = await wallet_tour().play(connection)
-            steps += await what_the_wallet_will_not_take(connection)
-            return steps, await published(connection, steps[-1]), calls
-
-    with Backend(tmp_path / "cashless", args=("--wallet", "--test-controls")) as backend:
-        return asyncio.run(listen(backend.url))
+    async with connected(url) as connection:
+        await connection.subscribe("craps.v1.wallet.>", cb=wallet)
+        steps = await wallet_tour().play(connection)
+        steps += await what_the_wallet_will_not_take(connection)
+        return steps, await published(connection, steps[-1]), calls
 
 
 async def what_the_wallet_will_not_take(connection):
@@ -108,7 +99,12 @@ def test_every_field_has_a_meaning():
     )
 
 
-def test_real_traffic_of_every_kind_is_as_described(traffic, wallet_traffic):
+async def test_real_traffic_of_every_kind_is_as_described(backend, tmp_path):
+    with Backend(tmp_path / "cashless", args=("--wallet", "--test-controls")) as cashless:
+        # Together, since each waits for timers.
+        traffic, wallet_traffic = await asyncio.gather(
+            traffic_of(backend.url), wallet_traffic_of(cashless.url)
+        )
     steps, events = (traffic[part] + wallet_traffic[part] for part in (0, 1))
     met = set()
     for subject, request, said in wallet_traffic[2]:
