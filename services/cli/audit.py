@@ -58,7 +58,7 @@ def audit(
             fail("--all takes no TABLE, ROUND, --export, --html or --player", 2)
         if is_typed("nats"):
             fail("--all reads the store itself: give --data or --db, and not --nats", 2)
-        _audit_all(data, db, json, checkpoint, _trusted(keys), projections)
+        _audit_all(data, db, json, checkpoint, trusted_keys(keys), projections)
     if table is None or round is None:
         fail("give a TABLE and a ROUND, or --all; `craps rounds PLAYER` lists a player's rounds", 2)
     if checkpoint:
@@ -69,7 +69,7 @@ def audit(
         fail(f"ROUND is a number from 1 to {MAX_AMOUNT}", 2)
     if html and export and html.resolve() == export.resolve():
         fail("--export and --html need different files", 2)
-    trusted = _trusted(keys)
+    trusted = trusted_keys(keys)
     wait = EXPORT_WAIT_SECONDS if export or html or trusted else 0
     if server:
         from ..audit.remote_round import fetch_round
@@ -102,7 +102,7 @@ def verify(
     tz: Tz = "UTC",
 ) -> None:
     """Check an exported round, with no server or store. With --key, fail unless that key signed it."""
-    checked = proof.verify(file, _trusted(keys))
+    checked = proof.verify(file, trusted_keys(keys))
     shown = checked if player is None else players_copy(checked, player)
     try:
         _print(shown, bankrolls(None, checked.events), json, tz)
@@ -111,7 +111,7 @@ def verify(
     raise typer.Exit(int(shown.verdict == "failed"))
 
 
-def _trusted(keys: list[str] | None) -> list[VerifierKey]:
+def trusted_keys(keys: list[str] | None) -> list[VerifierKey]:
     return [read_key(key) for key in keys or ()]
 
 

@@ -11,8 +11,8 @@ from typing import Annotated, Final, NoReturn
 
 import typer
 
-from ...audit.notes import VerifierKey, key_name, origin_of, read_key
-from ...cli.audit import Keys
+from ...audit.notes import key_name, origin_of
+from ...cli.audit import Keys, trusted_keys
 from ...cli.connection import Connection
 from ...cli.flags import DATA, Data, Db, Flag, Json, Setting, Shared
 from ...cli.output import fail, print_json, printable
@@ -25,6 +25,7 @@ from .status import release_key, signing_status
 from .witness import Alarm, Unproved, Witness
 
 _POLL_SECONDS: Final = 1
+_STATE: Final = Path("craps-witness")
 _UNPROVED: Final = 3  # An exit status.
 
 
@@ -51,13 +52,11 @@ async def checkpoint(craps: Craps, json: Json = False) -> None:
 async def witness(
     craps: Annotated[Client, Shared(_status_1_is_the_alarm)],
     keys: Keys = None,
-    state: Annotated[Path, Setting("The folder for the latest checkpoint and any evidence.", "DIR")] = Path(
-        "craps-witness"
-    ),
+    state: Annotated[Path, Setting("The folder for the latest checkpoint and any evidence.", "DIR")] = _STATE,
     once: Annotated[bool, Flag("Check once and stop, as from cron.")] = False,
     grace: Annotated[int, Flag("How long the backend may answer with no proof.", "SECONDS", min=0)] = 60,
 ) -> None:
-    watcher = Witness(state, [read_key(key) for key in keys or ()])
+    watcher = Witness(state, trusted_keys(keys))
     unproved_since: float | None = None
     said = ""
     while True:
@@ -75,7 +74,7 @@ async def witness(
             if isinstance(error, Unproved) and watcher.kept:
                 unproved_since = unproved_since or time.monotonic()
                 if time.monotonic() - unproved_since >= grace:
-                    _raise(watcher, Alarm(f"for {grace} seconds, {error}", watcher.kept, error.offered))
+                    _raise(watcher, Alarm(f"for {grace} seconds, {error}", error.offered))
         if line != said:
             _tell(said := line)
         if once:
@@ -99,7 +98,8 @@ def _raise(watcher: Witness, alarm: Alarm) -> NoReturn:
         _tell(f"ALARM: {alarm}. The evidence is in {folder}")
     except (OSError, SetupError) as error:
         _tell(f"ALARM: {alarm}. The evidence could not be saved: {error}")
-    for title, note in (("The checkpoint that was kept", alarm.kept), ("The one offered now", alarm.offered)):
+    offered = alarm.offered
+    for title, note in (("The checkpoint that was kept", watcher.kept), ("The one offered now", offered)):
         if note is not None:
             _print_note(f"\n{title}:\n{note}")
     raise typer.Exit(1)
@@ -125,8 +125,7 @@ def signing_key(
             fail(f"there is no store in {store.database.description}", 2)
         if new:
             keys.add()
-        held = [str(VerifierKey.of(key_name(epochs[-1].store), secret)) for secret in keys.read()]
-        if not held:
+        if not (held := list(keys.named(key_name(epochs[-1].store)))):
             fail(f"there is no signing key in {keys.source}: make one with --new, or set {VARIABLE}")
         status = signing_status(store)
         if retire:

@@ -20,6 +20,8 @@ from .signing_keys import SigningKeys
 
 MEMORY_FILE: Final = "last-checkpoint.txt"
 _FIRST_PASS_TILES: Final = 64  # For each step after a start. Later passes take one tile a step.
+_STOPPED: Final = "the signer has stopped"
+_NO_KEY: Final = "this worker does not sign checkpoints"
 
 log = structlog.get_logger()
 
@@ -53,13 +55,13 @@ class Signer:
         status, secrets = self._join(identity, origin)
         if not secrets:
             return None
-        keys = [VerifierKey.of(key_name(identity.epoch.store), secret) for secret in secrets]
+        keys = [VerifierKey.parse(key) for key in secrets]
         # Before the head is read, so that no other signer can have signed events that we do not see.
         earlier = self._earlier_notes(identity.epoch, status.note, heard, keys)
         if self._fault and self._fault[0] == origin and status.fault is None:
             return self._stop(origin, self._fault[1], earlier)
         if status.fault is not None:
-            self._complain("fault", "the signer has stopped", status.fault, error=True)
+            self._complain(_STOPPED, status.fault)
             return None
         head = self._store.head()
         try:
@@ -69,46 +71,36 @@ class Signer:
         if tree is None:
             self.catching_up = True
             return None
-        note = tree.sign(keys[-1].name, secrets)
+        note = tree.sign(keys[-1].name, secrets.values())
         self._remember(note)
         changed = (str(note), head, str(keys[-1])) != (status.note, status.position, status.key)
-        if changed and not stored.save_note(self._store, note, head, str(keys[-1])):
-            return None
-        return note
+        return note if not changed or stored.save_note(self._store, note, head, str(keys[-1])) else None
 
-    def _join(self, identity: Identity, origin: str) -> tuple[stored.SigningStatus, list[bytes]]:
+    def _join(self, identity: Identity, origin: str) -> tuple[stored.SigningStatus, dict[str, bytes]]:
         """The origin's row, and the keys to sign with. None unless they include the one that it names."""
-        status, name = stored.status_of(self._store, origin), key_name(identity.epoch.store)
-        secrets, lack = [], f"{self._keys.source} does not exist"
+        status, source = stored.status_of(self._store, origin), self._keys.source
         try:
-            secrets = self._secrets(identity)
+            secrets, lack = self._secrets(identity), f"{source} does not exist"
         except SetupError as error:
-            lack = str(error)
-        keys = [str(VerifierKey.of(name, secret)) for secret in secrets]
-        if not status.started or (keys and status.key is None):
-            stored.start_origin(self._store, origin, keys[-1] if keys else None)
+            secrets, lack = {}, str(error)
+        if not status.started or (secrets and status.key is None):
+            stored.start_origin(self._store, origin, next(reversed(secrets), None))
             status = stored.status_of(self._store, origin)
-        if status.key in keys:
-            self._complaints.pop("key", None)
+        if status.key in secrets:
+            self._complaints.pop(_NO_KEY, None)
             return status, secrets
-        if keys:
-            lack = f"{self._keys.source} lacks the key {status.key}"
-        self._complain(
-            "key", "this worker does not sign checkpoints", f"{lack}; see `craps signing-key --help`"
-        )
-        return status, []
+        lack = f"{source} lacks the key {status.key}" if secrets else lack
+        self._complain(_NO_KEY, f"{lack}; see `craps signing-key --help`")
+        return status, {}
 
-    def _secrets(self, identity: Identity) -> list[bytes]:
-        secrets = self._keys.read()
-        if not secrets and self._may_make_key:
+    def _secrets(self, identity: Identity) -> dict[str, bytes]:
+        if self._may_make_key and not self._keys.read():
             self._may_make_key = False
             if not stored.has_had_key(self._store):
-                self._keys.make_first()
-                secrets = self._keys.read()
-        if {*map(key_id, secrets)} & {*identity.keys, *identity.retired}:
-            raise SetupError(
-                f"{self._keys.source} holds a seed key, and a signing key must be another secret"
-            )
+                self._keys.add(first=True)
+        secrets, source = self._keys.named(key_name(identity.epoch.store)), self._keys.source
+        if {*map(key_id, secrets.values())} & {*identity.keys, *identity.retired}:
+            raise SetupError(f"{source} holds a seed key, and a signing key must be another secret")
         return secrets
 
     def _earlier_notes(
@@ -167,19 +159,17 @@ class Signer:
         except FileNotFoundError:
             pass  # A worker that keeps nothing on disk has no folder, and relies on the copy on NATS.
         except OSError as error:
-            self._complain(
-                "file", "the last checkpoint is not kept on disk", f"{self._file}: {error.strerror}"
-            )
+            self._complain("the last checkpoint is not kept on disk", f"{self._file}: {error.strerror}")
 
     def _stop(self, origin: str, fault: str, earlier: Sequence[Note]) -> Note | None:
         """For good, and for every signer. Only a restore, which starts a new origin, signs again."""
         self._fault = origin, fault
-        self._complain("fault", "the signer has stopped", fault, error=True)
+        self._complain(_STOPPED, fault)
         last = max(earlier, key=lambda note: note.head.size, default=None)
         stored.save_fault(self._store, origin, fault, last)
         return None
 
-    def _complain(self, topic: str, message: str, reason: str, *, error: bool = False) -> None:
-        if self._complaints.get(topic) != reason:
-            self._complaints[topic] = reason
-            (log.error if error else log.warning)(message, reason=reason)
+    def _complain(self, message: str, reason: str) -> None:
+        if self._complaints.get(message) != reason:
+            self._complaints[message] = reason
+            (log.error if message == _STOPPED else log.warning)(message, reason=reason)

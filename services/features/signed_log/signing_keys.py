@@ -6,7 +6,7 @@ from typing import Final
 
 from ...audit.notes import VerifierKey, sign
 from ...runtime.errors import SetupError
-from ...store.keyring import parse_keys, write_keys
+from ...store.keyring import Keyring, parse_keys, write_keys
 
 KEY_FILE: Final = "signing.key"
 VARIABLE: Final = "CRAPS_SIGNING_KEY"
@@ -18,35 +18,29 @@ class SigningKeys:
 
     def __init__(self, data: Path, setting: str | None) -> None:
         self.path = None if setting is not None else data / KEY_FILE
-        self.source = str(self.path or VARIABLE)
-        self._setting = setting
+        self.source, self._setting = str(self.path or VARIABLE), setting or ""
 
     def read(self) -> list[bytes]:
-        try:
-            text = self.path.read_text("utf-8-sig", "replace") if self.path else self._setting or ""
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except OSError as error:
-            raise SetupError(f"cannot read {self.path}: {error.strerror}") from None
-        return self._within_limit(list(parse_keys(text, self.source).values()))
+        keys = Keyring.at(self.path).read() if self.path else parse_keys(self._setting, self.source)
+        return self._within_limit(list(keys.values()))
+
+    def named(self, name: str) -> dict[str, bytes]:
+        """By their verifier keys."""
+        return {str(VerifierKey.of(name, secret)): secret for secret in self.read()}
 
     def sign(self, text: str, key: str) -> str:
         """With every key, provided that the verifier key `key` is among them."""
-        name, held = VerifierKey.parse(key).name, self.read()
-        if all(str(VerifierKey.of(name, secret)) != key for secret in held):
+        name = VerifierKey.parse(key).name
+        if key not in (held := self.named(name)):
             raise SetupError(f"the signing key is not in {self.source}; with --nats, a worker signs")
-        return sign(text, name, held)
+        return sign(text, name, held.values())
 
-    def make_first(self) -> None:
-        """Of two workers that share a folder, the first one's key stands."""
-        self._write([secrets.token_bytes(32)], replace=False)
-
-    def add(self) -> None:
-        self._write([*self.read(), secrets.token_bytes(32)], replace=True)
+    def add(self, *, first: bool = False) -> None:
+        """Of two workers that share a folder and each add a `first` key, the earlier one's stands."""
+        self._write([*self.read(), secrets.token_bytes(32)], replace=not first)
 
     def keep_newest(self) -> None:
-        if keys := self.read():
-            self._write(keys[-1:], replace=True)
+        self._write(self.read()[-1:], replace=True)
 
     def _within_limit(self, keys: list[bytes]) -> list[bytes]:
         if len(keys) > MAX_KEYS:

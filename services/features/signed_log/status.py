@@ -51,8 +51,7 @@ def signing_status(store: EventStore) -> SigningStatus:
 
 def status_of(store: EventStore, origin: str) -> SigningStatus:
     sql = "SELECT size, position, note, key, fault FROM signed_checkpoints WHERE origin = ?"
-    with store.database.autocommit() as session:
-        rows = session.select(sql, origin)
+    rows = store.database.select(sql, origin)
     return SigningStatus(True, *rows[0]) if rows else SigningStatus()
 
 
@@ -66,8 +65,7 @@ def finding(store: EventStore) -> Finding:
 
 
 def has_had_key(store: EventStore) -> bool:
-    with store.database.autocommit() as session:
-        return bool(session.select("SELECT 1 FROM signed_checkpoints WHERE key IS NOT NULL LIMIT 1"))
+    return bool(store.database.select("SELECT 1 FROM signed_checkpoints WHERE key IS NOT NULL LIMIT 1"))
 
 
 def start_origin(store: EventStore, origin: str, key: str | None) -> None:

@@ -17,20 +17,18 @@ _REASON_FILE: Final = FileKind("alarm", opens_with(rb"ALARM"))
 _BEHIND_SECONDS: Final = 10
 
 
-class Alarm(Exception):
-    """The log has broken its promise. The two notes are the evidence."""
-
-    def __init__(self, reason: str, kept: Note | None, offered: str | None) -> None:
-        super().__init__(reason)
-        self.kept, self.offered = kept, offered
-
-
-class Unproved(Exception):
-    """The backend answers, and does not show that it extends the kept note. That may pass by itself."""
-
+class _Doubt(Exception):
     def __init__(self, reason: str, offered: str | None = None) -> None:
         super().__init__(reason)
         self.offered = offered
+
+
+class Alarm(_Doubt):
+    """The log has broken its promise. The kept note and the `offered` one are the evidence."""
+
+
+class Unproved(_Doubt):
+    """The backend answers, and does not show that it extends the kept note. That may pass by itself."""
 
 
 class Witness:
@@ -60,9 +58,7 @@ class Witness:
             if note.head.origin != self.kept.head.origin:
                 news.append(f"the store was restored as {note.head.origin}, with every event that was seen")
         if latest.stopped is not None:
-            raise Alarm(
-                f"the backend says that signing has stopped: {latest.stopped}", self.kept, latest.note
-            )
+            raise Alarm(f"the backend says that signing has stopped: {latest.stopped}", latest.note)
         news += self._keep(note, key)
         if latest.behind_seconds > _BEHIND_SECONDS:
             raise Unproved("there are events that nobody signs", latest.note)
@@ -72,10 +68,10 @@ class Witness:
         try:
             note, key = Note.parse(latest.note), VerifierKey.parse(latest.key)
         except NoteError as error:
-            raise Alarm(f"the answer is not a checkpoint: {error}", self.kept, latest.note) from None
+            raise Alarm(f"the answer is not a checkpoint: {error}", latest.note) from None
         if not note.signer(self.keys or [key]):
             trusted = ", ".join(map(str, self.keys or [key]))
-            raise Alarm(f"the checkpoint is not signed by {trusted}", self.kept, latest.note)
+            raise Alarm(f"the checkpoint is not signed by {trusted}", latest.note)
         return note, key
 
     async def _require_extension(self, craps: Client, kept: Note, note: Note) -> None:
@@ -87,7 +83,7 @@ class Witness:
             except (Refused, Unreachable, msgspec.ValidationError) as error:
                 raise Unproved(f"the new checkpoint comes with no proof: {error}", str(note)) from None
         if not merkle.proves_consistency(old.size, old.root, new.size, new.root, proof):
-            raise Alarm(_how_it_parts(old, new), kept, str(note))
+            raise Alarm(_how_it_parts(old, new), str(note))
 
     def _keep(self, note: Note, key: VerifierKey) -> list[str]:
         news = []
@@ -111,7 +107,7 @@ class Witness:
             number += 1
         folder.mkdir()
         write_file(folder / "reason.txt", f"ALARM: {alarm}\n".encode(), _REASON_FILE)
-        for name, note in (("kept.txt", alarm.kept), ("offered.txt", alarm.offered)):
+        for name, note in (("kept.txt", self.kept), ("offered.txt", alarm.offered)):
             if note is not None:
                 write_file(folder / name, str(note).encode(), NOTE_FILE)
         return folder
