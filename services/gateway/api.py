@@ -130,17 +130,12 @@ class Api:
         self._limiter, self._slots = RateLimiter(settings.rate), FeedSlots(settings.connections)
         self._turns, self._lobbies = Turns(MAX_READS_EACH), SharedReads()
         self.hub = Hub(backend, settings.labels)
-
-    @property
-    def operations(self) -> list["Operation"]:
-        return [each for each in OPERATIONS if self._guests or not each.path.startswith("/v1/guests")]
+        self.operations = [each for each in OPERATIONS if guests or not each.path.startswith("/v1/guests")]
 
     async def handle(self, operation: "Operation", request: Request) -> ASGIApp:
         identity, token = None, bearer_token(request.headers.get("authorization", ""))
-        open_to_all = operation.access == "anyone" or (
-            operation.access == "spectator" and self._settings.spectators and token is None
-        )
-        if not open_to_all:
+        is_spectator = operation.access == "spectator" and self._settings.spectators and token is None
+        if not (is_spectator or operation.access == "anyone"):
             identity = await self._authenticator.identify(token)
         caller = identity.player if identity else caller_at(request.client.host if request.client else "")
         self._limiter.spend(caller, operation.cost)
@@ -183,14 +178,8 @@ class Api:
 
     async def config(self, _: Call) -> Config:
         given, health = self._settings, await self._backend.last_health()
-        return Config(
-            spectators=given.spectators,
-            guests=bool(self._guests),
-            origins=given.origins,
-            currency=health.get("currency"),
-            decimals=health.get("decimals", given.decimals),
-            forced_dice=given.forced_dice,
-        )
+        money = health.get("currency"), health.get("decimals", given.decimals)
+        return Config(given.spectators, bool(self._guests), given.origins, *money, given.forced_dice)
 
     async def new_guest(self, _: Call) -> Guest:
         assert self._guests is not None
@@ -233,8 +222,7 @@ class Api:
             raise unknown
         page = await self._backend.query(subject, round=number, **{"limit": Page().limit, **call.asked})
         audience = Audience(shared=owner is None, labels=self._settings.labels)
-        events = audience.view(viewer, number, page["events"])
-        return {"events": events, **public.ROUND.keep(page)}
+        return {"events": audience.view(viewer, number, page["events"]), **public.ROUND.keep(page)}
 
     async def feed(self, call: Call) -> ASGIApp:
         return partial(self._stream, call)

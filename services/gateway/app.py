@@ -21,20 +21,13 @@ from .site import site_routes
 
 
 def build_app(settings: GatewaySettings, backend: Backend, api: Api) -> Starlette:
-    description = document(api.operations)
-
-    async def alive(_: Request) -> Response:
-        return json_response({"ok": True})
-
     async def ready(_: Request) -> Response:
         await backend.check_health()
         return json_response({"ok": True})
 
-    async def openapi(_: Request) -> Response:
-        return json_response(description)
-
+    fixed = {"/healthz": {"ok": True}, "/openapi.json": document(api.operations)}
     routes = [Route(each.path, partial(api.handle, each), methods=[each.method]) for each in api.operations]
-    routes += [Route("/healthz", alive), Route("/readyz", ready), Route("/openapi.json", openapi)]
+    routes += [Route(path, json_response(body), methods=["GET"]) for path, body in fixed.items()]
     cors = Middleware(
         CORSMiddleware,
         allow_origins=settings.origins,
@@ -44,54 +37,47 @@ def build_app(settings: GatewaySettings, backend: Backend, api: Api) -> Starlett
         max_age=7200,
     )
     app = Starlette(
-        routes=[*routes, *site_routes(settings)],
-        middleware=[Middleware(OriginGuard, settings.origins), cors],
+        routes=[*routes, Route("/readyz", ready), *site_routes(settings)],
+        middleware=[Middleware(_guard_origins, settings.origins), cors],
         exception_handlers={Denial: _refuse, HTTPException: _refuse, ClientDisconnect: _refuse},
     )
     app.router.redirect_slashes = False
     return app
 
 
-def _refusal(denial: Denial) -> Response:
+async def _refuse(_: Request, error: Exception) -> Response:
+    denial = error if isinstance(error, Denial) else Denial("bad_request", "the request was cut short")
     headers = {"Craps-Replayed": "true"} if denial.replayed else {}
+    if isinstance(error, HTTPException):
+        code = "method_not_allowed" if error.status_code == 405 else "not_found"
+        denial = Denial(code, "there is no such operation: see /openapi.json")
+        headers.update(error.headers or {})
     if denial.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if denial.status in (429, 503):
         headers["Retry-After"] = "1"
-    error = {"code": denial.code, "message": denial.message, "details": denial.details}
-    return json_response({"ok": False, "error": error}, denial.status, headers)
+    problem = {"code": denial.code, "message": denial.message, "details": denial.details}
+    return json_response({"ok": False, "error": problem}, denial.status, headers)
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
-    if isinstance(error, Denial):
-        return _refusal(error)
-    if not isinstance(error, HTTPException):
-        return _refusal(Denial("bad_request", "the request was cut short"))
-    code = "method_not_allowed" if error.status_code == 405 else "not_found"
-    response = _refusal(Denial(code, "there is no such operation: see /openapi.json"))
-    response.headers.update(error.headers or {})
-    return response
-
-
-class OriginGuard:
+def _guard_origins(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
     """Refuses pages on other sites. CORS alone would carry out some requests, and only hide the reply."""
 
-    def __init__(self, app: ASGIApp, origins: tuple[str, ...]) -> None:
-        self._app, self._origins = app, origins
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         origin = headers.get("origin")
         if (
             origin is None
             or not scope["path"].startswith("/v1/")  # A page's own scripts are asked for with an Origin.
-            or origin in self._origins
+            or origin in origins
             or origin.partition("://")[2] == headers.get("host")
             or headers.get("sec-fetch-site") == "same-origin"  # A proxy may have rewritten Host.
             # For plain HTTP. Another site's page must ask before it sends this header, and is refused.
             or "craps-client" in headers
         ):
-            await self._app(scope, receive, send)
+            await app(scope, receive, send)
         else:
             denial = Denial("origin_not_allowed", "this page's origin is not in the gateway's --origins")
-            await _refusal(denial)(scope, receive, send)
+            await (await _refuse(Request(scope), denial))(scope, receive, send)
+
+    return guarded

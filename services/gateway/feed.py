@@ -5,17 +5,18 @@ and a version, and means the same to every gateway.
 """
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
-from typing import Any, Final
+from typing import Final
 
 import msgspec
-from msgspec import Struct
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
+from ..client.deduplicator import Envelope
 from .backend import Backend
 from .errors import Denial
 from .redaction import EVERYONE, TABLE, Audience, Json, redact_event
@@ -26,12 +27,6 @@ MAX_RECENT_EVENTS: Final = 2_000
 HEARTBEAT_SECONDS: Final = 10
 _GATHER_SECONDS: Final = 0.005  # A roll's events arrive one by one, and should leave as one message.
 _RELAY_SECONDS: Final = 0.2  # How long a stored event gets to arrive by itself.
-
-
-class _Envelope(Struct):
-    id: str
-    data: dict[str, Any]
-    omitted: str = ""  # Fields that did not fit in a NATS message.
 
 
 def _message(epoch: str, version: int, name: str | None = None, data: object = None) -> bytes:
@@ -46,24 +41,21 @@ class Watcher:
     """One open feed's bounded queue. Whoever falls too far behind is hung up on, and resumes later."""
 
     def __init__(self, player: str | None, hang_up: Callable[[], None]) -> None:
-        self.player = player
-        self._hang_up = hang_up
-        self._queue: list[bytes] = []
-        self._queued_bytes = 0
+        self.player, self._hang_up = player, hang_up
+        self._queue = bytearray()
         self._ended = False
         self._changed = asyncio.Event()
 
     def put(self, message: bytes) -> None:
         if self._ended:
             return
-        if self._queued_bytes > MAX_BACKLOG_BYTES:
+        if len(self._queue) > MAX_BACKLOG_BYTES:
             self._queue.clear()
             self.end()
             self._hang_up()
-            return
-        self._queue.append(message)
-        self._queued_bytes += len(message)
-        self._changed.set()
+        else:
+            self._queue += message
+            self._changed.set()
 
     def end(self) -> None:
         self._ended = True
@@ -74,8 +66,8 @@ class Watcher:
         if not self._ended:
             await self._changed.wait()
             self._changed.clear()
-        taken, self._queue, self._queued_bytes = self._queue, [], 0
-        return b"".join(taken)
+        taken, self._queue = bytes(self._queue), bytearray()
+        return taken
 
 
 class Channel:
@@ -91,15 +83,8 @@ class Channel:
         self._audience = Audience(shared=False)
         self._behind = asyncio.Event()
         self._opened: asyncio.Future[Denial | None] = asyncio.get_running_loop().create_future()
-        self._task = asyncio.create_task(self._run())
+        self.task = asyncio.create_task(self._run())
         self.users = 0
-
-    @property
-    def closed(self) -> bool:
-        return self._task.done()
-
-    def close(self) -> None:
-        self._task.cancel()
 
     def expect(self, version: int) -> None:
         """This version is stored. If it does not arrive soon, it is fetched."""
@@ -168,7 +153,7 @@ class Channel:
                 return
 
     async def _arrived(self, message: Msg) -> None:
-        envelope = msgspec.json.decode(message.data, type=_Envelope)
+        envelope = msgspec.json.decode(message.data, type=Envelope)
         if envelope.id.rpartition(":")[0] == self._epoch and not envelope.omitted:
             self._accept(envelope.data)
         else:  # The store knows whether there was a restore, and has the whole event.
@@ -257,10 +242,9 @@ class Channel:
     async def _missed(self, cursor: str, through: int) -> list[Json] | None:
         """None if the feed cannot go on from this cursor."""
         epoch, _, digits = cursor.rpartition(":")
-        if epoch != self._epoch or not (digits.isascii() and digits.isdigit() and len(digits) < 16):
+        if epoch != self._epoch or not re.fullmatch(r"[0-9]{1,15}", digits):
             return None
-        after = int(digits)
-        if not 0 <= through - after <= MAX_RESUMED_EVENTS:
+        if not 0 <= through - (after := int(digits)) <= MAX_RESUMED_EVENTS:
             return None
         events: list[Json] = []
         while after + len(events) < through:
@@ -294,7 +278,7 @@ class Hub:
     async def watching(self, table: str, watcher: Watcher, cursor: str) -> AsyncIterator[bytes]:
         """Gives the feed's opening. From then on the watcher is sent what happens."""
         channel = self._channels.get(table)
-        if channel is None or channel.closed:
+        if channel is None or channel.task.done():
             channel = self._channels[table] = Channel(self._backend, table, self._labels)
         channel.users += 1
         try:
@@ -303,7 +287,7 @@ class Hub:
             channel.leave(watcher)
             channel.users -= 1
             if not channel.users:
-                channel.close()
+                channel.task.cancel()
                 if self._channels.get(table) is channel:
                     del self._channels[table]
 
@@ -313,4 +297,4 @@ class Hub:
 
     def close(self) -> None:
         for channel in self._channels.values():
-            channel.close()
+            channel.task.cancel()

@@ -11,8 +11,6 @@ from ..runtime.errors import SetupError
 from ..runtime.settings import NatsAccess
 
 DEFAULT_PORT: Final = 8080
-DEFAULT_RATE: Final = 50
-DEFAULT_CONNECTIONS: Final = 10_000
 DEFAULT_LABELS: Final = ("name",)
 
 
@@ -40,8 +38,8 @@ class GatewaySettings(Struct, frozen=True):
     trusted_proxies: tuple[str, ...] = ()
     labels: tuple[str, ...] = DEFAULT_LABELS
     spectators: bool = False
-    rate: int = DEFAULT_RATE
-    connections: int = DEFAULT_CONNECTIONS
+    rate: int = 50
+    connections: int = 10_000
     decimals: int = 0
     forced_dice: bool = False
     strings: Path | None = None
@@ -54,13 +52,8 @@ def parse_origin(text: str) -> str:
         url = urlsplit(text.lower())
         host, port = (url.hostname or "").encode("idna").decode(), url.port
         default = {"http": 80, "https": 443}.get(url.scheme)  # An app's own is such as capacitor://localhost.
-        if (
-            not (url.scheme and host)
-            or url.path.strip("/")
-            or url.query
-            or url.username
-            or set(host) & set("*;'\",")
-        ):
+        has_more = url.path.strip("/") or url.query or url.username
+        if has_more or not (url.scheme and host) or set(host) & set("*;'\","):
             raise ValueError
     except ValueError:
         message = f"an origin is a scheme and a host, such as https://casino.example, and not {text[:80]!r}"

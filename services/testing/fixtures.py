@@ -30,11 +30,7 @@ def craps_backend(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
 def new_craps_backend(pytestconfig: pytest.Config) -> Iterator[Callable[..., Sandbox]]:
     """Starts backends for this test from the Sandbox's arguments, as in `new_craps_backend(wallet=True)`."""
     with ExitStack() as started:
-
-        def start(*flags: str, **options: Any) -> Sandbox:
-            return started.enter_context(_sandbox(pytestconfig, *flags, **options))
-
-        yield start
+        yield lambda *flags, **options: started.enter_context(_sandbox(pytestconfig, *flags, **options))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any, Final, TypeVar, cast
 
 import msgspec
@@ -40,11 +41,6 @@ def _is_a(kind: Any, value: object) -> bool:
     return True
 
 
-class _NoEvents:
-    def head(self) -> int:
-        return 0
-
-
 class Folded:
     """A read model after these events. It fails if the rows depend on where the batches are cut.
 
@@ -77,7 +73,7 @@ class Folded:
             TemporaryDirectory(prefix="craps-") as folder,
             closing(ReadModelStore(SQLiteReadModels(Path(folder, "models.sqlite3")), models)) as store,
         ):
-            store.prepare(cast(EventStore, _NoEvents()))
+            store.prepare(cast(EventStore, SimpleNamespace(head=lambda: 0)))
             for position, events in enumerate(batches):
                 batch = Batch(events, lambda table: self._rules.get(table, self._usual_rules))
                 changes = {model.name: list(model.fold(batch)) for model in models}

@@ -2,15 +2,14 @@
 
 import asyncio
 import os
-import shutil
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Final, Self, TypeVar
 
 from ...domain.clock import Time
@@ -68,7 +67,6 @@ class Sandbox:
             self._args.append(f"--namespace={namespace}")
         if projections:
             self._args.insert(0, f"--projections={projections}")
-        self._child: Child | None = None
 
     def client(self, **options: Any) -> Client:
         """A client of this backend, for `async with`."""
@@ -98,37 +96,30 @@ class Sandbox:
             return thread.submit(asyncio.run, connected()).result()
 
     def __enter__(self) -> Self:
-        self._folder = Path(tempfile.mkdtemp(prefix="craps-"))
-        self.data, self.log = self._folder / "data", self._folder / "backend.log"
-        try:
-            for attempts_left in reversed(range(_PORT_ATTEMPTS)):
-                if (failure := self._start(free_port())) is None:
+        with ExitStack() as stack:
+            folder = stack.enter_context(TemporaryDirectory(prefix="craps-", ignore_cleanup_errors=True))
+            self.data, self.log = Path(folder, "data"), Path(folder, "backend.log")
+            for _ in range(_PORT_ATTEMPTS):
+                if (failure := self._start(free_port(), stack)) is None:
+                    self._stack = stack.pop_all()
+                    return self
+                if "is in use" not in failure:  # Someone can take the port first.
                     break
-                if "is in use" not in failure or not attempts_left:  # Someone can take the port first.
-                    raise SetupError(failure)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+            raise SetupError(str(failure))
 
     def __exit__(self, *_: object) -> None:
-        try:
-            if self._child:
-                self._child.stop(_STOP_SECONDS)
-        finally:
-            shutil.rmtree(self._folder, ignore_errors=True)
+        self._stack.close()
 
-    def _start(self, port: int) -> str | None:
+    def _start(self, port: int, stack: ExitStack) -> str | None:
         """Why it did not start, or None."""
         self.url = f"nats://127.0.0.1:{port}"
         self.log.write_bytes(b"")
         serve = [sys.executable, "-P", "-m", "craps.services.cli", "serve", "--data", str(self.data)]
         serve += [*self._args, "--port", str(port), "--log-format", "json", "--log-level", "info"]
-        self._child = Child(
-            "craps serve", ["sh", "-c", _TO_LOG, "sh", str(self.log), *serve], own_environment()
-        )
+        child = Child("craps serve", ["sh", "-c", _TO_LOG, "sh", str(self.log), *serve], own_environment())
+        stack.callback(child.stop, _STOP_SECONDS)
         deadline = time.monotonic() + _START_SECONDS
-        while self._child.running and time.monotonic() < deadline:
+        while child.running and time.monotonic() < deadline:
             if b'"serving"' in self.log.read_bytes():
                 return None
             time.sleep(0.02)

@@ -12,7 +12,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from craps.services.client import player_id
-from craps.services.gateway import keys
+from craps.services.gateway import tokens
 from craps.services.gateway.errors import Denial
 from craps.services.gateway.settings import TokenSettings
 from craps.services.gateway.tokens import Authenticator
@@ -145,7 +145,7 @@ class Provider(ThreadingHTTPServer):
 
 @pytest.fixture
 def provider(monkeypatch):
-    monkeypatch.setattr(keys, "_REREAD_SECONDS", 0.01)
+    monkeypatch.setattr(tokens, "_REREAD_SECONDS", 0.01)
     with Provider() as provider:
         Thread(target=provider.serve_forever, args=(0.01,), daemon=True).start()
         yield provider
@@ -205,7 +205,7 @@ async def test_a_rotation_and_an_outage_sign_nobody_out(provider, monkeypatch):
     provider.down = False
     assert [await status(ours("next")), await status(ours())] == [200, 401]
 
-    monkeypatch.setattr(keys, "KEY_SET_SECONDS", 0)
+    monkeypatch.setattr(tokens, "KEY_SET_SECONDS", 0)
     provider.keys, provider.down = [jwk("rsa")], True
     assert await status(ours("next")) == 200
     provider.down = False
@@ -238,9 +238,11 @@ def test_a_useless_key_set_is_refused_with_its_cause(tmp_path, saved, cause):
 
 def test_keys_do_not_come_over_plain_http_from_a_public_host(provider, monkeypatch):
     """So that nothing leaves this machine, 127.0.0.1 is made to count as public, and `localhost` not."""
-    assert not keys._PRIVATE_HOST.fullmatch("login.example.com")
-    assert all(map(keys._PRIVATE_HOST.fullmatch, ["keycloak", "keycloak.auth.svc.cluster.local", "10.0.0.7"]))
-    monkeypatch.setattr(keys, "_PRIVATE_HOST", re.compile("localhost"))
+    assert not tokens._PRIVATE_HOST.fullmatch("login.example.com")
+    assert all(
+        map(tokens._PRIVATE_HOST.fullmatch, ["keycloak", "keycloak.auth.svc.cluster.local", "10.0.0.7"])
+    )
+    monkeypatch.setattr(tokens, "_PRIVATE_HOST", re.compile("localhost"))
     for url in (provider.url, f"http://localhost:{provider.server_port}/moved"):
         with pytest.raises(SetupError, match="https://"):
             Authenticator(TokenSettings(None, url, "us", "craps"))
