@@ -29,9 +29,8 @@ from ..runtime.settings import NatsAccess
 from . import refusals
 from .client import Client
 from .decoding import UnknownEvent
-from .deduplicator import Delivery
 from .errors import ClientError, EventsLost, NotAllowed, OutcomeUnknown, Unfair, Unreachable
-from .feed import Feed, Watch
+from .feed import Delivery, Feed, Watch
 from .player import Player
 from .player_ids import player_id
 from .refusals import Refused

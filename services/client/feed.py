@@ -2,28 +2,56 @@
 
 import asyncio
 import logging
+import re
 from collections import deque
 from contextlib import suppress
 from typing import Any, Final, Self
 
+import msgspec
+from msgspec import Struct
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
-from ..messages.feed import AskFeed
+from ...domain.events import Event
+from ..messages.event_ids import Epoch
+from ..messages.feed import EVENT_ID_PATTERN, AskFeed
 from ..messages.subjects import PREFIX
 from .consumer import EVERY_EVENT, Consumer
 from .decoding import read
-from .deduplicator import Deduplicator, Delivery, Envelope, follows
 from .errors import ClientError, EventsLost, NotAllowed, Unreachable
 from .fairness import DiceVerifier
 from .refusals import Refused, refused
 from .wire import Wire, body_of, cancellable, checked
 
+_is_id: Final = re.compile(EVENT_ID_PATTERN).match
 MAX_WATCH_BACKLOG: Final = 10_000
 _CLOSED_CHECK_SECONDS: Final = 1
 
 log = logging.getLogger(__name__)
+
+
+class Delivery(Struct, frozen=True):
+    """`id` is what to store with your own data, and to give as `after`. `data` is the event's JSON."""
+
+    id: str
+    event: Event
+    data: dict[str, Any]
+    # Set on the first event after a restore from a backup: earlier ones with a higher position are undone.
+    restored_to: int | None = None
+    verified: bool = False  # It ends a round, whose seed and dice the client has checked.
+
+    @property
+    def position(self) -> int:
+        return _position(self.id)
+
+
+class Envelope(Struct, frozen=True):
+    """What a CloudEvent and an item of the `feed` query have in common."""
+
+    id: str
+    data: dict[str, Any]
+    omitted: str = ""  # The fields that were left out, for the event to fit in one message.
 
 
 def subject_for(table: str | None, player: str | None) -> str:
@@ -34,14 +62,76 @@ def subject_for(table: str | None, player: str | None) -> str:
     return EVERY_EVENT if player is None else f"{PREFIX}event.account.{checked('player', player)}.*"
 
 
-async def _from_store(wire: Wire, subject: str, after: str | None, limit: int = 500) -> dict[str, Any]:
-    """A page of the stored events that `subject` covers."""
-    kind, name = subject.split(".")[-3:-1]
-    only = {} if subject == EVERY_EVENT else {"table" if kind == "table" else "player": name}
-    return await wire.query("feed", body_of(AskFeed, {"after": after, "limit": limit, **only}))
+def _epoch(id: str) -> Epoch:
+    return Epoch.parse(id.rpartition(":")[0])
 
 
-class Feed:
+def _position(id: str) -> int:
+    return int(id.rpartition(":")[2])
+
+
+def _follows(id: str, other: str | None) -> bool:
+    """Another store's ids cannot be compared with ours, so they count as new."""
+    if other is None or (epoch := _epoch(id)).store != (its := _epoch(other)).store:
+        return True
+    return (epoch.began_ms, _position(id)) > (its.began_ms, _position(other))
+
+
+class Reader:
+    """The idempotent receiver: it gives each event once. Ids only rise, so it keeps just the highest."""
+
+    def __init__(self, subject: str, after: str | None, verifier: DiceVerifier) -> None:
+        if after is not None and not _is_id(after):
+            raise refused("bad_request", f"`after` must be the id of an event, and not {after[:80]!a}")
+        self._last_id = self._highest = after
+        self._restored_to: int | None = None  # What the store has said of restores since `_last_id`.
+        self._subject, self._verifier = subject, verifier
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def _from_store(self, wire: Wire, limit: int) -> dict[str, Any]:
+        """The store's page of the events after the last."""
+        kind, name = self._subject.split(".")[-3:-1]
+        only = {} if self._subject == EVERY_EVENT else {"table" if kind == "table" else "player": name}
+        page = await wire.query("feed", body_of(AskFeed, {"after": self._last_id, "limit": limit, **only}))
+        self._restored_to = page["restored_to"]
+        return page
+
+    def _if_new(self, body: bytes) -> Envelope | None:
+        """None for a repeat, and for a message that is not one of the backend's events."""
+        try:
+            published = msgspec.json.decode(body, type=Envelope)
+        except (ValueError, RecursionError):
+            return None
+        return published if _is_id(published.id) and _follows(published.id, self._highest) else None
+
+    def _follows_a_restore(self, published: Envelope) -> bool:
+        """Its id has the last restore's base, and only the store knows whether there were others before."""
+        epoch, last = _epoch(published.id), _epoch(self._last_id or published.id)
+        return epoch != last and epoch.store == last.store
+
+    def _pass_over(self, through: str) -> None:
+        """The store has given all that is part of its history up to this id."""
+        if _follows(through, self._highest):
+            self._highest = through
+
+    def _deliver(self, published: Envelope) -> Delivery:
+        epoch, restored_to = _epoch(published.id), None
+        if self._last_id and _epoch(self._last_id) != epoch:
+            self._verifier.forget()  # Round numbers are about to be used again.
+            if self._follows_a_restore(published):
+                restored_to = epoch.base if self._restored_to is None else self._restored_to
+        event = read(Event, published.data)
+        verified = self._verifier.saw(event)
+        if restored_to is not None:
+            self._restored_to = None
+        self._last_id = published.id
+        self._pass_over(published.id)
+        return Delivery(published.id, event, published.data, restored_to, verified)
+
+
+class Feed(Reader):
     """Every event once, in order. One counts as handled when you ask for the next, or leave cleanly.
 
     It reads the stream. Where the stream has dropped events, and across a restore, it catches up from the
@@ -49,8 +139,8 @@ class Feed:
     """
 
     def __init__(self, consumer: Consumer, after: str | None, verifier: DiceVerifier) -> None:
-        self._consumer, self._verifier = consumer, verifier
-        self._deduplicator = Deduplicator(after, verifier)
+        super().__init__(consumer.subject, after, verifier)
+        self._consumer = consumer
         self._waiting: deque[Msg] = deque()
         self._current: list[Msg] = []
         self._handled: list[Msg] = []
@@ -64,11 +154,11 @@ class Feed:
     async def __aenter__(self) -> Self:
         if self._entered:  # It would take the event that failed for a repeat.
             raise ClientError("a feed is used once: call `follow` again")
-        saved, after = await self._consumer.open(), self._deduplicator.last_id
+        saved, after = await self._consumer.open(), self._last_id
         self._entered = True
         if after is None:
-            self._deduplicator, self._handled_id = Deduplicator(saved, self._verifier), saved
-        elif saved != after and not follows(after, saved):
+            self._last_id = self._highest = self._handled_id = saved
+        elif saved != after and not _follows(after, saved):
             self._gap, self._consumer_was_at = range(0), saved
         return self
 
@@ -79,16 +169,13 @@ class Feed:
         await self._save(at_once=True)
         await self._consumer.close([*self._current, *self._waiting])
 
-    def __aiter__(self) -> Self:
-        return self
-
     def _mark_handled(self) -> None:
         self._handled, self._current = self._handled + self._current, []
-        self._handled_id = self._deduplicator.last_id
+        self._handled_id = self._last_id
 
     async def _save(self, *, at_once: bool = False) -> None:
         """The bookmark never moves back, since the consumer does not."""
-        if self._handled_id is None or follows(self._handled_id, self._consumer_was_at):
+        if self._handled_id is None or _follows(self._handled_id, self._consumer_was_at):
             await self._consumer.save(self._handled_id, at_once=at_once)
 
     async def __anext__(self) -> Delivery:
@@ -100,7 +187,7 @@ class Feed:
                 await self._fetch()
             elif delivery := self._next_from_stream():
                 return delivery
-        delivery = self._deduplicator.deliver(self._stored[0])  # If this raises, the event still waits.
+        delivery = self._deliver(self._stored[0])  # If this raises, the event still waits.
         self._stored.popleft()
         return delivery
 
@@ -112,30 +199,30 @@ class Feed:
         self._waiting.extend(messages)
 
     def _next_from_stream(self) -> Delivery | None:
-        published = self._deduplicator.if_new(self._waiting[0].data)
+        published = self._if_new(self._waiting[0].data)
         if published is None:
             self._handled.append(self._waiting.popleft())
         elif published.omitted:
             sequence = self._waiting[0].metadata.sequence.stream
             self._gap = range(sequence, sequence + 1)
-        elif self._deduplicator.follows_a_restore(published) and published.id != self._asked_about:
+        elif self._follows_a_restore(published) and published.id != self._asked_about:
             self._gap, self._asked_about = range(0), published.id
         else:
-            delivery = self._deduplicator.deliver(published)  # If this raises, the event still waits.
+            delivery = self._deliver(published)  # If this raises, the event still waits.
             self._current.append(self._waiting.popleft())
             return delivery
         return None
 
     async def _catch_up(self, gap: range) -> range | None:
         """Take the store's next page. Gives the gap until it is filled. An empty one may go unchecked."""
-        consumer, after = self._consumer, self._deduplicator.last_id
-        if after is None and not consumer.from_the_start:
+        consumer = self._consumer
+        if self._last_id is None and not consumer.from_the_start:
             if gap:
                 cure = "To read them from the store, give the id of the last event that you have as `after`"
                 raise EventsLost(consumer.name, gap, cure)
             return None
         try:
-            page = await _from_store(consumer.wire, consumer.subject, after)
+            page = await self._from_store(consumer.wire, 500)
         except Unreachable as error:
             if consumer.wire.nats.is_closed:
                 raise
@@ -148,18 +235,18 @@ class Feed:
             log.warning("the feed %s cannot check itself against the store: %s", consumer.name, error)
             return None
         self._stored += [read(Envelope, published) for published in page["events"]]
-        self._deduplicator.restored_to = page["restored_to"]
         if page["next"]:
             return gap
-        self._deduplicator.pass_over(page["head"])
+        self._pass_over(page["head"])
         return None
 
 
-class Watch:
+class Watch(Reader):
     """Events from now on, with no JetStream rights. It misses what comes while you are away or behind."""
 
     def __init__(self, wire: Wire, subject: str, verifier: DiceVerifier) -> None:
-        self._wire, self._subject, self._deduplicator = wire, subject, Deduplicator(None, verifier)
+        super().__init__(subject, None, verifier)
+        self._wire = wire
         self._subscription: Subscription | None = None
         # nats-py's own `next_msg` can lose a message when it is cancelled.
         self._backlog: asyncio.Queue[Msg] = asyncio.Queue(MAX_WATCH_BACKLOG)
@@ -187,9 +274,6 @@ class Watch:
             if subscription:
                 await subscription.unsubscribe()
 
-    def __aiter__(self) -> Self:
-        return self
-
     async def __anext__(self) -> Delivery:
         while self._next is None:
             if not self._subscription or self._wire.nats.is_closed:
@@ -197,11 +281,10 @@ class Watch:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CLOSED_CHECK_SECONDS):
                     message = await self._backlog.get()
-                published = self._deduplicator.if_new(message.data)
+                published = self._if_new(message.data)
                 self._next = None if published and published.omitted else published
-        if self._deduplicator.follows_a_restore(self._next):
+        if self._follows_a_restore(self._next):
             with suppress(ClientError):  # A login that may not ask has only the base in the event's id.
-                page = await _from_store(self._wire, self._subject, self._deduplicator.last_id, limit=1)
-                self._deduplicator.restored_to = page["restored_to"]
+                await self._from_store(self._wire, 1)
         published, self._next = self._next, None
-        return self._deduplicator.deliver(published)
+        return self._deliver(published)

@@ -68,19 +68,19 @@ class Wire:
     """
 
     def __init__(
-        self, nats: Nats, timeout_seconds: float, patience_seconds: float, access: NatsAccess | None = None
+        self, nats: Nats | None, timeout_seconds: float, patience_seconds: float, access: NatsAccess
     ) -> None:
-        self.nats, self.timeout_seconds, self.patience_seconds = nats, timeout_seconds, patience_seconds
-        self.access = access or NatsAccess()
+        """Without `nats` it makes a connection of its own."""
+        self.nats, self._owns_connection = nats or Nats(), nats is None
+        self.timeout_seconds, self.patience_seconds, self.access = timeout_seconds, patience_seconds, access
         self._denial = ""
-        self._owns_connection = False
         self._for_streams: Wire | None = None
         self._connecting = asyncio.Lock()
 
     async def connect(self, name: str = "craps client") -> None:
-        """Make a connection of its own, in place of the one that it was given."""
+        if not self._owns_connection:
+            return
         self.nats = nats = LastingClient()
-        self._owns_connection = True
         try:
             await connect(nats, self.access, name, wait_seconds=self.timeout_seconds, on_error=self._note)
         except SetupError as error:
@@ -99,7 +99,7 @@ class Wire:
         """A second connection, since a server whose JetStream hangs stops reading from whoever calls it."""
         async with self._connecting:
             if self._owns_connection and not self.nats.is_closed and not self._for_streams:
-                second = Wire(self.nats, self.timeout_seconds, self.patience_seconds, self.access)
+                second = Wire(None, self.timeout_seconds, self.patience_seconds, self.access)
                 await second.connect("craps client's feeds")
                 self._for_streams = second
         return self._for_streams or self

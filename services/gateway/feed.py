@@ -16,7 +16,7 @@ import msgspec
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from ..client.deduplicator import Envelope
+from ..client.feed import Envelope
 from .backend import Backend
 from .errors import Denial
 from .redaction import EVERYONE, TABLE, Audience, Json, redact_event

@@ -23,7 +23,6 @@ from craps.services.client import (
     Wager,
     refusals,
 )
-from craps.services.client.queries import Queries
 from craps.services.messages.queries import QUERIES
 from craps.services.messages.subjects import COMMANDS
 
@@ -144,7 +143,7 @@ async def test_each_query_takes_every_keyword_that_it_declares(craps, ann, new_t
     values = {"start": date(2020, 1, 1), "end": datetime.now(UTC), "page_size": 500, "status": "open"}
     values |= {"labels": MappingProxyType({"owner": ann}), "stale": False, "newest_first": True}
     asked = 0
-    for name, method in inspect.getmembers(Queries, inspect.isfunction):
+    for name, method in inspect.getmembers(Client, inspect.isfunction):
         parameters = inspect.signature(method).parameters
         if "ask" in parameters and not name.startswith("_"):
             given = {one: names[one] for one in names if one in parameters}

@@ -8,8 +8,8 @@ import nats
 import pytest
 
 from craps.services.client import Client, ClientError, NatsAccess, refusals
-from craps.services.client.deduplicator import Deduplicator
 from craps.services.client.fairness import DiceVerifier
+from craps.services.client.feed import Reader
 from craps.services.messages.subjects import STREAM
 from tests.deploy.topology import DEPLOY, connect_as, make_secrets, password_of
 from tests.support.servers import Backend, NatsServer
@@ -149,12 +149,12 @@ def test_only_ids_that_rise_by_epoch_and_position_are_admitted():
         return json.dumps({"id": id, "data": event}).encode()
 
     def admit(body):
-        published = deduplicator.if_new(body)
-        return published and deduplicator.deliver(published)
+        published = reader._if_new(body)
+        return published and reader._deliver(published)
 
-    deduplicator = Deduplicator("aa-f-0:8", DiceVerifier())
+    reader = Reader("", "aa-f-0:8", DiceVerifier())
     ids = ["aa-f-0:8", "aa-f-0:10", "aa-f-0:9", "aa-10-5:6", "aa-f-0:11", "aa-10-5:6", "bb-1-0:1", "junk"]
     assert [id for id in ids if admit(message(id))] == ["aa-f-0:10", "aa-10-5:6", "bb-1-0:1"]
     assert [admit(body) for body in (b"", b"[]", b"\xff", b'{"id": 1}')] == [None] * 4
     with pytest.raises(refusals.BadRequest):
-        Deduplicator("42", DiceVerifier())
+        Reader("", "42", DiceVerifier())
