@@ -1,6 +1,7 @@
 """One self-contained page that steps through a round. Like an export, it shows no balance."""
 
 from base64 import b64encode
+from contextlib import suppress
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, Final
@@ -77,11 +78,10 @@ def _hash(text: str) -> str:
 
 
 def _derived(rolled: ev.DiceRolled, ended: ev.RoundEnded | None) -> tuple[int, int] | None:
-    try:
-        seed = bytes.fromhex(ended.server_seed or "") if ended else b""
-    except ValueError:
-        return None
-    return rolled.dice_from(seed) if seed else None
+    with suppress(ValueError):  # A failed round's seed may be anything.
+        if ended and (seed := bytes.fromhex(ended.server_seed or "")):
+            return rolled.dice_from(seed)
+    return None
 
 
 def _drawing(step: Step) -> dict[str, Any]:

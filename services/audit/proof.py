@@ -27,6 +27,7 @@ FORMAT: Final = "craps.v1.round"
 EXPORT_FILE: Final = FileKind("export", opens_with(rb'\{\s*"format": "craps\.v1\.round"'))
 MAX_FILE_BYTES: Final = 2 * 2**30
 _MAX_VALUES: Final = 10_000_000  # Or one for each 8 bytes. A value costs far more memory parsed than written.
+_CODE: Final = re.compile(r"[A-Z0-9]{2,12}")
 _NOT_ASCII: Final = re.compile(r"[^\x00-\x7e]")
 
 Link = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
@@ -170,9 +171,7 @@ def _record(document: _Export) -> Record:
     links = {version: link.encode() for version, link in document.links.items()}
     opened = opening_as_stored(document.opened, document.opened_text)
     currency, player, left_out = document.currency, document.player, document.left_out
-    if currency and not (
-        0 <= currency.decimals <= MAX_DECIMALS and re.fullmatch(r"[A-Z0-9]{2,12}", currency.code)
-    ):
+    if currency and not (0 <= currency.decimals <= MAX_DECIMALS and _CODE.fullmatch(currency.code)):
         raise ValueError("its `currency` is none that a store can have")
     if player and (document.checkpoint or document.inclusion):
         raise ValueError("a player's copy has no checkpoint")

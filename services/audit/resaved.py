@@ -5,7 +5,6 @@ can make a changed value pass: whatever it gives is then held to the event's has
 """
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import permutations
@@ -46,26 +45,19 @@ def opening_as_stored(opened: Fields, text: str | None) -> bytes:
     if not (isinstance(rules, dict) and isinstance(labels, dict)):
         return plain
     built_in = [msgspec.to_builtins(book) for book in load_rulebooks().values()]
+    are_few, bets = len(labels) <= _LABELS_TO_SHUFFLE, rules.get("bets")
     for order in (rules, *built_in):
         candidate = _in_struct_order(opened | {"rules": _arranged(rules, order)})
-        for shuffled in _orders(labels):
-            if follows(state := _encode(candidate | {"labels": shuffled}), NO_LINK):
+        for items in permutations(labels.items()) if are_few else [labels.items()]:
+            if follows(state := _encode(candidate | {"labels": dict(items)}), NO_LINK):
                 return state
-    known = any(_same_keys(rules.get("bets"), book["bets"]) for book in built_in)
-    if plain != _encode(opened) and not (known and len(labels) <= _LABELS_TO_SHUFFLE):
+    known = isinstance(bets, dict) and any(bets.keys() == book["bets"].keys() for book in built_in)
+    if plain != _encode(opened) and not (known and are_few):
         raise ValueError(
             "its fields were put in another order, and it is too old to record that of the table's own "
             "bets and labels. Check the file as it was first saved, or export the round again"
         )
     return plain
-
-
-def _same_keys(one: object, other: Fields) -> bool:
-    return isinstance(one, dict) and one.keys() == other.keys()
-
-
-def _orders(labels: Fields) -> Iterator[Fields]:
-    return map(dict, permutations(labels.items())) if len(labels) <= _LABELS_TO_SHUFFLE else iter([labels])
 
 
 def _in_struct_order(event: Fields) -> Fields:

@@ -82,17 +82,13 @@ def bankrolls(store: EventStore | None, events: Sequence[ev.TableEvent]) -> list
     return found
 
 
-def _position(store: EventStore, stream: str, version: int) -> int:
-    return store.positions(stream, [version])[version]
-
-
 def _balance(store: EventStore, player: str, event: ev.TableEvent, *, finished: bool) -> int | None:
     """The balance at a round's first or last event. Positions order the two streams; clocks might not."""
     stream = account_stream(player)
     try:
-        position = _position(store, table_stream(event.table), event.version)
+        position = store.positions(table_stream(event.table), [event.version])[event.version]
         versions = range(1, store.versions([stream]).get(stream, 0) + 1)
-        version = bisect_left(versions, position, key=lambda version: _position(store, stream, version))
+        version = bisect_left(versions, position, key=lambda one: store.positions(stream, [one])[one])
         # A command's account events follow all its table events, the next round's start included.
         for moved in map(decode_event, store.read(stream, version, 2)):  # StakesChanged may come first.
             if type(moved) is ev.BankrollChanged and (moved.at, moved.cause) == (event.at, event.cause):

@@ -100,15 +100,9 @@ def check(record: Record) -> Checked:
     problems = [str(finding)[:1000] for finding in findings[:MAX_PROBLEMS]]
     if len(findings) > MAX_PROBLEMS:
         problems.append(f"and {len(findings) - MAX_PROBLEMS} more")
-    return Checked(
-        record=record,
-        opened=opened,
-        events=events,
-        verdict="failed" if findings else replayed.verdict,
-        problems=problems,
-        dice=replayed.dice,
-        first_wrong=findings[0].version if findings else None,
-    )
+    verdict: RoundVerdict = "failed" if findings else replayed.verdict
+    first_wrong = findings[0].version if findings else None
+    return Checked(record, opened, events, verdict, problems, replayed.dice, first_wrong)
 
 
 def _read(version: int, state: bytes, previous: bytes | None, findings: list[Finding]) -> Event | None:

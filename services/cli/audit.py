@@ -12,7 +12,7 @@ from ...domain.commands import MAX_AMOUNT, NAME_PATTERN
 from ..audit import proof
 from ..audit.notes import Note, VerifierKey, read_key, read_note
 from ..audit.players_copy import players_copy
-from ..audit.results import Bankroll, bankrolls
+from ..audit.results import bankrolls
 from ..audit.round_reader import audit_round, table_name
 from ..audit.round_record import Checked
 from ..audit.signature import EXPORT_WAIT_SECONDS, Attestation, attest, check_signature, declare, signed_log
@@ -21,7 +21,7 @@ from ..store import opened
 from .connection import Server
 from .flags import DATA, Argument, Data, Db, Flag, Json, Projections, Tz, is_typed
 from .output import audit as terminal
-from .output import fail, print_json, printable, progress_bar
+from .output import fail, print_json, printable, progress_of_stages
 
 Keys = Annotated[
     list[str] | None,
@@ -84,7 +84,7 @@ def audit(
     checked = check_signature(checked, attestation, trusted)
     shown = checked if player is None else players_copy(checked, player)
     try:
-        _print(shown, players, json, tz)
+        terminal.print_round(shown, players, json, tz)
     finally:  # Also when `| head` has closed the pipe. The export first: a page can be refused as too long.
         if export:
             declaration = declaration if server else declare(shown, partial(signed_log().sign, data))
@@ -105,7 +105,7 @@ def verify(
     checked = proof.verify(file, trusted_keys(keys))
     shown = checked if player is None else players_copy(checked, player)
     try:
-        _print(shown, bankrolls(None, checked.events), json, tz)
+        terminal.print_round(shown, bankrolls(None, checked.events), json, tz)
     finally:
         _write_page(html, shown, tz)
     raise typer.Exit(int(shown.verdict == "failed"))
@@ -113,14 +113,6 @@ def verify(
 
 def trusted_keys(keys: list[str] | None) -> list[VerifierKey]:
     return [read_key(key) for key in keys or ()]
-
-
-def _print(checked: Checked, players: list[Bankroll], json: bool, tz: str) -> None:
-    players = [one for one in players if checked.record.player in (None, one.player)]
-    if json:
-        print_json(terminal.as_json(checked, players))
-    else:
-        terminal.print_round(checked, players, tz)
 
 
 def _export(path: Path, checked: Checked, attestation: Attestation | str, declaration: Note | str) -> None:
@@ -147,25 +139,16 @@ def _write_page(path: Path | None, checked: Checked, tz: str, name: str | None =
 
 
 def _audit_all(
-    data: Path,
-    db: str | None,
-    json: bool,
-    kept: Path | None,
-    keys: list[VerifierKey],
-    projections: Path | None,
+    data: Path, db: str | None, json: bool, kept: Path | None, keys: list[VerifierKey], models: Path | None
 ) -> NoReturn:
     from ..audit.whole import audit_store
     from ..store.read_models_own import load_models
 
-    note, own = read_note(kept) if kept else None, load_models(projections)
-    with progress_bar("Auditing", 1000) as show, opened(data, db) as (store, read_models):
-
-        def progress(position: int, head: int) -> None:
-            show(1000 * position // max(head, 1))
-
-        report = audit_store(
-            store, read_models, progress, checkpoint=note, keys=keys, own=own, location=(data, db)
-        )
+    note, own = read_note(kept) if kept else None, load_models(models)
+    with progress_of_stages() as show, opened(data, db) as stores:
+        progress = partial(show, "Auditing")
+        progress(0, 1)
+        report = audit_store(*stores, progress, checkpoint=note, keys=keys, own=own, location=(data, db))
     if json:
         print_json({"verdict": "failed" if report.problems else "verified", **asdict(report)})
     else:

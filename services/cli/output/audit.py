@@ -1,6 +1,7 @@
 """Audits as text and as JSON."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct
@@ -8,12 +9,12 @@ from msgspec.structs import asdict
 from rich.text import Text
 
 from ....domain import events as ev
-from ...audit.results import Bankroll, Result, results
+from ...audit.results import Bankroll, Result
 from ...audit.round_record import Checked
 from ...audit.story import PlayersStory, Step, Story, when
 from ...people.money import show_money
 from ...people.times import zone_name
-from ..output import Figure, columns, printable, say
+from ..output import Figure, columns, print_json, printable, say
 
 if TYPE_CHECKING:
     from ...audit.whole import Report
@@ -24,7 +25,8 @@ _CHANGES = ("Result", "Corrections", "Paid less wagered", "Elsewhere")  # The co
 _UNSURE = {"all": (), "play": ("adjusted",), "none": (*Result.__struct_fields__[1:], "change")}
 
 
-def as_json(checked: Checked, players: list[Bankroll]) -> dict[str, Any]:
+def _as_json(story: Story, found: list[Result], players: list[Bankroll]) -> dict[str, Any]:
+    checked = story.checked
     record, unsure = checked.record, _UNSURE[checked.totals]
 
     def sure(row: Struct) -> dict[str, Any]:
@@ -36,10 +38,10 @@ def as_json(checked: Checked, players: list[Bankroll]) -> dict[str, Any]:
         "verdict": checked.outcome,
         "problems": checked.problems,
         "dice": checked.dice,
-        "rolls": Story(checked).proofs,
+        "rolls": story.proofs,
         "signature": checked.signature,
         "currency": record.currency,
-        "results": [sure(result) for result in _results(checked)],
+        "results": [sure(result) for result in found],
         "bankrolls": [sure(player) for player in players],
         "left_out": record.left_out if record.player else (),
         "last_link": record.last_link,
@@ -47,17 +49,18 @@ def as_json(checked: Checked, players: list[Bankroll]) -> dict[str, Any]:
     }
 
 
-def _results(checked: Checked) -> list[Result]:
-    return [result for result in results(checked.events) if checked.record.player in (None, result.player)]
-
-
 def _say(*parts: str | tuple[str, str]) -> None:
     safe = (printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts)
     say(Text.assemble(*safe))
 
 
-def print_round(checked: Checked, players: list[Bankroll], tz: str = "UTC") -> None:
-    record, opened, events = checked.record, checked.opened, checked.events
+def print_round(checked: Checked, players: list[Bankroll], json: bool, tz: str) -> None:
+    record, opened, events, story = checked.record, checked.opened, checked.events, Story(checked)
+    found = [one for one in story.results if record.player in (None, one.player)]
+    players = [one for one in players if record.player in (None, one.player)]
+    if json:
+        print_json(_as_json(story, found, players))
+        return
     about = f"  {opened.rulebook} rulebook, {opened.dice_source} dice" if opened else ""
     day = f", {when(events[0].at, tz)[:10]} {zone_name(tz)}" if events else ""
     currency = f", in {record.currency.code}" if record.currency else ""
@@ -66,10 +69,9 @@ def print_round(checked: Checked, players: list[Bankroll], tz: str = "UTC") -> N
         dice = PlayersStory(checked).dice_verdict()
         _say((f"{dice.title}.", "bold"), f" {dice.text}")
     _say()
-    story = Story(checked)
     _print_steps(story.steps, checked, tz)
     if players and checked.totals != "none":
-        _print_results(checked, players)
+        _print_results(checked, found, players)
     _say()
     for event in events:
         if type(event) is ev.RoundStarted and event.commitment:
@@ -120,7 +122,7 @@ def _print_step(step: Step, checked: Checked, tz: str) -> None:
         )
 
 
-def _print_results(checked: Checked, players: list[Bankroll]) -> None:
+def _print_results(checked: Checked, found: list[Result], players: list[Bankroll]) -> None:
     def print_table(figures: dict[str, Sequence[int | None]]) -> None:
         cells = [[shown(n, heading in _CHANGES) for n in amounts] for heading, amounts in figures.items()]
         _say()
@@ -129,7 +131,6 @@ def _print_results(checked: Checked, players: list[Bankroll]) -> None:
     def shown(amount: int | None, signed: bool) -> Figure:
         return Figure("unreadable" if amount is None else checked.money(amount, signed=signed))
 
-    found = _results(checked)
     figures = {
         "Carried in": [one.carried_in for one in found],
         "Wagered": [one.wagered for one in found],
@@ -142,27 +143,18 @@ def _print_results(checked: Checked, players: list[Bankroll]) -> None:
     if any(one.carried_in or one.carried_out for one in found):
         _say(("A bet that stays on the table counts in the result of the round that decides it.", "dim"))
     if any(one.before is not None for one in players):
-        others = [
-            0 if p.before is None or p.after is None else p.after - p.before - p.change for p in players
-        ]
-        print_table(
-            {
-                "Bankroll before": [p.before for p in players],
-                "Paid less wagered": [p.change for p in players],
-                **({"Elsewhere": others} if any(others) else {}),
-                "Bankroll after": [p.after for p in players],
-            }
-        )
+        before, change, after = zip(*((one.before, one.change, one.after) for one in players), strict=True)
+        rest = [0 if p.before is None or p.after is None else p.after - p.before - p.change for p in players]
+        moves = {"Paid less wagered": change, **({"Elsewhere": rest} if any(rest) else {})}
+        print_table({"Bankroll before": before, **moves, "Bankroll after": after})
 
 
 def print_report(report: "Report") -> None:
     _say(f"Events       {report.events:,}, through position {report.head:,}")
     _say(f"Tables       {report.tables:,}, with {report.rounds:,} ended rounds and {report.rolls:,} rolls")
     _say(f"Accounts     {report.accounts:,}")
-    cash, vaults = (
-        show_money(n, report.currency, code=True) for n in (report.in_bankrolls, report.in_vaults)
-    )
-    _say(f"Money        {cash} in bankrolls, {vaults} in vaults")
+    money = partial(show_money, currency=report.currency, code=True)
+    _say(f"Money        {money(report.in_bankrolls)} in bankrolls, {money(report.in_vaults)} in vaults")
     for one in report.checkpoints:
         whose = "the one given" if one.source == "given" else "the store's own latest"
         signed = f"signed by {one.key}" if one.key else "its signature was not checked (give --key)"

@@ -45,17 +45,15 @@ class StoredLog(SignedLog):
 def _status_covering(store: EventStore, position: int, wait_seconds: float) -> SigningStatus:
     began = time.monotonic()
     while (status := signing_status(store)).may_yet_cover(position):
-        # A signer that has never run may be starting beside a live worker, or may not be configured at all.
-        patience = wait_seconds if status.started else min(wait_seconds, WAIT_SECONDS)
-        if time.monotonic() - began >= patience or not (status.started or _is_served(store)):
+        patience = wait_seconds
+        if not status.started:  # It may be starting beside a live worker, or may not be configured at all.
+            pulse = store.last_pulse() if store.database.has_table("signed_checkpoints") else ""
+            is_served = pulse and abs(seconds_between(pulse, now())) < WAIT_SECONDS
+            patience = min(wait_seconds, WAIT_SECONDS) if is_served else 0
+        if time.monotonic() - began >= patience:
             break
         time.sleep(_POLL_SECONDS)
     return status
-
-
-def _is_served(store: EventStore) -> bool:
-    pulse = store.last_pulse() if store.database.has_table("signed_checkpoints") else ""
-    return bool(pulse) and abs(seconds_between(pulse, now())) < WAIT_SECONDS
 
 
 SIGNED_LOG: Final = StoredLog()

@@ -16,15 +16,7 @@ from ...audit.round_reader import read_indexed
 from ...audit.round_record import check
 from ...audit.signature import attest, check_signature, declare
 from ...followers.relay.outbox import lag_seconds
-from ...messages.checkpoints import (
-    AskConsistency,
-    AskDeclaration,
-    AskInclusions,
-    Checkpoint,
-    Consistency,
-    Declared,
-    Inclusions,
-)
+from ...messages import checkpoints as wire
 from ...runtime.errors import DamageError, SetupError
 from ...server.queries.sources import AsyncSources, Sources
 from ...store import EventStore
@@ -36,7 +28,7 @@ from .status import WAIT_SECONDS, SigningStatus, signing_status
 _POLL_SECONDS: Final = 0.1
 
 
-async def checkpoint(sources: AsyncSources, ask: Ask) -> Checkpoint:
+async def checkpoint(sources: AsyncSources, ask: Ask) -> wire.Checkpoint:
     store, deadline = sources.store, time.monotonic() + (0 if ask.stale else WAIT_SECONDS)
     head = await sources.in_thread(store.head)
     while (status := await sources.in_thread(lambda: signing_status(store))).may_yet_cover(head):
@@ -51,7 +43,7 @@ async def checkpoint(sources: AsyncSources, ask: Ask) -> Checkpoint:
     stopped = status.fault
     if not (stopped or ask.stale):
         stopped = await sources.in_thread(lambda: _departure(store, status))
-    return Checkpoint(status.note, status.key, int(behind), stopped)
+    return wire.Checkpoint(status.note, status.key, int(behind), stopped)
 
 
 def _departure(store: EventStore, status: SigningStatus) -> str | None:
@@ -66,22 +58,22 @@ def _departure(store: EventStore, status: SigningStatus) -> str | None:
     return reason if signing_status(store).note == status.note else None  # Or a restore has just come.
 
 
-def consistency(sources: Sources, ask: AskConsistency) -> Consistency:
+def consistency(sources: Sources, ask: wire.AskConsistency) -> wire.Consistency:
     if ask.from_size > ask.to_size:
         raise Refusal("bad_request", "`from_size` must not be more than `to_size`")
-    return Consistency(signed_part(sources.store, ask.to_size).consistency(ask.from_size, ask.to_size))
+    return wire.Consistency(signed_part(sources.store, ask.to_size).consistency(ask.from_size, ask.to_size))
 
 
-def inclusion(sources: Sources, ask: AskInclusions, table: str) -> Inclusions:
+def inclusion(sources: Sources, ask: wire.AskInclusions, table: str) -> wire.Inclusions:
     fitting, room = [], sources.max_reply_bytes - 100
     for proof in inclusions(sources.store, table_stream(table), ask.versions, ask.size):
         if (room := room - len(msgspec.json.encode(proof)) - 1) < 0:
             break
         fitting.append(proof)
-    return Inclusions(fitting)
+    return wire.Inclusions(fitting)
 
 
-def declaration(sources: Sources, ask: AskDeclaration, table: str) -> Declared:
+def declaration(sources: Sources, ask: wire.AskDeclaration, table: str) -> wire.Declared:
     """It signs only what replays and is in the checkpoint, so a changed database gets no signature."""
     store, settings = sources.store, sources.settings
     record = read_indexed(store, sources.read_models, table, ask.round)
@@ -97,7 +89,7 @@ def declaration(sources: Sources, ask: AskDeclaration, table: str) -> Declared:
     declared = declare(shown, SigningKeys(Path(settings.data), settings.signing_key).sign)
     if isinstance(declared, str):
         raise Refusal("not_offered", declared)
-    return Declared(str(declared))
+    return wire.Declared(str(declared))
 
 
 ANSWERS: Final = {answer.__name__: answer for answer in (checkpoint, consistency, inclusion, declaration)}
