@@ -6,7 +6,6 @@ python -m benchmarks.history DIR --events 1000000
 import argparse
 import json
 import random
-from itertools import count
 from pathlib import Path
 
 from craps.domain.clock import later
@@ -20,26 +19,33 @@ from craps.services.store.keyring import Keyring
 START = "2027-01-05T10:00:00.000000Z"
 
 
-class History:
-    """An engine on a store, with its own clock and seeded salts. The key file is in `data`."""
+class Commands:
+    """Numbered commands for `self.engine`, with no NATS."""
 
-    def __init__(self, store, data, seed=0):
-        self.store, self.now, self.random, self._ids = store, START, random.Random(seed), count(1)
-        self.keyring = Keyring(data, None)
-        self.keyring.unlock(store, self.now)
-        self.engine = Engine(store, load_rulebooks(), self.keyring.read, lambda: self.now, self._salt)
-
-    def _salt(self):
-        return f"{self.random.getrandbits(64):016x}"
+    _sent = 0
 
     def request(self, subject, **body):
-        return command_request(PREFIX + subject, json.dumps({"id": f"h{next(self._ids)}", **body}).encode())
+        self._sent += 1
+        return command_request(PREFIX + subject, json.dumps({"id": f"h{self._sent}", **body}).encode())
 
     def run(self, requests):
         """One append. Gives each reply, decoded."""
         replies = [json.loads(reply.body) for reply in self.engine.run(requests)]
         self.engine.tidy()
         return replies
+
+
+class History(Commands):
+    """An engine on a store, with its own clock and seeded salts. The key file is in `data`."""
+
+    def __init__(self, store, data, seed=0):
+        self.store, self.now, self.random = store, START, random.Random(seed)
+        self.keyring = Keyring(data, None)
+        self.keyring.unlock(store, self.now)
+        self.engine = Engine(store, load_rulebooks(), self.keyring.read, lambda: self.now, self._salt)
+
+    def _salt(self):
+        return f"{self.random.getrandbits(64):016x}"
 
 
 def build(store, data, events, *, players=400, seed=0, clock=lambda stored, now: later(now, 2)):

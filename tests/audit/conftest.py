@@ -1,4 +1,5 @@
 import re
+from random import Random
 
 import psycopg
 import pytest
@@ -8,7 +9,8 @@ from tests.audit.house import GameHouse
 
 
 @pytest.fixture
-def house(tmp_path):
+def house(tmp_path, monkeypatch):
+    monkeypatch.setattr("secrets.token_bytes", Random(0).randbytes)  # So the dice are the same in each run.
     with GameHouse(tmp_path) as house:
         yield house
 

@@ -2,18 +2,17 @@
 
 import json
 from functools import partial
-from itertools import count
 from random import Random
 
 import msgspec
 
+from benchmarks.history import Commands
 from craps.domain import events as ev
 from craps.domain.account import state as accounts
 from craps.domain.account.state import Account
 from craps.domain.clock import later
 from craps.domain.dice import SeedOrigin, Seeds, period_of
 from craps.domain.errors import Refusal
-from craps.domain.subjects import PREFIX
 from craps.domain.table.state import Table, evolve
 from craps.services.messages.requests import Tick, command_request, tick_request
 from craps.services.people.money import Currency
@@ -47,27 +46,24 @@ class CausedGame(Game):
         return found
 
 
-class GameHouse(House):
+class GameHouse(House, Commands):
     """A House whose tables are Games, on a clock that tests set. Its aggregates follow what is stored."""
 
     def __init__(self, data, db=None, mode=None):
-        self.now, self._ids, salts = START, count(1), Random(0)
+        self.now, salts = START, Random(0)
         super().__init__(
             data, db, clock=lambda: self.now, mode=mode, new_salt=lambda: salts.randbytes(8).hex()
         )
         self.tables, self.accounts, self.events, self._position = {}, {}, [], 0
 
-    def request(self, subject, **body):
-        return command_request(PREFIX + subject, json.dumps({"id": f"h{next(self._ids)}", **body}).encode())
-
-    def run(self, requests):
-        replies = [json.loads(reply.body) for reply in self.engine.run(requests)]
-        self.engine.tidy()
-        return replies
-
     def open(self, name, rulebook, vault=100_000, **body):
         self.send(self.request(f"operator.{name}.open", rulebook=rulebook, vault=vault, **body))
         return StoredGame(self, name)
+
+    def restore(self):
+        """A new epoch, as after a restore that lost nothing."""
+        identity = self.store.identity()
+        self.store.record(identity, identity.next_epoch(self.now, self.store.head()))
 
     def send(self, request):
         """Gives the events that the request led to, or raises its Refusal."""

@@ -252,8 +252,7 @@ def test_a_restore_reseeds_rounds_and_passes(house):
     game = house.open("t", "vault")
     ann = game.player("ann")
     ann.bet("pass_line", 10)
-    identity = house.store.identity()
-    house.store.record(identity, identity.next_epoch(house.now, house.store.head()))
+    house.restore()
     assert ann.roll()[0].reason == "reseeded"
     assert problems(house) == []
 

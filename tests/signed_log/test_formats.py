@@ -75,8 +75,7 @@ def test_go_accepts_our_notes_and_proofs_and_refuses_changed_ones(house, tmp_pat
         notes.append(sign(house))
     key = key_of(house.store)
     SigningKeys(house.data, None).add()
-    identity = house.store.identity()
-    house.store.record(identity, identity.next_epoch(house.now, house.store.head()))
+    house.restore()
     deposit(house, 5)
     notes.append(sign(house))  # With a fork line, and a second signature.
     log, size = MerkleLog(house.store, house.store.head()), notes[-1].head.size

@@ -23,11 +23,6 @@ from tests.signed_log.signing import (
 )
 
 
-def restore(house):
-    identity = house.store.identity()
-    house.store.record(identity, identity.next_epoch(house.now, house.store.head()))
-
-
 def test_each_note_extends_the_last_with_two_signers_taking_turns(tmp_path, db_url):
     with GameHouse(tmp_path, db_url) as house:
         signers, heads = [signer_in(house.store, tmp_path) for _ in range(2)], []
@@ -84,7 +79,7 @@ def test_a_stopped_signer_stops_the_others_until_a_restore_forks_a_new_origin(ho
     assert sign(house) is None
     forget_notes(house.store)
     assert (signer.step(), signing_status(house.store).signing) == (None, False)
-    restore(house)
+    house.restore()
     deposit(house, 4, "yan")
     second = signer.step(str(first))
     assert (second.head.size, second.head.fork) == (303, Fork(first.head.origin, 299))

@@ -29,7 +29,6 @@ from tests.signed_log.signing import (
     sign,
     tamper,
 )
-from tests.signed_log.test_signer import restore
 from tests.support.processes import Server
 from tests.support.servers import CRAPS, Backend, craps_environment, free_port
 
@@ -69,7 +68,7 @@ async def test_a_rewritten_store_raises_the_alarm_though_the_house_holds_the_key
     if then in ("signs", "plays on"):
         forget_notes(house.store, house.data)
     if then == "restores":
-        restore(house)
+        house.restore()
     deposit(house, 9 * (then == "plays on"), "yan")
     offered = kept if then == "runs no signer" else sign(house) or kept
     with pytest.raises(Alarm, match="were signed") as raised:
@@ -84,7 +83,7 @@ async def test_a_rewritten_store_raises_the_alarm_though_the_house_holds_the_key
 async def test_growth_a_rotation_and_a_restore_that_lost_nothing_are_followed(house, witness, tmp_path):
     keys, pinned = SigningKeys(house.data, None), Witness(tmp_path / "pinned", witness.keys)
     news = []
-    for change in (keys.add, lambda: restore(house), keys.keep_newest):
+    for change in (keys.add, house.restore, keys.keep_newest):
         await pinned.check(Direct(house))
         change()
         deposit(house, 200)
