@@ -2,22 +2,21 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Final
 
 import msgspec
 from nats.errors import Error as NatsError
 
 from ...domain.clock import Time, later, seconds_between
+from ...domain.errors import Refusal
 from ...domain.table.upkeep import ROUNDS_PER_SWEEP
 from ...projections import rounds
 from ..bus.commits import Wakeup
 from ..bus.connection import Connection
 from ..bus.membership import TICKS, Membership
 from ..messages.requests import Tick
-from ..runtime.clock import now
 from ..runtime.jobs import Job, until_tick
-from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore
 
 POLL_SECONDS: Final = 0.05
@@ -25,6 +24,9 @@ _SWEEPS_PER_POLL: Final = 5
 _TABLES_PER_POLL: Final = 500
 _REST_SECONDS: Final = 1.0
 _OUTAGE_NEWS_SECONDS: Final = 60  # Later than this, a table hears of an outage when it is next touched.
+_RETRY_SECONDS: Final = 0.25
+_PACE_SECONDS: Final = 0.1  # After a commit. No deadline is set less than a second ahead.
+_IDLE_TICKS: Final = 3
 
 
 class Scheduler:
@@ -65,14 +67,16 @@ class Scheduler:
         self.quiet_seconds = 0 if due else seconds_between(now, deadline) if deadline else math.inf
         return due
 
-    def rest(self, table: str, ticks: list[Tick]) -> None:
-        """These ticks did nothing, as when a vault cannot refund: leave them for a while."""
-        self._resting[table] = ticks, later(self._now or self._clock(), _REST_SECONDS)
-
-
-_RETRY_SECONDS: Final = 0.25
-_PACE_SECONDS: Final = 0.1  # After a commit. No deadline is set less than a second ahead.
-_IDLE_TICKS: Final = 3
+    async def tick(self, table: str, ticks: list[Tick], ask: Callable[[str, Tick], Awaitable[bytes]]) -> None:
+        """If they do nothing, as when a vault cannot refund, they are left for a while."""
+        events = 0
+        for tick in ticks:
+            reply = msgspec.json.decode(await ask(table, tick))
+            if (error := reply.get("error")) and error["code"] in ("busy", "unavailable"):
+                raise Refusal(error["code"], error["message"])
+            events += reply.get("events", 0)
+        if not events:
+            self._resting[table] = ticks, later(self._now, _REST_SECONDS)
 
 
 class SchedulerRunner(Job):
@@ -80,17 +84,8 @@ class SchedulerRunner(Job):
 
     name, role, stuck_seconds = "the timers", "timers", 30
 
-    def __init__(
-        self,
-        store: EventStore,
-        read_models: ReadModelStore,
-        connection: Connection,
-        peers: Membership,
-        clock: Callable[[], Time] = now,
-    ) -> None:
-        self._connection, self._peers = connection, peers
-        self._timers = Scheduler(store, read_models, clock)
-        self._thread = Threads(1, "timers")
+    def __init__(self, timers: Scheduler, connection: Connection, peers: Membership) -> None:
+        self._timers, self._connection, self._peers = timers, connection, peers
         self._wakeup, self._was_woken = Wakeup(), True
         self._ticking: dict[str, asyncio.Task[None]] = {}  # So that a slow table delays no other.
 
@@ -101,7 +96,7 @@ class SchedulerRunner(Job):
         # Just after a commit, the read model may not have shown its deadline yet.
         quiet_seconds = until_tick(1 if self._was_woken else _IDLE_TICKS)
         if self._peers.leads("timers"):
-            for table, ticks in (await self._thread.run(self._timers.due)).items():
+            for table, ticks in (await self.thread.run(self._timers.due)).items():
                 if table not in self._ticking:
                     self._ticking[table] = asyncio.create_task(self._tick(table, ticks))
             quiet_seconds = min(quiet_seconds, max(self._timers.quiet_seconds, POLL_SECONDS))
@@ -111,15 +106,13 @@ class SchedulerRunner(Job):
 
     async def _tick(self, table: str, ticks: list[Tick]) -> None:
         try:
-            events = 0
-            for tick in ticks:
-                # By name: a queue group would go on offering it to a frozen worker.
-                subject = f"{TICKS}{self._peers.owner('commands', table)}.{table}"
-                reply = await self._connection.ask(subject, msgspec.json.encode(tick), 2)
-                events += msgspec.json.decode(reply)["events"]
-            if not events:
-                self._timers.rest(table, ticks)
-        except (NatsError, KeyError):  # No worker is serving, or it refused: the rounds stay due.
+            await self._timers.tick(table, ticks, self._ask)
+        except (NatsError, Refusal):  # No worker is serving, or it refused: the rounds stay due.
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
             del self._ticking[table]
+
+    async def _ask(self, table: str, tick: Tick) -> bytes:
+        # By name: a queue group would go on offering it to a frozen worker.
+        subject = f"{TICKS}{self._peers.owner('commands', table)}.{table}"
+        return await self._connection.ask(subject, msgspec.json.encode(tick), 2)

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from ..bus.access import connect
 from ..bus.connection import Connection
-from ..followers.relay.claim import RIVAL, Standing, is_copy
-from ..followers.relay.peers import listen_for_workers
+from ..followers.relay.claim import RIVAL, Standing, is_copy, listen_for_workers
 from ..runtime.errors import SetupError
 from ..runtime.settings import NatsAccess
 from ..store import EventStore, ReadModelStore, opened

@@ -2,7 +2,10 @@
 
 import asyncio
 import time
+from functools import cached_property
 from typing import Final
+
+from .threads import Threads
 
 TICK_SECONDS: Final = 0.4
 
@@ -26,12 +29,17 @@ class Job:
     vital = True  # While its steps fail, the worker is not ready.
     stuck_seconds: float | None = None  # A step that takes longer counts as failing.
 
+    @cached_property
+    def thread(self) -> Threads:
+        """For its calls that block."""
+        return Threads(1, self.name)
+
     async def start(self) -> None:
         """The next job starts when this returns. An error here stops the worker."""
 
     async def step(self) -> None:
         """Do some work, or wait for some. After an error it is called again."""
-        raise NotImplementedError
+        await asyncio.Event().wait()
 
     async def drain(self) -> None:
         """At shutdown, while every job still runs: take nothing new, and answer what was taken."""

@@ -1,6 +1,5 @@
-"""The processes that a worker starts. They are restarted if they die, and on Linux never outlive it."""
+"""The processes that a worker starts. On Linux they never outlive it."""
 
-import asyncio
 import ctypes
 import fcntl
 import os
@@ -14,19 +13,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
-import structlog
-
 from .errors import SetupError
 from .files import drafting
-from .jobs import rest
 
 _START_SECONDS: Final = 60  # nats-server may first have a long stream to recover.
 _HANDOVER_SECONDS: Final = 1.5  # A server that was just killed takes a moment to let go.
 # A stream's limit is reserved, even if it is moved to a small disk.
 _LEAST_FILE_STORE_BYTES: Final = 16 * 10**9
 _PR_SET_PDEATHSIG: Final = 1
-
-log = structlog.get_logger()
 
 
 def _die_with_parent() -> Callable[[], None]:
@@ -41,17 +35,17 @@ def _die_with_parent() -> Callable[[], None]:
 
 
 class Child:
-    """A supervised process. Start it from the main thread.
+    """A process of ours. Start it from the main thread.
 
     It has its own session, so that Ctrl-C reaches only the worker, which drains first.
     """
 
     def __init__(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
         self.name, self._command, self._env = name, command, env
-        self._process = self._spawn()
+        self.start()
 
-    def _spawn(self) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
+    def start(self) -> None:
+        self.process = subprocess.Popen(
             self._command,
             env=self._env,
             stdin=subprocess.DEVNULL,
@@ -60,32 +54,16 @@ class Child:
         )
 
     @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
     def running(self) -> bool:
-        return self._process.poll() is None
-
-    async def keep_alive(self) -> None:
-        """Wait a moment, and start it again if it has died."""
-        await rest()
-        if not self.running:
-            log.error(f"{self.name} stopped, and is being started again", status=self._process.returncode)
-            await asyncio.sleep(0.25)
-            self._process = self._spawn()
-
-    def kill(self) -> None:
-        """`keep_alive` starts it again."""
-        self._process.kill()
+        return self.process.poll() is None
 
     def stop(self, patience_seconds: float) -> None:
-        self._process.terminate()
+        self.process.terminate()
         try:
-            self._process.wait(patience_seconds)
+            self.process.wait(patience_seconds)
         except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+            self.process.kill()
+            self.process.wait()
 
 
 def _soon(attempt: Callable[[], object]) -> None:

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 _T = TypeVar("_T")
+_Args = TypeVarTuple("_Args")
 
 
 class Threads:
@@ -19,10 +20,10 @@ class Threads:
         for _ in range(count):
             threading.Thread(target=self._work, name=name, daemon=True).start()
 
-    async def run(self, job: Callable[[], _T]) -> _T:
+    async def run(self, job: Callable[[*_Args], _T], *args: *_Args) -> _T:
         await self._places.acquire()
         future: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
-        self._jobs.put((job, future))
+        self._jobs.put((lambda: job(*args), future))
         return await future
 
     def _work(self) -> None:

@@ -29,10 +29,12 @@ from ..store import StoreError, open_store
 from ..store.holds import refuse_if_held
 from ..store.keyring import Keyring
 from ..store.read_models_own import OwnModelStore, load_models
+from .children import NatsWatchdog, Supervisor, with_own_server
+from .discovery import advertise
 from .doctor import check_at_start, mode_of
-from .own_nats import NatsWatchdog, with_own_server
+from .probes import serve_http
 from .wiring import Wiring
-from .worker import FINISH_SECONDS, Supervisor
+from .worker import FINISH_SECONDS
 
 _HANDED_DOWN: Final = "CRAPS_CHILD_SETTINGS"  # Not on the command line, where other users could read them.
 
@@ -62,10 +64,9 @@ def serve(settings: Settings) -> None:
     if not (settings.db and settings.nats.urls and has_key):  # Otherwise nothing is written there.
         prepare_folder(data)
     with ExitStack() as stack:
-        children = []
-        if not settings.nats.urls:
-            children.append(start_nats_server(data, settings.port, settings.nats_server))
-            stack.callback(children[0].stop, 2)
+        server = None if settings.nats.urls else start_nats_server(data, settings.port, settings.nats_server)
+        if server:
+            stack.callback(server.stop, 2)
             settings = with_own_server(settings)
         store, read_models = open_store(data, settings.db, create=True)
         refuse_if_held(store.database, may_recover=True)
@@ -83,24 +84,21 @@ def serve(settings: Settings) -> None:
             wiring = Wiring(settings, store, read_models, own=own)
             await wiring.connect()
             _heed(check_at_start(settings, store, wiring.connection))
-            jobs = (
-                wiring.commands(rulebooks, keyring) if takes_commands else [*wiring.followers(settings.roles)]
-            )
-            jobs += [Supervisor(child, wiring.membership, wiring.readiness) for child in children]
-            jobs += [
-                NatsWatchdog(child, data, wiring.connection, wiring.stream, wiring.readiness)
-                for child in children
-            ]
+            roles = settings.roles
+            jobs = [*wiring.base()]
+            jobs += wiring.commands(rulebooks, keyring) if takes_commands else wiring.followers(roles)
+            if server:
+                jobs += Supervisor(wiring, server), NatsWatchdog(wiring, server)
             if takes_commands and _following_roles(settings):
                 member = f"{wiring.membership.id}child"
                 child = _start_follower(settings, member)
                 stack.callback(child.stop, FINISH_SECONDS + 1)
-                jobs.append(Supervisor(child, wiring.membership, wiring.readiness, member))
+                jobs.append(Supervisor(wiring, child, member))
+            await advertise(wiring.connection, wiring.membership.id, roles, wiring.counts)
+            if settings.http_port is not None:
+                jobs += serve_http(wiring, settings.http_host, settings.http_port)
             about = {"nats": settings.nats.where, "store": store.database.description}
-            await wiring.worker.run(
-                [*wiring.base(), *jobs, *await wiring.show_itself()],
-                started=lambda: log.info("serving", **about, roles=",".join(settings.roles)),
-            )
+            await wiring.worker.run(jobs, lambda: log.info("serving", **about, roles=",".join(roles)))
 
         _run(main())
         if not settings.db:  # The last to close folds the log into the file. PostgreSQL may be frozen.

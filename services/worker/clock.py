@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Final
 
 import structlog
@@ -14,9 +15,13 @@ from ..runtime.clock import LEAP_SECONDS, MAX_LEAP_SECONDS, SteadyClock, elapsed
 from ..runtime.clock import now as wall_clock
 from ..runtime.jobs import Job, rest
 from ..runtime.readiness import Readiness
-from ..runtime.threads import Threads
 from ..store import EventStore
 from ..store.event_store import decode_entry
+
+_TIME: Final = INTERNAL + "time."
+_ASK_SECONDS: Final = 1
+
+log = structlog.get_logger()
 
 
 def last_event_time(store: EventStore) -> Time:
@@ -36,7 +41,7 @@ class StoreClock:
         wall: Callable[[], Time] = wall_clock,
         monotonic: Callable[[], float] = elapsed,
     ) -> None:
-        self._store, self._test, self._wall, self._monotonic = store, test, wall, monotonic
+        self.store, self._test, self._wall, self._monotonic = store, test, wall, monotonic
         self.steady = SteadyClock(wall(), monotonic)  # For the event loop, which must not block.
 
     def start(self, peers_time: Time | None, *, reset: bool = False) -> None:
@@ -44,7 +49,7 @@ class StoreClock:
 
         Even that starts no earlier than the last event, unless `reset`, or a fast clock dated that event.
         """
-        store = self._store
+        store = self.store
         if peers_time is None:
             wall = self._reference()
             start = wall if reset else max(wall, self._reached(wall))
@@ -55,10 +60,10 @@ class StoreClock:
 
     def _reached(self, wall: Time) -> Time:
         """The time that a cold start must not go back from."""
-        last = last_event_time(self._store)
+        last = last_event_time(self.store)
         if self._test or last <= later(wall, MAX_LEAP_SECONDS):
             return last
-        outage, heartbeat = self._store.outage(), self._store.last_pulse()
+        outage, heartbeat = self.store.outage(), self.store.last_pulse()
         if outage.began <= wall < outage.ended:  # A start leapt from before now to days ahead.
             return wall
         is_put_right = heartbeat and later(heartbeat, MAX_LEAP_SECONDS) < last
@@ -85,26 +90,21 @@ class StoreClock:
 
     def advance(self, seconds: float) -> None:
         """For a test store: every worker's next decision is this much later, with no outage between."""
-        self._store.move_clock(later(self.now(), seconds))
+        self.store.move_clock(later(self.now(), seconds))
         self.catch_up()
 
     def catch_up(self) -> None:
         """Call it after each beat. A later leap over our beat is an outage, but an earlier one is not."""
-        if heartbeat := self._store.last_pulse():
+        if heartbeat := self.store.last_pulse():
             self.steady.observe(heartbeat)
 
     def _reference(self) -> Time:
         """Of two clocks, the earlier: time that is behind can catch up, but it can never go back."""
-        database = self._store.database_time()
+        database = self.store.database_time()
         return min(filter(None, (database, self._wall())))
 
 
-_TIME: Final = INTERNAL + "time."
-_ASK_SECONDS: Final = 1
-
-log = structlog.get_logger()
-
-
+@dataclass
 class ClockRunner(Job):
     """Starts the clock from a running worker's, and then keeps it in step with the rest.
 
@@ -112,47 +112,34 @@ class ClockRunner(Job):
     """
 
     name, stuck_seconds = "the clock", 10
-
-    def __init__(
-        self,
-        clock: StoreClock,
-        store: EventStore,
-        connection: Connection,
-        readiness: Readiness,
-        *,
-        reset: bool,
-    ) -> None:
-        self._clock, self._store, self._connection, self._reset = clock, store, connection, reset
-        self._readiness = readiness
-        self._thread = Threads(1, "clock")
-        self._subject = ""
-        self._is_off = False
+    clock: StoreClock
+    connection: Connection
+    readiness: Readiness
+    reset: bool
+    _is_off: bool = False
 
     async def start(self) -> None:
-        epochs = (await self._thread.run(self._store.identity)).epochs
+        epochs = (await self.thread.run(self.clock.store.identity)).epochs
         self._subject = _TIME + (epochs[-1].store if epochs else "new")
         told = None
         with suppress(NatsError):
-            told = (await self._connection.ask(self._subject, b"", _ASK_SECONDS)).decode()
-        await self._thread.run(lambda: self._clock.start(told, reset=self._reset))
-        await self._connection.listen(self._subject, self._hear)
+            told = (await self.connection.ask(self._subject, b"", _ASK_SECONDS)).decode()
+        await self.thread.run(lambda: self.clock.start(told, reset=self.reset))
+        await self.connection.listen(self._subject, self._hear)
 
     def _hear(self, _subject: bytes, reply: bytes, body: bytes, _headers: bytes) -> None:
         if not is_inbox(reply):
-            self._clock.steady.observe(body.decode())
-        elif not self._readiness.halted:  # A stray worker's time is no more to be trusted than its store.
-            self._connection.send(frame(reply, self._clock.steady.now().encode()))
+            self.clock.steady.observe(body.decode())
+        elif not self.readiness.halted:  # A stray worker's time is no more to be trusted than its store.
+            self.connection.send(frame(reply, self.clock.steady.now().encode()))
 
     async def step(self) -> None:
-        if not self._readiness.halted:
-            self._connection.tell(self._subject, self._clock.steady.now().encode())
-        gap = await self._thread.run(self._clock.sync)
-        if self._is_off != (abs(gap) > LEAP_SECONDS):
-            self._is_off = not self._is_off
-            if self._is_off:
-                log.warning(
-                    "the wall clock is not the store's time: run `craps doctor`", ahead_seconds=round(gap)
-                )
-            else:
-                log.info("the wall clock agrees with the store's time again")
+        if not self.readiness.halted:
+            self.connection.tell(self._subject, self.clock.steady.now().encode())
+        gap = await self.thread.run(self.clock.sync)
+        was_off, self._is_off = self._is_off, abs(gap) > LEAP_SECONDS
+        if self._is_off and not was_off:
+            log.warning("the wall clock is not the store's time: run `craps doctor`", ahead_seconds=int(gap))
+        elif was_off and not self._is_off:
+            log.info("the wall clock agrees with the store's time again")
         await rest(6)

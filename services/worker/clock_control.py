@@ -1,6 +1,7 @@
 """`test.clock.advance`: moving a test store's clock, and doing what falls due on the way."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import Final
 
 import msgspec
@@ -26,6 +27,7 @@ _LEAST_STEP_SECONDS: Final = 1  # Deadlines that are closer together are met in 
 log = structlog.get_logger()
 
 
+@dataclass
 class ClockControl:
     """A decorator for the worker's commands, which takes out those that advance the clock.
 
@@ -33,31 +35,28 @@ class ClockControl:
     The clock then steps from deadline to deadline, and a long advance does what a long wait would.
     """
 
-    def __init__(
-        self,
-        commands: Commands,
-        engine: EngineRunner,
-        responder: Responder,
-        clock: StoreClock,
-        scheduler: Scheduler,
-        freshness: Freshness,
-    ) -> None:
-        self._commands, self._engine, self._responder = commands, engine, responder
-        self._clock, self._scheduler, self._freshness = clock, scheduler, freshness
+    commands: Commands
+    engine: EngineRunner
+    responder: Responder
+    clock: StoreClock
+    scheduler: Scheduler
+    freshness: Freshness
+
+    def __post_init__(self) -> None:
         self._thread, self._turn = Threads(1, "test clock"), asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
     def busy(self) -> bool:
-        return bool(self._tasks) or self._commands.busy
+        return bool(self._tasks) or self.commands.busy
 
     @property
     def is_full(self) -> bool:
-        return self._commands.is_full
+        return self.commands.is_full
 
     def submit(self, queued: QueuedRequest) -> None:
         if type(queued.request.body) is not AdvanceClock:
-            return self._commands.submit(queued)
+            return self.commands.submit(queued)
         if len(self._tasks) >= MAX_ADVANCES:
             raise Refusal("busy", BUSY.message)
         task = asyncio.create_task(self._answer(queued))
@@ -75,37 +74,29 @@ class ClockControl:
         except Exception:
             log.exception("the clock could not be advanced")
             reply = refuse(Refusal("internal", "the request failed; the log has the cause"))
-        self._responder.deliver([(queued, reply)])
+        self.responder.deliver([(queued, reply)])
 
     async def _advance(self, request: Request) -> Reply:
-        reply = await self._engine.ask(request)
+        reply = await self.engine.ask(request)
         if reply.code is None:
             target = msgspec.json.decode(reply.body, type=ClockReply).now
             await self._do_what_is_due()
-            while await self._thread.run(lambda: self._step_towards(target)):
+            while await self._thread.run(self._step_towards, target):
                 await self._do_what_is_due()
         return reply
 
     def _step_towards(self, target: Time) -> bool:
-        left = seconds_between(self._clock.now(), target)
+        left = seconds_between(self.clock.now(), target)
         if left > 0:
-            self._clock.advance(min(left, max(self._scheduler.quiet_seconds, _LEAST_STEP_SECONDS)))
+            self.clock.advance(min(left, max(self.scheduler.quiet_seconds, _LEAST_STEP_SECONDS)))
         return left > 0
 
     async def _do_what_is_due(self) -> None:
         while True:
-            await self._freshness.wait(("rounds",))
-            due = await self._thread.run(self._scheduler.due)
-            if not due:
+            await self.freshness.wait(("rounds",))
+            if not (due := await self._thread.run(self.scheduler.due)):
                 return
-            await asyncio.gather(*(self._tick(table, ticks) for table, ticks in due.items()))
+            await asyncio.gather(*(self.scheduler.tick(table, due[table], self._ask) for table in due))
 
-    async def _tick(self, table: str, ticks: list[Tick]) -> None:
-        events = 0
-        for tick in ticks:
-            reply = await self._engine.ask(tick_request(table, tick))
-            if reply.code in ("busy", "unavailable"):
-                raise Refusal(reply.code, reply.message)
-            events += msgspec.json.decode(reply.body).get("events", 0)
-        if not events:
-            self._scheduler.rest(table, ticks)
+    async def _ask(self, table: str, tick: Tick) -> bytes:
+        return (await self.engine.ask(tick_request(table, tick))).body

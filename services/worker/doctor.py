@@ -14,10 +14,9 @@ from ..bus.access import connect
 from ..bus.connection import Connection
 from ..bus.membership import INTERNAL
 from ..followers.relay import claim
-from ..followers.relay.claim import Standing
+from ..followers.relay.claim import Standing, listen_for_workers
 from ..followers.relay.jetstream import JetStream
 from ..followers.relay.outbox import MismatchError, StreamError, StreamSetupError, Tail, published_through
-from ..followers.relay.peers import listen_for_workers
 from ..messages.replies import MAX_REPLY_BYTES
 from ..ops.checks import check_store
 from ..plugins import provided
@@ -49,10 +48,7 @@ async def examine(settings: Settings) -> list[Finding]:
             stack.callback(read_models.close)
             store = events if events.identity().version else None
         if store:
-            found += _check_mode(settings, store)
-            if hold := restore_hold(store.database):
-                found.append(_finding("error", "store", SetupError(hold.explain(store.database.description))))
-            found += (one for plugin in provided("plugin", "PLUGIN") for one in plugin.findings(store))
+            found += _check_contents(settings, store)
         return [*found, *_check_clock(store), *await _check_nats(settings, store)]
 
 
@@ -64,11 +60,15 @@ def _check_store(settings: Settings) -> list[Finding]:
     return check_store(Path(settings.data), settings.db, settings.seed_key, "commands" in settings.roles)
 
 
-def _check_mode(settings: Settings, store: EventStore) -> Iterator[Finding]:
+def _check_contents(settings: Settings, store: EventStore) -> Iterator[Finding]:
     try:
         store.identity().mode.require(mode_of(settings), store.database.description)
     except SetupError as error:
         yield _finding("error", "store", error)
+    if hold := restore_hold(store.database):
+        yield _finding("error", "store", hold.explain(store.database.description))
+    for plugin in provided("plugin", "PLUGIN"):
+        yield from plugin.findings(store)
 
 
 def _check_clock(store: EventStore | None) -> Iterator[Finding]:
@@ -79,9 +79,8 @@ def _check_clock(store: EventStore | None) -> Iterator[Finding]:
         if store and not store.identity().mode.test:
             lead = seconds_between(wall, last_event_time(store) or wall)
     if abs(skew) > _SKEW_SECONDS:
-        text = (
-            f"this machine is {abs(skew):,.0f} s {'ahead of' if skew > 0 else 'behind'} the database's clock"
-        )
+        side = "ahead of" if skew > 0 else "behind"
+        text = f"this machine is {abs(skew):,.0f} s {side} the database's clock"
         yield Finding("warning", "clock", text, "run NTP on both. Until then, workers follow the earlier")
     elif lead > LEAP_SECONDS:
         text = f"the last event is {lead:,.0f} s in this machine's future, and time goes on from there"
@@ -173,32 +172,22 @@ def _check_deployment(
     ours = Standing(str(identity.epoch), store.database.description, heartbeat, "claiming")
     rival = claim.rival(ours, tail.claim if tail else None, (peer for peer in serving if peer.epoch))
     try:
-        if (
-            reason := claim.explain(ours, rival)
-            if rival
-            else tail and claim.superseded(ours, identity.epochs, tail)
-        ):
+        if reason := claim.obstacle(ours, rival, identity.epochs, tail):
             raise MismatchError(reason)
         published_through(store, tail or Tail(0))
     except MismatchError as error:
         yield _finding("error", "deployment", error)
         return
     yield Finding("ok", "deployment", f"{len(serving)} worker(s) take commands for this store")
-    if (
-        serving
-        and not identity.mode.test
-        and (lag := seconds_between(heartbeat or now(), now())) > LEAP_SECONDS
-    ):
-        cure = f"if this machine is right, they follow it after {PATIENCE_SECONDS // 60} minutes"
-        cure = (
-            cure
-            if lag <= MAX_LEAP_SECONDS
-            else "if this machine is right, stop them all and start them again"
-        )
-        yield Finding("warning", "clock", f"the workers' time is {lag:,.0f} s behind this machine's", cure)
+    lag = seconds_between(heartbeat or now(), now())
+    if serving and not identity.mode.test and lag > LEAP_SECONDS:
+        text = f"the workers' time is {lag:,.0f} s behind this machine's"
+        waiting = f"they follow it after {PATIENCE_SECONDS // 60} minutes"
+        cure = waiting if lag <= MAX_LEAP_SECONDS else "stop them all and start them again"
+        yield Finding("warning", "clock", text, f"if this machine is right, {cure}")
 
 
-def _finding(level: Literal["warning", "error"], subject: str, error: Exception) -> Finding:
+def _finding(level: Literal["warning", "error"], subject: str, error: Exception | str) -> Finding:
     """These errors give their cause, then a colon, then their cure."""
     cause, _, cure = str(error).rpartition(": ")
     return Finding(level, subject, cause, cure)

@@ -7,7 +7,6 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ..runtime.jobs import Job
-from ..runtime.threads import Threads
 
 
 class Gauges(Job, Collector):
@@ -16,11 +15,8 @@ class Gauges(Job, Collector):
     vital = False
     every_seconds = 1
 
-    async def start(self) -> None:
-        self._thread = Threads(1, self.name)
-
     async def step(self) -> None:
-        await self._thread.run(self.measure)
+        await self.thread.run(self.measure)
         await asyncio.sleep(self.every_seconds)
 
     def measure(self) -> None:

@@ -3,16 +3,15 @@
 import socket
 import threading
 import time
-from collections.abc import Iterable
 from http.server import ThreadingHTTPServer
 from typing import Any, Final
 
 from prometheus_client import CollectorRegistry, MetricsHandler, ProcessCollector, disable_created_metrics
-from prometheus_client.registry import Collector
 
-from ..bus.membership import Membership
 from ..runtime.errors import SetupError
-from ..runtime.readiness import Readiness
+from .gauges import Gauges
+from .metrics import StoreGauges, WorkerMetrics
+from .wiring import Wiring
 
 MAX_CONNECTIONS: Final = 32
 _STUCK_SECONDS: Final = 10
@@ -36,13 +35,13 @@ class _Server(ThreadingHTTPServer):
         """Log nothing when a probe hangs up early."""
 
 
-def serve_http(
-    host: str, port: int, membership: Membership, readiness: Readiness, collectors: Iterable[Collector]
-) -> None:
-    """On threads of its own, so that it can tell of an event loop that is stuck."""
+def serve_http(wiring: Wiring, host: str, port: int) -> list[Gauges]:
+    """On threads of its own, so that it can tell of a stuck event loop. Gives the jobs that measure."""
+    gauges: list[Gauges] = [WorkerMetrics(wiring), StoreGauges(wiring)]
+    gauges += (one for plugin in wiring.plugins for one in plugin.gauges())
     disable_created_metrics()  # type: ignore[no-untyped-call]
     metrics = CollectorRegistry()
-    for collector in (*collectors, ProcessCollector(registry=None)):
+    for collector in (*gauges, ProcessCollector(registry=None)):
         metrics.register(collector)
 
     class Handler(MetricsHandler):
@@ -53,9 +52,9 @@ def serve_http(
                 case "/metrics":
                     super().do_GET()
                 case "/readyz":
-                    self._probe(readiness.reason)
+                    self._probe(wiring.readiness.reason)
                 case "/livez":
-                    is_stuck = time.monotonic() - membership.beaten_at >= _STUCK_SECONDS
+                    is_stuck = time.monotonic() - wiring.membership.beaten_at >= _STUCK_SECONDS
                     self._probe("the event loop is stuck" if is_stuck else None)
                 case _:
                     self._probe("there are /metrics, /livez and /readyz", 404)
@@ -72,3 +71,4 @@ def serve_http(
     except OSError as error:
         raise SetupError(f"cannot listen on {host}:{port} (--http-port): {error.strerror}") from None
     threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
+    return gauges

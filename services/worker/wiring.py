@@ -12,8 +12,8 @@ from ..bus.membership import Membership
 from ..engine import Engine
 from ..followers.archive_runner import archive_jobs
 from ..followers.projections import ProjectionRunner, ReadModelWatch
+from ..followers.relay.claim import GossipedPeers
 from ..followers.relay.jetstream import JetStream
-from ..followers.relay.peers import GossipedPeers
 from ..followers.relay.runner import BOOKMARK, RelayRunner
 from ..followers.timers import Scheduler, SchedulerRunner
 from ..messages.queries import QUERIES, added_by
@@ -29,6 +29,7 @@ from ..server.engine_runner import EngineRunner
 from ..server.ports import Handling
 from ..server.queries.sources import Sources
 from ..server.query_handler import QueryHandler
+from ..server.queue import EngineQueue
 from ..server.responder import ENDPOINTS, RequestCounts, Responder
 from ..server.turned_away import ClockExtender, TurnedAway
 from ..store import EventStore, ReadModelStore
@@ -36,14 +37,9 @@ from ..store.keyring import Keyring
 from ..store.read_models_own import OwnModelStore
 from .clock import ClockRunner, StoreClock
 from .clock_control import ClockControl
-from .currency import CurrencyRecorder
-from .discovery import advertise
 from .fence import Fence
-from .metrics import WorkerMetrics
 from .plugin import Plugin
-from .probes import serve_http
-from .store_gauges import StoreGauges
-from .upgrader import Upgrader
+from .store_setup import CurrencyRecorder, Upgrader
 from .worker import Worker
 
 
@@ -72,54 +68,38 @@ class Wiring:
         self.stream_connection = Connection(settings.nats)
         self.membership = Membership(self.connection, self.readiness, id)
         self.counts = RequestCounts((*ENDPOINTS, "test") if settings.test_controls else ENDPOINTS)
-        thread = Threads(1, "bookmark")
         limits = settings.stream if "relay" in settings.roles else None
-        self.stream = JetStream(
-            self.stream_connection, limits, lambda: thread.run(lambda: read_models.bookmark(BOOKMARK))
-        )
-        peers = self._peers = GossipedPeers(self.membership)
-        self.fence = Fence(
-            store,
-            read_models,
-            self.stream,
-            peers,
-            self.readiness,
-            needs_stream=limits is not None,
-            nats_address=settings.nats.where,
-        )
+        bookmark = partial(Threads(1, "bookmark").run, read_models.bookmark, BOOKMARK)
+        self.stream = JetStream(self.stream_connection, limits, bookmark)
+        peers = GossipedPeers(self.membership)
+        self.fence = Fence(store, read_models, self.stream, peers, self.readiness, settings)
         self.clock = StoreClock(store, test=settings.test_controls)
         self.worker = Worker([self.connection, self.stream_connection], self.membership, self.readiness)
-        self._engine: EngineRunner | None = None
-        self._plugins: list[Plugin] = [plugin(self) for plugin in provided("plugin", "PLUGIN")]
+        self.queue: EngineQueue | None = None  # If it takes commands.
+        self.plugins: list[Plugin] = [plugin(self) for plugin in provided("plugin", "PLUGIN")]
         self._is_child = bool(id)
 
     async def connect(self) -> None:
-        await connect(self.connection, self.settings.nats, "craps", on_lost=self._nats_lost)
+        # The NATS that comes back may belong to another store.
+        on_lost = partial(self.readiness.doubt, "NATS is unavailable")
+        await connect(self.connection, self.settings.nats, "craps", on_lost=on_lost)
         await connect(self.stream_connection, self.settings.nats, "craps streams")
 
-    def base(self) -> list[Job]:
+    def base(self) -> Iterator[Job]:
         """What every process runs first."""
-        clock = ClockRunner(
-            self.clock, self.store, self.connection, self.readiness, reset=self.settings.reset_clock
-        )
-        upgrader = Upgrader(
-            self.store, self.read_models, self._peers, self.readiness, only_wait=self._is_child
-        )
-        currency = None if self._is_child else parse_currency(self.settings.currency, self.settings.decimals)
-        recorder = (
-            [CurrencyRecorder(self.store, currency, self.readiness, self.clock.now)] if currency else []
-        )
-        return [self.membership, upgrader, self.fence, clock, *recorder]
+        settings = self.settings
+        yield self.membership
+        yield Upgrader(self.store, self.read_models, self.fence.peers, self.readiness, self._is_child)
+        yield self.fence
+        yield ClockRunner(self.clock, self.connection, self.readiness, settings.reset_clock)
+        if not self._is_child and (currency := parse_currency(settings.currency, settings.decimals)):
+            yield CurrencyRecorder(self.store, currency, self.readiness, self.clock)
 
-    def commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> list[Job]:
-        settings, connection, membership = self.settings, self.connection, self.membership
-        self.fence.roll_forward = RollForward(
-            self.store,
-            self.read_models,
-            self.stream,
-            keyring,
-            Threads(1, "recovery").run,
-        )
+    def commands(self, rulebooks: Mapping[str, Rules], keyring: Keyring) -> Iterator[Job]:
+        settings, store, readiness = self.settings, self.store, self.readiness
+        connection, membership, limit = self.connection, self.membership, settings.queue_limit
+        fence = self.fence
+        fence.roll_forward = RollForward(store, self.read_models, self.stream, keyring, fence.thread.run)
         turned_away = TurnedAway(self.clock.roughly_now)
         responder = Responder(connection, self.counts, turned_away)
 
@@ -127,69 +107,40 @@ class Wiring:
             return Doubts(self.clock.wall_if_behind(), turned_away.players)
 
         def on_beat() -> None:
-            self.fence.require_checked_server()
+            fence.require_checked_server()
             self.clock.catch_up()
 
         make_engine: Callable[..., Engine] = partial(
-            Engine, self.store, rulebooks, keyring.read, self.clock.now, doubts=doubts, on_beat=on_beat
+            Engine, store, rulebooks, keyring.read, self.clock.now, doubts=doubts, on_beat=on_beat
         )
-        for plugin in self._plugins:
+        for plugin in self.plugins:
             make_engine = plugin.engine(make_engine)
-        runner = self._engine = EngineRunner(
-            make_engine(), settings.queue_limit, responder, connection, membership, self.readiness
-        )
-        projects = "projections" in settings.roles
-        sources = Sources(self.store, self.all_read_models, settings=settings)
+        runner = EngineRunner(make_engine(), limit, responder, connection, membership, readiness)
+        self.queue, projects = runner.queue, "projections" in settings.roles
+        sources = Sources(store, self.all_read_models, settings=settings)
         reads = QueryHandler(sources, connection, runner.ask, may_project=projects)
-        jobs = [
-            *(ReadModelWatch(self.store, one, self.readiness, projects=projects) for one in self._projected),
-            runner,
-        ]
-        jobs.append(ClockExtender(turned_away, runner.ask))
+        yield from (ReadModelWatch(store, one, readiness, projects=projects) for one in self._projected)
+        yield runner
+        yield ClockExtender(turned_away, runner.ask)
         handling = Handling(runner, reads, responder.deliver)
-        for plugin in self._plugins:
-            jobs += plugin.intercept(handling)
-        commands, queries = handling.commands, handling.queries
+        for plugin in self.plugins:
+            yield from plugin.intercept(handling)
+        commands = handling.commands
         if settings.test_controls:
-            scheduler = Scheduler(self.store, self.read_models, self.clock.now)
+            scheduler = Scheduler(store, self.read_models, self.clock.now)
             commands = ClockControl(commands, runner, responder, self.clock, scheduler, reads.freshness)
-        dispatcher = Dispatcher(
-            connection, membership, self.readiness, responder, commands, queries, settings.queue_limit
-        )
-        return [*jobs, dispatcher]
+        yield Dispatcher(connection, membership, readiness, responder, commands, handling.queries, limit)
 
     def followers(self, roles: tuple[Role, ...]) -> Iterator[Job]:
         """The roles that follow the log."""
-        store, read_models, connection, membership = (
-            self.store,
-            self.read_models,
-            self.connection,
-            self.membership,
-        )
+        store, connection, membership = self.store, self.connection, self.membership
         if "projections" in roles:
             yield from (ProjectionRunner(store, one, connection, membership) for one in self._projected)
         if "relay" in roles:
-            yield RelayRunner(store, read_models, self.stream, membership, connection)
+            yield RelayRunner(store, self.read_models, self.stream, membership, connection)
         if "timers" in roles:
-            yield SchedulerRunner(store, read_models, connection, membership, self.clock.now)
+            yield SchedulerRunner(Scheduler(store, self.read_models, self.clock.now), connection, membership)
         if "archive" in roles:
             yield from archive_jobs(store, self.settings, membership, self.clock.now)
-        for plugin in self._plugins:
+        for plugin in self.plugins:
             yield from plugin.followers(roles)
-
-    async def show_itself(self) -> list[Job]:
-        """To service discovery, and on the HTTP port if there is one."""
-        settings = self.settings
-        await advertise(self.connection, self.membership.id, settings.roles, self.counts)
-        if settings.http_port is None:
-            return []
-        gauges = [
-            WorkerMetrics(self, self._engine.queue if self._engine else None),
-            StoreGauges(self.store, self.read_models),
-            *(gauges for plugin in self._plugins for gauges in plugin.gauges()),
-        ]
-        serve_http(settings.http_host, settings.http_port, self.membership, self.readiness, gauges)
-        return [*gauges]
-
-    def _nats_lost(self) -> None:
-        self.readiness.doubt("NATS is unavailable")  # The one that comes back may belong to another store.

@@ -14,7 +14,6 @@ from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..runtime.jobs import Job
 from ..runtime.readiness import EVERYTHING, STARTING, Readiness
-from ..runtime.subprocesses import Child
 from ..store.archive.destinations import ArchiveError
 
 DRAIN_SECONDS: Final = 5
@@ -126,22 +125,3 @@ async def _step(job: Job, readiness: Readiness) -> None:
     finally:
         watchdog.cancel()
         readiness.report(part, None)
-
-
-class Supervisor(Job):
-    """Restarts a child process. If that is a member too, its faults count as this worker's."""
-
-    def __init__(self, child: Child, membership: Membership, readiness: Readiness, member: str = "") -> None:
-        self.name = child.name
-        self._child, self._membership, self._readiness, self._member = child, membership, readiness, member
-        self._report()
-
-    async def step(self) -> None:
-        await self._child.keep_alive()
-        self._report()
-
-    def _report(self) -> None:
-        if self._member:
-            hello = self._membership.peers.get(self._member)
-            fault = hello.fault if hello and self._child.running else f"{self.name} is not running"
-            self._readiness.report(self.name, fault)

@@ -2,6 +2,7 @@
 
 from craps.services.messages.event_ids import Epoch
 from craps.services.runtime.readiness import Readiness
+from craps.services.runtime.settings import Settings
 from craps.services.store import EventStore
 from craps.services.store.identity import EpochStarted
 from craps.services.worker.fence import SETTLE_SECONDS, Fence
@@ -22,6 +23,7 @@ def run_stray(world, seconds):
         _WhileOwned(world, gossip),
         gossip,
         readiness,
+        Settings(roles=("commands",)),
         monotonic=lambda: world.now,
     )
     try:

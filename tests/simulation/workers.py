@@ -8,8 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
-import msgspec
-
+from craps.domain.errors import Refusal
 from craps.domain.house import House
 from craps.projections.projector import Projector, all_models
 from craps.projections.requests import Ask
@@ -19,6 +18,7 @@ from craps.services.followers.timers import Scheduler
 from craps.services.messages.requests import Reply, Request, Route, tick_request
 from craps.services.ops.roll_forward import RollForward
 from craps.services.runtime.readiness import Readiness
+from craps.services.runtime.settings import Settings
 from craps.services.server.queue import QueuedRequest
 from craps.services.store import EventStore, OldWorkerError, ReadModelStore, StoreError
 from craps.services.worker.clock import StoreClock
@@ -49,8 +49,8 @@ class Inline:
     def __init__(self, *_):
         pass
 
-    async def run(self, job):
-        return job()
+    async def run(self, job, *args):
+        return job(*args)
 
 
 class Process:
@@ -123,6 +123,7 @@ class Worker(Process):
                 world.stream,
                 self._gossip,
                 self._readiness,
+                Settings(roles=("commands",)),
                 monotonic=lambda: world.now,
                 wall_clock=world.time,
             )
@@ -281,6 +282,10 @@ class Worker(Process):
         if self.world.timers_stopped:
             return
         for table, ticks in self._timers.due().items():
-            replies = [self.world.bus.request(tick_request(table, tick), 1) for tick in ticks]
-            if all(reply and msgspec.json.decode(reply.body).get("events") == 0 for reply in replies):
-                self._timers.rest(table, ticks)
+            with suppress(Refusal):
+                finish(self._timers.tick(table, ticks, self._ask))
+
+    async def _ask(self, table, tick):
+        if reply := self.world.bus.request(tick_request(table, tick), 1):
+            return reply.body
+        raise Refusal("unavailable", "no worker answered")

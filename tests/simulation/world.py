@@ -214,7 +214,8 @@ def simulate(seed, show=None, *, wallet=False):
             patch.multiple(forwarding, **forwarding_patches(world)),
             patch.multiple(schema, time=simulated_time, _LONG_DEAD_SECONDS=10**10),
             patch.object(clock, "PATIENCE_SECONDS", 3 if world.follows_the_wall else clock.PATIENCE_SECONDS),
-            patch.multiple(fence, log=world, Threads=Inline),
+            patch.object(fence, "log", world),
+            patch.object(fence.Fence, "thread", Inline()),
             # Rounds are reseeded at their next command, and a short tail takes several steps.
             patch.multiple(
                 roll_forward, log=world, reseed=lambda *_: 0, READS_AT_ONCE=5, MESSAGES_PER_STEP=10

@@ -8,9 +8,9 @@ from unittest.mock import patch
 import pytest
 from structlog.testing import capture_logs
 
+from craps.services.followers.relay.claim import GossipedPeers
 from craps.services.followers.relay.jetstream import JetStream
 from craps.services.followers.relay.outbox import StreamError
-from craps.services.followers.relay.peers import GossipedPeers
 from craps.services.ops.migration import migrate
 from craps.services.ops.restore import restore_in_place
 from craps.services.server.freshness import NUDGE

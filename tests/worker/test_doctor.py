@@ -4,7 +4,7 @@ import json
 from unittest.mock import patch
 
 from craps.domain.clock import later
-from craps.services.followers.relay import peers
+from craps.services.followers.relay import claim
 from craps.services.runtime.clock import now
 from craps.services.runtime.settings import NatsAccess, Settings, StreamSettings
 from craps.services.worker import doctor
@@ -52,7 +52,7 @@ async def test_it_finds_a_nats_that_would_not_do(tmp_path, new_house):
     config = f"max_payload: 65536\nauthorization {{users: [{user}]}}"
     with (
         NatsServer(tmp_path / "nats", config, jetstream=False) as server,
-        patch.object(peers, "_LISTEN_SECONDS", 0.5),
+        patch.object(claim, "_LISTEN_SECONDS", 0.5),
     ):
         found = await problems(house, f"nats://u:p@127.0.0.1:{server.port}")
     assert "max_payload" in found["warning", "NATS"] and "craps.internal.>" in found["error", "NATS"]

@@ -1,13 +1,20 @@
-"""Which store a deployment belongs to. Only decisions are here: `fence.py` does the asking and writing."""
+"""Which store a deployment belongs to, by what the workers tell each other. `fence.py` acts on it."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Final, Literal
 
+import msgspec
 from msgspec import Struct
+from nats.errors import Error as NatsError
 
 from ....domain.clock import Time
+from ...bus.connection import Connection
+from ...bus.membership import BEAT_SECONDS, HELLO, Hello, Membership
 from ...messages.event_ids import Epoch
+from ...runtime.readiness import STARTING
 from ...store.database import FORMAT
 from .outbox import Tail
 
@@ -29,7 +36,20 @@ class Standing(Struct, frozen=True):
         return f"{self.where} (epoch {self.epoch})" if self.epoch else self.where
 
 
-def superseded(ours: Standing, lineage: Sequence[Epoch], tail: Tail, held_since: Time = "") -> str | None:
+def obstacle(
+    ours: Standing, other: Standing | None, lineage: Sequence[Epoch], tail: Tail | None, held_since: Time = ""
+) -> str | None:
+    """Why our store is shut out, by a rival or else by the stream."""
+    if other is None:
+        return superseded(ours, lineage, tail, held_since) if tail else None
+    which = "another copy of this store" if is_copy(other, ours) else "another store"
+    return (
+        f"this deployment is served from {which}, {other}, and not from {ours}: {_CHECK_FIRST}. "
+        "If this one is right, stop the other workers"
+    )
+
+
+def superseded(ours: Standing, lineage: Sequence[Epoch], tail: Tail, held_since: Time) -> str | None:
     """Why the stream's claim shuts our store out. The last copy to be restored may take a claim over."""
     name = tail.claim or (tail.id or "").rpartition(":")[0]  # A stream from format 1 has only its events.
     if not name or (claim := Epoch.parse(name)) in lineage:
@@ -55,14 +75,6 @@ def rival(ours: Standing, claim: str | None, peers: Iterable[Standing]) -> Stand
     return next((peer for peer in peers if _outranks(peer, ours, claim)), None)
 
 
-def explain(ours: Standing, other: Standing) -> str:
-    which = "another copy of this store" if is_copy(other, ours) else "another store"
-    return (
-        f"this deployment is served from {which}, {other}, and not from {ours}: {_CHECK_FIRST}. "
-        "If this one is right, stop the other workers"
-    )
-
-
 def is_copy(one: Standing, other: Standing) -> bool:
     return one.epoch.partition("-")[0] == other.epoch.partition("-")[0]
 
@@ -86,3 +98,55 @@ def _precedence(claimant: Standing) -> tuple[str, int]:
     """One order that every claimant agrees on. Among copies of a store, the last to be restored is first."""
     epoch = Epoch.parse(claimant.epoch)
     return epoch.store, -epoch.began_ms
+
+
+_LISTEN_SECONDS: Final = 3 * BEAT_SECONDS
+
+
+def _standing_in(hello: Hello) -> Standing | None:
+    """None for a worker that has not looked at its store yet."""
+    if hello.about is None:
+        return Standing(serving="commands" in hello.roles, format=1) if hello.roles else None
+    if not hello.about:
+        return None
+    serving = "commands" in hello.roles or hello.fault == STARTING
+    standing = msgspec.convert({"format": 2} | hello.about, Standing)  # Format 2 does not name itself.
+    return msgspec.structs.replace(standing, serving=serving and standing.state == "holding")
+
+
+class GossipedPeers:
+    """The other workers on this NATS, whatever their stores."""
+
+    def __init__(self, membership: Membership) -> None:
+        self._membership = membership
+
+    def standings(self) -> list[Standing]:
+        others = (hello for id, hello in self._membership.peers.items() if id != self._membership.id)
+        return [standing for hello in others if (standing := _standing_in(hello))]
+
+    def declare(self, standing: Standing) -> None:
+        membership = self._membership
+        changed = (membership.group, membership.about.get("state")) != (standing.epoch, standing.state)
+        membership.describe(standing.epoch, msgspec.to_builtins(standing))
+        if changed:
+            membership.announce()
+
+    async def reachable(self) -> None:
+        """Return once they can be heard."""
+        while not self._membership.connected:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+async def listen_for_workers(connection: Connection) -> list[Standing]:
+    """The standing of each running worker, for a tool that is not one. It sends nothing."""
+    heard: dict[str, Hello] = {}
+
+    def hear(_subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
+        hello = msgspec.json.decode(body, type=Hello)
+        heard[hello.id] = hello
+
+    subscription = await connection.listen(HELLO, hear)
+    await asyncio.sleep(_LISTEN_SECONDS)
+    with suppress(NatsError):
+        await subscription.unsubscribe()
+    return [standing for hello in heard.values() if not hello.leaving and (standing := _standing_in(hello))]

@@ -30,11 +30,11 @@ class StreamSetupError(StreamError):
 
 
 class MismatchError(Exception):
-    """The stream holds events that the store does not."""
+    """The stream holds events that the store does not. One that `is_behind` only ends sooner."""
 
-
-class BehindError(MismatchError):
-    """The store ends before the stream does, in the same epoch."""
+    def __init__(self, message: str, *, is_behind: bool = False) -> None:
+        super().__init__(message)
+        self.is_behind = is_behind
 
 
 class Tail(Struct, frozen=True):
@@ -75,11 +75,9 @@ def published_through(store: EventStore, tail: Tail) -> int:
         if through < position and _is_unseen(identity, (epoch.began_ms, position)):
             raise MismatchError(ahead)
         return through
-    if epoch == identity.epoch and position > store.head():
-        raise BehindError(ahead)
     found = store.entries(position - 1, 1, position) if epoch == identity.epoch else []
     if not found or tail.link not in (None, link_of(found[0][4])):
-        raise MismatchError(ahead)
+        raise MismatchError(ahead, is_behind=epoch == identity.epoch and position > store.head())
     return position
 
 

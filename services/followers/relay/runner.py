@@ -8,7 +8,6 @@ from ...bus.commits import Wakeup
 from ...bus.connection import Connection
 from ...bus.membership import Membership
 from ...runtime.jobs import Job, rest, until_tick
-from ...runtime.threads import Threads
 from ...store import EventStore, ReadModelStore
 from .outbox import EventStream, Relay
 
@@ -23,8 +22,7 @@ _RECHECK_SECONDS: Final = 3.0
 class RelayRunner(Job):
     """Runs the outbox's relay after each commit, while this worker leads the role."""
 
-    name, role = "the relay", "relay"
-    stuck_seconds = 30
+    name, role, stuck_seconds = "the relay", "relay", 30
 
     def __init__(
         self,
@@ -32,19 +30,16 @@ class RelayRunner(Job):
         read_models: ReadModelStore,
         stream: EventStream,
         peers: Membership,
-        connection: Connection | None = None,
+        connection: Connection,
     ) -> None:
-        """Without a connection it hears of no commit, and only polls."""
         self._read_models, self._membership, self._connection = read_models, peers, connection
-        self._thread = Threads(1, "relay")
-        self._relay = Relay(store, stream, self._thread.run)
+        self._relay = Relay(store, stream, self.thread.run)
         self._wakeup = Wakeup()
         self._checked_at = 0.0
         self._marked = 0
 
     async def start(self) -> None:
-        if self._connection:
-            await self._wakeup.on_commit(self._connection)
+        await self._wakeup.on_commit(self._connection)
 
     async def step(self) -> None:
         if not self._membership.leads("relay"):
@@ -55,7 +50,7 @@ class RelayRunner(Job):
         published = await self._relay.step()
         if started - self._checked_at > _RECHECK_SECONDS:
             self._checked_at = started
-            await self._thread.run(self._mark)
+            await self.thread.run(self._mark)
             if not published:
                 self._relay.forget()  # An idle relay would not notice that the stream was lost.
         if not self._relay.is_behind:
@@ -72,4 +67,4 @@ class RelayRunner(Job):
     async def finish(self) -> None:
         while self._membership.leads("relay") and await self._relay.step():
             pass
-        await self._thread.run(self._mark)
+        await self.thread.run(self._mark)
