@@ -136,7 +136,7 @@ def relay_without_expected_sequence():
 
     class Appending:
         def __init__(self, stream):
-            self.tail, self._stream = stream.tail, stream
+            self.tail, self.read, self._stream = stream.tail, stream.read, stream
 
         async def publish(self, messages, _after):
             await self._stream.publish(messages, (await self.tail()).sequence)
