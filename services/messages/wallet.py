@@ -1,5 +1,6 @@
 """What the backend asks of an outside wallet on `wallet.<player>.<verb>`, and what the wallet answers."""
 
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Final
 
 import msgspec
@@ -99,6 +100,9 @@ class WalletAnswer(Struct, frozen=True, omit_defaults=True, gc=False):
             raise ValueError('with "ok": true it needs `balance`, and no `error`')
         if not self.ok and self.error is None:
             raise ValueError('with "ok": false it needs `error`')
+
+
+AskWallet = Callable[[str, WalletRequest], Awaitable[WalletAnswer]]
 
 
 class UnknownOutcomeError(Exception):

@@ -10,14 +10,7 @@ from craps.domain import events as ev
 from craps.domain.clock import later
 from craps.services.audit.whole import audit_store
 from craps.services.engine import Engine
-from craps.services.features.wallet.handlers import wallet_engine
-from craps.services.features.wallet.steps import (
-    CallResult,
-    NeedsWallet,
-    RecordResults,
-    RecoverTransfers,
-    resumed,
-)
+from craps.services.features.wallet.handlers import NeedsWallet, recording, resumed, wallet_engine
 from craps.services.messages.wallet import Debit, Rollback, WalletAnswer
 from craps.services.people.rulebook_files import load_rulebooks
 from craps.services.store import StoreMode
@@ -50,7 +43,7 @@ def agreed(*transfers):
         Debit(one.ref, 0, "t", "", "bet") if type(one) is ev.DebitRequested else Rollback(one.ref, 0)
         for one in transfers
     )
-    return tuple(CallResult(call, WalletAnswer(True, 500)) for call in calls)
+    return tuple((call, WalletAnswer(True, 500)) for call in calls)
 
 
 def send(house, subject, **body):
@@ -62,8 +55,8 @@ def send(house, subject, **body):
 
 
 def settle(house):
-    (waiting,) = house.engine.run([RecordResults("ann", ()).as_request()])
-    house.engine.run([RecordResults("ann", agreed(*waiting.due)).as_request()])
+    (waiting,) = house.engine.run([recording("ann")])
+    house.engine.run([recording("ann", *agreed(*waiting.due))])
 
 
 def stored(house, kind):
@@ -74,7 +67,7 @@ def test_the_answer_to_a_debit_does_not_settle_the_rollback_that_overtook_it(hou
     request = house.request("player.ann.t.bet", bets=[{"kind": "field", "amount": 5}])
     (waiting,) = house.engine.run([request])
     house.now = later(house.now, 6)
-    house.engine.run([RecoverTransfers("ann", ()).as_request()])
+    house.engine.run([recording("ann", recover=True)])
     (again,) = house.engine.run([resumed(request, *agreed(waiting.debit))])
     assert [(type(due), due.ref) for due in again.due] == [(ev.RollbackDue, waiting.debit.ref)]
 

@@ -10,6 +10,7 @@ import pytest
 from craps.services.client import Client
 from craps.services.features.signed_log.witness import Unproved, Witness
 from craps.services.features.wallet import publication
+from craps.services.features.wallet.process_manager import UNPUBLISHED
 from craps.services.ops.backup import back_up
 from craps.services.ops.key_rotation import retire, rotate
 from craps.services.ops.losses import find_losses
@@ -372,7 +373,7 @@ async def test_a_wallet_is_asked_for_nothing_that_a_restore_would_lose(
                 worker.stream.publish = full
                 assert (await roll(1, 2))["balance"] == 1010
                 assert code_of(await caller.send("player.bob.t.bet", bets=FIELD)) == "unavailable"
-                assert await errors() == [publication.UNPUBLISHED] * 2
+                assert await errors() == [UNPUBLISHED] * 2
                 assert bank.cash == {"ann": 990, "bob": 1000}
             new = restored(old)
         async with running(new, nats_server.url, **WALLET) as worker:

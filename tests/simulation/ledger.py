@@ -258,7 +258,7 @@ class Ledger:
         self._counts["reply: limit_reached"] += reply.code == "limit_reached"
         if self._world.wallet and reply.code in ("insufficient_funds", "wallet_refused"):
             copies = (other for other in author.requests if other.body == request.body)
-            said = [result.answer for other in copies for result in getattr(other, "results", ())]
+            said = [answer for other in copies for _, answer in getattr(other, "results", ())]
             refused = any(not isinstance(answer, str) and answer.error for answer in said)
             require(refused, "true refusals", f"{route.subject} got {reply.body}, and the wallet said {said}")
             return

@@ -17,7 +17,6 @@ from craps.services.features.wallet.handlers import WalletHandlers
 from craps.services.features.wallet.house import WalletHouse
 from craps.services.features.wallet.process_manager import ProcessManager
 from craps.services.features.wallet.runner import Sweeper
-from craps.services.features.wallet.steps import CallResult
 from craps.services.followers import pruner
 from craps.services.followers.relay import claim
 from craps.services.followers.relay.outbox import Relay
@@ -269,7 +268,7 @@ def take_silence_for_a_yes():
     async def ask(manager, call, *event):
         if (answer := await real(manager, call, *event)) is None:
             answer = WalletAnswer(ok=True, balance=0)
-            manager._results[-1] = CallResult(call, answer)
+            manager._results[-1], manager.trouble = (call, answer), None
         return answer
 
     return patch.object(ProcessManager, "_ask", ask)

@@ -199,32 +199,35 @@ class WalletWork:
 
     def _start(self, player, work):
         def run():
-            manager = ProcessManager(player, self._ask_engine, self._ask_wallet, self._await_stream)
+            manager = ProcessManager(player, self)
             finish(work(manager))
             finish(manager.record())
 
         if self._dispatch.died_at is None:
             self._worker.spawn(run)
 
-    async def _ask_engine(self, request):
+    async def ask_engine(self, request):
         inbox = Mailbox(self._world.scheduler)
         self._dispatch.submit(request, inbox.put, inbox.put)
         return inbox.take()[0]
 
-    async def _ask_wallet(self, player, request):
-        return self._world.wallet.ask(player, request)
+    async def ask_wallet(self, player, request):
+        try:
+            return self._world.wallet.ask(player, request)
+        except UnknownOutcomeError as error:
+            return str(error)
 
-    async def _await_stream(self, event):
+    async def is_published(self, event):
         """The relay's notices are few here, so that the look-up does much of the work."""
         world = self._world
         give_up = world.now + publication.WAIT_SECONDS
         while world.now < give_up:
             if world.random.random() < 0.7 and world.wallet.key_of(event) in world.wallet.published:
-                return
+                return True
             with suppress(StoreError, StreamError, MismatchError):
                 through = published_through(self._store, await world.stream.peek())
                 if publication.is_published(self._store, event, through):
-                    return
+                    return True
             self._worker.commits.put(None)
             world.sleep(0.1)
-        raise UnknownOutcomeError(publication.UNPUBLISHED)
+        return False

@@ -9,8 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....domain.account.wallet import NOTHING_TAKEN
-from ...messages.wallet import Balance, Credit, Debit, DebitedBet, Rollback, UnknownOutcomeError
-from .process_manager import AskWallet
+from ...messages.wallet import AskWallet, Balance, Credit, Debit, DebitedBet, Rollback, UnknownOutcomeError
 
 TABLE: Final = "wallet-check"
 

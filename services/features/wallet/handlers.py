@@ -1,11 +1,16 @@
-"""The engine's handlers in a wallet store. They run on its thread, and never wait for the wallet."""
+"""The engine's handlers in a wallet store, and what they and the process manager say to each other.
+
+They run on the engine's thread, and never wait for the wallet. None of these steps is stored or sent.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final
 
 from eventsourcing.persistence import StoredEvent
+from msgspec import Struct
 
+from ....domain.account.wallet import Transfer
 from ....domain.clock import later
 from ....domain.errors import Refusal
 from ....domain.events import DebitRequested
@@ -14,13 +19,48 @@ from ...engine import Engine
 from ...engine.handlers import Handlers, cause_of, player_of
 from ...engine.receipts import Outcome, digest_of
 from ...engine.unit_of_work import UnitOfWork
-from ...messages.requests import Deferred, Reply, Request, answer, refuse
-from ...messages.wallet import Balance, Debit, WalletAnswer, WalletProblem
+from ...messages.requests import Deferred, Reply, Request, Route, answer, refuse
+from ...messages.wallet import Balance, Debit, WalletAnswer, WalletProblem, WalletRequest
 from ...store.identity import Identity
 from .house import WalletHouse
-from .steps import CallResult, NeedsWallet, Owed, RecordResults, RecoverTransfers, ResumedRequest
 
 _GRACE_SECONDS: Final = 3  # Past the time-out: for the caller to try again, and take the same debit up.
+
+CallResult = tuple[WalletRequest, WalletAnswer | str]  # A call, and its answer or why there is none.
+
+
+class NeedsWallet(Deferred, frozen=True):
+    """The wallet must take what is `due`, and then the `debit`. With neither, it must know the player."""
+
+    player: str
+    due: tuple[Transfer, ...]
+    debit: DebitRequested | None = None
+
+
+class ResumedRequest(Request, frozen=True, kw_only=True):
+    """A request, run with what the wallet has said since it came."""
+
+    results: tuple[CallResult, ...]
+
+
+class Owed(Struct, frozen=True):
+    """The engine's part of the answer to `bankroll`."""
+
+    owed: int
+
+
+def resumed(request: Request, *results: CallResult) -> ResumedRequest:
+    return ResumedRequest(request.route, request.body, request.traceparent, results=results)
+
+
+def recording(player: str, *results: CallResult, recover: bool = False) -> ResumedRequest:
+    """Only stores the results, and gives NeedsWallet if anything is still due.
+
+    To `recover` is also to roll back the debits that their commands have left.
+    """
+    return ResumedRequest(
+        Route("", "wallet", "recover" if recover else "record", player), None, results=results
+    )
 
 
 class WalletHandlers(Handlers):
@@ -39,9 +79,11 @@ class WalletHandlers(Handlers):
         route, player = request.route, player_of(request)
         if player is None:
             return super().handle(request)
-        if isinstance(request.body, RecordResults):
-            return self._step(request.body)
         answers = self._record(player, request.results) if isinstance(request, ResumedRequest) else {}
+        if route.role == "wallet":
+            if route.verb == "recover":
+                self.house.abandon(player, later(self.house.now, -self._grace_seconds))
+            return needs if (needs := self._needs(player)).due else answer(Owed(0))
         if route.role == "query":
             return self._query(request, player, answers.get(None))
         if route.table is None:
@@ -49,27 +91,17 @@ class WalletHandlers(Handlers):
         result = self._command(request, route.table, player, answers)
         return self.outcome(request, result) if isinstance(result, Handled) else result
 
-    def _step(self, step: RecordResults) -> Reply | NeedsWallet:
-        self._record(step.player, step.results)
-        if isinstance(step, RecoverTransfers):
-            self.house.abandon(step.player, later(self.house.now, -self._grace_seconds))
-        needs = self._needs(step.player)
-        return needs if needs.due else answer(Owed(0))
-
     def _record(self, player: str, results: tuple[CallResult, ...]) -> dict[str | None, WalletAnswer]:
         """Store what became of credits and rollbacks. Gives debits' answers by `ref`, and the balance's."""
         answers = {}
-        for result in results:
-            call, said = result.call, result.answer
+        for call, said in results:
             ref = None if isinstance(call, Balance) else call.ref
             if isinstance(said, str):
                 self.house.failed(player, ref or "", said)
             elif isinstance(call, Balance | Debit):
                 answers[ref] = said
-            elif said.error:
-                self.house.declined(player, call.ref, said.error.code, said.error.describe())
             else:
-                self.house.accepted(player, call.ref, said.balance or 0)
+                self.house.answered(player, call.ref, said)
         return answers
 
     def _command(
@@ -106,8 +138,11 @@ class WalletHandlers(Handlers):
     def _query(self, request: Request, player: str, said: WalletAnswer | None) -> Reply:
         if request.route.verb == "bankroll":
             return answer(Owed(self.unit.account(player).wallet.owed))
-        with self.house.seeing(said.balance if said and said.ok else None):
+        self.house.cash = said.balance if said and said.ok else None
+        try:
             return self.query(request)
+        finally:
+            self.house.cash = None
 
 
 def wallet_engine(

@@ -4,8 +4,7 @@ The bankroll is a clearing account. A debit fills it just before the table takes
 table pays into it leaves again as a credit, in the same append. The Table's decider knows nothing of this.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import blake2b
 from typing import Final
 
@@ -24,6 +23,7 @@ from ....domain.postings import postings
 from ....domain.table.layout import Layout
 from ....domain.table.state import Table
 from ....domain.table.upkeep import is_due_a_seed
+from ...messages.wallet import WalletAnswer
 
 MAX_INTENTS: Final = 16
 MAX_OPEN_STAKES: Final = 2000  # Of one player at one table. A credit may have to name the debit of each.
@@ -46,7 +46,7 @@ _CREDIT_REASONS: Final[dict[str, CreditReason]] = {
 class WalletHouse(House):
     """A command that costs money takes two appends: `begin` stores its intent, and `complete` its result."""
 
-    _cash: int | None = None
+    cash: int | None = None  # For a query that brings a newer balance from the wallet than the stored one.
     # Epochs whose last events a restore may have lost. What they left open waits for an operator.
     epochs_in_doubt: Collection[str] = ()
 
@@ -122,12 +122,12 @@ class WalletHouse(House):
             wallet_round=intent.wallet_round,
         )
         self._append(due)
-        self._clear(account, intent.table, "refund", None)
+        self._clear(account, intent.table)
 
     def refused(self, intent: DebitRequested, code: str) -> None:
         account = self.aggregates.account(intent.player)
         self._append(ev.DebitRefused(*self._stamp(account, None), ref=intent.ref, code=code))
-        self._clear(account, intent.table, "refund", None)
+        self._clear(account, intent.table)
 
     def abandon(self, player: str, before: Time = "") -> None:
         """Roll back the intents made before this time, and those from before a restore.
@@ -140,20 +140,18 @@ class WalletHouse(House):
             if not before < intent.at <= later(self.now, 60) or intent.epoch != self.seeds.fresh.epoch:
                 self.roll_back(intent)
 
-    def accepted(self, player: str, ref: str, wallet_balance: int) -> None:
+    def answered(self, player: str, ref: str, said: WalletAnswer) -> None:
+        """The wallet's answer to a credit or a rollback."""
         account = self.aggregates.account(player)
-        if any(due.ref == ref for due in account.wallet.due):
-            self._append(
-                ev.TransferAccepted(*self._stamp(account, None), ref=ref, wallet_balance=wallet_balance)
-            )
-
-    def declined(self, player: str, ref: str, code: str, error: str) -> None:
-        """The wallet refused a credit or a rollback."""
-        account = self.aggregates.account(player)
-        if any(due.ref == ref and settles(due, code) for due in account.wallet.due):
-            self._append(ev.RollbackRefused(*self._stamp(account, None), ref=ref, code=code))
+        due, stamp = account.wallet.pending(ref), self._stamp(account, None)
+        if due is None or isinstance(due, DebitRequested):
+            return
+        if said.error is None:
+            self._append(ev.TransferAccepted(*stamp, ref=ref, wallet_balance=said.balance or 0))
+        elif settles(due, said.error.code):
+            self._append(ev.RollbackRefused(*stamp, ref=ref, code=said.error.code))
         else:
-            self.failed(player, ref, error)
+            self.failed(player, ref, said.error.describe())
 
     def failed(self, player: str, ref: str, error: str) -> None:
         account, error = self.aggregates.account(player), error[:MAX_ERROR_CHARACTERS]
@@ -183,7 +181,7 @@ class WalletHouse(House):
                 if transfer.epoch not in self.epochs_in_doubt:
                     raise Refusal("unavailable", "this debit is about to be taken or rolled back: ask again")
                 handled = super().handle(command, table, player, cause)
-                self._clear(self.aggregates.account(player), transfer.table, "refund", None)
+                self._clear(self.aggregates.account(player), transfer.table)
                 return handled
         return super().handle(command, table, player, cause)
 
@@ -221,21 +219,12 @@ class WalletHouse(House):
     def funds(self, player: str, command: cmd.Command | None = None) -> Account:
         account = self.aggregates.account(player)
         if command is None:
-            cash = account.wallet.last_word if self._cash is None else self._cash
+            cash = account.wallet.last_word if self.cash is None else self.cash
             return replace(account, opened=True, balance=cash + account.wallet.owed)
         # Only the wallet can refuse for lack of cash, and a skim must not hit the bankroll's maximum.
         # A plain roll counts on no cash, so bets that are off can be rolled out whatever the wallet holds.
         is_free = type(command) is cmd.Skim or (type(command) is cmd.RollDice and not command.bets)
         return replace(account, opened=True, balance=0 if is_free else cmd.MAX_AMOUNT)
-
-    @contextmanager
-    def seeing(self, cash: int | None) -> Iterator[None]:
-        """For a query that brings a newer balance from the wallet than the stored one."""
-        self._cash = cash
-        try:
-            yield
-        finally:
-            self._cash = None
 
     def turned_away(self, table: Table, rounds: Sequence[int]) -> Mapping[str, Time]:
         """A player can place no bet for as long as their wallet is failing."""
@@ -267,8 +256,8 @@ class WalletHouse(House):
         self,
         account: Account,
         table: str,
-        reason: CreditReason,
-        cause: Cause | None,
+        reason: CreditReason = "refund",
+        cause: Cause | None = None,
         settled: Sequence[int] = (),
     ) -> None:
         """Owe the wallet what these bets left in the bankroll, and close its round if no stake is left."""
@@ -277,8 +266,10 @@ class WalletHouse(House):
         closes = not (wallet_round and (account.stake_at(table) or wallet.awaited_round(table)))
         debits = wallet.debits_of(table, settled)
         if account.balance or debits or (wallet_round and closes):
-            # If a restore loses this credit and it is made again, it gets the same ref, and is paid once.
+            # If even the stream loses this credit and it is made again, it gets the same ref.
             content = f"{debits} {account.balance} {reason} {closes}"
+            layout = state.layout_of(account.player) if (state := self.aggregates.table(table)) else None
+            standing = layout.bets if layout else {}
             ref = _name(content) if debits else self._unique(account, "ref")
             credit = ev.CreditDue(
                 *self._stamp(account, cause),
@@ -291,14 +282,9 @@ class WalletHouse(House):
                 balance=0,
                 behind=len(wallet.due),
                 debits=tuple(debits),
-                ended_bets=() if closes else self._gone(table, account.player, settled),
+                ended_bets=() if closes else tuple(bet for bet in settled if bet not in standing),
             )
             self._append(credit)
-
-    def _gone(self, table: str, player: str, bets: Sequence[int]) -> tuple[int, ...]:
-        state = self.aggregates.table(table)
-        layout = state.layout_of(player) if state else None
-        return tuple(bet for bet in bets if not (layout and bet in layout.bets))
 
     def _unique(self, account: Account, purpose: str) -> str:
         """The epoch names the store. The salt keeps it unique even if the store's files are put back."""

@@ -14,7 +14,6 @@ from ....projections.wallet_pending import backlog
 from ...engine import Engine
 from ...runtime.jobs import Job
 from ...server.ports import Handling
-from ...store import ReadModelStore
 from ...store.codec import TOPICS, decode_event
 from ...worker.gauges import Gauges, labelled
 from ...worker.plugin import Plugin
@@ -51,25 +50,25 @@ class WalletPlugin(Plugin):
 
     def intercept(self, handling: Handling) -> Iterator[Job]:
         if self.wiring.settings.wallet:
-            yield (publication := Publication(self.wiring))
-            runner = self._runner = WalletRunner(handling, self.wiring, publication.wait_for)
+            publication = Publication(self.wiring)
+            runner = self._runner = WalletRunner(handling, self.wiring, publication)
             handling.commands, handling.queries = runner, runner.queries
-            yield runner
+            yield from (publication, runner)
 
     def gauges(self) -> Iterator[Gauges]:
         if self._runner:
-            yield WalletMetrics(self._runner, self.wiring.read_models, self.wiring.clock.roughly_now)
+            yield WalletMetrics(self._runner, self.wiring)
 
 
 class WalletMetrics(Gauges):
     name = "measuring the wallet"
 
-    def __init__(self, runner: WalletRunner, read_models: ReadModelStore, clock: Callable[[], Time]) -> None:
-        self._runner, self._read_models, self._clock = runner, read_models, clock
+    def __init__(self, runner: WalletRunner, wiring: "Wiring") -> None:
+        self._runner, self._wiring = runner, wiring
         self._backlog: list[tuple[str, int, Time]] = []
 
     def measure(self) -> None:
-        with self._read_models.reading() as reader:
+        with self._wiring.read_models.reading() as reader:
             self._backlog = backlog(reader)
 
     def collect(self) -> Iterator[Metric]:
@@ -78,7 +77,7 @@ class WalletMetrics(Gauges):
         counts = {verb: count for verb, count, _ in self._backlog}
         none = {"debit": 0, "credit": 0, "rollback": 0}
         yield labelled("craps_wallet_pending", "Transfers not settled", "verb", none | counts)
-        ages = (seconds_between(since, self._clock()) for *_, since in self._backlog)
+        ages = (seconds_between(since, self._wiring.clock.roughly_now()) for *_, since in self._backlog)
         yield GaugeMetricFamily(
             "craps_wallet_oldest_seconds", "Age of the oldest transfer not settled", max(ages, default=0)
         )

@@ -6,6 +6,7 @@ Otherwise a win that was lost with the database could be paid again, and a lost 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Final
 
@@ -18,7 +19,6 @@ from ...bus.membership import INTERNAL
 from ...followers.relay.cloudevents import Message
 from ...followers.relay.outbox import Relay, StreamSetupError, Tail, published_through
 from ...followers.relay.runner import BOOKMARK
-from ...messages.wallet import UnknownOutcomeError
 from ...runtime.jobs import Job
 from ...runtime.threads import Threads
 from ...store import EventStore
@@ -28,7 +28,6 @@ from ...store.event_store import account_stream
 if TYPE_CHECKING:
     from ...worker.wiring import Wiring
 
-UNPUBLISHED: Final = "it is asked only for what the event stream has, and the relay or JetStream is behind"
 WAIT_SECONDS: Final = 2
 _NOTICE_SECONDS: Final = 0.1  # After this long with no notice, ask the stream.
 _NOTICES: Final = INTERNAL + "published"
@@ -85,19 +84,17 @@ class Publication(Job):
             _NOTICES, lambda _, __, body, ___: self._release(_decode_notice(body))
         )
 
-    async def wait_for(self, event: TransferEvent) -> None:
-        """Raises UnknownOutcomeError unless the stream soon has it."""
+    async def wait_for(self, event: TransferEvent) -> bool:
+        """Whether the stream has it, now or soon."""
         if (key := _Key(event.ref, event.version)) in self._published:
-            return
+            return True
         self._waiting[key] = event, (released := asyncio.Event())
         self._wanted.set()
-        try:
+        with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
                 await released.wait()
-        except TimeoutError:
-            raise UnknownOutcomeError(UNPUBLISHED) from None
-        finally:
-            self._waiting.pop(key, None)
+        self._waiting.pop(key, None)
+        return released.is_set()
 
     def _release(self, keys: Iterable[_Key]) -> None:
         for key in keys:

@@ -1,4 +1,4 @@
-"""The wallet's part of a worker: it stands between the dispatcher and the engine, and runs the sweeper."""
+"""The wallet's part of a worker: it stands between the dispatcher and the handlers, and runs the sweeper."""
 
 import asyncio
 import time
@@ -13,16 +13,22 @@ from ....domain.clock import Time, seconds_between
 from ....domain.errors import Refusal
 from ....projections.wallet_pending import waiting_players
 from ...messages.requests import Reply, Request, encode, refuse
-from ...messages.wallet import UnknownOutcomeError, WalletAnswer, WalletRequest, read_answer, wallet_subject
+from ...messages.wallet import (
+    UnknownOutcomeError,
+    WalletAnswer,
+    WalletRequest,
+    read_answer,
+    wallet_subject,
+)
 from ...runtime.jobs import Job
 from ...runtime.threads import Threads
 from ...server.ports import Handling
 from ...server.queue import QueuedRequest
 from ...store import ReadModelStore
 from .balances import Balances
-from .lanes import Lanes
-from .process_manager import AwaitStream
-from .steps import NeedsWallet
+from .handlers import NeedsWallet
+from .process_manager import Lanes
+from .publication import Publication
 
 if TYPE_CHECKING:
     from ...worker.wiring import Wiring
@@ -31,7 +37,6 @@ SWEEP_SECONDS: Final = 0.5
 MAX_PLAYERS_IN_A_SWEEP: Final = 256
 MAX_BACKOFF_SECONDS: Final = 4
 _BUSY_RETRIES: Final = 20
-_FINISH_SECONDS: Final = 2
 
 
 class WalletRunner(Job):
@@ -39,13 +44,12 @@ class WalletRunner(Job):
 
     name, vital = "the wallet's sweeper", False
 
-    def __init__(self, handling: Handling, wiring: "Wiring", stream: AwaitStream) -> None:
-        self._commands, self._deliver = handling.commands, handling.deliver
-        self._membership, self._readiness = wiring.membership, wiring.readiness
+    def __init__(self, handling: Handling, wiring: "Wiring", publication: Publication) -> None:
+        self._commands, self._deliver, self._wiring = handling.commands, handling.deliver, wiring
         self._sweeper, self._thread = Sweeper(wiring.read_models, wiring.clock.now), Threads(1, "sweeper")
-        self._connection, self._timeout_seconds = wiring.connection, wiring.settings.wallet_timeout
-        self.lanes = Lanes(self._ask_engine, self._ask_wallet, stream)
-        self.queries = Balances(handling.queries, self.lanes)
+        self.is_published = publication.wait_for
+        self.lanes = Lanes(self)
+        self.queries = Balances(handling.queries, self, self.lanes)
         about, labels = "Calls to the wallet, by verb and outcome", ("verb", "outcome")
         self.calls = Counter("craps_wallet_calls", about, labels, registry=None)
         self.call_seconds = Counter(
@@ -60,19 +64,19 @@ class WalletRunner(Job):
     def is_full(self) -> bool:
         return self._commands.is_full
 
-    def submit(self, ticket: QueuedRequest) -> None:
-        request = ticket.request
+    def submit(self, queued: QueuedRequest) -> None:
+        request = queued.request
 
         def respond(reply: Reply) -> None:
-            self._deliver([(ticket, reply)])
+            self._deliver([(queued, reply)])
 
         if request.route.role == "query" and request.route.verb == "layout" and request.body.allowed:
-            self.queries.layout(request, respond)
+            self.queries.with_cash(request, respond)
         else:
-            ticket.if_deferred = partial(self.lanes.finish, request, respond)
-            self._commands.submit(ticket)
+            queued.if_deferred = partial(self.lanes.finish, request, respond)
+            self._commands.submit(queued)
 
-    async def _ask_engine(self, request: Request) -> Reply | NeedsWallet:
+    async def ask_engine(self, request: Request) -> Reply | NeedsWallet:
         """The wallet's answer is worth a short wait for room: without it the transfer is sent again."""
         for _ in range(_BUSY_RETRIES):
             results: asyncio.Queue[Reply | NeedsWallet] = asyncio.Queue(1)
@@ -86,29 +90,30 @@ class WalletRunner(Job):
             await asyncio.sleep(0.05)
         return result
 
-    async def _ask_wallet(self, player: str, call: WalletRequest) -> WalletAnswer:
-        """Raises UnknownOutcomeError unless the wallet gives a well-formed answer in time."""
-        subject, started, outcome = wallet_subject(player, call), time.monotonic(), "unknown"
+    async def ask_wallet(self, player: str, call: WalletRequest) -> WalletAnswer | str:
+        connection, seconds = self._wiring.connection, self._wiring.settings.wallet_timeout
+        started, outcome = time.monotonic(), "unknown"
         try:
-            answer = read_answer(await self._connection.ask(subject, encode(call), self._timeout_seconds))
-            outcome = "ok" if answer.ok else "refused"
-            return answer
+            said = read_answer(await connection.ask(wallet_subject(player, call), encode(call), seconds))
+            outcome = "ok" if said.ok else "refused"
+            return said
+        except UnknownOutcomeError as error:
+            return str(error)
         except NoRespondersError:
-            raise UnknownOutcomeError("nothing is serving the wallet's subjects") from None
+            return "nothing is serving the wallet's subjects"
         except TimeoutError:
-            raise UnknownOutcomeError("the wallet did not answer in time") from None
+            return "the wallet did not answer in time"
         finally:
             self.calls.labels(type(call).__name__.lower(), outcome).inc()
             self.call_seconds.inc(time.monotonic() - started)
 
     async def step(self) -> None:
-        if self._readiness.refusal is None and await self._sweep() and self._sweeper.has_more:
-            return
-        await asyncio.sleep(SWEEP_SECONDS)
+        if not (self._wiring.readiness.refusal is None and await self._sweep() and self._sweeper.has_more):
+            await asyncio.sleep(SWEEP_SECONDS)
 
     async def _sweep(self) -> bool:
         """False if nothing went well: a wallet that is down gets one page of calls for each pause."""
-        players, membership = await self._thread.run(self._sweeper.next_players), self._membership
+        players, membership = await self._thread.run(self._sweeper.next_players), self._wiring.membership
         ours = (player for player in players if membership.owner("commands", player) == membership.id)
         tasks = [task for player in ours if (task := self.lanes.recover(player))]
         if not tasks:
@@ -117,7 +122,7 @@ class WalletRunner(Job):
         return any(task.result() for task in done)
 
     async def finish(self) -> None:
-        await self.lanes.close(_FINISH_SECONDS)
+        await self.lanes.close()
 
 
 class Sweeper:
