@@ -15,6 +15,7 @@ BOOKMARK: Final = "relay"
 # The least time from one batch to the next. While commands are queueing, they get more of the machine.
 _PACE_SECONDS: Final = 0.006
 _STRAINED_PACE_SECONDS: Final = 0.03
+_AWAITED_PACE_SECONDS: Final = 0.001  # With a wallet, every stake waits for the relay.
 _IDLE_TICKS: Final = 3  # For a commit that nobody announced.
 _RECHECK_SECONDS: Final = 3.0
 
@@ -31,7 +32,9 @@ class RelayRunner(Job):
         stream: EventStream,
         peers: Membership,
         connection: Connection,
+        is_awaited: bool = False,
     ) -> None:
+        self._is_awaited = is_awaited
         self._read_models, self._membership, self._connection = read_models, peers, connection
         self._relay = Relay(store, stream, self.thread.run)
         self._wakeup = Wakeup()
@@ -55,6 +58,7 @@ class RelayRunner(Job):
                 self._relay.forget()  # An idle relay would not notice that the stream was lost.
         if not self._relay.is_behind:
             pace = _STRAINED_PACE_SECONDS if self._membership.strained else _PACE_SECONDS
+            pace = _AWAITED_PACE_SECONDS if self._is_awaited else pace
             await asyncio.sleep(pace - (time.monotonic() - started) if published else 0)
             await self._wakeup.wait(until_tick(_IDLE_TICKS))
 
