@@ -137,7 +137,9 @@ class Wiring:
         if "projections" in roles:
             yield from (ProjectionRunner(store, one, connection, membership) for one in self._projected)
         if "relay" in roles:
-            yield RelayRunner(store, self.read_models, self.stream, membership, connection, self.settings.wallet)
+            yield RelayRunner(
+                store, self.read_models, self.stream, membership, connection, self.settings.wallet
+            )
         if "timers" in roles:
             yield SchedulerRunner(Scheduler(store, self.read_models, self.clock.now), connection, membership)
         if "archive" in roles:
