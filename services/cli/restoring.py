@@ -8,25 +8,26 @@ from typing import Annotated
 from msgspec.structs import astuple, replace
 
 from ..ops import restore as restoring
-from ..ops.backup import back_up, inspect
+from ..ops.backup import back_up
 from ..ops.live_copy import running_workers
 from ..ops.losses import Losses, add_what_is_left, find_losses
+from ..ops.sources import inspect
 from ..people.times import show_time
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..store import opened
 from ..store.identity import Recovery
 from .connection import Nats, OptionalNats
-from .flags import DATA, Argument, Data, Db, Flag, Json
+from .flags import Argument, Data, Db, Flag, Json
 from .output import columns, fail, print_json, say, say_lines
 from .store import keyring_in, working
 
 
 def backup(
     file: Annotated[Path, Argument("The file to write.")],
-    data: Data = DATA,
-    db: Db = None,
-    overwrite: Annotated[bool, Flag("Replace FILE if it is a backup.")] = False,
+    data: Data,
+    db: Db,
+    overwrite: Annotated[bool, Flag("Replace FILE if it is a backup.")],
 ) -> None:
     with opened(data, db) as (store, _), working() as progress:
         contents, breaks = back_up(store, file, now(), data=data, overwrite=overwrite, progress=progress)
@@ -44,18 +45,16 @@ def backup(
 
 def restore(
     nats: OptionalNats,
-    file: Annotated[
-        str | None, Argument("A file from `craps backup`, or an archive's folder or URL.")
-    ] = None,
-    data: Data = DATA,
-    db: Db = None,
-    in_place: Annotated[bool, Flag("No FILE: other tools have put the store back, or it is held.")] = False,
-    key_file: Annotated[Path | None, Flag("A saved seed.key, to copy into --data.", "FILE")] = None,
-    old_data: Annotated[Path | None, Flag("The old worker's folder, if it ran its own NATS.", "DIR")] = None,
-    accept_loss: Annotated[bool, Flag("Serve even if the stream cannot show all that came later.")] = False,
-    lost_key: Annotated[bool, Flag("Retire missing keys. Their open rounds can never be verified.")] = False,
-    check: Annotated[bool, Flag("Only check that FILE is whole.")] = False,
-    force: Annotated[bool, Flag("With --in-place: even if another copy is being served.")] = False,
+    file: Annotated[str | None, Argument("A file from `craps backup`, or an archive's folder or URL.")],
+    data: Data,
+    db: Db,
+    in_place: Annotated[bool, Flag("No FILE: other tools have put the store back, or it is held.")],
+    key_file: Annotated[Path | None, Flag("A saved seed.key, to copy into --data.", "FILE")],
+    old_data: Annotated[Path | None, Flag("The old worker's folder, if it ran its own NATS.", "DIR")],
+    accept_loss: Annotated[bool, Flag("Serve even if the stream cannot show all that came later.")],
+    lost_key: Annotated[bool, Flag("Retire missing keys. Their open rounds can never be verified.")],
+    check: Annotated[bool, Flag("Only check that FILE is whole.")],
+    force: Annotated[bool, Flag("With --in-place: even if another copy is being served.")],
 ) -> None:
     """Fill an empty store from a backup. `craps serve` then puts back what came later, from the stream."""
     if in_place == (file is not None):
@@ -102,7 +101,7 @@ def _check(file: str) -> None:
         contents = inspect(file, progress)
     say_lines(
         f"{file} is whole: {contents.rows:,} events and receipts, up to position {contents.head}.",
-        f"It was taken at {contents.taken_at} in epoch {contents.identity.epoch}, "
+        f"It was taken at {contents.reader.header.taken_at} in epoch {contents.identity.epoch}, "
         f"and needs seed key {', '.join(contents.identity.keys)}.",
     )
 
@@ -111,10 +110,10 @@ def lost(
     nats: Nats,
     every_restore: Annotated[
         bool, Flag("Of every restore, and not only the last day's worth.", names="--all")
-    ] = False,
-    data: Data = DATA,
-    db: Db = None,
-    json: Json = False,
+    ],
+    data: Data,
+    db: Db,
+    json: Json,
 ) -> None:
     """After a restore: what was recovered, and what may be missing. It fails unless all could be seen."""
     with opened(data, db) as (store, read_models):

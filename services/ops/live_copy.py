@@ -31,10 +31,8 @@ def running_workers(access: NatsAccess, data: Path, db: str | None) -> list[Stan
 
     async def listen() -> list[Standing]:
         await connect(connection := Connection(access), access, "craps restore", wait_seconds=2)
-        try:
+        async with connection:
             return await listen_for_workers(connection)
-        finally:
-            await connection.close()
 
     return asyncio.run(listen())
 

@@ -63,13 +63,6 @@ class Losses(Struct):
     stream_trouble: str | None = None
 
 
-class _Stamp(Struct):
-    type: str
-    at: Time
-    cause: Cause | None
-    ref: str | None = None
-
-
 def find_losses(store: EventStore, read_models: ReadModelStore, *, every_restore: bool = False) -> Losses:
     """Of the last restore, and of any in the day before it."""
     refuse_if_held(store.database, may_recover=True)
@@ -86,11 +79,8 @@ def find_losses(store: EventStore, read_models: ReadModelStore, *, every_restore
         if epoch.began_ms >= since
     ]
     restores += [hold.recovery] if hold else []
-    in_doubt = (
-        [*_doubts(store, read_models, identity.in_doubt)]
-        if identity.mode.wallet and identity.in_doubt
-        else []
-    )
+    epochs = identity.in_doubt if identity.mode.wallet else ()
+    in_doubt = [*_doubts(store, read_models, epochs)] if epochs else []
     is_whole = not (hold or in_doubt or any(one.gap for one in restores))
     return Losses(is_whole, hold.explain(where) if hold else None, restores, in_doubt)
 
@@ -122,16 +112,13 @@ def _doubts(store: EventStore, read_models: ReadModelStore, epochs: Collection[s
 
 async def add_what_is_left(losses: Losses, store: EventStore, access: NatsAccess) -> None:
     """Read the stream past the first gap, so that an operator can make good what it shows."""
-    connection = Connection(access)
     try:
-        await connect(connection, access, "craps lost", wait_seconds=2)
-        try:
+        await connect(connection := Connection(access), access, "craps lost", wait_seconds=2)
+        async with connection:
             async for event in _left_in(JetStream(connection, None), store, losses):
                 losses.left += 1
                 with suppress(ValueError, RecursionError):
                     _list(event, losses.left_events)
-        finally:
-            await connection.close()
     except (SetupError, StreamError) as error:
         losses.stream_trouble = str(error)
 
@@ -148,10 +135,10 @@ async def _left_in(stream: PublishedLog, store: EventStore, losses: Losses) -> A
                 yield event
 
 
-def _list(event: Published, listed: list[LeftEvent]) -> None:
-    stamp = msgspec.json.decode(event.state, type=_Stamp)
-    by_staff = stamp.cause and parse_subject(stamp.cause.subject).role in ("cashier", "operator")
-    if (by_staff or stamp.ref) and len(listed) < MAX_LISTED:
-        fields = msgspec.json.decode(event.state)
-        terms = {name: value for name, value in fields.items() if name not in _NOT_TERMS}
-        listed.append(LeftEvent(stamp.at, stamp.type, terms, stamp.cause))
+def _list(published: Published, listed: list[LeftEvent]) -> None:
+    fields = msgspec.json.decode(published.state, type=dict[str, Any])
+    terms = {name: value for name, value in fields.items() if name not in _NOT_TERMS}
+    event = msgspec.convert(fields | {"terms": terms}, LeftEvent)
+    by_staff = event.cause and parse_subject(event.cause.subject).role in ("cashier", "operator")
+    if (by_staff or "ref" in terms) and len(listed) < MAX_LISTED:
+        listed.append(event)

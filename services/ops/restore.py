@@ -20,8 +20,8 @@ from ..store.identity import Identity, Recovery
 from ..store.keyring import KEY_FILE, Keyring, write_keys
 from ..store.log_copy import Progress, filling, no_progress
 from . import old_folder
-from .backup import inspect
 from .live_copy import refuse_if_another_copy_is_served
+from .sources import inspect
 
 
 class Choices(Struct, frozen=True):
@@ -56,7 +56,7 @@ def restore(
 ) -> Restored:
     """The old events and the hold are one transaction, so they can never be served as they are."""
     contents, old_data, lost_key = inspect(path, progress), choices.old_data, choices.lost_key
-    reader, name = contents.reader, contents.identity.epoch.store
+    reader, head, name = contents.reader, contents.head, contents.identity.epoch.store
     guesses = data, key_file and key_file.parent, reader.header.data, path
     old, doubt = old_folder.find(name, old_data, [Path(guess) for guess in guesses if guess])
     if key_file is None and old_data and keyring.path and (old_data / KEY_FILE).exists():
@@ -73,17 +73,15 @@ def restore(
                 progress("Copying the stream", 0, 0)
                 old_folder.copy_stream(old, data)
             old_folder.copy_signing_key(filter(None, (old, key_file and key_file.parent)), data)
-            filler.write_all(reader.pages(), contents.head, progress)
+            filler.write_all(reader.pages(), head, progress)
             filler.set_pulse(reader.header.pulse)
             filler.set_secrets(reader.header.secrets)
             if old and not (still_served or old_folder.leave_notes(name, old, data, Path(path)) or old_data):
                 doubt = f"an earlier restore may have moved on from {old}, as no note can be kept there"
-            filler.hold(
-                RestoreHold(now(), Recovery(contents.head), choices.accept_loss, lost_key, doubt=doubt)
-            )
+            filler.hold(RestoreHold(now(), Recovery(head), choices.accept_loss, lost_key, doubt=doubt))
         progress("Building the read models", 0, 0)
         read_models.catch_up(store)
-        return Restored(store.database.description, contents.head, old, still_served)
+        return Restored(store.database.description, head, old, still_served)
 
 
 def restore_in_place(
@@ -117,20 +115,16 @@ def restore_in_place(
             old_folder.copy_stream(old, data)
             old_folder.copy_signing_key([old], data)
             old_folder.leave_notes(name, old, data)
-        is_moved = hold_on(database)
+        is_moved, is_beside_its_stream = hold_on(database), not db and bool(old_folder.last_written(data))
         # A second restore adds to what the first one found, and forgets none of it.
-        hold = held or RestoreHold(
-            now(), Recovery(store.head()), holds_its_stream=not db and bool(old_folder.last_written(data))
-        )
+        hold = held or RestoreHold(now(), Recovery(store.head()), holds_its_stream=is_beside_its_stream)
         hold = replace(hold, accept_loss=choices.accept_loss, lost_key=lost_key)
-        if old:  # An operator who has been told of a doubt ends it by naming the right folder.
-            hold = replace(hold, doubt="" if hold.doubt else doubt)
+        if old or is_moved:  # An operator who has been told of a doubt ends it by naming the right folder.
+            hold = replace(hold, holds_its_stream=False, doubt="" if hold.doubt else doubt)
         with database.locked() as session:
             if is_moved:
                 lift_fence(session)
-            change_restore_hold(
-                session, held, replace(hold, holds_its_stream=False) if old or is_moved else hold
-            )
+            change_restore_hold(session, held, hold)
         progress("Building the read models", 0, 0)
         read_models.catch_up(store)
         read_models.set_bookmark(RIVAL, "")

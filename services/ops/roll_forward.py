@@ -5,13 +5,12 @@ leaves a store that is held or whole, and any worker can go on from there.
 """
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import Final
 
 import structlog
 from msgspec.structs import replace
 
-from ...domain.clock import Time, as_time
+from ...domain.clock import Time
 from ...domain.events import RoundStarted
 from ..followers.relay.outbox import OffLoop, StreamSetupError, shared_through
 from ..followers.relay.published import READS_AT_ONCE, Extent, Published, PublishedLog, parse, seek
@@ -263,9 +262,8 @@ class _Pass:
             raise GapError(f"{first} is of a history that parts from the store's before position {head}")
         if not is_new:
             return []
-        at = as_time(datetime.fromtimestamp(epoch.began_ms / 1000, UTC))
         gap = "that restore did not recover everything" if epoch in self._lossy else ""
-        started = EpochStarted(0, at, str(epoch), Recovery(epoch.base, gap=gap, inherited=True))
+        started = EpochStarted(0, epoch.began_at, str(epoch), Recovery(epoch.base, gap=gap, inherited=True))
         return self.own_rows([started], epoch.base)
 
     def own_rows(self, events: Sequence[StoreEvent], after: int) -> list[Entry]:

@@ -4,16 +4,21 @@ Neither is a database, so the only way to serve one is a restore, which starts a
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Final
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..runtime.errors import DamageError, SetupError
 from ..store.archive import segments
 from ..store.archive.destinations import ArchiveError, Destination, destination_at, name_of
-from ..store.archive.segments import Header, skippable
+from ..store.archive.segments import Header, Segment, skippable
 from ..store.database import Entry
+from ..store.identity import STREAM, Identity
+from ..store.log_copy import Progress, no_progress
 from . import gzip_backup
 
 BACKUP_MAGIC: Final = skippable(b"craps backup\n")
@@ -22,9 +27,14 @@ _LENGTH_FRAME: Final = len(skippable(bytes(4)))
 Parts = Iterator[tuple[Header, list[Entry]]]
 
 
-def in_backup(segment: bytes) -> bytes:
-    """It follows its length, in a frame that zstd skips. So a backup too can be read with `zstdcat`."""
-    return skippable(len(segment).to_bytes(4)) + segment
+def write_backup(file: IO[bytes], header: Header, epochs: list[str], log: Iterable[list[Entry]]) -> None:
+    """Each segment follows its length, in a frame that zstd skips. So `zstdcat` reads a backup too."""
+    file.write(BACKUP_MAGIC)
+    previous = ""
+    for rows in segments.whole_commands(log):
+        content = segments.encode(segment := Segment(header, epochs, previous, rows))
+        file.write(skippable(len(content).to_bytes(4)) + content)
+        header, previous = replace(header, secrets=[]), segment.digest()
 
 
 def is_backup(path: Path) -> bool:
@@ -75,6 +85,28 @@ class Reader:
             raise SetupError(f"the backup {self._path} is damaged: {error}", status=2) from None
         except OSError as error:
             raise SetupError(f"cannot read {self._path}: {error.strerror}", status=2) from None
+
+
+class Contents(Struct, frozen=True):
+    """What a whole backup or archive was found to hold. `rows` counts receipts too."""
+
+    reader: Reader
+    head: int
+    rows: int
+    identity: Identity
+
+
+def inspect(source: str | Path, progress: Progress = no_progress) -> Contents:
+    """Read a backup or an archive to its end. Raises SetupError unless it is whole."""
+    rows, states, reader = 0, [], Reader(source)
+    for page in reader.pages():
+        rows += len(page)
+        states += [row[4] for row in page if row[1] == STREAM]
+        progress("Checking", page[-1][0], reader.header.head)
+    with suppress(DamageError):
+        if (identity := Identity.read(states)).epochs and identity.keys:
+            return Contents(reader, reader.header.head, rows, identity)
+    raise SetupError(f"{source} is damaged: it names no epoch or no seed key", status=2)
 
 
 def _of_backup(file: IO[bytes]) -> Parts:

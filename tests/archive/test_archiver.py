@@ -10,7 +10,8 @@ import duckdb
 import pytest
 import zstandard
 
-from craps.services.ops.backup import back_up, inspect
+from craps.services.ops.backup import back_up
+from craps.services.ops.sources import inspect
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
 from craps.services.store import opened

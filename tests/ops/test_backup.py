@@ -5,8 +5,8 @@ import pytest
 import zstandard
 
 from craps.services.ops import backup
-from craps.services.ops.backup import back_up, inspect
-from craps.services.ops.sources import Reader
+from craps.services.ops.backup import back_up
+from craps.services.ops.sources import Reader, inspect
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
 from craps.services.store import opened

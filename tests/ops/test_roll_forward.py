@@ -6,6 +6,8 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
+from craps.services.audit.round_reader import audit_round
+from craps.services.audit.whole import audit_store
 from craps.services.followers.archiver import Archiver
 from craps.services.followers.relay.cloudevents import cloud_event
 from craps.services.followers.relay.published import Extent
@@ -18,7 +20,8 @@ from craps.services.store.archive.destinations import Folder
 from craps.services.store.codec import decode_event
 from craps.services.store.hash_chain import link_of, seal
 from craps.services.store.holds import restore_hold
-from tests.ops.helpers import check_the_books
+from craps.services.store.keyring import Keyring
+from tests.ops.helpers import check_reseeded, check_the_books
 from tests.store.house import PASS_LINE, House
 
 TWO_BETS = [*PASS_LINE, {"kind": "field", "amount": 5}]
@@ -192,6 +195,33 @@ def test_a_recovery_that_dies_after_any_step_is_held_at_a_whole_command_and_goes
         assert len(counts) > 1 and set(counts) <= set(history.ends)
         assert new.store.entries(0, 1000) == history.entries
         assert [*new.store.identity().recoveries.values()][-1].events == len(history.later)
+
+
+def test_a_round_whose_secret_came_after_the_backup_keeps_its_bets_and_is_not_called_proven(
+    embedded, tmp_path
+):
+    back_up(embedded.store, tmp_path / "backup", now())
+    player, table = embedded.player(), embedded.table()
+    layout, epoch = embedded.set_point(player, table), str(embedded.store.identity().epoch).encode()
+    restore(
+        tmp_path / "backup",
+        data := tmp_path / "new",
+        None,
+        Keyring(data, None),
+        key_file=embedded.keyring.path,
+    )
+    with House(data) as new:
+        assert (
+            roll(new, Listed([cloud_event(one, epoch).body for one in embedded.store.entries(0, 1000)]))
+            is None
+        )
+        check_reseeded(new.store, table, layout, revealed=False)
+        checked, report = (
+            audit_round(new.store, new.read_models, table, layout["round"]),
+            audit_store(new.store, new.read_models),
+        )
+        assert (checked.verdict, checked.dice, report.problems) == ("verified", "key_lost", [])
+        assert any("their seeds were lost" in note for note in report.notes)
 
 
 def test_a_stream_that_may_have_been_put_back_with_the_store_is_no_evidence(history):

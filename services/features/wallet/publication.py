@@ -20,7 +20,6 @@ from ...followers.relay.cloudevents import Message
 from ...followers.relay.outbox import Relay, StreamSetupError, Tail, published_through
 from ...followers.relay.runner import BOOKMARK
 from ...runtime.jobs import Job
-from ...runtime.threads import Threads
 from ...store import EventStore
 from ...store.codec import decode_event
 from ...store.event_store import account_stream
@@ -73,8 +72,8 @@ class Publication(Job):
     name, vital = "the wallet's watch on the stream", False
 
     def __init__(self, wiring: "Wiring") -> None:
-        self._wiring, self._thread = wiring, Threads(1, "publication")
-        self._relay = Relay(wiring.store, wiring.stream, self._thread.run)
+        self._wiring = wiring
+        self._relay = Relay(wiring.store, wiring.stream, self.thread.run)
         self._published: OrderedDict[_Key, None] = OrderedDict()
         self._waiting: dict[_Key, tuple[TransferEvent, asyncio.Event]] = {}  # A lane waits for one at a time.
         self._wanted = asyncio.Event()
@@ -116,9 +115,9 @@ class Publication(Job):
             )
             if left := {key: self._waiting[key][0] for key in oldest if key in self._waiting}:
                 tail = await wiring.stream.peek()
-                self._release(await self._thread.run(lambda: self._look_up(left, tail)))
+                self._release(await self.thread.run(lambda: self._look_up(left, tail)))
         except StreamSetupError:
-            last_published = await self._thread.run(lambda: wiring.read_models.bookmark(BOOKMARK))
+            last_published = await self.thread.run(lambda: wiring.read_models.bookmark(BOOKMARK))
             if has_relay or last_published:
                 raise
             self._release(oldest)  # It has never had JetStream, so every restore is held for an operator.
@@ -128,7 +127,7 @@ class Publication(Job):
         self._relay.forget()
         if await self._relay.step():
             last_id = self._relay.last_id or ""
-            await self._thread.run(lambda: self._wiring.read_models.set_bookmark(BOOKMARK, last_id))
+            await self.thread.run(lambda: self._wiring.read_models.set_bookmark(BOOKMARK, last_id))
 
     def _look_up(self, events: dict[_Key, TransferEvent], tail: Tail) -> list[_Key]:
         store = self._wiring.store

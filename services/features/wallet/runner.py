@@ -21,7 +21,6 @@ from ...messages.wallet import (
     wallet_subject,
 )
 from ...runtime.jobs import Job
-from ...runtime.threads import Threads
 from ...server.ports import Handling
 from ...server.queue import QueuedRequest
 from ...store import ReadModelStore
@@ -46,7 +45,7 @@ class WalletRunner(Job):
 
     def __init__(self, handling: Handling, wiring: "Wiring", publication: Publication) -> None:
         self._commands, self._deliver, self._wiring = handling.commands, handling.deliver, wiring
-        self._sweeper, self._thread = Sweeper(wiring.read_models, wiring.clock.now), Threads(1, "sweeper")
+        self._sweeper = Sweeper(wiring.read_models, wiring.clock.now)
         self.is_published = publication.wait_for
         self.lanes = Lanes(self)
         self.queries = Balances(handling.queries, self, self.lanes)
@@ -113,7 +112,7 @@ class WalletRunner(Job):
 
     async def _sweep(self) -> bool:
         """False if nothing went well: a wallet that is down gets one page of calls for each pause."""
-        players, membership = await self._thread.run(self._sweeper.next_players), self._wiring.membership
+        players, membership = await self.thread.run(self._sweeper.next_players), self._wiring.membership
         ours = (player for player in players if membership.owner("commands", player) == membership.id)
         tasks = [task for player in ours if (task := self.lanes.recover(player))]
         if not tasks:
