@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Final
 
@@ -59,7 +60,7 @@ class Membership(Job):
         self._strained_until = -1
         self._echoed_at = 0
         self._heard_at: dict[str, int] = {}
-        self._owners: dict[tuple[str, str], str] = {}
+        self.owner = lru_cache(_MAX_REMEMBERED)(self._choose_owner)
         self._shared: frozenset[str] = frozenset()
 
     @property
@@ -77,22 +78,16 @@ class Membership(Job):
 
     async def step(self) -> None:
         await rest(BEAT_SECONDS / TICK_SECONDS)
-        self.beat()
-        silence = self._beats - self._echoed_at
-        if silence % _BEATS_TO_DEAF == 0 and self._connection.is_connected:
-            log.error(
-                "this worker cannot hear itself: reconnecting",
-                needs=self._connection.access.subject(f"{INTERNAL}>"),
-            )
-            await self._connection.force_reconnect()
-
-    def beat(self) -> None:
         self._beats, self.beaten_at = self._beats + 1, time.monotonic()
         for peer, heard_at in list(self._heard_at.items()):
             if self._beats - heard_at > _BEATS_TO_LIVE:
                 self.forget(peer)
         self._readiness.report("NATS", None if self.connected else "NATS is unavailable")
         self.announce()
+        if (self._beats - self._echoed_at) % _BEATS_TO_DEAF == 0 and self._connection.is_connected:
+            needs = self._connection.access.subject(f"{INTERNAL}>")
+            log.error("this worker cannot hear itself: reconnecting", needs=needs)
+            await self._connection.force_reconnect()
 
     def announce(self, *, leaving: bool = False) -> None:
         readiness = self._readiness
@@ -105,9 +100,6 @@ class Membership(Job):
         regrouped, self.group, self.about = group != self.group, group, about
         if regrouped:
             self._changed()
-
-    def leave(self) -> None:
-        self.announce(leaving=True)
 
     def _hear(self, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
         hello = msgspec.json.decode(body, type=Hello)
@@ -133,7 +125,7 @@ class Membership(Job):
             self._changed()
 
     def _changed(self) -> None:
-        self._owners.clear()
+        self.owner.cache_clear()
         others = (peer for peer in self.peers.values() if peer.id != self.id and peer.group == self.group)
         self._shared = frozenset(role for peer in others for role in peer.roles)
 
@@ -152,18 +144,10 @@ class Membership(Job):
     def is_alive(self, peer: str) -> bool:
         return peer in self.peers
 
-    def owner(self, role: str, key: str = "") -> str:
+    def _choose_owner(self, role: str, key: str = "") -> str:
         """When a worker comes or goes, only its own share of the keys moves."""
-        owner = self._owners.get((role, key))
-        if owner is None:
-            if len(self._owners) >= _MAX_REMEMBERED:
-                self._owners.clear()
-            able = (peer for peer in self.peers if self.serves(peer, role))
-            owner = max(
-                able, key=lambda peer: blake2b(f"{peer} {role} {key}".encode()).digest(), default=self.id
-            )
-            self._owners[role, key] = owner
-        return owner
+        able = (peer for peer in self.peers if self.serves(peer, role))
+        return max(able, key=lambda peer: blake2b(f"{peer} {role} {key}".encode()).digest(), default=self.id)
 
     def offers(self, role: str) -> bool:
         """Whether this worker can serve it just now."""

@@ -29,31 +29,26 @@ class StoreMode(Struct, frozen=True):
 
     def require(self, asked: "StoreMode", where: str) -> None:
         """Raise SetupError, with each cause, unless a worker's settings are this store's."""
-        causes = []
-        if asked.namespace != self.namespace:
-            causes.append(
-                f"it belongs to the namespace {self.namespace}, so give --namespace {self.namespace}"
-                if self.namespace
-                else "it has no namespace, so leave out --namespace"
-            )
-        if asked.test != self.test:
-            causes.append(
-                "it is a test store, so give --test-controls"
-                if self.test
-                else "it is not a test store, so leave out --test-controls"
-            )
-        if asked.wallet != self.wallet:
-            causes.append(
-                "its cash is in an outside wallet, so give --wallet"
-                if self.wallet
-                else "it keeps its own bankrolls, so leave out --wallet"
-            )
-        if causes:
+        ours, theirs = self._needs(), asked._needs()
+        if causes := [need for need, given in zip(ours, theirs, strict=True) if need != given]:
             raise SetupError(
                 f"the store in {where} was made with other settings, and keeps them for good: "
                 f"{'; '.join(causes)}. Or name another store with --data or --db",
                 status=2,
             )
+
+    def _needs(self) -> tuple[str, str, str]:
+        return (
+            f"it belongs to the namespace {self.namespace}, so give --namespace {self.namespace}"
+            if self.namespace
+            else "it has no namespace, so leave out --namespace",
+            "it is a test store, so give --test-controls"
+            if self.test
+            else "it is not a test store, so leave out --test-controls",
+            "its cash is in an outside wallet, so give --wallet"
+            if self.wallet
+            else "it keeps its own bankrolls, so leave out --wallet",
+        )
 
 
 class StoreEvent(Struct, frozen=True, tag=True, tag_field="type"):
@@ -138,7 +133,14 @@ class Identity(Struct, frozen=True):
     def _evolve(self, event: StoreEvent) -> "Identity":
         match event:
             case EpochStarted():
-                return self._in_epoch(Epoch.parse(event.epoch), event.recovery)
+                epoch, recovery = Epoch.parse(event.epoch), event.recovery
+                is_unseen = recovery and (recovery.gap or recovery.inherited)
+                return replace(
+                    self,
+                    epochs=(*self.epochs, epoch),
+                    recoveries=self.recoveries | ({epoch: recovery} if recovery else {}),
+                    in_doubt=frozenset(map(str, self.epochs)) if is_unseen else self.in_doubt,
+                )
             case KeyActivated():
                 return replace(self, keys=(*self._keys_but(event.key), event.key))
             case KeyRetired():
@@ -148,15 +150,6 @@ class Identity(Struct, frozen=True):
             case CurrencyFixed():
                 return replace(self, currency=event.currency)
         return self
-
-    def _in_epoch(self, epoch: Epoch, recovery: Recovery | None) -> "Identity":
-        is_unseen = recovery and (recovery.gap or recovery.inherited)
-        return replace(
-            self,
-            epochs=(*self.epochs, epoch),
-            recoveries=self.recoveries | ({epoch: recovery} if recovery else {}),
-            in_doubt=frozenset(map(str, self.epochs)) if is_unseen else self.in_doubt,
-        )
 
     def _keys_but(self, gone: str) -> tuple[str, ...]:
         return tuple(key for key in self.keys if key != gone)

@@ -48,17 +48,15 @@ def write_keys(path: Path, keys: Iterable[bytes], *, replace: bool) -> None:
 class Keyring:
     """The keys in CRAPS_SEED_KEY, or else in the data folder's key file."""
 
-    def __init__(self, data: Path, setting: str | None) -> None:
-        self.path = None if setting is not None else data / KEY_FILE
+    def __init__(self, data: Path, setting: str | None, name: str = KEY_FILE) -> None:
+        self.path = None if setting is not None else data / name
         self.source = str(self.path or "CRAPS_SEED_KEY")
         self._setting = setting
 
     @classmethod
     def at(cls, path: Path) -> "Keyring":
         """A key file under any name."""
-        keyring = cls(path.parent, None)
-        keyring.path, keyring.source = path, str(path)
-        return keyring
+        return cls(path.parent, None, path.name)
 
     def read(self) -> dict[str, bytes]:
         if self.path is None:

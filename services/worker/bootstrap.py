@@ -6,7 +6,7 @@ Run as a module, this is the child that takes the following roles, to give them 
 import gc
 import os
 import sys
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Final
@@ -21,9 +21,9 @@ from ..people.money import parse_currency
 from ..people.rulebook_files import load_rulebooks
 from ..runtime import logs
 from ..runtime.clock import now
-from ..runtime.errors import Finding, SetupError
+from ..runtime.errors import SetupError
 from ..runtime.files import prepare_folder
-from ..runtime.settings import Role, Settings
+from ..runtime.settings import Settings
 from ..runtime.subprocesses import Child, start_nats_server
 from ..store import StoreError, open_store
 from ..store.holds import refuse_if_held
@@ -39,10 +39,6 @@ from .worker import FINISH_SECONDS
 _HANDED_DOWN: Final = "CRAPS_CHILD_SETTINGS"  # Not on the command line, where other users could read them.
 
 log = structlog.get_logger()
-
-
-def _following_roles(settings: Settings) -> tuple[Role, ...]:
-    return tuple(role for role in settings.roles if role != "commands")
 
 
 def _run(main: Coroutine[Any, Any, None]) -> None:
@@ -83,15 +79,15 @@ def serve(settings: Settings) -> None:
         async def main() -> None:
             wiring = Wiring(settings, store, read_models, own=own)
             await wiring.connect()
-            _heed(check_at_start(settings, store, wiring.connection))
+            check_at_start(settings, store, wiring.connection)
             roles = settings.roles
             jobs = [*wiring.base()]
             jobs += wiring.commands(rulebooks, keyring) if takes_commands else wiring.followers(roles)
             if server:
                 jobs += Supervisor(wiring, server), NatsWatchdog(wiring, server)
-            if takes_commands and _following_roles(settings):
+            if takes_commands and (others := [role for role in roles if role != "commands"]):
                 member = f"{wiring.membership.id}child"
-                child = _start_follower(settings, member)
+                child = _start_follower(settings, others, member)
                 stack.callback(child.stop, FINISH_SECONDS + 1)
                 jobs.append(Supervisor(wiring, child, member))
             await advertise(wiring.connection, wiring.membership.id, roles, wiring.counts)
@@ -107,22 +103,12 @@ def serve(settings: Settings) -> None:
     log.info("stopped")
 
 
-def _heed(findings: list[Finding]) -> None:
-    for finding in findings:
-        if finding.level == "warning":
-            log.warning(finding.text, subject=finding.subject, cure=finding.cure)
-    if errors := [f"{finding.text}: {finding.cure}" for finding in findings if finding.level == "error"]:
-        raise SetupError(". ".join(errors))
-
-
-def _start_follower(settings: Settings, member: str) -> Child:
+def _start_follower(settings: Settings, roles: Sequence[str], member: str) -> Child:
     handed = msgspec.json.encode(replace(settings, seed_key=None)).decode()
     env = {name: value for name, value in os.environ.items() if name != "CRAPS_SEED_KEY"}
     env.setdefault("MALLOC_ARENA_MAX", "1")  # glibc would keep each thread's largest batch for ever.
     command = [sys.executable, "-P", "-m", __name__, member]
-    return Child(
-        "the process for " + ", ".join(_following_roles(settings)), command, env | {_HANDED_DOWN: handed}
-    )
+    return Child("the process for " + ", ".join(roles), command, env | {_HANDED_DOWN: handed})
 
 
 def _follow(member: str) -> None:
@@ -138,7 +124,7 @@ def _follow(member: str) -> None:
         store, read_models = open_store(Path(settings.data), settings.db)
         wiring = Wiring(settings, store, read_models, member, own)
         await wiring.connect()
-        await wiring.worker.run([*wiring.base(), *wiring.followers(_following_roles(settings))])
+        await wiring.worker.run([*wiring.base(), *wiring.followers(settings.roles)])
 
     try:
         _run(main())

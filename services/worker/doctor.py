@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Final, Literal
 
+import structlog
 from msgspec.structs import replace
 from nats.errors import Error as NatsError
 
@@ -32,9 +33,14 @@ _SKEW_SECONDS: Final = 2
 _LEAST_PAYLOAD_BYTES: Final = 8192  # Half of it is kept for headers.
 
 
-def check_at_start(settings: Settings, store: EventStore, connection: Connection) -> list[Finding]:
-    """All but the stream and the claim, which the fence checks then and ever after."""
-    return [*_check_store(settings), *_check_clock(store), *_check_server(connection)]
+def check_at_start(settings: Settings, store: EventStore, connection: Connection) -> None:
+    """Raises SetupError. It leaves the stream and the claim to the fence, which checks them ever after."""
+    found = [*_check_store(settings), *_check_clock(store), *_check_server(connection)]
+    for one in found:
+        if one.level == "warning":
+            structlog.get_logger().warning(one.text, subject=one.subject, cure=one.cure)
+    if errors := [f"{one.text}: {one.cure}" for one in found if one.level == "error"]:
+        raise SetupError(". ".join(errors))
 
 
 async def examine(settings: Settings) -> list[Finding]:
@@ -142,11 +148,10 @@ async def _check_stream(connection: Connection, settings: Settings, found: list[
         is_fatal = isinstance(error, StreamSetupError) and "relay" in settings.roles
         found.append(_finding("error" if is_fatal else "warning", "stream", error))
         return None
+    text = f"there is no {stream.name} yet, and `craps serve` makes it"
     if info:
         text = f"{stream.name} holds {info.state.messages:,} events, in {info.config.num_replicas} replica(s)"
-        found.append(Finding("ok", "stream", text))
-    else:
-        found.append(Finding("ok", "stream", f"there is no {stream.name} yet, and `craps serve` makes it"))
+    found.append(Finding("ok", "stream", text))
     is_alone = not (connection.is_clustered or connection.access.jetstream_domain)
     if is_alone and (replicas := settings.stream.replicas or 1) > 1:
         text = f"one server cannot keep {replicas} replicas"

@@ -18,6 +18,11 @@ from ..store.archive.destinations import ArchiveError
 
 DRAIN_SECONDS: Final = 5
 FINISH_SECONDS: Final = 2
+_RETRY_SECONDS: Final = 0.25
+_GRACE_SECONDS: Final = 1  # Shorter failures are normal, as when two relays overlap at a take-over.
+_COMPLAIN_SECONDS: Final = 30
+
+log = structlog.get_logger()
 
 
 class Worker:
@@ -27,11 +32,7 @@ class Worker:
         self._connections, self._membership, self._readiness = connections, membership, readiness
         self._jobs: list[Job] = []
         self._tasks: list[asyncio.Task[object]] = []
-        self._stop = asyncio.Event()
         readiness.report("worker", STARTING)
-
-    def stop(self) -> None:
-        self._stop.set()
 
     async def start(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
@@ -44,10 +45,11 @@ class Worker:
         self._membership.announce()
 
     async def run(self, jobs: Iterable[Job], started: Callable[[], None] = lambda: None) -> None:
-        """Until SIGINT, SIGTERM or `stop`, which also end a start that is waiting for something."""
+        """Until SIGINT or SIGTERM, which also end a start that is waiting for something."""
+        stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self.stop)
-        starting, stopped = asyncio.create_task(self.start(jobs)), asyncio.create_task(self._stop.wait())
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        starting, stopped = asyncio.create_task(self.start(jobs)), asyncio.create_task(stop.wait())
         self._tasks += starting, stopped
         try:
             await asyncio.wait([starting, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -70,19 +72,12 @@ class Worker:
             async with asyncio.timeout(FINISH_SECONDS):
                 await asyncio.gather(*(job.finish() for job in self._jobs), return_exceptions=True)
         self._readiness.report("worker", "draining", stops=EVERYTHING)
-        self._membership.leave()
+        self._membership.announce(leaving=True)
         for connection in self._connections:
             with suppress(TimeoutError, NatsError, OSError):
                 async with asyncio.timeout(1):
                     await connection.flush()
                     await connection.close()
-
-
-_RETRY_SECONDS: Final = 0.25
-_GRACE_SECONDS: Final = 1  # Shorter failures are normal, as when two relays overlap at a take-over.
-_COMPLAIN_SECONDS: Final = 30
-
-log = structlog.get_logger()
 
 
 async def supervise(job: Job, readiness: Readiness) -> None:
@@ -99,11 +94,8 @@ async def supervise(job: Job, readiness: Readiness) -> None:
                 kind = type(error).__name__
                 log.error(f"{job.name} failed, and will be tried again", reason=complaint, error=kind)
             # Play does not need the archive, so a follower that waits for it leaves the worker ready.
-            if (
-                job.vital
-                and not isinstance(error, ArchiveError)
-                and time.monotonic() - worked_at > _GRACE_SECONDS
-            ):
+            is_vital = job.vital and not isinstance(error, ArchiveError)
+            if is_vital and time.monotonic() - worked_at > _GRACE_SECONDS:
                 readiness.report(job.name, f"{job.name} failed: {error}")
             await asyncio.sleep(_RETRY_SECONDS)
         else:

@@ -13,7 +13,7 @@ from ...store.event_store import Entry, decode_entry
 from ...store.hash_chain import link_of
 from ...store.identity import Identity
 from .cloudevents import Message, cloud_event
-from .published import Extent, Place, Published, PublishedLog, bisect, messages_in, place_of
+from .published import Extent, Published, PublishedLog, bisect, messages_in, place_of
 
 BATCH_EVENTS: Final = 1000
 BATCH_BYTES: Final = 4 * 2**20
@@ -72,22 +72,16 @@ def published_through(store: EventStore, tail: Tail) -> int:
     if restores := [ours.base for ours in identity.epochs if ours.began_ms > epoch.began_ms]:
         # The store was restored since. What it has from before that is published; the rest is lost history.
         through = min(position if epoch in identity.epochs else epoch.base, *restores)
-        if through < position and _is_unseen(identity, (epoch.began_ms, position)):
-            raise MismatchError(ahead)
+        if through < position and (recovery := identity.recoveries.get(identity.epoch)):
+            seen, end = place_of(recovery.stream_end) if recovery.stream_end else (identity.epochs[0], 0)
+            # Nobody has accepted the loss of an event past all that the last recovery saw.
+            if not recovery.inherited and (epoch.began_ms, position) > (seen.began_ms, end):
+                raise MismatchError(ahead)
         return through
     found = store.entries(position - 1, 1, position) if epoch == identity.epoch else []
     if not found or tail.link not in (None, link_of(found[0][4])):
         raise MismatchError(ahead, is_behind=epoch == identity.epoch and position > store.head())
     return position
-
-
-def _is_unseen(identity: Identity, place: Place) -> bool:
-    """Whether this lost event is past all that the last recovery saw, so nobody has accepted its loss."""
-    recovery = identity.recoveries.get(identity.epoch)
-    if recovery is None or recovery.inherited:
-        return False
-    epoch, position = place_of(recovery.stream_end) if recovery.stream_end else (identity.epochs[0], 0)
-    return place > (epoch.began_ms, position)
 
 
 async def shared_through(store: EventStore, stream: PublishedLog, extent: Extent, off_loop: OffLoop) -> int:
