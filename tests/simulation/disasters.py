@@ -145,7 +145,7 @@ def _retire_a_key(world):
             worker.keys.pop(old, None)
 
 
-def backup_restored(world):
+def backup_restored(world, *, stream_lost=0.25, unannounced=0.7):
     """Sometimes the files are only copied back, and the workers have to notice that the stream is ahead."""
     with world.alone():
         backup, _ = world.disks.back_up()
@@ -157,7 +157,7 @@ def backup_restored(world):
         for tool in world.tools:
             tool.crash()
         world.sleep(0.001)
-        if world.random.random() < 0.25:
+        if world.random.random() < stream_lost:
             world.note("stream lost with the store")
             world.counts["stream deleted"] += 1
             world.stream.delete()
@@ -165,7 +165,7 @@ def backup_restored(world):
         noticeable, operator = _stream_is_past(world, backup), Operator(world)
         world.disks.restore(backup)
         world.ledger.start_over()
-        if noticeable and world.random.random() < 0.7:
+        if noticeable and world.random.random() < unannounced:
             world.note("backup restored with no word to the workers")
             world.stream.reliable = True
         else:
@@ -173,6 +173,22 @@ def backup_restored(world):
         _start_workers(world)
         operator.see_it_through()
         world.stream.reliable = False
+
+
+def backup_copied_back_in_play(world):
+    _wait_for_a_round(world)
+    backup_restored(world, stream_lost=0, unannounced=1)
+
+
+def stream_lost_with_a_round_open(world):
+    _wait_for_a_round(world)
+    backup_restored(world, stream_lost=1)
+
+
+def _wait_for_a_round(world):
+    states, give_up = world.ledger.states, world.now + 5
+    while world.now < give_up and not any(getattr(state, "layouts", None) for state in states.values()):
+        world.sleep(0.05)
 
 
 def standby_took_over(world):

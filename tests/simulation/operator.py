@@ -71,9 +71,13 @@ class Operator:
         while world.wallet and (doubts := find_losses(world.disks.store, world.disks.read_models).in_doubt):
             one, body = doubts[0], {"id": f"doubt-{world.counts['doubt settled']}", "reason": "settled"}
             if one.round:
+                self._send(f"player.{one.player}.{one.table}.take_down", {"id": body["id"], "all": True})
                 subject, body = f"operator.{one.table}.void", body | {"round": one.round, "refund": False}
             else:
                 subject, body = f"cashier.{one.player}.write_off", body | {"ref": one.refs[0]}
-            world.bus.request(command_request(f"craps.v1.{subject}", msgspec.json.encode(body)), 1)
+            self._send(subject, body)
             world.counts["doubt settled"] += 1
             world.sleep(0.1)
+
+    def _send(self, subject, body):
+        self._world.bus.request(command_request(f"craps.v1.{subject}", msgspec.json.encode(body)), 1)

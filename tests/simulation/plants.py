@@ -30,7 +30,14 @@ from craps.services.store import EventStore, ReadModelStore, StoreError, schema
 from craps.services.worker import fence
 from craps.services.worker.clock import StoreClock
 from tests.simulation.archive import history_pruned
-from tests.simulation.disasters import backup_restored, clock_stepped, every_worker_down, stray_worker
+from tests.simulation.disasters import (
+    backup_copied_back_in_play,
+    backup_restored,
+    clock_stepped,
+    every_worker_down,
+    stray_worker,
+    stream_lost_with_a_round_open,
+)
 from tests.simulation.network import Stream
 
 
@@ -151,7 +158,7 @@ def roll_on_after_a_restore():
     return patch.object(Seeds, "is_spent", lambda seeds, origin: origin.key in seeds.retired)
 
 
-@plant("secret seeds", "stream", "recovery", needs=backup_restored)
+@plant("secret seeds", "stream", "recovery", needs=backup_copied_back_in_play)
 def serve_behind_the_stream():
     return patch.object(fence, "published_through", lambda store, tail: 0)
 
@@ -196,7 +203,7 @@ def recover_half_a_command():
     )
 
 
-@plant("paid once", needs=backup_restored, wallet=True)
+@plant("paid once", needs=stream_lost_with_a_round_open, wallet=True)
 def play_on_with_bets_in_doubt():
     return patch.object(WalletHouse, "_is_in_doubt", lambda *_: False)
 

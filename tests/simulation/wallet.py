@@ -119,7 +119,8 @@ class SimulatedWallet:
         debits = due.debits if type(due) is ev.CreditDue else [due.ref]
         unseen = [ref for ref in debits if self._ever[ref].epoch in self._world.unseen_epochs]
         is_closing = self._world.ledger.states[f"t:{due.table}"].closed
-        require(not unseen or is_closing, "paid once", f"{due} may pay {unseen} a second time")
+        is_voided = due.cause and due.cause.subject.endswith(".void")
+        require(not unseen or is_closing or is_voided, "paid once", f"{due} may pay {unseen} a second time")
 
     def pending(self):
         accounts = (state for name, state in self._world.ledger.states.items() if name[0] == "a")
