@@ -9,7 +9,6 @@ from ...domain.clock import Time, later
 from ..bus.membership import Membership
 from ..runtime.jobs import Job
 from ..runtime.settings import Settings
-from ..runtime.threads import Threads
 from ..store import EventStore
 from ..store.archive.segments import ROWS
 from .archiver import Archiver
@@ -26,11 +25,10 @@ class _Periodic(Job):
 
     def __init__(self, name: str, role: str, peers: Membership, work: Callable[[], Any]) -> None:
         self.name, self.role, self._peers, self._work = name, role, peers, work
-        self._thread = Threads(1, role)
 
     async def step(self) -> None:
         await asyncio.sleep(_SEGMENT_SECONDS)  # Before the work, so after a failure too.
-        while self._peers.leads(self.role) and await self._thread.run(self._work):
+        while self._peers.leads(self.role) and await self.thread.run(self._work):
             pass
 
 
@@ -41,7 +39,7 @@ class ArchiveRunner(_Periodic):
 
     async def finish(self) -> None:
         if self._peers.leads(self.role):
-            await self._thread.run(self._archiver.catch_up)
+            await self.thread.run(self._archiver.catch_up)
 
 
 def check_archive(store: EventStore, settings: Settings) -> None:

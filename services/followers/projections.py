@@ -12,7 +12,6 @@ from ..bus.connection import Connection, frame, is_inbox
 from ..bus.membership import NUDGE, READ_MODELS, Membership
 from ..runtime.jobs import Job, rest, until_tick
 from ..runtime.readiness import Readiness
-from ..runtime.threads import Threads
 from ..store import EventStore, ReadModelStore, StoreError
 
 MAX_NUDGES: Final = 2000
@@ -39,7 +38,6 @@ class ProjectionRunner(Job):
         # Each set of read models in use has a leader, so two releases can run side by side.
         self.role: str = f"projections:{read_models.signature}"
         self._projector = Projector(store, read_models, read_models.models)
-        self._thread = Threads(1, "projections")
         self._wakeup, self._nudged = Wakeup(), Wakeup()
         self._waiting: list[tuple[bytes, bytes]] = []  # A reply subject, and the models that it waits for.
         self._nudges: Subscription | None = None
@@ -89,7 +87,7 @@ class ProjectionRunner(Job):
     async def _run(self, projector: Projector, waiting: list[tuple[bytes, bytes]]) -> int:
         outcome = b""
         try:
-            applied = await self._thread.run(lambda: self._project(projector))
+            applied = await self.thread.run(lambda: self._project(projector))
             outcome = b"done"
         except ProjectionError:
             await asyncio.sleep(_OWN_RETRY_SECONDS if self._read_models.is_own else 0)
@@ -117,7 +115,7 @@ class ProjectionRunner(Job):
             raise ProjectionError(faults) from error
 
     async def finish(self) -> None:
-        await self._thread.run(self._projector.catch_up)
+        await self.thread.run(self._projector.catch_up)
 
 
 class ReadModelWatch(Job):
@@ -133,10 +131,9 @@ class ReadModelWatch(Job):
         self.role: str = f"{READ_MODELS}:{read_models.models[0].name}" if read_models.is_own else READ_MODELS
         self._is_stuck = False
         self._store, self._read_models, self._readiness = store, read_models, readiness
-        self._thread = Threads(1, "read models")
 
     async def start(self) -> None:
-        status = await self._thread.run(lambda: self._read_models.status(self._store))
+        status = await self.thread.run(lambda: self._read_models.status(self._store))
         self.able, self._is_stuck = not status.building, bool(status.faults)
         self._readiness.report(self.role, status.trouble if self._projects else None)
 

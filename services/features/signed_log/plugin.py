@@ -21,7 +21,6 @@ from ...runtime.errors import Finding
 from ...runtime.jobs import Job
 from ...runtime.readiness import Readiness
 from ...runtime.settings import Role, Settings
-from ...runtime.threads import Threads
 from ...store import EventStore
 from ...store.keyring import KEY_FILE as SEED_KEY_FILE
 from ...worker.gauges import Gauges
@@ -54,7 +53,6 @@ class CheckpointRunner(Job):
         self._connection, self._readiness, self._replicas = connection, readiness, settings.stream.replicas
         self._subject, self._stream = settings.nats.subject(SUBJECT), settings.nats.stream(STREAM)
         self._jetstream = connection.jsm(prefix=settings.nats.jetstream_api, timeout=1.5)
-        self._thread = Threads(1, "signer")
         self._commits = Wakeup()
         self._on_nats: str | None = None
         self._began: float | None = None
@@ -89,7 +87,7 @@ class CheckpointRunner(Job):
         if not self._may_sign:
             return
         heard = self._on_nats
-        note: Note | None = await self._thread.run(lambda: self._signer.step(heard))
+        note: Note | None = await self.thread.run(lambda: self._signer.step(heard))
         if note and str(note) != heard and self._connection.is_connected:
             with suppress(NatsError):
                 await self._connection.publish(self._subject, str(note).encode())
