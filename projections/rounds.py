@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Annotated, Any, Final, get_args
+from typing import Annotated, Any, Final
 
 from msgspec import Struct
 
@@ -16,7 +16,7 @@ from .requests import AskPage, number_in, page
 from .vault import fold_status
 
 _CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.
-_OF_ROUNDS: Final[list[Any]] = [kind for kind in get_args(ev.AnyTableEvent) if hasattr(kind, "round")]
+_OF_ROUNDS: Final = [kind for kind in ev.TABLE_EVENTS if hasattr(kind, "round")]
 
 
 class RoundRow(Row):

@@ -3,13 +3,7 @@
 from typing import Annotated, Literal
 
 from ..clock import Time
-from ..meanings import (
-    PlayerName,
-    Round,
-    TableName,
-    Why,
-    means,
-)
+from ..meanings import PlayerName, Round, TableName, Why, means
 from .base import Event
 
 LimitKind = Literal["deposit", "loss"]

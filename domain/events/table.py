@@ -4,32 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
+from .. import meanings
 from ..bets.bet import NEW_HAND, Bet, Hand, Outcome
 from ..clock import Time
 from ..dice import Dice, SeedOrigin, throw
-from ..meanings import (
-    BetId,
-    ChangedLimits,
-    Deadline,
-    HopDice,
-    Kind,
-    LiabilityChange,
-    MaxBet,
-    MinBet,
-    Number,
-    PlayerName,
-    Point,
-    Round,
-    RulebookName,
-    SeatNumber,
-    Shooter,
-    TableLabels,
-    TableName,
-    Vault,
-    Why,
-    Working,
-    means,
-)
+from ..meanings import means
 from ..rulebooks.rules import Rules
 from .base import Event
 
@@ -40,39 +19,39 @@ EndReason = Literal["decided", "cleared", "expired", "voided", "reseeded"]
 class Seat(Struct, frozen=True, omit_defaults=True, gc=False):
     """A taken seat. `away`: the player has left, and their bets hold it."""
 
-    seat: SeatNumber
-    player: PlayerName
+    seat: meanings.SeatNumber
+    player: meanings.PlayerName
     away: Annotated[bool, means("The player has left, and their bets hold the seat.")] = False
 
 
 class TableEvent(Event, frozen=True):
-    table: TableName
+    table: meanings.TableName
 
 
 class RoundEvent(TableEvent, frozen=True):
-    round: Round
+    round: meanings.Round
 
 
 class BetEvent(RoundEvent, frozen=True):
-    player: PlayerName
-    kind: Kind
-    number: Number
-    dice: HopDice
-    bet_id: BetId
+    player: meanings.PlayerName
+    kind: meanings.Kind
+    number: meanings.Number
+    dice: meanings.HopDice
+    bet_id: meanings.BetId
 
 
 class TableOpened(TableEvent, frozen=True):
     """A table opened, with all the rules that it keeps for life."""
 
-    rulebook: RulebookName
+    rulebook: meanings.RulebookName
     rules: Annotated[Rules, means("All of the table's rules.")]
-    min_bet: MinBet
-    max_bet: MaxBet
+    min_bet: meanings.MinBet
+    max_bet: meanings.MaxBet
     dice_source: Annotated[
         DiceSource,
         means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
     ]
-    labels: TableLabels
+    labels: meanings.TableLabels
 
 
 class VaultFunded(TableEvent, frozen=True):
@@ -92,15 +71,15 @@ class VaultSkimmed(TableEvent, frozen=True):
 class LimitsSet(TableEvent, frozen=True):
     """New limits, for bets from now on."""
 
-    min_bet: MinBet
-    max_bet: MaxBet
+    min_bet: meanings.MinBet
+    max_bet: meanings.MaxBet
 
 
 class LabelsSet(TableEvent, frozen=True):
     """The labels were replaced. With the vault's balance, this is the record of a sale."""
 
-    labels: TableLabels
-    vault: Vault
+    labels: meanings.TableLabels
+    vault: meanings.Vault
 
 
 class DiceForced(TableEvent, frozen=True):
@@ -145,16 +124,16 @@ class ClockRestarted(TableEvent, frozen=True):
 class PlayerJoined(TableEvent, frozen=True):
     """A player sat down, came back, or changed seats."""
 
-    player: PlayerName
-    seat: SeatNumber
+    player: meanings.PlayerName
+    seat: meanings.SeatNumber
     round: Annotated[int | None, means("The open round, if there is one.")] = None
 
 
 class PlayerLeft(TableEvent, frozen=True):
     """A player left. With `holds_seat`, the seat is free once their last bet is settled."""
 
-    player: PlayerName
-    seat: SeatNumber
+    player: meanings.PlayerName
+    seat: meanings.SeatNumber
     holds_seat: Annotated[bool, means("They still have bets on the layout.")]
     round: Annotated[int | None, means("The open round, if there is one.")] = None
 
@@ -176,12 +155,12 @@ class RoundStarted(RoundEvent, frozen=True):
         int | None, means("The round that it carries on from; null if it starts on an idle layout.")
     ]
     carried: Annotated[tuple[Bet, ...], means("The bets that it inherits.")]
-    point: Point
-    shooter: Shooter
-    min_bet: MinBet
-    max_bet: MaxBet
+    point: meanings.Point
+    shooter: meanings.Shooter
+    min_bet: meanings.MinBet
+    max_bet: meanings.MaxBet
     commitment: Annotated[str | None, means("SHA-256 of the round's secret seed. Null with dealer's dice.")]
-    deadline: Deadline
+    deadline: meanings.Deadline
     seed_origin: Annotated[
         SeedOrigin | None,
         means("What the seed is derived from, besides the key and the secret. Null with dealer's dice."),
@@ -199,14 +178,14 @@ class BetPlaced(BetEvent, frozen=True):
 
     amount: Annotated[int, means("What was added to the stake.")]
     fee: Annotated[int, means("The commission paid on top.")]
-    liability_change: LiabilityChange
-    limits: ChangedLimits = None
+    liability_change: meanings.LiabilityChange
+    limits: meanings.ChangedLimits = None
 
 
 class WorkingSet(BetEvent, frozen=True):
     """A bet was called on, off, or back to the rulebook's default."""
 
-    working: Working
+    working: meanings.Working
 
 
 class BetsClosed(RoundEvent, frozen=True):
@@ -225,12 +204,12 @@ class DiceRolled(RoundEvent, frozen=True):
     total: Annotated[int, means("Their sum.")]
     point_before: Annotated[int | None, means("The puck before the roll; null is off.")]
     point_after: Annotated[int | None, means("The puck after it. Null ends the round.")]
-    shooter: Shooter
+    shooter: meanings.Shooter
     client_seed: Annotated[
         str | None, means("What the shooter sent. Empty when the house rolled, and null with dealer's dice.")
     ]
     vault: Annotated[int, means("The vault's balance before anything was paid.")]
-    deadline: Deadline
+    deadline: meanings.Deadline
     forced: Annotated[bool, means("A test chose these dice, so they do not follow from the seed.")] = False
     ticketed: Annotated[
         bool, means("The first roll of a tap with a ticket. Its dice take 0 for the round's number.")
@@ -263,10 +242,10 @@ class BetSettled(BetEvent, frozen=True):
         ),
     ]
     net: Annotated[int, means("The player's gain, commission included. The house's result is the opposite.")]
-    liability_change: LiabilityChange
+    liability_change: meanings.LiabilityChange
     point: Annotated[int | None, means("The table's point, for a line bet or odds that rode on it.")] = None
     put: Annotated[int, means("The part of the stake that was placed with its number already set.")] = 0
-    limits: ChangedLimits = None
+    limits: meanings.ChangedLimits = None
     undone: Annotated[bool, means("It was taken down as new money, which no roll had seen.")] = False
 
 
@@ -287,7 +266,7 @@ class VaultBusted(RoundEvent, frozen=True):
 class ClockExtended(RoundEvent, frozen=True):
     """The service was too busy for this player, or unavailable, so their clock starts again in full."""
 
-    player: PlayerName
+    player: meanings.PlayerName
     deadline: Annotated[Time, means("The new deadline.")]
 
 
@@ -317,38 +296,6 @@ class RoundEnded(RoundEvent, frozen=True):
 class PayoutAdjusted(RoundEvent, frozen=True):
     """An operator's correction: from the vault to a bankroll, or back if `amount` is negative."""
 
-    player: PlayerName
+    player: meanings.PlayerName
     amount: Annotated[int, means("What the player gained, or lost if negative.")]
-    reason: Why
-
-
-AnyTableEvent = (
-    TableOpened
-    | VaultFunded
-    | VaultSkimmed
-    | LimitsSet
-    | LabelsSet
-    | DiceForced
-    | TablePaused
-    | DrainStarted
-    | TableResumed
-    | TableReopened
-    | TableClosed
-    | ClockRestarted
-    | PlayerJoined
-    | PlayerLeft
-    | DicePassed
-    | RoundStarted
-    | BetPlaced
-    | WorkingSet
-    | BetsClosed
-    | BetsOpened
-    | DiceRolled
-    | BetSettled
-    | BetMoved
-    | VaultBusted
-    | ClockExtended
-    | RoundExpired
-    | RoundEnded
-    | PayoutAdjusted
-)
+    reason: meanings.Why

@@ -30,7 +30,7 @@ from .intents import roll_in, valid
 _STAND_IN: Final = bytes(32)
 _NO_ORIGIN: Final = SeedOrigin("", "", "")
 _LONG_AGO: Final = "0001"
-_ACCOUNT_EVENTS: Final = frozenset(kind for kind in ev.EVENT_TYPES if issubclass(kind, AccountEvent))
+_ACCOUNT_EVENTS: Final = frozenset(ev.ACCOUNT_EVENTS)
 _THROWS: Final = frozenset(ALL_THROWS)
 
 

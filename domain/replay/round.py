@@ -15,6 +15,7 @@ from .. import events as ev
 from ..account.state import Account
 from ..dice import SeedOrigin, commitment_to
 from ..events import TableEvent
+from ..postings import postings
 from ..rulebooks.rules import RULES_VERSION
 from ..subjects import parse_subject
 from ..table.decision import Decision
@@ -154,7 +155,7 @@ def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[Ta
         table.vault = rolled.vault - sum(e.amount + e.fee for e in step if type(e) is ev.BetPlaced)
         table.forced = (rolled.dice,) if rolled.forced else ()
     elif verb in (None, "leave", "unseat"):  # They refund what the vault covers, so assume it held that.
-        table.vault = sum(ev.bankroll_change(event) for event in step)
+        table.vault = sum(posting.bankroll for event in step for posting in postings(event))
     else:
         table.vault = _UNLIMITED
     if verb is None and type(last) is ev.RoundEnded and last.reason == "voided":

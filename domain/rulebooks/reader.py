@@ -8,9 +8,8 @@ from msgspec.structs import asdict, replace
 
 from ..bets.bet import ANY
 from ..bets.edges import player_edges
-from ..bets.side import MAX_COUNT
 from ..bets.terms import Commission
-from ..bets.ways import WAYS
+from ..bets.ways import MAX_COUNT, WAYS
 from ..commands import MAX_AMOUNT, MAX_BET, MAX_IDLE_SECONDS, MAX_ODDS_MULTIPLE, MAX_SEATS
 from . import text
 from .rules import BetRule, Rules, problems

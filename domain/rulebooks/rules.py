@@ -7,8 +7,8 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Struct
 
+from ..bets.base import Problem, Way
 from ..bets.terms import BetName, BetTerms
-from ..bets.way import Problem, Way
 from ..bets.ways import WAYS
 from ..meanings import DAILY_ADJUST_LIMIT, MIN_RAISE, MIN_VAULT, UNSEAT_SECONDS, means
 

@@ -7,7 +7,7 @@ of them. So the two can disagree, and `craps books` shows by how much.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, Final, get_args
+from typing import Any, Final
 
 from msgspec.structs import replace
 
@@ -19,10 +19,8 @@ from . import slots
 
 LIFETIME: Final = ""  # The slot of a holder's totals.
 ACCOUNT, TABLE = "a:", "t:"  # A holder is named as its stream is.
-_AT_TABLES: Final = frozenset(get_args(ev.AnyTableEvent))
-_STATING: Final[tuple[Any, ...]] = tuple(
-    kind for kind in get_args(ev.AnyAccountEvent) if "balance" in kind.__struct_fields__
-)
+_AT_TABLES: Final = frozenset(ev.TABLE_EVENTS)
+_STATING: Final = [kind for kind in ev.ACCOUNT_EVENTS if "balance" in kind.__struct_fields__]
 _UNSETTLED: Final[dict[type[ev.TransferEvent], int]] = {
     **dict.fromkeys((ev.CreditDue, ev.RollbackDue), 1),
     **dict.fromkeys((ev.TransferAccepted, ev.RollbackRefused, ev.TransferWrittenOff), -1),

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
-from typing import Any, Final, Protocol, get_args
+from typing import Any, Final, Protocol
 
 from ...domain import events as ev
 from ...domain.account import state as accounts
 from ...domain.account.state import Account
 from ...domain.dice import STALE_PERIODS, SeedOrigin, period_of
 from ...domain.events import AccountEvent, Event, TableEvent
-from ...domain.events.wallet import AnyWalletEvent
 from ...domain.postings import Movement, bankroll_changed
 from ...domain.replay import inference
 from ...domain.replay.inference import Finding, first_difference, unexplained
@@ -20,7 +19,7 @@ from ..store.event_store import account_stream, shared_rules, table_stream
 from ..store.identity import Identity
 from .copies import Found, Problem, ReceiptCheck, SnapshotCheck
 
-_OF_WALLETS: Final = frozenset(get_args(AnyWalletEvent))
+_OF_WALLETS: Final = frozenset(ev.WALLET_EVENTS)
 _OF_DICE: Final = frozenset({ev.DiceRolled, ev.DiceForced, ev.RoundEnded})
 # Money that comes into the house, or leaves it. The total is summed apart from the postings, on purpose.
 _CROSSINGS: Final[dict[type[Event], int]] = {

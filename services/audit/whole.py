@@ -10,11 +10,11 @@ from itertools import groupby
 from multiprocessing import get_context, parent_process
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Final, get_args
+from typing import Any, Final
 
 from msgspec import Struct
 
-from ...domain.events import AnyTableEvent
+from ...domain.events import TABLE_EVENTS
 from ...projections.model import ReadModel
 from ..people.money import Currency
 from ..store import DamageError, EventStore, ReadModelStore, StoreError, UnknownFormatError, identity, opened
@@ -28,7 +28,7 @@ from .round_record import UNREADABLE
 from .store_replay import StoreReplay
 
 _WORTH_A_PROCESS: Final = 50_000  # Positions.
-_OF_TABLES: Final = frozenset(get_args(AnyTableEvent))  # isinstance is slow on Structs.
+_OF_TABLES: Final = frozenset(TABLE_EVENTS)  # isinstance is slow on Structs.
 
 Progress = Callable[[int, int], None]  # Gets the position reached, and the head.
 _Row = tuple[str | None, Any, Entry]  # The stream of its event's table, that event, and the row itself.

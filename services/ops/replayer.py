@@ -24,7 +24,7 @@ from ..store.codec import TOPICS, decode_event
 from ..store.event_store import RECEIPT_TOPIC, Entry, account_stream, table_stream
 from ..store.hash_chain import follows, link_of
 
-_OF_TABLES: Final = frozenset(kind for kind in TOPICS if issubclass(kind, ev.TableEvent))
+_OF_TABLES: Final = frozenset(ev.TABLE_EVENTS)
 
 
 class GapError(Exception):

@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 from contextlib import suppress
-from typing import get_args
 
 import msgspec
 import pytest
@@ -124,12 +123,12 @@ def test_the_stored_events_rebuild_the_same_table_and_accounts(book, dice, cover
     for _ in range(250):
         player.step()
 
-    stored = msgspec.json.decode(msgspec.json.encode(game.events), type=list[ev.AnyTableEvent])
+    stored = msgspec.json.decode(msgspec.json.encode(game.events), type=list[ev.AnyEvent])
     table = Table.opened(stored[0])
     for event in stored[1:]:
         evolve(table, event)
     rebuilt = {name: Account(name) for name in game.accounts}
-    for event in msgspec.json.decode(msgspec.json.encode(game.account_events), type=list[ev.AnyAccountEvent]):
+    for event in msgspec.json.decode(msgspec.json.encode(game.account_events), type=list[ev.AnyEvent]):
         accounts.evolve(rebuilt[event.player], event)
 
     assert [event.version for event in stored] == list(range(1, len(stored) + 1))
@@ -221,4 +220,4 @@ def test_random_play_reaches_every_verb_and_every_table_event():
         seen |= {type(event) for event in game.events + game.account_events}
 
     assert verbs == set(VERBS) - {cmd.OpenTable, cmd.WriteOff}
-    assert seen == set(ev.EVENT_TYPES) - set(get_args(ev.AnyWalletEvent))
+    assert seen == set(ev.EVENT_TYPES) - set(ev.WALLET_EVENTS)

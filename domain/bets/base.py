@@ -1,4 +1,4 @@
-"""What the table asks of any bet. Each way of deciding one is a subclass, listed in `ways.py`."""
+"""What the table asks of any bet. Each way of deciding one is a subclass, in `ways.py`."""
 
 from collections.abc import Container, Iterable, Iterator
 from typing import ClassVar, Literal, Protocol
