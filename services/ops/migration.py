@@ -52,8 +52,7 @@ def _move(source: EventStore, target: EventStore, progress: Progress) -> None:
         fence(source.database, Hold("leaving", target.database.description))
         head = source.head()
         filler.write_all(pages(source, bulk, head), head, progress)
-        filler.set_pulse(read_pulse(source))
-        filler.set_secrets(read_secrets(source.database))
+        filler.set_state(read_pulse(source), read_secrets(source.database))
 
 
 def _has_arrived(source: EventStore, target: EventStore) -> bool:

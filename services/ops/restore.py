@@ -74,8 +74,7 @@ def restore(
                 old_folder.copy_stream(old, data)
             old_folder.copy_signing_key(filter(None, (old, key_file and key_file.parent)), data)
             filler.write_all(reader.pages(), head, progress)
-            filler.set_pulse(reader.header.pulse)
-            filler.set_secrets(reader.header.secrets)
+            filler.set_state(reader.header.pulse, reader.header.secrets)
             if old and not (still_served or old_folder.leave_notes(name, old, data, Path(path)) or old_data):
                 doubt = f"an earlier restore may have moved on from {old}, as no note can be kept there"
             filler.hold(RestoreHold(now(), Recovery(head), choices.accept_loss, lost_key, doubt=doubt))

@@ -1,6 +1,7 @@
 """Files: their text, and the one guard for writing them whole and never over a file of another kind."""
 
 import errno
+import fcntl
 import json
 import os
 import re
@@ -114,6 +115,17 @@ def sync_folder(path: Path) -> None:
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def locking(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """One process at a time in a folder. Without `wait`, raises BlockingIOError if another is there."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
     finally:
         os.close(folder)
 

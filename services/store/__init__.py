@@ -1,31 +1,18 @@
 """The event store and the read models' tables, on SQLite or PostgreSQL. Every call blocks."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..runtime.errors import DamageError, SetupError
 from .codec import UnknownFormatError
 from .database import ConflictError, EventLog, ReadModelTables, StoreError
 from .event_store import EventStore
-from .identity import StoreMode
 from .read_models import ReadModelStore
-from .schema import OldWorkerError
 from .sqlite import SQLiteReadModels
 from .sqlite_log import SQLiteEventLog
 
-__all__ = [
-    "ConflictError",
-    "DamageError",
-    "EventStore",
-    "OldWorkerError",
-    "ReadModelStore",
-    "StoreError",
-    "StoreMode",
-    "UnknownFormatError",
-    "open_store",
-    "opened",
-]
+__all__ = ["ConflictError", "DamageError", "EventStore", "ReadModelStore", "StoreError", "UnknownFormatError"]
 
 EVENTS_FILE = "events.sqlite3"
 READ_MODELS_FILE = "read-models.sqlite3"
@@ -71,8 +58,5 @@ def opened(
 ) -> Iterator[tuple[EventStore, ReadModelStore]]:
     """For a command-line tool: open without time limits, and close afterwards."""
     store, read_models = open_store(data, db, create=create, timeouts=False)
-    try:
+    with closing(read_models), closing(store):
         yield store, read_models
-    finally:
-        store.close()
-        read_models.close()

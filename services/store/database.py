@@ -124,9 +124,9 @@ class EventLog(Connections, Protocol):
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         """Stream, version, topic and state of the rows after these versions, in order within a stream."""
 
-    def shared_time(self, now: Time) -> Time:
-        """The time by the database server's clock. With no server, it is `now`."""
-        return now
+    def server_time(self) -> Time | None:
+        """By the database server's clock, if there is a server."""
+        return None
 
     def server_id(self) -> str:
         """It changes at a failover, even one that a pooler hides. With no server, it is empty."""

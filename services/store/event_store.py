@@ -31,6 +31,7 @@ OUTAGE_SECONDS: Final = 10
 _RELAPSE_SECONDS: Final = 60  # Outages this close are merged, since an idle table only learns of the last.
 _PAGE: Final = 2000
 _DOMAIN_ONLY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
+_Page = list[tuple[int, bytes]]  # Of a stream: each version, and its JSON.
 
 
 def table_stream(table: str) -> str:
@@ -50,9 +51,8 @@ def decode_entry(entry: Entry) -> Event:
     try:
         return decode_event(entry[4])
     except DAMAGE as error:
-        raise DamageError(
-            f"{entry[1]} version {entry[2]} (position {entry[0]}) is unreadable: {error}"
-        ) from None
+        where = f"{entry[1]} version {entry[2]} (position {entry[0]})"
+        raise DamageError(f"{where} is unreadable: {error}") from None
 
 
 class EventStore:
@@ -71,14 +71,14 @@ class EventStore:
         self.check_format()
         self.snapshots, self.archive = Snapshots(database), Archive(database)
         self._pruned = 0  # As last seen.
-        self._cached_rules = lru_cache(maxsize=2000)(self._read_rules)
+        self.rules_of = lru_cache(maxsize=2000)(self._read_rules)
         self._rules_as_of = 0
         self._outage = Outage()
         self._has_appended = False  # Since the last heartbeat.
 
     def check_format(self) -> None:
         """Read `format` again. Raises UnknownFormatError if a newer release has upgraded the store."""
-        self.format = schema.format_of(self.database)
+        self.format, _ = schema.read(self.database)
 
     def upgrade(self) -> None:
         """Bring the store to this release's format. Raises OldWorkerError while an earlier one serves it."""
@@ -159,10 +159,6 @@ class EventStore:
         with self.database.autocommit() as session:
             session.execute(sql, *[to] * 5)
 
-    def database_time(self) -> Time | None:
-        """By the database server's clock, if there is a server."""
-        return self.database.shared_time("") or None
-
     # Reading streams
 
     def outage(self) -> Outage:
@@ -189,15 +185,12 @@ class EventStore:
         """The JSON of a stream's events from version `after` + 1."""
         return [state for _, state in self._page_of(stream, after, limit)]
 
-    def _page_of(self, stream: str, after: int, limit: int) -> list[tuple[int, bytes]]:
+    def _page_of(self, stream: str, after: int, limit: int) -> _Page:
         sql = """SELECT originator_version, state FROM stored_events
                  WHERE originator_id = ? AND originator_version > ? ORDER BY 1 LIMIT ?"""
-        rows = self.database.select(sql, stream, after, limit)
-        return self._with_pruned(stream, after, rows, limit)
+        return self._with_pruned(stream, after, self.database.select(sql, stream, after, limit), limit)
 
-    def _with_pruned(
-        self, stream: str, after: int, rows: list[tuple[int, bytes]], limit: int
-    ) -> list[tuple[int, bytes]]:
+    def _with_pruned(self, stream: str, after: int, rows: _Page, limit: int) -> _Page:
         """A stream's newest event is never pruned, so any that was shows as a gap before the last row."""
         first = max(after, 0) + 1
         if not rows or type(rows[-1][0]) is not int or rows[-1][0] - first < len(rows):
@@ -211,7 +204,7 @@ class EventStore:
 
     def read_many(self, after: Mapping[str, int]) -> dict[str, list[bytes]]:
         """The ends of several streams in one query. The caller knows them to be short."""
-        found: dict[str, list[tuple[int, bytes]]] = {stream: [] for stream in after}
+        found: dict[str, _Page] = {stream: [] for stream in after}
         for stream, version, _, state in self.database.select_after("stored_events", after):
             found[stream].append((version, state))
         return {
@@ -244,9 +237,6 @@ class EventStore:
         for some in batches(versions):
             found.update(self.database.select(f"{sql} ({marks(some)})", stream, *some))
         return found
-
-    def rules_of(self, table: str) -> Rules:
-        return self._cached_rules(table)
 
     def _read_rules(self, table: str) -> Rules:
         opened = [decode_event(state) for state in self.read(table_stream(table), limit=1)]
@@ -309,7 +299,7 @@ class EventStore:
         if (head := min(head, through)) <= watermark.position:
             return [], watermark
         if version != self._rules_as_of:
-            self._cached_rules.cache_clear()  # After a restore, a table's name can be opened anew.
+            self.rules_of.cache_clear()  # After a restore, a table's name can be opened anew.
             self._rules_as_of = version
         events: list[Event] = []
         last, mark = watermark.position, watermark.mark

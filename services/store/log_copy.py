@@ -66,11 +66,9 @@ class Filler:
                 raise DamageError(f"{self._database.description} does not give back what was written to it")
             progress("Copying", page[-1][0], head)
 
-    def set_pulse(self, pulse: Pulse) -> None:
-        """The time since then counts as an outage, so no round expires for it."""
+    def set_state(self, pulse: Pulse, secrets: list[SeedSecret]) -> None:
+        """What is not in the log. The time since the pulse is an outage, so no round expires for it."""
         self._session.execute(f"UPDATE pulse SET {' = ?, '.join(_PULSE_COLUMNS)} = ?", *pulse)
-
-    def set_secrets(self, secrets: list[SeedSecret]) -> None:
         for secret in secrets:
             self._session.execute("INSERT INTO seed_secrets VALUES (?, ?, ?)", *secret)
 
@@ -80,10 +78,8 @@ class Filler:
 
 def _require_empty(database: EventLog, session: Session) -> None:
     if session.select("SELECT 1 FROM stored_events LIMIT 1"):
-        raise SetupError(
-            f"{database.description} already holds a store, which is never overwritten: "
-            "give an empty folder or database"
-        )
+        cure = "give an empty folder or database"
+        raise SetupError(f"{database.description} already holds a store, which is never overwritten: {cure}")
 
 
 @contextmanager

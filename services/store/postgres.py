@@ -35,9 +35,8 @@ _AS_EXPECTED: Final = """
             (SELECT max(originator_version) FROM stored_events WHERE originator_id = stream), 0))"""
 
 
-class _Blobs:
-    def __init__(self, items: list[bytes]) -> None:
-        self.items = items
+class _Blobs(msgspec.Struct):
+    items: list[bytes]
 
 
 class _BlobsDumper(Dumper):
@@ -77,11 +76,9 @@ class PostgresSession:
 
     def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
         """As one statement, since a small batch would cost mostly round trips."""
-        parts = ", ".join(f"upsert_{index} AS ({upsert})" for index, upsert in enumerate(upserts))
-        if parts:
-            self.execute(
-                f"WITH {parts} SELECT", *[msgspec.json.encode(rows).decode() for rows in upserts.values()]
-            )
+        if parts := ", ".join(f"upsert_{index} AS ({upsert})" for index, upsert in enumerate(upserts)):
+            batches = (msgspec.json.encode(rows).decode() for rows in upserts.values())
+            self.execute(f"WITH {parts} SELECT", *batches)
 
     def insert(
         self,
@@ -179,10 +176,8 @@ class PostgresConnections(Connections):
 
     @contextmanager
     def _transaction(self, *opening: str) -> Iterator[PostgresSession]:
-        with (
-            self.autocommit() as session,
-            transaction(session.connection, "; ".join([self._begin, *opening])),
-        ):
+        begin = "; ".join([self._begin, *opening])
+        with self.autocommit() as session, transaction(session.connection, begin):
             yield session
 
     def has_table(self, name: str) -> bool:

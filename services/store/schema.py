@@ -60,23 +60,19 @@ def create(database: EventLog) -> None:
                 session.execute(statement)
 
 
-def format_of(database: EventLog) -> int:
-    return _read(database, database)[0]
-
-
 def upgrade(database: EventLog) -> None:
     """One transaction that changes no event, so a crash leaves the store whole in one format or the other."""
-    before = found, beat = _read(database, database)
+    before = found, beat = read(database)
     if found == FORMAT:
         return
     # A heartbeat that moves shows a live worker, even if that worker's clock is not ours.
     is_recent = beat > later(as_time(datetime.now(UTC)), -_LONG_DEAD_SECONDS)
     deadline = time.monotonic() + WATCH_SECONDS
-    while is_recent and time.monotonic() < deadline and _read(database, database) == before:
+    while is_recent and time.monotonic() < deadline and read(database) == before:
         time.sleep(0.2)
     try:
         with database.changing_schema() as session:
-            found, last_beat = _read(database, session)
+            found, last_beat = read(database, session)
             if found == FORMAT:
                 return
             if last_beat != beat:
@@ -85,18 +81,16 @@ def upgrade(database: EventLog) -> None:
                 session.execute(statement)
             session.execute("UPDATE store_format SET version = ?", FORMAT)
     except StoreError as error:
-        raise StoreError(
-            f"the upgrade to format {FORMAT} needs the tables to itself, as their owner: {error}"
-        ) from error
+        need = f"the upgrade to format {FORMAT} needs the tables to itself, as their owner"
+        raise StoreError(f"{need}: {error}") from error
 
 
-def _read(database: EventLog, session: Session | EventLog) -> tuple[int, Time]:
+def read(database: EventLog, session: Session | None = None) -> tuple[int, Time]:
     """The format, and the heartbeat."""
-    rows = session.select("SELECT version FROM store_format")
+    select, where = (session or database).select, database.description
+    rows = select("SELECT version FROM store_format")
     if len(rows) != 1 or type(rows[0][0]) is not int:
-        raise SetupError(
-            f"the table store_format in {database.description} is damaged: restore from a backup"
-        )
+        raise SetupError(f"the table store_format in {where} is damaged: restore from a backup")
     if not 1 <= (found := rows[0][0]) <= FORMAT:
-        raise UnknownFormatError(f"{database.description} is in format {found}")
-    return found, session.select("SELECT seen FROM pulse")[0][0]
+        raise UnknownFormatError(f"{where} is in format {found}")
+    return found, select("SELECT seen FROM pulse")[0][0]

@@ -55,9 +55,8 @@ def _checksum(stream: str, version: int, body: bytes) -> bytes:
 def _encode(snapshot: Snapshot) -> StoredEvent:
     stream, version = snapshot.originator_id, snapshot.originator_version
     body = msgspec.json.encode((snapshot.link.decode(), snapshot.state))
-    return StoredEvent(
-        stream, version, _TOPICS[type(snapshot.state)], _checksum(stream, version, body) + body
-    )
+    topic = _TOPICS[type(snapshot.state)]
+    return StoredEvent(stream, version, topic, _checksum(stream, version, body) + body)
 
 
 class Snapshots:
@@ -67,10 +66,8 @@ class Snapshots:
         self._database = database
 
     def latest(self, streams: Iterable[str]) -> dict[str, Snapshot]:
-        found = {}
-        for stream, version, topic, row in self._database.select_after(
-            "snapshots", dict.fromkeys(streams, 0)
-        ):
+        found, after = {}, dict.fromkeys(streams, 0)
+        for stream, version, topic, row in self._database.select_after("snapshots", after):
             # One from another release, or a damaged one, is passed over: the events give the same state.
             with suppress(KeyError, TypeError, ValueError):
                 if row[:_SUM_DIGITS] == _checksum(stream, version, body := row[_SUM_DIGITS:]):
@@ -79,9 +76,8 @@ class Snapshots:
         return found
 
     def streams(self) -> list[str]:
-        return [
-            row[0] for row in self._database.select("SELECT DISTINCT originator_id FROM snapshots ORDER BY 1")
-        ]
+        sql = "SELECT DISTINCT originator_id FROM snapshots ORDER BY 1"
+        return [stream for (stream,) in self._database.select(sql)]
 
     def outdated(self) -> list[str]:
         """The streams whose snapshots are from a release with other fields."""

@@ -1,7 +1,5 @@
 """SQLite: connections from eventsourcing's pool, and the read models' tables."""
 
-import fcntl
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +17,7 @@ from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
 from msgspec.structs import astuple
 
 from ...projections.model import Row
+from ..runtime.files import locking
 from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, StoreError
 
 _LOCK_SECONDS: Final = 4
@@ -33,10 +32,6 @@ _UNSYNCED_WAL_BYTES: Final = 4 * 2**20
 _VERSIONS: Final = msgspec.json.Decoder(dict[str, int | None])
 # An upgraded store's triggers name this function, so a connection without it cannot append.
 FENCE_FUNCTION: Final = f"needs_craps_format_{FORMAT}"
-
-
-def _wal_limit(durable: bool) -> int:
-    return _WAL_BYTES if durable else _UNSYNCED_WAL_BYTES
 
 
 def _widen(value: object) -> Any:
@@ -59,7 +54,7 @@ class _Pool(SQLiteConnectionPool):
 
     def __init__(self, db_name: str, lock_timeout: int = _LOCK_SECONDS, *, durable: bool = True) -> None:
         super().__init__(db_name=db_name, lock_timeout=lock_timeout)
-        self.durable = durable
+        self.durable, self.wal_limit = durable, _WAL_BYTES if durable else _UNSYNCED_WAL_BYTES
         self._last = threading.local()
 
     def _get_connection(self, timeout: float = 0.0) -> SQLiteConnection:
@@ -86,7 +81,7 @@ class _Pool(SQLiteConnectionPool):
         raw.execute(f"PRAGMA cache_size = -{_CACHE_BYTES // 1024}")
         raw.execute("PRAGMA temp_store = MEMORY" if self.durable else "PRAGMA temp_store = DEFAULT")
         raw.execute("PRAGMA wal_autocheckpoint = 0")  # SQLite's own would not be safe: see `checkpoint`.
-        raw.execute(f"PRAGMA journal_size_limit = {_wal_limit(self.durable)}")
+        raw.execute(f"PRAGMA journal_size_limit = {self.wal_limit}")
         raw.create_function(FENCE_FUNCTION, 0, int, deterministic=True)
         raw.create_function("big_add", 2, lambda a, b: _widen(int(a) + int(b)), deterministic=True)
         raw.create_aggregate("big_sum", 1, _BigSum)
@@ -130,9 +125,8 @@ class _Session:
         self._insert_all(f"INSERT OR ROLLBACK INTO {relation} VALUES {{}}", len(events), values)
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
-        self.cursor.executemany(
-            f"INSERT INTO stored_events (rowid, {COLUMNS}) VALUES (?, ?, ?, ?, ?)", entries
-        )
+        sql = f"INSERT INTO stored_events (rowid, {COLUMNS}) VALUES (?, ?, ?, ?, ?)"
+        self.cursor.executemany(sql, entries)
 
     def _insert_all(self, statement: str, rows: int, values: list[Any]) -> None:
         """In few statements: each one gives up the interpreter's lock, and waits to get it back."""
@@ -178,12 +172,8 @@ class SQLiteConnections(Connections):
         lock_seconds = _LOCK_SECONDS if timeouts else _TOOL_LOCK_SECONDS
         self.pool = _Pool(str(self.path), lock_seconds, durable=self.durable)
         # Changing the journal mode does not wait for a lock, so workers that start together take turns.
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        with locking(self.path.parent):
             self.select("PRAGMA journal_mode = WAL")
-        finally:
-            os.close(folder)
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -209,20 +199,14 @@ class SQLiteConnections(Connections):
 
     @contextmanager
     def writing(self) -> Iterator[_Session]:
-        with self.autocommit() as session:
-            raw = session.cursor.connection
+        with self.autocommit() as session, session.cursor.connection:  # It commits, or else rolls back.
             session.execute(_BEGIN)
-            try:
-                yield session
-                raw.commit()
-            except BaseException:
-                raw.rollback()
-                raise
+            yield session
         self._after_commit()
 
     def _after_commit(self) -> None:
         with suppress(OSError):  # The commit stands, whatever happens here.
-            if Path(f"{self.path}-wal").stat().st_size > _wal_limit(self.durable):
+            if Path(f"{self.path}-wal").stat().st_size > self.pool.wal_limit:
                 self.checkpoint()
 
     def checkpoint(self) -> int:

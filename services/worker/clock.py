@@ -100,7 +100,7 @@ class StoreClock:
 
     def _reference(self) -> Time:
         """Of two clocks, the earlier: time that is behind can catch up, but it can never go back."""
-        database = self.store.database_time()
+        database = self.store.database.server_time()
         return min(filter(None, (database, self._wall())))
 
 

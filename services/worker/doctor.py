@@ -25,8 +25,9 @@ from ..runtime.clock import LEAP_SECONDS, MAX_LEAP_SECONDS, PATIENCE_SECONDS, no
 from ..runtime.errors import DamageError, Finding, SetupError
 from ..runtime.settings import Settings
 from ..runtime.subprocesses import find_nats_server, own_server_is_running
-from ..store import EventStore, StoreMode, open_store
+from ..store import EventStore, open_store
 from ..store.holds import restore_hold
+from ..store.identity import StoreMode
 from .clock import last_event_time
 
 _SKEW_SECONDS: Final = 2
@@ -78,7 +79,7 @@ def _check_contents(settings: Settings, store: EventStore) -> Iterator[Finding]:
 
 
 def _check_clock(store: EventStore | None) -> Iterator[Finding]:
-    database, wall = store.database_time() if store else None, now()
+    database, wall = store.database.server_time() if store else None, now()
     skew = seconds_between(database or wall, wall)
     lead = 0.0
     with suppress(SetupError, DamageError):  # An event that cannot be read is reported where it matters.

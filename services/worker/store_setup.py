@@ -14,9 +14,10 @@ from ..people.money import Currency
 from ..runtime.errors import SetupError
 from ..runtime.jobs import Job, rest
 from ..runtime.readiness import EVERYTHING, Readiness
-from ..store import ConflictError, EventStore, OldWorkerError, ReadModelStore, StoreError
+from ..store import ConflictError, EventStore, ReadModelStore, StoreError
 from ..store.database import FORMAT
 from ..store.identity import CurrencyFixed
+from ..store.schema import OldWorkerError
 from .clock import StoreClock
 
 _RETRY_SECONDS: Final = 2 * BEAT_SECONDS  # Long enough to hear every worker.

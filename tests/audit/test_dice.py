@@ -6,7 +6,7 @@ import pytest
 
 from craps.domain import commands as cmd
 from craps.services.audit.whole import audit_store
-from craps.services.store import StoreMode
+from craps.services.store.identity import StoreMode
 from tests.audit.house import GameHouse, Intruder
 
 FIELD = (cmd.Wager("field", 5),)

@@ -13,7 +13,7 @@ from craps.services.engine import Engine
 from craps.services.features.wallet.handlers import NeedsWallet, recording, resumed, wallet_engine
 from craps.services.messages.wallet import Debit, Rollback, WalletAnswer
 from craps.services.people.rulebook_files import load_rulebooks
-from craps.services.store import StoreMode
+from craps.services.store.identity import StoreMode
 from tests.audit.house import GameHouse, Intruder
 from tests.audit.test_whole import says
 

@@ -16,7 +16,8 @@ from craps.projections.analytics.stats import AskStats, stats
 from craps.services.features.back_office.export import export_to
 from craps.services.features.back_office.flat_tables import tables_for
 from craps.services.runtime.errors import SetupError
-from craps.services.store import StoreMode, opened
+from craps.services.store import opened
+from craps.services.store.identity import StoreMode
 from craps.services.store.keyring import Keyring
 from tests.back_office.play import SECRETS, through_views
 from tests.projections.casino import Casino, casino_over_days

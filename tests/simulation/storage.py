@@ -196,8 +196,8 @@ class Link(Memory):
 
         self._world.scheduler.after(self._world.random.random() * 0.3, land)
 
-    def shared_time(self, now):
-        return self._world.time(self._world.database_skew) if self._world.postgres else now
+    def server_time(self):
+        return self._world.time(self._world.database_skew) if self._world.postgres else None
 
     def server_id(self):
         with self._connect():

@@ -20,7 +20,8 @@ from craps.services.ops.roll_forward import RollForward
 from craps.services.runtime.readiness import Readiness
 from craps.services.runtime.settings import Settings
 from craps.services.server.queue import QueuedRequest
-from craps.services.store import EventStore, OldWorkerError, ReadModelStore, StoreError
+from craps.services.store import EventStore, ReadModelStore, StoreError
+from craps.services.store.schema import OldWorkerError
 from craps.services.worker.clock import StoreClock
 from craps.services.worker.fence import SETTLE_SECONDS, Fence
 from tests.simulation.dispatch import Dispatch

@@ -17,8 +17,8 @@ from craps.services.messages.event_ids import Epoch
 from craps.services.ops import roll_forward
 from craps.services.runtime import clock
 from craps.services.server import queue
-from craps.services.store import StoreMode, schema
-from craps.services.store.identity import EpochStarted, KeyActivated, ModeFixed
+from craps.services.store import schema
+from craps.services.store.identity import EpochStarted, KeyActivated, ModeFixed, StoreMode
 from craps.services.store.keyring import key_id
 from craps.services.store.snapshots import Snapshots
 from craps.services.worker import fence

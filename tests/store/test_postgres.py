@@ -37,7 +37,7 @@ def play(house):
     house.together([("cashier.saver.deposit", {"amount": 1})] * 101)
     house.engine.tidy()
     assert house.store.snapshots.latest(["a:saver"])
-    assert house.store.database_time()[:13] in (now()[:13], house.store.last_pulse()[:13])
+    assert house.store.database.server_time()[:13] in (now()[:13], house.store.last_pulse()[:13])
     house.read_models.rebuild(house.store)
     check_the_books(house)
 

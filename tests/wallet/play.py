@@ -2,7 +2,8 @@
 
 from craps.services.followers.relay.outbox import StreamError
 from craps.services.runtime.clock import now
-from craps.services.store import StoreMode, opened
+from craps.services.store import opened
+from craps.services.store.identity import StoreMode
 from craps.services.store.keyring import Keyring
 from tests.store.house import House, until
 

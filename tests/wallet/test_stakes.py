@@ -11,7 +11,7 @@ from craps.services.engine import Engine
 from craps.services.features.wallet import house as wallet_house
 from craps.services.features.wallet.handlers import wallet_engine
 from craps.services.people.rulebook_files import load_rulebooks
-from craps.services.store import StoreMode
+from craps.services.store.identity import StoreMode
 from tests.audit.house import GameHouse
 from tests.audit.test_wallet import send
 from tests.wallet.play import FIELD

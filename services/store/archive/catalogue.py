@@ -16,7 +16,7 @@ from typing import Final
 from msgspec import Struct
 
 from ...runtime.errors import DamageError
-from ..database import RECEIPT_TOPIC, Entry, EventLog, Session, batches, marks
+from ..database import Entry, EventLog, Session, batches, marks
 from .destinations import ArchiveError, Destination, destination_at, name_of
 
 _CHUNK_BITS: Final = 7  # A row of `pruned_positions` has up to 128 of a stream's versions.
@@ -61,9 +61,8 @@ class Archive:
         self._has_tables = False
 
     def reach(self) -> Reach:
-        if not self._is_there():
-            return Reach()
-        return Reach(*self._database.select("SELECT location, archived, position FROM archive, pruned")[0])
+        sql = "SELECT location, archived, position FROM archive, pruned"
+        return Reach(*self._database.select(sql)[0]) if self._is_there() else Reach()
 
     def _is_there(self) -> bool:
         """A store in an earlier format has no catalogue, but may be upgraded and pruned while it is read."""
@@ -141,19 +140,18 @@ class Archive:
         return self.open(self.where())
 
 
-def note_positions(session: Session, rows: Iterable[Entry]) -> None:
+def note_positions(session: Session, events: Iterable[Entry]) -> None:
     """Add to the index by which a stream's pruned events are found.
 
     ` 5+900+1+30` is a run: version 5 is at position 900, version 6 at 901, and version 7 at 931.
     """
     runs: dict[tuple[str, int], str] = defaultdict(str)
     last: dict[tuple[str, int], tuple[int, int]] = {}
-    for position, stream, version, topic, _ in rows:
-        if topic != RECEIPT_TOPIC:
-            key = stream, version >> _CHUNK_BITS
-            before, at = last.get(key, (None, 0))
-            runs[key] += f"+{position - at}" if before == version - 1 else f" {version}+{position}"
-            last[key] = version, position
+    for position, stream, version, *_ in events:
+        key = stream, version >> _CHUNK_BITS
+        before, at = last.get(key, (None, 0))
+        runs[key] += f"+{position - at}" if before == version - 1 else f" {version}+{position}"
+        last[key] = version, position
     for some in batches([(*key, run) for key, run in runs.items()]):
         sql = f"""INSERT INTO pruned_positions AS old VALUES {marks(some, "(?, ?, ?)")}
                   ON CONFLICT (stream, chunk) DO UPDATE SET runs = old.runs || excluded.runs"""

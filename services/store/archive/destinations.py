@@ -1,11 +1,10 @@
 """Where an archive's segments are kept, and what they are called there."""
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Final
+from typing import Final, Protocol
 
 from ...messages.event_ids import Epoch
 from ...runtime.errors import DamageError, SetupError
@@ -32,23 +31,19 @@ def name_of(epoch: str, first: int) -> str:
     return f"{epoch}/{first // 10**6:09}/{first:015}.jsonl.zst"
 
 
-class Destination(ABC):
+class Destination(Protocol):
     """Files with `/` in their names. Every failure is an ArchiveError."""
 
     location: str
     errors: tuple[type[Exception], ...] = (OSError,)  # What its storage raises.
 
-    @abstractmethod
     def has(self, name: str) -> bool: ...
 
-    @abstractmethod
     def get(self, name: str) -> bytes | None: ...
 
-    @abstractmethod
     def put(self, name: str, content: bytes) -> None:
         """Whole or not at all, and durable on return."""
 
-    @abstractmethod
     def names_in(self, folder: str) -> list[str]:
         """Its files and folders. `folder` is "", or ends in `/`."""
 
