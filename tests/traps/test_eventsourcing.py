@@ -146,7 +146,7 @@ def test_a_batch_of_events_never_ends_inside_a_command(trap, new_bank):
     bank = new_bank()
     bank.send("operator.t.open", '{"id":"1","rulebook":"vault","vault":10}')
     bank.deposit(1)
-    with trap(patch.object(EventStore, "_finish_command", lambda _, entries, *__: entries[-1][0])):
+    with trap(patch.object(EventStore, "entries", lambda *_: [])):  # It reads the rest of the command.
         events, _ = bank.store.events_after(Watermark(), 1)
         assert [type(event).__name__ for event in events] == ["TableOpened", "VaultFunded"]
 
