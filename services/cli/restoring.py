@@ -9,7 +9,6 @@ from msgspec.structs import astuple, replace
 
 from ..ops import restore as restoring
 from ..ops.backup import back_up
-from ..ops.live_copy import running_workers
 from ..ops.losses import Losses, add_what_is_left, find_losses
 from ..ops.sources import inspect
 from ..people.times import show_time
@@ -74,7 +73,7 @@ def restore(
         else:
             workers = None
             try:
-                workers = None if force else running_workers(nats, data, db)
+                workers = None if force else restoring.running_workers(nats, data, db)
             except SetupError as error:  # After a disaster, NATS may be down too.
                 say_lines(f"Could not look for running workers: {error}")
             done = restoring.restore_in_place(

@@ -41,9 +41,9 @@ def migrate(data: Data, db: Db) -> None:
     if not db:
         fail("give the PostgreSQL database to move to with --db", 2)
     with working() as progress:
-        done = migration.migrate(data, db, progress)
+        source, destination, head = migration.migrate(data, db, progress)
     say_lines(
-        f"Moved {done.source} to {done.destination}, verified through position {done.head}.",
+        f"Moved {source} to {destination}, verified through position {head}.",
         "The old store takes no more commands. Stop any worker that is still on it, "
         "then start workers with --db and the same seed key.",
     )

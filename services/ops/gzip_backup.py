@@ -5,9 +5,9 @@ backed up in this way, since that file is the way back to its release.
 """
 
 import gzip
-import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from typing import IO, Final
 
 import msgspec
@@ -37,34 +37,20 @@ Frame = Header | Page | Trailer
 _decode = msgspec.msgpack.Decoder[Frame](Frame).decode
 
 
-class Digest:
-    """A checksum of rows that does not depend on how they were paged."""
-
-    def __init__(self) -> None:
-        self.rows = self.last = 0
-        self._hash = hashlib.sha256()
-
-    def add(self, page: list[Entry]) -> None:
-        self._hash.update(b"".join(map(msgspec.msgpack.encode, page)))
-        self.rows, self.last = self.rows + len(page), page[-1][0]
-
-    def hex(self) -> str:
-        return self._hash.hexdigest()
-
-
 def write(file: IO[bytes], format: int, header: Header, pages: Iterable[list[Entry]]) -> None:
     def put(frame: Frame) -> None:
         encoded = msgspec.msgpack.encode(frame)
         packed.write(len(encoded).to_bytes(4) + encoded)
 
-    digest = Digest()
+    digest, rows = sha256(), 0
     with gzip.GzipFile("", "wb", 1, file) as packed:
         packed.write(b"%b%d\n" % (MAGIC, format))
         put(header)
         for page in pages:
             put(Page(page))
-            digest.add(page)
-        put(Trailer(digest.rows, digest.hex()))
+            digest.update(b"".join(map(msgspec.msgpack.encode, page)))
+            rows += len(page)
+        put(Trailer(rows, digest.hexdigest()))
 
 
 def opens(file: IO[bytes]) -> bool:
@@ -82,16 +68,17 @@ def read(file: IO[bytes]) -> Iterator[tuple[Header, list[Entry]]]:
             raise DamageError(f"a frame is over the limit of {_MAX_FRAME_BYTES} bytes")
         return _decode(packed.read(size))
 
-    digest, packed = Digest(), gzip.GzipFile(fileobj=file)
+    digest, rows, last, packed = sha256(), 0, None, gzip.GzipFile(fileobj=file)
     try:
         if (format := int(packed.readline(len(MAGIC) + 10).removeprefix(MAGIC))) not in (1, 2):
             raise UnknownFormatError(f"a backup is in format {format}")
         if not isinstance(header := take(), Header):
             raise DamageError("it has no header")
         while isinstance(frame := take(), Page) and frame.rows:
-            digest.add(frame.rows)
+            digest.update(b"".join(map(msgspec.msgpack.encode, frame.rows)))
+            rows, last = rows + len(frame.rows), frame.rows[-1][0]
             yield header, frame.rows
-        if frame != Trailer(digest.rows, digest.hex()) or digest.last != header.head or not digest.rows:
+        if frame != Trailer(rows, digest.hexdigest()) or last != header.head:
             raise DamageError("its checksum does not match")
         if packed.read(1):  # Reaching the end makes gzip check its own sum, which covers the header too.
             raise DamageError("it goes on past its end")

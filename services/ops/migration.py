@@ -6,8 +6,6 @@ only then is the new one committed. So at no moment do both take commands, and n
 
 from pathlib import Path
 
-from msgspec import Struct
-
 from ..followers.relay.runner import BOOKMARK
 from ..runtime.errors import SetupError
 from ..store import EventStore, ReadModelStore, opened
@@ -16,16 +14,8 @@ from ..store.log_copy import Progress, filling, no_progress, pages, read_pulse
 from ..store.seed_secrets import read_secrets
 
 
-class Migrated(Struct, frozen=True):
-    """The outcome of a move. Every row up to `head` was read back and compared."""
-
-    source: str
-    destination: str
-    head: int
-
-
-def migrate(data: Path, db: str, progress: Progress = no_progress) -> Migrated:
-    """After a crash at any point, running it again finishes the move."""
+def migrate(data: Path, db: str, progress: Progress = no_progress) -> tuple[str, str, int]:
+    """Gives the two databases and the last position. After a crash, running it again finishes the move."""
     with opened(data, None) as (source, old_read_models):
         where, hold = source.database.description, hold_on(source.database)
         if hold and hold.state != "leaving":
@@ -42,7 +32,7 @@ def migrate(data: Path, db: str, progress: Progress = no_progress) -> Migrated:
             fence(source.database, Hold("left", destination))
             progress("Building the read models", 0, 0)
             read_models.catch_up(target)
-            return Migrated(where, destination, source.head())
+            return where, destination, source.head()
 
 
 def _move(source: EventStore, target: EventStore, progress: Progress) -> None:

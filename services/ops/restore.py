@@ -1,5 +1,6 @@
 """Restoring. It leaves the store held, for the first worker to roll it forward and start a new epoch."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,18 +10,20 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..followers.relay.claim import RIVAL, Standing
+from ..bus.access import connect
+from ..bus.connection import Connection
+from ..followers.relay.claim import RIVAL, Standing, is_copy, listen_for_workers
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..runtime.files import prepare_folder
+from ..runtime.settings import NatsAccess
 from ..runtime.subprocesses import own_server_is_running
-from ..store import opened
+from ..store import EventStore, ReadModelStore, opened
 from ..store.holds import RestoreHold, change_restore_hold, hold_on, lift_fence, restore_hold
 from ..store.identity import Identity, Recovery
 from ..store.keyring import KEY_FILE, Keyring, write_keys
 from ..store.log_copy import Progress, filling, no_progress
 from . import old_folder
-from .live_copy import refuse_if_another_copy_is_served
 from .sources import inspect
 
 
@@ -102,7 +105,7 @@ def restore_in_place(
         if not identity.version:
             raise SetupError(f"there is no store in {database.description}", status=2)
         if not force:
-            refuse_if_another_copy_is_served(store, read_models, workers)
+            _refuse_if_another_copy_is_served(store, read_models, workers)
         held, name = restore_hold(database), identity.epoch.store
         old, doubt = old_folder.find(name, choices.old_data, [data]) if choices.old_data else (None, "")
         lost_key = choices.lost_key or bool(held and held.lost_key)
@@ -155,3 +158,48 @@ def _gather_keys(identity: Identity, keyring: Keyring, given: dict[str, bytes], 
         write_keys(keyring.path, keys.values(), replace=True)
     if keys.keys() <= identity.retired:
         keyring.add(secrets.token_bytes(32))
+
+
+def running_workers(access: NatsAccess, data: Path, db: str | None) -> list[Standing] | None:
+    """None if there is no NATS to ask. Raises SetupError if it is out of reach."""
+    with opened(data, db) as (store, read_models):
+        # If this store's last worker saw another copy, ask on the NATS where it saw it.
+        met_at = (
+            read_models.bookmark("nats") if read_models.exists() and read_models.bookmark(RIVAL) else None
+        )
+        namespace = access.namespace or store.identity().mode.namespace
+    access = replace(access, urls=access.urls or met_at or (), namespace=namespace)
+    if not access.urls:
+        return None
+
+    async def listen() -> list[Standing]:
+        await connect(connection := Connection(access), access, "craps restore", wait_seconds=2)
+        async with connection:
+            return await listen_for_workers(connection)
+
+    return asyncio.run(listen())
+
+
+def _refuse_if_another_copy_is_served(
+    store: EventStore, read_models: ReadModelStore, workers: Sequence[Standing] | None
+) -> None:
+    """A new epoch would make this copy the newest, and so the one that the deployment turns to.
+
+    `workers` are those just heard on NATS. Without them, it goes by what this store's last worker saw.
+    """
+    ours = Standing(str(store.identity().epoch), store.database.description, store.last_pulse())
+    if workers is None:
+        other = read_models.bookmark(RIVAL) if read_models.exists() else None
+    else:
+        # A plain copy has our epoch, but its heartbeat has gone on without us.
+        copies = (one for one in workers if one.serving and is_copy(one, ours))
+        other = next(
+            (str(one) for one in copies if one.epoch != ours.epoch or one.heartbeat > ours.heartbeat), None
+        )
+    if other:
+        look_again = ", or give --nats to look again" if workers is None else ""
+        raise SetupError(
+            f"another copy of this store is being served, {other}, and a new epoch in {ours} would put it "
+            f"out of use: check --db and --data first. If they are right, stop its workers{look_again}. "
+            "--force goes ahead anyway"
+        )
