@@ -128,6 +128,8 @@ class PostgresConnections(Connections):
             "jit": "off",
             # Every query has an index. A plan made while a table was small would outlive that.
             "enable_seqscan": "off",
+            # Without statistics, each page of the log would be cut from a sort of all that follows it.
+            "enable_bitmapscan": "off" if self.durable else "on",
             "craps.format": FORMAT,  # An upgraded store refuses appends from whoever does not say this.
         }
         with self.translating():
