@@ -20,7 +20,7 @@ BANKROLL = 10**9
 def ours(throws):
     """Every command is built and decided, and its events change the table and the account."""
     opening = cmd.OpenTable("vault", BANKROLL, dice_source="dealer", id="1")
-    opened, funded = open_table("t", opening, load_rulebooks(), NOW, None)
+    opened, funded = open_table(opening, Context(NOW, table="t", rulebooks=load_rulebooks()))
     table, account = Table.opened(opened), accounts.Account("ann", opened=True, balance=BANKROLL)
     evolve(table, funded)
     seeds = Seeds({}, SeedOrigin("", "", ""))

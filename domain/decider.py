@@ -48,7 +48,7 @@ def _decide_account(command: Command, account: Account, context: Context) -> lis
 
 def _decide_table(command: Command, table: Table | None, context: Context) -> list[TableEvent]:
     if type(command) is OpenTable:
-        events = open_table(context.table, command, context.rulebooks, context.now, context.cause)
+        events = open_table(command, context)
         if table is not None:
             raise Refusal("table_exists", f"there is already a table {table.name}")
         return events

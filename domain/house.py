@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Final, Protocol
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ from .table.betting import Allowed, allowed
 from .table.decision import Decision
 from .table.state import Table, unknown_table
 from .table.upkeep import Outage
-from .views import BetView, LayoutView, NextRound, TableView, layout_view, table_view
+from .views import BetView, LayoutView, NextRound, layout_view
 
 _STAKE_EVENTS: Final = (BetPlaced, BetSettled)
 
@@ -59,24 +60,16 @@ class Doubts(Struct, frozen=True):
     turned_away: Mapping[str, Mapping[str, Time]] = {}  # By table and player, a refusal that was our fault.
 
 
-NO_DOUBTS: Final = Doubts()
-
-
+@dataclass(eq=False)
 class House:
     """A domain service, for one instant. What fell due stays appended even if the command is refused."""
 
-    def __init__(
-        self,
-        aggregates: Aggregates,
-        rulebooks: Mapping[str, Rules],
-        now: Time,
-        seeds: Seeds,
-        outage: Outage,
-        doubts: Doubts = NO_DOUBTS,
-    ) -> None:
-        self.aggregates, self.rulebooks = aggregates, rulebooks
-        self.now, self.seeds, self.outage = now, seeds, outage
-        self.wall, self._turned_away = doubts.wall, doubts.turned_away
+    aggregates: Aggregates
+    rulebooks: Mapping[str, Rules]
+    now: Time
+    seeds: Seeds
+    outage: Outage
+    doubts: Doubts
 
     def handle(
         self, command: cmd.Command, table: str | None, player: str | None, cause: Cause | None
@@ -85,10 +78,8 @@ class House:
         if table is None:
             assert player is not None
             account = self.aggregates.account(player)
-            first, caused = (
-                account.version + 1,
-                ACCOUNT.decide(command, account, Context(self.now, cause, wall=self.wall)),
-            )
+            first = account.version + 1
+            caused = ACCOUNT.decide(command, account, Context(self.now, cause, wall=self.doubts.wall))
             self.aggregates.append_to_account(player, caused)
             return Handled(first, caused, self.funds(player).balance)
         return self.conclude(command, table, player, self.decide(command, table, player, cause))
@@ -117,13 +108,10 @@ class House:
         elif state and type(command) is cmd.RollDice:
             layout = state.layout_of(player)
             if layout and layout.seed_origin and self.seeds.is_expired(layout.seed_origin):
-                self.apply(table, upkeep.replace_seed(state, layout, self.now, self.seeds))
+                self.apply(table, Decision(state, self.now, self.seeds).reseed(layout))
         account = self.funds(player, command) if player else None
-        return TABLE.decide(
-            command,
-            state,
-            Context(self.now, cause, self.seeds, account, table, self.rulebooks, wall=self.wall),
-        )
+        context = Context(self.now, cause, self.seeds, account, table, self.rulebooks, wall=self.doubts.wall)
+        return TABLE.decide(command, state, context)
 
     def apply(self, table: str, step: Sequence[TableEvent]) -> Collection[str]:
         """Append one step of a table, and then what it does to each account. Gives those players."""
@@ -167,9 +155,8 @@ class House:
         for player in players:
             if state and (layout := state.layout_of(player)) and layout.bets:
                 starts = state.period_starts_on(self.now[:10])
-                if next(iter(layout.bets)) < starts[0] and not self.aggregates.account(player).stake_at(
-                    table
-                ):
+                is_older = next(iter(layout.bets)) < starts[0]
+                if is_older and not self.aggregates.account(player).stake_at(table):
                     bets = layout.bets_of(player)
                     day, week, month = (sum(b.stake + b.fee for b in bets if b.bet_id < v) for v in starts)
                     if day:
@@ -199,9 +186,6 @@ class House:
             self._keep_up(table, [])
         return table
 
-    def table_view(self, table: str) -> TableView:
-        return table_view(self.table(table), self.now)
-
     def layout(
         self, table: str, player: str | None, *, throws: bool = False, bets: list[BetView] | None = None
     ) -> LayoutView:
@@ -218,11 +202,11 @@ class House:
         state, account = self.table(table, player), self.funds(player)
         if not account.opened:
             raise unknown_player(player)
-        return allowed(Decision(state, self.now, self.seeds, None, account, wall=self.wall))
+        return allowed(Decision(state, self.now, self.seeds, None, account, wall=self.doubts.wall))
 
     def turned_away(self, table: Table, rounds: Sequence[int]) -> Mapping[str, Time]:
         """When we last failed the players of these rounds, or any others at the table."""
-        return self._turned_away.get(table.name, {})
+        return self.doubts.turned_away.get(table.name, {})
 
     def _keep_up(self, table: Table, rounds: Sequence[int]) -> None:
         refused = self.turned_away(table, rounds)

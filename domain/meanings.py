@@ -44,4 +44,5 @@ MIN_RAISE = means("The least that may be added to a standing bet; by default `mi
 UNSEAT_SECONDS = means("A seat that has had no bet for so long is freed; 0 is never.")
 MIN_VAULT = means("No round starts on an idle layout while the vault holds less.")
 DAILY_ADJUST_LIMIT = means("The most that corrections may move in a UTC day, in both directions together.")
-Draining = Annotated[bool, means("It starts no new round, while those in play go on.")]
+DICE_SOURCE = means("Who makes the dice: the service from a committed seed, or a dealer who reports them.")
+REFUND = means("Whether open bets are returned. If not, they are forfeited to the vault.")

@@ -74,16 +74,7 @@ def movements(step: Iterable[Any]) -> dict[str, Movement]:
 
 def bankroll_changed(account: Account, movement: Movement, last: ev.TableEvent) -> ev.BankrollChanged:
     """The account's side of a step whose last table event is `last`."""
-    return ev.BankrollChanged(
-        version=account.version + 1,
-        at=last.at,
-        cause=last.cause,
-        player=account.player,
-        table=last.table,
-        round=movement.round,
-        table_version=last.version,
-        change=movement.change,
-        balance=account.balance + movement.change,
-        transfer=not movement.round,
-        ticket=movement.ticket,
-    )
+    stamp = account.version + 1, last.at, last.cause, account.player
+    where = last.table, movement.round, last.version
+    change, transfer = movement.change, not movement.round
+    return ev.BankrollChanged(*stamp, *where, change, account.balance + change, transfer, movement.ticket)

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from . import meanings
 from .account.limits import PERIODS
@@ -16,6 +17,8 @@ from .meanings import means
 from .rulebooks.rules import Rules
 from .table.layout import Layout
 from .table.state import Status, Table
+
+TableStatus = Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
 
 
 class NextRound(Struct, frozen=True, gc=False):
@@ -110,43 +113,36 @@ def layout_view(
     )
 
 
-class TableView(Struct, frozen=True):
-    """`layout` is null at a solo table, where each player has their own."""
+class TableBrief(Struct, frozen=True):
+    """A table without its rules and its layout."""
 
     table: meanings.TableName
-    status: Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
+    status: TableStatus
     rulebook: meanings.RulebookName
-    rules: Annotated[Rules, means("All of the table's rules.")]
     labels: meanings.TableLabels
-    dice_source: Annotated[
-        DiceSource,
-        means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
-    ]
+    dice_source: Annotated[DiceSource, meanings.DICE_SOURCE]
     min_bet: meanings.MinBet
     max_bet: meanings.MaxBet
     vault: meanings.Vault
     seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")]
-    layout: Annotated[
-        LayoutView | None, means("The shared layout; null at a solo table, where each player has their own.")
-    ]
-    draining: meanings.Draining = False
+    draining: Annotated[bool, means("It starts no new round, while those in play go on.")] = False
 
 
-def table_view(table: Table, now: Time | None = None) -> TableView:
-    return TableView(
-        table.name,
-        table.status,
-        table.rulebook,
-        table.rules,
-        table.labels,
-        table.dice_source,
-        table.min_bet,
-        table.max_bet,
-        table.vault,
-        table.seats,
-        layout_view(table, None, now, throws=True) if table.rules.shared else None,
-        table.draining,
-    )
+class TableView(TableBrief, frozen=True, kw_only=True):
+    """`layout` is null at a solo table, where each player has their own."""
+
+    rules: Annotated[Rules, means("All of the table's rules.")]
+    layout: Annotated[LayoutView | None, means("The shared layout; null at a solo table.")]
+
+
+def table_brief(table: Table) -> TableBrief:
+    terms = table.rulebook, table.labels, table.dice_source, table.min_bet, table.max_bet
+    return TableBrief(table.name, table.status, *terms, table.vault, table.seats, table.draining)
+
+
+def table_view(table: Table, now: Time) -> TableView:
+    layout = layout_view(table, None, now, throws=True) if table.rules.shared else None
+    return TableView(*astuple(table_brief(table)), rules=table.rules, layout=layout)
 
 
 class LimitView(Struct, frozen=True):

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from ..domain import events as ev
 from ..domain.meanings import TableName, means
-from ..domain.table.state import Status, status_of, unknown_table
+from ..domain.table.state import status_of, unknown_table
+from ..domain.views import TableStatus
 from .meanings import Adjusted, AtStake, Paid, Wagered
 from .model import Batch, Changes, Key, Latest, Query, Reader, ReadModel, Row, Total
 from .requests import Ask
@@ -63,7 +64,7 @@ class Vault(Struct, frozen=True):
     """A table's status, vault and lifetime totals. `adjusted` is what corrections paid out."""
 
     table: TableName
-    status: Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
+    status: TableStatus
     balance: Annotated[int, means("What the vault holds.")]
     at_stake: AtStake
     liability: Annotated[

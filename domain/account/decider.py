@@ -48,11 +48,7 @@ def set_limit(command: cmd.SetPlayerLimit, account: Account, context: Context) -
     holds = old.at(context.now)
     looser = holds is not None and (wanted is None or wanted > holds)
     starts = later(context.now, LOOSENING_SECONDS) if looser else context.now
-    return [
-        ev.PlayerLimitSet(
-            *stamp(account, context), kind=kind, period=period, amount=wanted, effective_at=starts
-        )
-    ]
+    return [ev.PlayerLimitSet(*stamp(account, context), kind, period, amount=wanted, effective_at=starts)]
 
 
 def exclude(command: cmd.Exclude, account: Account, context: Context) -> list[AccountEvent]:

@@ -43,6 +43,7 @@ from .table import (
     PayoutAdjusted,
     PlayerJoined,
     PlayerLeft,
+    RestartReason,
     RoundEnded,
     RoundEvent,
     RoundExpired,
@@ -86,11 +87,11 @@ __all__ = [
     "CreditReason", "DebitReason", "DebitRefused", "DebitRequested", "DebitTaken", "Debits", "Deposited",
     "DiceForced", "DicePassed", "DiceRolled", "DiceSource", "DrainStarted", "EndReason", "Event", "LabelsSet",
     "LimitKind", "LimitsSet", "PayoutAdjusted", "Period", "PlayerJoined", "PlayerLeft", "PlayerLimitSet",
-    "Ref", "RollbackDue", "RollbackRefused", "RoundEnded", "RoundEvent", "RoundExpired", "RoundStarted",
-    "Seat", "SelfExcluded", "StakesChanged", "TableClosed", "TableEvent", "TableOpened", "TablePaused",
-    "TableReopened", "TableResumed", "TransferAccepted", "TransferEvent", "TransferFailed", "TransferVerb",
-    "TransferWrittenOff", "VaultBusted", "VaultFunded", "VaultSkimmed", "WalletRound", "Withdrawn",
-    "WorkingSet", "round_of",
+    "Ref", "RestartReason", "RollbackDue", "RollbackRefused", "RoundEnded", "RoundEvent", "RoundExpired",
+    "RoundStarted", "Seat", "SelfExcluded", "StakesChanged", "TableClosed", "TableEvent", "TableOpened",
+    "TablePaused", "TableReopened", "TableResumed", "TransferAccepted", "TransferEvent", "TransferFailed",
+    "TransferVerb", "TransferWrittenOff", "VaultBusted", "VaultFunded", "VaultSkimmed", "WalletRound",
+    "Withdrawn", "WorkingSet", "round_of",
 ]  # fmt: skip
 
 

@@ -14,6 +14,7 @@ from .base import Event
 
 DiceSource = Literal["fair", "dealer"]
 EndReason = Literal["decided", "cleared", "expired", "voided", "reseeded"]
+RestartReason = Literal["resumed", "reopened", "outage"]
 
 
 class Seat(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -115,10 +116,7 @@ class ClockRestarted(TableEvent, frozen=True):
 
     deadline: Annotated[Time, means("The new deadline.")]
     stopped_at: Annotated[Time, means("When play stopped.")]
-    reason: Annotated[
-        Literal["resumed", "reopened", "outage"],
-        means("What had stopped it: a pause, a bust, or a time in which no worker was serving."),
-    ]
+    reason: Annotated[RestartReason, means("What had stopped it: a pause, a bust, or no worker serving.")]
 
 
 class PlayerJoined(TableEvent, frozen=True):

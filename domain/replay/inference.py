@@ -193,9 +193,7 @@ def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], A
 
 def _redo_upkeep(table: Table, first: TableEvent, seeds: Seeds, rules_version: int) -> list[TableEvent]:
     if type(first) is ev.ClockRestarted:
-        decision = Decision(table, first.at, seeds)
-        restart_clocks(decision, first.stopped_at, "outage")
-        return decision.events
+        return restart_clocks(Decision(table, first.at, seeds), first.stopped_at, "outage")
     if type(first) is ev.ClockExtended and table.rules.idle == "forfeit":
         return extend_clock(Decision(table, first.at, seeds), table.layouts[first.round])
     rounds = [] if type(first) is ev.PlayerLeft else [ev.round_of(first) or 0]

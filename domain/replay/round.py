@@ -21,16 +21,8 @@ from ..subjects import parse_subject
 from ..table.decision import Decision
 from ..table.layout import Layout
 from ..table.state import Table, evolve
-from .inference import (
-    Finding,
-    RecordedSeeds,
-    UnexplainedError,
-    adopt_commitment,
-    first_difference,
-    redo,
-    step_at,
-    unexplained,
-)
+from . import inference
+from .inference import Finding, RecordedSeeds, UnexplainedError
 from .intents import roll_in
 
 RoundVerdict = Literal["verified", "open", "failed"]
@@ -109,19 +101,19 @@ def _first_departure(table: Table, started: ev.RoundStarted, events: Sequence[Ta
         table.seats, table.shooter, table.hand = started.seats, started.shooter, started.hand
     done = 0
     while done < len(events):
-        step = step_at(events, done)
+        step = inference.step_at(events, done)
         table.version = step[0].version - 1
         try:
             if not done and started.previous_round is not None:
                 step, given = step[:1], _carry_over(table, started)
             else:
                 given = _redo_alone(table, started.round, step)
-            if difference := first_difference(step, given):
+            if difference := inference.first_difference(step, given):
                 return difference
             for event in step:
                 evolve(table, event)
         except Exception as error:
-            return unexplained(step[0], error)
+            return inference.unexplained(step[0], error)
         done += len(step)
     return None
 
@@ -138,7 +130,7 @@ def _carry_over(table: Table, started: ev.RoundStarted) -> list[TableEvent]:
     version = min(started.rules_version, RULES_VERSION)
     decision = Decision(table, started.at, seeds, started.cause, rules_version=version)
     decision.start_round(started.player, previous)
-    adopt_commitment(decision.events, [started], 0)
+    inference.adopt_commitment(decision.events, [started], 0)
     return decision.events
 
 
@@ -164,7 +156,7 @@ def _redo_alone(table: Table, round: int, step: Sequence[TableEvent]) -> list[Ta
     barred = verb == "take_down"  # A barred player who cannot roll may take down more than others.
     serial = first.seed_origin.ticket if type(first) is ev.RoundStarted and first.seed_origin else 0
     account_of = partial(Account, opened=True, balance=_UNLIMITED, frozen=barred, first_ticket=serial)
-    given = redo(table, step, account_of)
+    given = inference.redo(table, step, account_of)
     if len(given) > 1 and type(given[-1]) is ev.RoundStarted:
         given.pop()  # It belongs to the next round.
     return given

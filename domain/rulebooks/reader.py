@@ -46,14 +46,8 @@ _COMMISSION: Final[dict[str, Reader]] = {
 }
 _TABLE: Final[dict[str, Reader]] = {
     "extends": text.name,
-    "player_edge": text.switch,
-    "shared": text.switch,
     "seats": text.whole(1, MAX_SEATS),
     "points": text.totals,
-    "point_needs_line_bet": text.switch,
-    "limit_new_money": text.switch,
-    "cover_bets": text.switch,
-    "take_down": text.switch,
     "idle": text.choice("forfeit", "roll"),
     "idle_seconds": text.whole(1, MAX_IDLE_SECONDS),
     "betting_seconds": text.whole(0, MAX_IDLE_SECONDS - 1),
@@ -63,6 +57,8 @@ _TABLE: Final[dict[str, Reader]] = {
     "min_vault": text.whole(0, MAX_AMOUNT),
     "daily_adjust_limit": _limit(0, MAX_AMOUNT),
     "bets": text.section,
+    **dict.fromkeys(("shared", "point_needs_line_bet", "limit_new_money"), text.switch),
+    **dict.fromkeys(("cover_bets", "take_down", "player_edge"), text.switch),
 }
 _DEFAULTS: Final[_Settings] = {
     "seats": 0,

@@ -80,9 +80,7 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     @cached_property
     def line_kinds(self) -> frozenset[str]:
         """The line bets that ride on the table's point."""
-        return frozenset(
-            kind for kind, rule in self.bets.items() if rule.way.has_come_out and not rule.travels
-        )
+        return frozenset(kind for kind, bet in self.bets.items() if bet.way.has_come_out and not bet.travels)
 
     @cached_property
     def follows_hand(self) -> bool:

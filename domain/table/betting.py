@@ -1,6 +1,7 @@
 """Placing bets. `allowed` runs the same checks as `place`, so the two cannot disagree."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Struct
@@ -106,15 +107,12 @@ class _Slip:
         if rule.multiple != 1:
             check_multiple(name, rule, amount)
         if table.rules.limit_new_money:
-            added = (
-                amount + sum(b.new_money for b in layout.bets_of(account.player)) if layout.bets else amount
-            )
-            if added > table.max_bet:
+            earlier = sum(b.new_money for b in layout.bets_of(account.player)) if layout.bets else 0
+            if (added := earlier + amount) > table.max_bet:
                 message = f"at most {table.max_bet} may be added between two rolls, not {added}"
                 raise Refusal("above_maximum", message, limit=table.max_bet)
-        fee = (
-            commission_to_add(rule, bet, amount, name[1]) if rule.commission_percent or rule.commission else 0
-        )
+        is_charged = rule.commission_percent or rule.commission
+        fee = commission_to_add(rule, bet, amount, name[1]) if is_charged else 0
         cost = self.decision.staked + amount + fee
         account.check_can_pay(cost, "these bets cost")
         if account.limits:
@@ -123,13 +121,6 @@ class _Slip:
         if table.rules.cover_bets and table.vault + cost < table.liability + self.liability + change:
             raise Refusal("vault_short", f"the vault could not pay {describe(name)} for {stake}")
         return fee, change
-
-    def accepts(self, name: BetName, rule: BetRule, bet: Bet | None, cap: int, amount: int) -> bool:
-        try:
-            self.check_amount(name, rule, bet, cap, amount)
-        except Refusal:
-            return False
-        return True
 
 
 def _check_may_bet(decision: Decision, layout: Layout | None, wagers: int = 1) -> None:
@@ -194,20 +185,18 @@ def _range(slip: _Slip, name: BetName, rule: BetRule) -> Allowed | None:
         bet, cap = slip.check_timing(name, rule)
     except Refusal:
         return None
-    step = rule.multiple
-    least = -(-slip.least(rule, bet) // step)
-    top = min(cap - (bet.stake if bet else 0), slip.account.balance, MAX_AMOUNT) // step
-    most = _greatest(least, top, lambda steps: slip.accepts(name, rule, bet, cap, steps * step))
-    return None if most is None else Allowed(*name, least * step, most * step, step)
 
+    def is_refused(amount: int) -> bool:
+        try:
+            slip.check_amount(name, rule, bet, cap, amount)
+        except Refusal:
+            return True
+        return False
 
-def _greatest(low: int, high: int, accepted: Callable[[int], bool]) -> int | None:
-    """Bisect: above the minimum, every check that refuses an amount refuses all larger ones."""
-    if high < low or not accepted(low):
+    step, top = rule.multiple, min(cap - (bet.stake if bet else 0), slip.account.balance, MAX_AMOUNT)
+    amounts = range(-(-slip.least(rule, bet) // step) * step, top + 1, step)
+    if not amounts or is_refused(amounts[0]):
         return None
-    if accepted(high):
-        return high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if accepted(middle) else (low, middle)
-    return low
+    if is_refused(amounts[-1]):  # Above the minimum, a check that refuses an amount refuses all larger ones.
+        amounts = amounts[: bisect_left(amounts, True, key=is_refused)]
+    return Allowed(*name, amounts[0], amounts[-1], step)

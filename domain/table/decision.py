@@ -25,6 +25,7 @@ MAX_CHANGES_PER_ROLL: Final = 100  # Each roll allows so many more.
 _LAYOUT_IS_GONE: Final = {"layout_changed", "nothing_to_roll", "no_such_bet", "wrong_phase", "needs_line_bet"}
 
 _Fields = ParamSpec("_Fields")
+_Stamped = Callable[Concatenate[int, Time, Cause | None, str, _Fields], TableEvent]
 
 
 class Decision(Struct, gc=False):
@@ -67,13 +68,7 @@ class Decision(Struct, gc=False):
         """The fields that the next event starts with."""
         return self.table.version + len(self.events) + 1, self.at, self.cause, self.table.name
 
-    def add(
-        self,
-        kind: Callable[Concatenate[int, Time, Cause | None, str, _Fields], TableEvent],
-        /,
-        *args: _Fields.args,
-        **fields: _Fields.kwargs,
-    ) -> None:
+    def add(self, kind: _Stamped[_Fields], /, *args: _Fields.args, **fields: _Fields.kwargs) -> None:
         """Add an event, given the fields that follow its stamp."""
         self.events.append(kind(*self.stamp(), *args, **fields))
 
@@ -94,12 +89,7 @@ class Decision(Struct, gc=False):
         return None if limits == layout.limits else limits
 
     def start_round(
-        self,
-        player: str | None,
-        previous: Layout | None = None,
-        *,
-        held: bool = False,
-        origin: SeedOrigin | None = None,
+        self, player: str | None, previous: Layout | None = None, origin: SeedOrigin | None = None
     ) -> Layout:
         """Start a round: on an idle layout, or with the bets and the puck that `previous` is left with."""
         table = self.table
@@ -135,7 +125,7 @@ class Decision(Struct, gc=False):
             seed_origin=origin,
             seats=seats,
             hand=previous.hand if previous else NEW_HAND if player else table.hand,
-            held=held,
+            held=previous is None and self.account is None,  # Only a dealer starts one for no player.
             rules_version=self.rules_version,
         )
         self.events.append(started)
@@ -146,10 +136,11 @@ class Decision(Struct, gc=False):
         seed = self.seeds.reveal(origin, table.name, layout.round, layout.commitment) if origin else None
         self.add(ev.RoundEnded, layout.round, reason, note, seed.hex() if seed else None)
 
-    def reseed(self, layout: Layout) -> None:
+    def reseed(self, layout: Layout) -> list[TableEvent]:
         """Reveal the round's seed, and carry its bets and its point into a new one."""
         self.end_round(layout, "reseeded")
         self.start_round(layout.player, layout)
+        return self.events
 
     def end_if_cleared(self, layout: Layout) -> None:
         """`layout` is as the events so far leave it."""

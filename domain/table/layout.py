@@ -114,29 +114,24 @@ class Layout(Struct, gc=False):
                     self.bets[bet.bet_id] = replace(bet, new_money=0)
 
     def placed(self, rules: Rules, event: ev.BetPlaced) -> None:
-        rule, amount = rules.bets[event.kind], event.amount
+        rule, bet_id, amount, fee = rules.bets[event.kind], event.bet_id, event.amount, event.fee
         on_number = event.number if rule.travels else self.point
         put = amount if on_number and rule.way.has_come_out else 0
         new_money = amount if rules.limit_new_money else 0
         if not (self.bets or self.rolls or self.held or self.point):
             self.started_by = event.player
         self.changes[event.player] = self.changes.get(event.player, 0) + 1
-        new = self.new.get(event.bet_id)
-        self.new[event.bet_id] = (
-            NewMoney(amount + new.amount, event.fee + new.fee) if new else NewMoney(amount, event.fee)
-        )
-        old = self.bets.get(event.bet_id)
+        new, old = self.new.get(bet_id), self.bets.get(bet_id)
+        self.new[bet_id] = NewMoney(new.amount + amount, new.fee + fee) if new else NewMoney(amount, fee)
         if old is None:
-            name = event.player, event.kind, event.number, event.dice, event.bet_id
-            self.bets[event.bet_id] = Bet(
-                *name, amount, None, event.liability_change, event.fee, put, new_money
-            )
+            name = event.player, event.kind, event.number, event.dice, bet_id
+            self.bets[bet_id] = Bet(*name, amount, None, event.liability_change, fee, put, new_money)
         else:
-            self.bets[event.bet_id] = replace(
+            self.bets[bet_id] = replace(
                 old,
                 stake=old.stake + amount,
                 liability=old.liability + event.liability_change,
-                fee=old.fee + event.fee,
+                fee=old.fee + fee,
                 put=old.put + put,
                 new_money=old.new_money + new_money,
             )

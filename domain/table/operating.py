@@ -1,52 +1,45 @@
 """The operator's decisions: opening and closing a table, its vault, its limits, and corrections."""
 
-from collections.abc import Mapping
-from typing import Literal
-
 from msgspec.structs import asdict, replace
 
 from .. import commands as cmd
 from .. import events as ev
 from ..clock import Time
+from ..context import Context
 from ..errors import Refusal
-from ..events import Cause, TableEvent
-from ..rulebooks.rules import Rules
+from ..events import TableEvent
 from .decision import Decision
 from .layout import Layout
 
 
-def open_table(
-    name: str, command: cmd.OpenTable, rulebooks: Mapping[str, Rules], at: Time, cause: Cause | None
-) -> list[TableEvent]:
-    rules = rulebooks.get(command.rulebook)
+def open_table(command: cmd.OpenTable, context: Context) -> list[TableEvent]:
+    rules = context.rulebooks.get(command.rulebook)
     if rules is None:
-        known = ", ".join(sorted(rulebooks))
+        known = ", ".join(sorted(context.rulebooks))
         raise Refusal("bad_request", f"`rulebook` {command.rulebook} is unknown; there are {known}")
     if command.dice_source == "dealer" and rules.idle == "roll" and not rules.shared:
-        raise Refusal(
-            "bad_request", f"`dice_source` must be fair: in {command.rulebook} the house rolls for idlers"
-        )
+        message = f"`dice_source` must be fair: in {command.rulebook} the house rolls for idlers"
+        raise Refusal("bad_request", message)
     if command.rules:
         if command.rules.odds_multiple and rules.odds_multiple is None:
             raise Refusal("bad_request", f"the {command.rulebook} rulebook has no `odds_multiple`")
         rules = replace(rules, **{k: v for k, v in asdict(command.rules).items() if v is not None})
     if rules.betting_seconds >= rules.idle_seconds:
-        raise Refusal(
-            "bad_request", f"`betting_seconds` must be less than `idle_seconds` ({rules.idle_seconds})"
-        )
+        message = f"`betting_seconds` must be less than `idle_seconds` ({rules.idle_seconds})"
+        raise Refusal("bad_request", message)
     terms = command.min_bet, command.max_bet, command.dice_source, command.labels
+    at, cause, name = context.now, context.cause, context.table
     opened = ev.TableOpened(1, at, cause, name, command.rulebook, rules, *terms)
     return [opened, ev.VaultFunded(2, at, cause, name, amount=command.vault)]
 
 
-def restart_clocks(
-    decision: Decision, stopped_at: Time, reason: Literal["resumed", "reopened", "outage"]
-) -> None:
+def restart_clocks(decision: Decision, stopped_at: Time, reason: ev.RestartReason) -> list[TableEvent]:
     table, deadline = decision.table, decision.new_deadline()
     if table.restarted_to > stopped_at:  # Older clocks were still running on the last restart.
         stopped_at = table.lapsed_by
     if deadline and table.layouts:
         decision.add(ev.ClockRestarted, deadline=deadline, stopped_at=stopped_at, reason=reason)
+    return decision.events
 
 
 def _reopen_if_covered(decision: Decision, vault: int) -> None:
@@ -123,11 +116,8 @@ def void(decision: Decision, command: cmd.Void, _: Layout | None) -> None:
     table = decision.table
     layout = table.layouts.get(command.round)
     if layout is None:
-        expired = (
-            {"expired": True, "expired_round": command.round}
-            if command.round in table.expired.values()
-            else {}
-        )
+        has_expired = command.round in table.expired.values()
+        expired = {"expired": True, "expired_round": command.round} if has_expired else {}
         raise Refusal("unknown_round", f"round {command.round} is not open at table {table.name}", **expired)
     if command.refund:
         decision.check_vault_covers(sum(bet.stake + bet.fee for bet in layout.bets.values()))
@@ -148,13 +138,7 @@ def adjust(decision: Decision, command: cmd.Adjust, _: Layout | None) -> None:
         _check_vault_spares(decision, command.amount, _refundable(decision), "stakes")
     else:
         decision.account.check_can_pay(-command.amount, "this correction takes")
-    decision.add(
-        ev.PayoutAdjusted,
-        round=command.round,
-        player=command.player,
-        amount=command.amount,
-        reason=command.reason,
-    )
+    decision.add(ev.PayoutAdjusted, command.round, command.player, command.amount, command.reason)
     if command.amount < 0:
         _reopen_if_covered(decision, table.vault - command.amount)
 

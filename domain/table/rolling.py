@@ -1,5 +1,7 @@
 """Rolling: who may throw, what a throw settles, and what happens when the vault cannot pay."""
 
+from typing import Literal
+
 from .. import events as ev
 from ..bets.bet import MOVED, Bet, Roll, Verdict, next_point
 from ..bets.payouts import payment
@@ -11,6 +13,9 @@ from .betting import allowed, is_contract, place
 from .decision import Decision, layout_changed
 from .layout import Layout
 from .state import Table
+
+_Source = Literal["seed", "ticket", "test", "dealer"]  # Of a roll's dice.
+_Settled = list[tuple[Bet, Verdict]]
 
 
 def can_roll(rules: Rules, layout: Layout) -> bool:
@@ -46,11 +51,9 @@ def check_is_shooter(decision: Decision) -> None:
 
 
 def _rollable(decision: Decision, layout: Layout | None) -> Layout:
-    if layout is None or not (
-        layout.point or can_roll(decision.table.rules, layout) or _may_roll_out(decision, layout)
-    ):
-        raise Refusal("nothing_to_roll", "a roll needs a point on, or a bet that is not off")
-    return layout
+    if layout and (layout.point or can_roll(decision.table.rules, layout) or _may_roll_out(decision, layout)):
+        return layout
+    raise Refusal("nothing_to_roll", "a roll needs a point on, or a bet that is not off")
 
 
 def _may_roll_out(decision: Decision, layout: Layout) -> bool:
@@ -58,13 +61,11 @@ def _may_roll_out(decision: Decision, layout: Layout) -> bool:
 
     Forfeiting them would punish the player, and refunding them would give an edge. So the dice may roll.
     """
-    table = decision.table
-    if layout.rules_version < 2 or (
-        table.rules.take_down
-        and not any(is_contract(table.rules, layout, bet) for bet in layout.bets.values())
-    ):
+    rules = decision.table.rules
+    are_stuck = not rules.take_down or any(is_contract(rules, layout, bet) for bet in layout.bets.values())
+    if layout.rules_version < 2 or not are_stuck:
         return False
-    return not any(offer.kind in table.rules.line_kinds for offer in allowed(decision))
+    return not any(offer.kind in rules.line_kinds for offer in allowed(decision))
 
 
 def roll_dice(decision: Decision, command: RollDice, layout: Layout | None) -> None:
@@ -76,9 +77,7 @@ def roll_dice(decision: Decision, command: RollDice, layout: Layout | None) -> N
     origin = None if command.ticket is None else _redeem(decision, command.ticket, layout)
     if command.bets:
         layout = decision.after(place(decision, command.bets, layout, origin))
-    if rules.shared and (
-        layout is None or (layout.point is None and decision.player not in line_bettors(rules, layout))
-    ):
+    if rules.shared and not (layout and (layout.point or decision.player in line_bettors(rules, layout))):
         raise Refusal("needs_line_bet", "the shooter needs a line bet of their own to roll a come-out")
     layout = _rollable(decision, layout)
     if rules.betting_seconds and (opens := table.rollable_at(layout)) and decision.at < opens:
@@ -113,13 +112,12 @@ def roll_fair_dice(decision: Decision, layout: Layout, client_seed: str) -> None
     table, origin = decision.table, layout.seed_origin
     assert origin is not None
     if table.forced:
-        _play(decision, layout, table.forced[0], client_seed, forced=True)
+        _play(decision, layout, table.forced[0], client_seed, "test")
         return
     ticketed = bool(origin.ticket) and not layout.rolls and layout.rules_version >= 3
-    dice = decision.seeds.dice(
-        origin, table.name, 0 if ticketed else layout.round, layout.rolls + 1, client_seed
-    )
-    _play(decision, layout, dice, client_seed, ticketed=ticketed)
+    round = 0 if ticketed else layout.round
+    dice = decision.seeds.dice(origin, table.name, round, layout.rolls + 1, client_seed)
+    _play(decision, layout, dice, client_seed, "ticket" if ticketed else "seed")
 
 
 def force_dice(decision: Decision, command: NextDice, _: Layout | None) -> None:
@@ -147,7 +145,7 @@ def report_roll(decision: Decision, command: ReportRoll, layout: Layout | None) 
         layout = _rollable(decision, layout)
     elif layout is None or not layout.bets_closed:
         raise Refusal("bets_open", "close the bets before reporting a throw")
-    _play(decision, layout, command.dice, None)
+    _play(decision, layout, command.dice, None, "dealer")
 
 
 def _check_is_live(decision: Decision) -> None:
@@ -158,7 +156,7 @@ def _check_is_live(decision: Decision) -> None:
 
 def close_bets(decision: Decision, _: CloseBets, layout: Layout | None) -> None:
     _check_is_live(decision)
-    layout = layout or decision.start_round(None, held=True)
+    layout = layout or decision.start_round(None)
     if not layout.bets_closed:
         decision.add(ev.BetsClosed, round=layout.round)
 
@@ -169,19 +167,11 @@ def open_bets(decision: Decision, _: OpenBets, layout: Layout | None) -> None:
         decision.add(ev.BetsOpened, round=layout.round)
 
 
-def _play(
-    decision: Decision,
-    layout: Layout,
-    dice: Dice,
-    client_seed: str | None,
-    *,
-    forced: bool = False,
-    ticketed: bool = False,
-) -> None:
+def _play(decision: Decision, layout: Layout, dice: Dice, client_seed: str | None, source: _Source) -> None:
     table, rules = decision.table, decision.table.rules
     total, point, number = dice[0] + dice[1], layout.point, layout.rolls + 1
     roll = Roll(dice, total, point, layout.hand)
-    settled: list[tuple[Bet, Verdict]] = []
+    settled: _Settled = []
     moved: list[Bet] = []
     standing = 0
     for bet in layout.bets.values():
@@ -204,12 +194,10 @@ def _play(
     vault = table.vault + decision.staked
     shooter, deadline, first = layout.player or table.shooter, decision.new_deadline(), len(decision.events)
     thrown = number, dice, total, point, point_after, shooter, client_seed
-    decision.add(ev.DiceRolled, layout.round, *thrown, vault, deadline, forced, ticketed)
+    decision.add(ev.DiceRolled, layout.round, *thrown, vault, deadline, source == "test", source == "ticket")
     owed = _pay(decision, layout, settled, number, vault) if settled else 0
     for bet in moved:
-        decision.add(
-            ev.BetMoved, layout.round, bet.player, bet.kind, number=total, dice=None, bet_id=bet.bet_id
-        )
+        decision.add(ev.BetMoved, layout.round, bet.player, bet.kind, total, None, bet.bet_id)
     if owed > vault:
         decision.add(ev.VaultBusted, round=layout.round, due=owed, paid=vault, shortfall=owed - vault)
     if total == 7 and point and rules.shared and (heir := next_shooter(table)):
@@ -229,19 +217,15 @@ def _sets_a_point(table: Table, layout: Layout) -> bool:
     return not (rules.shared or can_roll(rules, layout))
 
 
-def _pay(
-    decision: Decision, layout: Layout, settled: list[tuple[Bet, Verdict]], roll: int, vault: int
-) -> int:
+def _pay(decision: Decision, layout: Layout, settled: _Settled, roll: int, vault: int) -> int:
     """Settle the bets that a roll decided, and give what they were owed in all."""
-    table, first = decision.table, len(decision.events)
+    rules, first = decision.table.rules, len(decision.events)
     owed = 0
     for bet, verdict in settled:
         owed += decision.settle(layout, bet, verdict, roll)
     if owed > vault:
         del decision.events[first:]
-        dues = [
-            (bet.player, payment(table.rules.bets[bet.kind], bet, verdict)[0]) for bet, verdict in settled
-        ]
+        dues = [(bet.player, payment(rules.bets[bet.kind], bet, verdict)[0]) for bet, verdict in settled]
         for (bet, verdict), payout in zip(settled, share_out(vault, dues), strict=True):
             decision.settle(layout, bet, verdict, roll, payout)
     return owed

@@ -56,12 +56,13 @@ def leave(decision: Decision, _: Leave | Unseat, layout: Layout | None) -> None:
         decision.end_if_cleared(layout)
 
 
-def vacate(decision: Decision, seat: Seat, layout: Layout | None) -> None:
+def vacate(decision: Decision, seat: Seat, layout: Layout | None) -> list[ev.TableEvent]:
     table, player, round = decision.table, seat.player, layout.round if layout else None
     holds_seat = bool(layout and layout.bets_of(player))
     decision.add(ev.PlayerLeft, player=player, seat=seat.seat, holds_seat=holds_seat, round=round)
     if table.shooter == player:
         decision.add(ev.DicePassed, previous=player, shooter=next_shooter(table), round=round)
+    return decision.events
 
 
 def pass_dice(decision: Decision, _: PassDice, layout: Layout | None) -> None:

@@ -141,10 +141,6 @@ def _dice_rolled(table: Table, event: ev.DiceRolled) -> None:
         table.forced = table.forced[1:]
 
 
-def _dice_forced(table: Table, event: ev.DiceForced) -> None:
-    table.forced = event.dice
-
-
 def _round_started(table: Table, event: ev.RoundStarted) -> None:
     table.rounds = event.round
     layout = table.layouts[event.round] = Layout.start(event)
@@ -226,25 +222,23 @@ def _dice_passed(table: Table, event: ev.DicePassed) -> None:
         table.layouts[event.round].count_change(event.previous or "")
 
 
-def _funded(table: Table, event: ev.VaultFunded) -> None:
-    table.vault += event.amount
-
-
-def _skimmed(table: Table, event: ev.VaultSkimmed) -> None:
-    table.vault -= event.amount
-
-
-def _adjusted(table: Table, event: ev.PayoutAdjusted) -> None:
-    table.vault -= event.amount
-    table.adjusted = event.at[:10], table.adjusted_on(event.at) + abs(event.amount)
-
-
-def _labels_set(table: Table, event: ev.LabelsSet) -> None:
-    table.labels = event.labels
-
-
-def _limits_set(table: Table, event: ev.LimitsSet) -> None:
-    table.min_bet, table.max_bet = event.min_bet, event.max_bet
+def _operated(table: Table, event: TableEvent) -> None:
+    match event:
+        case ev.VaultFunded():
+            table.vault += event.amount
+        case ev.VaultSkimmed():
+            table.vault -= event.amount
+        case ev.PayoutAdjusted():
+            table.vault -= event.amount
+            table.adjusted = event.at[:10], table.adjusted_on(event.at) + abs(event.amount)
+        case ev.LabelsSet():
+            table.labels = event.labels
+        case ev.LimitsSet():
+            table.min_bet, table.max_bet = event.min_bet, event.max_bet
+        case ev.DrainStarted():
+            table.draining = True
+        case ev.DiceForced():
+            table.forced = event.dice
 
 
 def _status_changed(table: Table, event: TableEvent) -> None:
@@ -259,41 +253,25 @@ def _status_changed(table: Table, event: TableEvent) -> None:
     table.idle_since = dict.fromkeys(table.idle_since, event.at)
 
 
-def _drain_started(table: Table, _: ev.DrainStarted) -> None:
-    table.draining = True
-
-
 def _clock_restarted(table: Table, event: ev.ClockRestarted) -> None:
     table.lapsed_by, table.restarted_to = event.stopped_at, event.deadline
     table.idle_since = dict.fromkeys(table.idle_since, event.at)
 
 
 _EVOLVE: Final[dict[type[TableEvent], Callable[[Table, Any], None]]] = {
-    ev.VaultFunded: _funded,
-    ev.VaultSkimmed: _skimmed,
-    ev.PayoutAdjusted: _adjusted,
-    ev.LabelsSet: _labels_set,
-    ev.DiceForced: _dice_forced,
-    ev.LimitsSet: _limits_set,
-    ev.TablePaused: _status_changed,
-    ev.DrainStarted: _drain_started,
-    ev.TableResumed: _status_changed,
-    ev.VaultBusted: _status_changed,
-    ev.TableReopened: _status_changed,
-    ev.TableClosed: _status_changed,
-    ev.ClockRestarted: _clock_restarted,
+    ev.RoundStarted: _round_started,
+    ev.BetPlaced: _bet_placed,
+    ev.DiceRolled: _dice_rolled,
+    ev.BetSettled: _bet_settled,
+    ev.RoundExpired: _round_expired,
+    ev.RoundEnded: _round_ended,
     ev.PlayerJoined: _player_joined,
     ev.PlayerLeft: _player_left,
     ev.DicePassed: _dice_passed,
-    ev.RoundStarted: _round_started,
-    ev.BetPlaced: _bet_placed,
-    ev.WorkingSet: _on_layout,
-    ev.BetsClosed: _on_layout,
-    ev.BetsOpened: _on_layout,
-    ev.DiceRolled: _dice_rolled,
-    ev.BetSettled: _bet_settled,
-    ev.BetMoved: _on_layout,
-    ev.ClockExtended: _on_layout,
-    ev.RoundExpired: _round_expired,
-    ev.RoundEnded: _round_ended,
+    ev.ClockRestarted: _clock_restarted,
+    **dict.fromkeys((ev.BetMoved, ev.WorkingSet, ev.BetsClosed, ev.BetsOpened, ev.ClockExtended), _on_layout),
+    **dict.fromkeys((ev.TablePaused, ev.TableResumed, ev.TableClosed), _status_changed),
+    **dict.fromkeys((ev.VaultBusted, ev.TableReopened), _status_changed),
+    **dict.fromkeys((ev.VaultFunded, ev.VaultSkimmed, ev.PayoutAdjusted), _operated),
+    **dict.fromkeys((ev.LabelsSet, ev.LimitsSet, ev.DrainStarted, ev.DiceForced), _operated),
 }

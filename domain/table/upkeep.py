@@ -45,9 +45,7 @@ def upkeep(
     `turned_away` has when the service refused these players for reasons of its own.
     """
     if missed_outage(table, outage):
-        decision = Decision(table, now, seeds)
-        restart_clocks(decision, outage.began, "outage")
-        yield decision.events
+        yield restart_clocks(Decision(table, now, seeds), outage.began, "outage")
     for number in rounds:
         layout = table.layouts.get(number)
         if layout and turned_away and _is_short_of_time(table, layout, turned_away.get(layout.player or "")):
@@ -60,13 +58,9 @@ def upkeep(
             if decision.events:
                 yield decision.events
             if number in table.layouts and rolled_on_a_stale_seed(decision, layout):
-                decision = Decision(table, now, seeds, rules_version=rules_version)
-                decision.reseed(table.layouts[number])
-                yield decision.events
+                yield Decision(table, now, seeds, rules_version=rules_version).reseed(table.layouts[number])
     for seat in idle_seats(table, now):
-        decision = Decision(table, now, seeds)
-        vacate(decision, seat, table.layout_of(None))
-        yield decision.events
+        yield vacate(Decision(table, now, seeds), seat, table.layout_of(None))
 
 
 def _is_short_of_time(table: Table, layout: Layout, refused_at: Time | None) -> bool:
@@ -115,12 +109,6 @@ def is_due_a_seed(table: Table, round: int, seeds: Seeds) -> bool:
     return bool(layout and layout.seed_origin and seeds.is_spent(layout.seed_origin) and not table.closed)
 
 
-def replace_seed(table: Table, layout: Layout, now: Time, seeds: Seeds) -> list[TableEvent]:
-    decision = Decision(table, now, seeds)
-    decision.reseed(layout)
-    return decision.events
-
-
 def sweep(table: Table) -> list[int]:
     """The next rounds that a closed table has to void."""
     return list(islice(table.layouts, ROUNDS_PER_SWEEP)) if table.closed else []
@@ -155,10 +143,7 @@ def _act_for_idle_shooter(decision: Decision, layout: Layout) -> None:
         # One turn each: a player who always handed the dice back could otherwise stop the game.
         willing = bettors.difference(layout.handed_to)
         if table.shooter not in bettors and (heir := next_shooter(table, willing)):
-            deadline = decision.new_deadline()
-            decision.add(
-                ev.DicePassed, previous=table.shooter, shooter=heir, round=layout.round, deadline=deadline
-            )
+            decision.add(ev.DicePassed, table.shooter, heir, layout.round, decision.new_deadline())
             return
     if can_roll(table.rules, layout):
         roll_fair_dice(decision, layout, "")

@@ -8,10 +8,11 @@ from msgspec import Struct
 from ...domain.commands import Adjust, Expect, Skim, TakeDown, Withdraw
 from ...domain.errors import STATUS
 from ...domain.events import EVENT_TYPES, AccountEvent, Event
+from ...domain.views import TableBrief
 from ...projections.model import ReadModel
 from ..messages import wallet
 from ..messages.queries import QUERIES, Endpoint, added_by
-from ..messages.replies import ROLE_REPLIES, CommandReply, Problem, TableBrief
+from ..messages.replies import ROLE_REPLIES, CommandReply, Problem
 from ..messages.subjects import BODIES, CLOCK, PREFIX, ROLE_PARAMS, AdvanceClock, ClockReply
 from .envelopes import FIXED, cloud_event, with_ok
 from .schemas import Definitions, Schema, checking, described, for_generators, ref, summary, with_fields

@@ -8,10 +8,11 @@ async with Client("nats://127.0.0.1:4222") as craps:
 """
 
 from ...domain import events
+from ...domain.bets.bet import Progress
 from ...domain.commands import Expect, RuleChanges, Wager
 from ...domain.rulebooks.rules import Rules
 from ...domain.table.betting import Allowed
-from ...domain.views import BetView, LayoutView, LimitView, NextRound, Progress, ProtectionView, TableView
+from ...domain.views import BetView, LayoutView, LimitView, NextRound, ProtectionView, TableBrief, TableView
 from ...projections.analytics.dice_health import DiceHealth
 from ...projections.analytics.stats import Figures
 from ...projections.bankroll import Bankroll
@@ -22,7 +23,7 @@ from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
 from ..messages.books import PlayerBooks, TableBooks
 from ..messages.checkpoints import Checkpoint, Consistency
-from ..messages.replies import PlayerLayout, TableBrief
+from ..messages.replies import PlayerLayout
 from ..messages.statements import VaultMovement
 from ..messages.wallet import Credit, Debit, Rollback
 from ..runtime.settings import NatsAccess

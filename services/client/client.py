@@ -13,7 +13,7 @@ from ...domain.commands import NextDice
 from ...domain.dice import Dice
 from ...domain.events import BankrollChanged, Deposited, Event, TransferWrittenOff, Withdrawn
 from ...domain.table.state import Status
-from ...domain.views import ProtectionView, TableView
+from ...domain.views import ProtectionView, TableBrief, TableView
 from ...projections.analytics.dice_health import AskDice, DiceHealth
 from ...projections.analytics.stats import AskStats, Figures, Grouping
 from ...projections.bankroll import Bankroll
@@ -25,7 +25,7 @@ from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
 from ..messages.books import AskBooks, BooksRow, PlayerBooks, Side, TableBooks
 from ..messages.checkpoints import AskConsistency, Checkpoint, Consistency
-from ..messages.replies import AskReceipt, AskTables, PlayerLayout, TableBrief
+from ..messages.replies import AskReceipt, AskTables, PlayerLayout
 from ..messages.round_audit import AskRound
 from ..messages.statements import AskStatement, AskVaultStatement, VaultMovement
 from ..messages.subjects import PREFIX, AdvanceClock

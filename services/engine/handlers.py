@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from ...domain.account.state import unknown_player
@@ -11,7 +11,7 @@ from ...domain.clock import later
 from ...domain.errors import Refusal
 from ...domain.events import Cause
 from ...domain.house import Handled, House
-from ...domain.views import LayoutView, protection_view
+from ...domain.views import LayoutView, protection_view, table_brief, table_view
 from ..messages import replies
 from ..messages.requests import Deferred, Reply, Request, answer, refuse
 from ..messages.subjects import BODIES, AdvanceClock, ClockReply
@@ -103,14 +103,14 @@ class Handlers:
             case "layout":
                 return self._player_layout(table, player, getattr(request.body, "allowed", True))
             case "table":
-                return answer(house.table_view(table))
+                return answer(table_view(house.table(table), house.now))
             case "table_brief":
-                return answer(convert(house.table_view(table), replies.TableBrief, from_attributes=True))
+                return answer(table_brief(house.table(table)))
             case "protection":
                 account = self.unit.account(player)
                 if not (account.version or house.funds(player).opened):
                     raise unknown_player(player)
-                return answer(protection_view(account, house.wall or house.now))
+                return answer(protection_view(account, house.doubts.wall or house.now))
         identity = self.identity
         code, decimals = astuple(identity.currency) if identity.currency else (None, None)
         restored_at = identity.epoch.began_at if len(identity.epochs) > 1 else None

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Final
 from msgspec import Raw, Struct
 
 from ...domain import commands as cmd
-from ...domain import meanings
-from ...domain.events import DiceSource, Event, Seat
+from ...domain.events import Event
 from ...domain.meanings import means
 from ...domain.table.betting import Allowed
 from ...domain.table.state import Status
@@ -106,21 +105,6 @@ class AskTables(AskPage, frozen=True):
     labels: Annotated[cmd.Labels, means("Only the tables that have every one of these labels.")] = {}  # noqa: RUF012
     status: Annotated[Status | None, means("Only the tables with this status.")] = None
     brief: Annotated[bool, means("Leave out each table's `rules` and `layout`.")] = False
-
-
-class TableBrief(Struct, frozen=True):
-    """A table without its rules and its layout."""
-
-    table: meanings.TableName
-    status: Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
-    rulebook: meanings.RulebookName
-    labels: meanings.TableLabels
-    dice_source: Annotated[DiceSource, means("Who makes the dice: the service, or a dealer.")]
-    min_bet: meanings.MinBet
-    max_bet: meanings.MaxBet
-    vault: meanings.Vault
-    seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")]
-    draining: meanings.Draining = False
 
 
 class Tables(Struct, frozen=True):

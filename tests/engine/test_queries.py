@@ -1,7 +1,6 @@
 """The queries that the engine answers."""
 
-from craps.domain.views import TableView
-from craps.services.messages.replies import TableBrief
+from craps.domain.views import TableBrief, TableView
 from tests.store.house import code_of, new_name
 
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from craps.domain import events as ev
 from craps.domain.clock import later
-from craps.domain.house import NO_DOUBTS
+from craps.domain.context import Context
+from craps.domain.house import Doubts
 from craps.domain.table.operating import open_table
 from craps.domain.table.state import Table, evolve
 from craps.domain.table.upkeep import Outage
@@ -65,9 +66,9 @@ class Casino:
 
 class CasinoGame(Game):
     def __init__(self, casino, name, rulebook, labels=None, **settings):
-        self.casino, self.seeds, self.outage, self.doubts = casino, SEEDS, Outage(), NO_DOUBTS
+        self.casino, self.seeds, self.outage, self.doubts = casino, SEEDS, Outage(), Doubts()
         command = replace(opening(rulebook, **settings), **({"labels": labels} if labels else {}))
-        self.events = open_table(name, command, RULEBOOKS, self.now, None)
+        self.events = open_table(command, Context(self.now, table=name, rulebooks=RULEBOOKS))
         self.table = Table.opened(self.events[0])
         evolve(self.table, self.events[1])
         self.accounts, self.account_events = casino.accounts, []

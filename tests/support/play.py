@@ -23,7 +23,7 @@ from craps.domain.clock import later
 from craps.domain.decider import ACCOUNT, TABLE, Context
 from craps.domain.dice import ALL_THROWS, SeedOrigin, Seeds
 from craps.domain.errors import Refusal
-from craps.domain.house import NO_DOUBTS, House
+from craps.domain.house import Doubts, House
 from craps.domain.rulebooks.reader import read_rulebook
 from craps.domain.table.betting import allowed
 from craps.domain.table.decision import Decision
@@ -191,7 +191,7 @@ class Game(AnyGame):
             opening(name, **settings), None, Context(START, table="t", rulebooks=books)
         )
         self.table = TABLE.fold("t", self.events)
-        self.accounts, self.account_events, self.doubts = {}, [], NO_DOUBTS
+        self.accounts, self.account_events, self.doubts = {}, [], Doubts()
         super().__init__(self.table.rules.shared)
 
     def _house(self):
