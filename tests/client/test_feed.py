@@ -7,7 +7,7 @@ import shutil
 import nats
 import pytest
 
-from craps.services.client import Client, ClientError, NatsAccess, refusals
+from craps.services.client import Client, ClientError, NatsAccess, consumer, refusals
 from craps.services.client.fairness import DiceVerifier
 from craps.services.client.feed import Reader
 from craps.services.messages.subjects import STREAM
@@ -42,7 +42,10 @@ async def test_a_feed_goes_on_where_it_left_off_and_repeats_only_what_failed(cra
         assert versions(await take(feed, 299)) == list(range(302, 601))
 
 
-async def test_what_a_crashed_reader_held_comes_before_anything_newer(shared_craps_backend, craps, ann):
+async def test_what_a_crashed_reader_held_comes_before_anything_newer(
+    shared_craps_backend, craps, ann, monkeypatch
+):
+    monkeypatch.setitem(consumer._SETTINGS, "ack_wait", 3 * 10**8)
     await deposit(craps, ann, 4)
     async with shared_craps_backend.client() as crashing:
         feed = await crashing.follow(ann, player=ann).__aenter__()
@@ -123,7 +126,7 @@ async def test_the_shipped_analytics_login_follows_the_stream_through_a_restart_
 
         def client(user):
             login = NatsAccess((server.url,), user=user, password=password_of(user, secrets))
-            return Client(login, patience_seconds=60)
+            return Client(login, timeout_seconds=0.5, patience_seconds=60)
 
         url = server.url.replace("//", f"//backend:{password_of('backend', secrets)}@")
         with Backend(tmp_path / "data", url, wait=False):

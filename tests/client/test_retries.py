@@ -23,6 +23,7 @@ from craps.services.client import (
     Wager,
     fairness,
     sending,
+    wire,
 )
 from tests.support.servers import NatsServer, free_port
 
@@ -71,7 +72,10 @@ def refuse(code, status):
     return meddle
 
 
-async def test_every_unknown_outcome_is_sent_again_unchanged_and_happens_once(line, craps, ann, new_table):
+async def test_every_unknown_outcome_is_sent_again_unchanged_and_happens_once(
+    line, craps, ann, new_table, monkeypatch
+):
+    monkeypatch.setattr(wire, "_FIRST_PAUSE_SECONDS", 0.001)
     player = Client(line).player(ann, await new_table())
     await player.bet("field", 10)
     faults = [lose, nobody, refuse("internal", 500), refuse("new_trouble", 503), garble]

@@ -49,6 +49,8 @@ def framed(casino, tabs):
 
     def frame(table, token=None):
         site = tabs.open(url, None, also_from=casino.gateway.url).page
+        if token is None:
+            site.clock.install()
         address = f"{casino.gateway.url}/#/table/{table}"
         site.evaluate(
             "([to, given]) => { token = given; document.querySelector('iframe').src = to }", [address, token]
@@ -64,6 +66,7 @@ def test_a_site_that_is_slow_with_its_token_gets_a_game_and_its_messages(casino,
     table, ann = staff.open("vault"), casino.player(5)
     staff.force(table, [1, 2])
     site, tab = framed(table)
+    site.clock.fast_forward(4000)
     tab.shows(roll="Watching")  # The page has stopped waiting.
     site.evaluate("token => send({ type: 'craps:token', token })", ann.token)
     tab.shows(balance="5")
