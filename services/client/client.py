@@ -40,8 +40,7 @@ from .feed import Feed, Watch, subject_for
 from .player import Player
 from .refusals import Refused, refused
 from .results import Result, Round
-from .roles import Cashier, Dealer, Operator
-from .sending import Sender, outcome_in, result_type
+from .roles import Cashier, Dealer, Operator, Sender, outcome_in, result_type
 from .wallet import WalletService, ask_wallet
 from .wire import Wire, body_of, checked
 

@@ -14,11 +14,15 @@ from .errors import NotAllowed
 from .fairness import is_as_expected
 from .refusals import IdReused, LayoutChanged, Refused
 from .results import PlayerResult, Result
-from .roles import PlayOptions, Role, expectation
-from .sending import Sender, outcome_in
+from .roles import PlayOptions, Role, Sender, expectation, outcome_in
 from .wire import body_of, checked
 
 _FRESH_TICKET_SECONDS: Final = PERIOD_SECONDS * (STALE_PERIODS - 2)  # An older ticket may be declined.
+
+
+class BetOptions(PlayOptions, total=False):
+    number: int | None
+    dice: Dice | None  # The faces of a hop.
 
 
 class Player(Role[PlayerResult]):
@@ -53,32 +57,19 @@ class Player(Role[PlayerResult]):
         await self._sender.check_layout(self.table, seen.layout)
         return seen
 
-    async def bet(
-        self,
-        kind: str,
-        amount: int,
-        *,
-        number: int | None = None,
-        dice: Dice | None = None,
-        **options: Unpack[PlayOptions],
-    ) -> PlayerResult:
-        return await self.bets(Wager(kind, amount, number, dice), **options)
+    async def bet(self, kind: str, amount: int, **options: Unpack[BetOptions]) -> PlayerResult:
+        wager = Wager(kind, amount, options.pop("number", None), options.pop("dice", None))
+        return await self._send("bet", options, bets=[wager])
 
     async def bets(self, *wagers: Wager, **options: Unpack[PlayOptions]) -> PlayerResult:
         """In order, all or none."""
         return await self._send("bet", options, bets=wagers)
 
     async def take_down(
-        self,
-        kind: str,
-        amount: int | None = None,
-        *,
-        number: int | None = None,
-        dice: Dice | None = None,
-        **options: Unpack[PlayOptions],
+        self, kind: str, amount: int | None = None, **options: Unpack[BetOptions]
     ) -> PlayerResult:
         """All of the bet, unless an amount is given."""
-        return await self._send("take_down", options, kind=kind, amount=amount, number=number, dice=dice)
+        return await self._send("take_down", options, kind=kind, amount=amount)
 
     async def take_down_all(self, **options: Unpack[PlayOptions]) -> PlayerResult:
         """Every bet that may come down. The rest stay."""

@@ -1,18 +1,121 @@
-"""The commands, by who may send them. Every one takes `id` and `actor`."""
+"""Sending commands, by who may send them. Every one takes `id` and `actor`."""
 
-from collections.abc import Mapping
+import asyncio
+import uuid
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Final, Generic, TypedDict, TypeVar, Unpack
 
-from ...domain.commands import Expect, RuleChanges
+import msgspec
+
+from ...domain.commands import Expect, RollDice, RuleChanges
 from ...domain.dice import Dice
-from ...domain.events import DiceSource, LimitKind, Period
+from ...domain.errors import Refusal
+from ...domain.events import DiceSource, Event, LimitKind, Period, RoundEnded
 from ...domain.views import LayoutView
-from .results import CashierResult, DealerResult, OperatorResult, Result
-from .sending import Sender
-from .wire import checked
+from ..messages.replies import Problem
+from ..messages.requests import command_route
+from ..messages.subjects import COMMANDS, PREFIX
+from .decoding import read
+from .errors import Unfair
+from .fairness import DiceVerifier, remember
+from .refusals import Refused, refused
+from .results import CashierResult, DealerResult, OperatorResult, PlayerResult, Result
+from .wire import Wire, body_of, checked
 
+MAX_REMEMBERED_ROLLS: Final = 10_000
+RESULTS: Final[dict[str, type[Result]]] = {
+    "cashier": CashierResult,
+    "operator": OperatorResult,
+    "player": PlayerResult,
+    "dealer": DealerResult,
+    "test": Result,
+}
 _R = TypeVar("_R", bound=Result)
+
+
+def result_type(subject: str) -> type[Result]:
+    try:
+        return RESULTS[command_route(subject).role]
+    except Refusal as refusal:
+        raise refused(refusal.code, refusal.message) from None
+
+
+class Sender:
+    """What the roles of one client share. It sends their commands, and checks the dice in each reply."""
+
+    def __init__(self, wire: Wire, actor: str | None, verifier: DiceVerifier) -> None:
+        self.wire, self.verifier, self.actor = wire, verifier, actor
+        # What the client chose for recent rolls, so that a repeat of the id is a repeat of the content.
+        self._rolls: OrderedDict[tuple[str, str], dict[str, Any]] = OrderedDict()
+
+    def id_for(self, given: str | None = None) -> str:
+        return uuid.uuid4().hex if given is None else given
+
+    def chosen_for(self, address: str, id: str) -> dict[str, Any]:
+        return remember(self._rolls, (address, id), {}, MAX_REMEMBERED_ROLLS)
+
+    async def send(self, kind: type[_R], subject: str, id: str, body: bytes) -> _R:
+        reply, replayed = await self.wire.ask(subject, body, id)
+        result = read(kind, reply)
+        result.id, result.replayed, result.reply = id, replayed, reply
+        route = command_route(subject)
+        is_roll = (route.role, route.verb) == ("player", "roll")
+        roll = msgspec.json.decode(body, type=RollDice) if is_roll else None
+        await self.verify(route.table or "", route.player or "", result, roll)
+        return result
+
+    async def verify(self, table: str, player: str, result: Result, roll: RollDice | None) -> None:
+        """Check the dice in a reply, which answers `roll` if that is given. Raises Unfair."""
+        try:
+            if roll:
+                self.verifier.own_roll(table, player, roll, result)
+            result.verified = await self.check_events(result.events)
+            if isinstance(result, PlayerResult):
+                await self.check_layout(table, result.layout)
+        except Unfair as unfair:
+            unfair.result = result
+            raise
+
+    async def check_events(self, events: Iterable[Event]) -> tuple[int, ...]:
+        """The rounds that they end and prove."""
+        verified: tuple[int, ...] = ()
+        for event in events:
+            try:
+                if self.verifier.saw(event) and isinstance(event, RoundEnded):
+                    verified += (event.round,)
+            except Unfair as unfair:
+                await self._raise_unless_lost(unfair)
+        return verified
+
+    async def check_layout(self, table: str, layout: LayoutView) -> None:
+        try:
+            self.verifier.promised(table, layout.round, layout.commitment, layout.now)
+        except Unfair as unfair:
+            await self._raise_unless_lost(unfair)
+
+    async def _raise_unless_lost(self, unfair: Unfair) -> None:
+        """If a restore has lost the round that was promised, another has its number. That one is unproved."""
+        if unfair.promised_at:
+            with suppress(Exception):  # No failure to ask may hide the finding.
+                health = await asyncio.wait_for(self.wire.query("health"), self.wire.timeout_seconds)
+                if unfair.promised_at < health.get("restored_at", ""):
+                    return
+        raise unfair
+
+
+def outcome_in(kind: type[_R], reply: dict[str, Any], id: str) -> _R | Refused:
+    """A receipt's reply, as the result or the refusal that it was."""
+    outcome: _R | Refused
+    if reply["ok"]:
+        outcome = read(kind, reply | {"reply": reply})
+    else:
+        error = read(Problem, reply["error"])
+        outcome = refused(error.code, error.message, details=error.details)
+    outcome.id, outcome.replayed = id, True
+    return outcome
 
 
 class Options(TypedDict, total=False):
@@ -32,12 +135,16 @@ class Role(Generic[_R]):
     """Sends the commands of one subject prefix. A new command is one method that calls `_send`."""
 
     def __init__(self, sender: Sender, result: type[_R], role: str, *names: str) -> None:
-        self._sender, self._result, self._address = sender, result, ".".join((role, *names))
+        self._sender, self._result, self._role = sender, result, role
+        self._address = ".".join((role, *names))
 
     async def _send(self, verb: str, options: Mapping[str, Any], **fields: Any) -> _R:
+        id, actor = self._sender.id_for(options.get("id")), options.get("actor")
+        fields |= {**options, "id": id, "actor": self._sender.actor if actor is None else actor}
         if "expect" in options:
-            options = {**options, "expect": expectation(options["expect"])}
-        return await self._sender.command(self._result, self._address, verb, {**fields, **options})
+            fields["expect"] = expectation(options["expect"])
+        body = body_of(COMMANDS[self._role][verb], fields)
+        return await self._sender.send(self._result, f"{PREFIX}{self._address}.{verb}", id, body)
 
 
 class Cashier(Role[CashierResult]):

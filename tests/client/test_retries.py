@@ -22,7 +22,7 @@ from craps.services.client import (
     Unreachable,
     Wager,
     fairness,
-    sending,
+    roles,
     wire,
 )
 from tests.support.servers import NatsServer, free_port
@@ -208,8 +208,8 @@ async def test_a_commitment_may_not_change(line, ann, new_table):
 
 def test_the_client_forgets_its_stalest_rounds_and_rolls(monkeypatch):
     monkeypatch.setattr(fairness, "MAX_ROUNDS", 2)
-    monkeypatch.setattr(sending, "MAX_REMEMBERED_ROLLS", 2)
-    sender = sending.Sender(None, None, fairness.DiceVerifier())
+    monkeypatch.setattr(roles, "MAX_REMEMBERED_ROLLS", 2)
+    sender = roles.Sender(None, None, fairness.DiceVerifier())
     for number in (1, 2, 3):
         sender.verifier.promised("t", number, "aa", None)
         sender.chosen_for("player.ann.t", str(number))["client_seed"] = "seed"
