@@ -24,13 +24,6 @@ _ENVELOPE_BYTES: Final = 200
 _ENTRY_BYTES: Final = 115  # What an event takes in a record besides itself: its version, and a link.
 
 
-class _InRound(msgspec.Struct):
-    round: int | None = None
-
-
-_in_round = msgspec.json.Decoder(_InRound).decode
-
-
 def audit_round(store: EventStore, read_models: ReadModelStore, table: str, round: int) -> Checked:
     """Check a round, whatever state the read models are in. They only save time, and are never written."""
     currency = None
@@ -93,11 +86,9 @@ def _scan(rows: Iterable[tuple[int, bytes]], round: int) -> list[int]:
     mark, versions = b'"round":%d,' % round, []
     for version, stored in rows:
         if mark in (state := as_bytes(stored)):
-            try:
-                if _in_round(state).round != round:
+            with suppress(AttributeError, *UNREADABLE):  # The check says what is wrong with it.
+                if msgspec.json.decode(state).get("round") != round:
                     continue
-            except UNREADABLE:
-                pass  # The check says what is wrong with it.
             versions.append(version)
     return versions
 

@@ -44,6 +44,13 @@ _OPTIONS: Final[Options] = {
 # Keycloak's `typ` and Cognito's `token_use`, for example, say what a token is for.
 _KIND_CLAIMS: Final = ("typ", "token_use", "token_type")
 _SIGN_IN_KINDS: Final = ("bearer", "access", "access_token", "id", "id_token", "jwt")
+# In our own words, since the library's can quote the token.
+_REASONS: Final[dict[type[Exception], str]] = {
+    jwt.ExpiredSignatureError: "the token has expired",
+    jwt.ImmatureSignatureError: "the token is not valid yet",
+    jwt.InvalidIssuerError: "the token's `iss` is not this gateway's --jwt-issuer, to the last slash",
+    jwt.InvalidSignatureError: "the token is not signed with a key that this gateway trusts",
+}
 
 log = structlog.get_logger()
 
@@ -204,17 +211,20 @@ class Authenticator:
             self._check_app(claims)
             _check_kind(header, claims)
             player = player_id(str(subject), self._settings.player_id_key)
+        except jwt.MissingRequiredClaimError as error:
+            raise Denial("unauthorized", f"the token has no `{error.claim}`") from None
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise Denial("unauthorized", _reason(error)) from None
+            reason = _REASONS.get(type(error), "the token is not a well-formed JWT")
+            raise Denial("unauthorized", reason) from None
         shown = name[:MAX_NAME_LENGTH].encode(errors="replace").decode() if isinstance(name, str) else None
         return Identity(player, shown, expires)
 
     async def _signed_claims(self, token: str, header: dict[str, Any]) -> dict[str, Any]:
         if header.get("alg") not in self._keys.algorithms:
-            raise jwt.InvalidAlgorithmError
+            raise jwt.InvalidSignatureError
         for fresh in (False, True):  # Its key may be newer than our copy of the set.
             for key in await self._keys.candidates(header, fresh=fresh):
-                with suppress(jwt.InvalidSignatureError):
+                with suppress(jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
                     return jwt.decode(
                         token,
                         key,
@@ -249,19 +259,3 @@ def _check_kind(header: dict[str, Any], claims: dict[str, Any]) -> None:
     app = claims.get("client_id") or claims.get("azp")
     if claims.get("idtyp") == "app" or (app and claims["sub"] in (app, f"{app}@clients")):
         raise Denial("unauthorized", "the token stands for an app, and not for a person")
-
-
-def _reason(error: Exception) -> str:
-    """In our own words, since the library's can quote the token."""
-    match error:
-        case jwt.ExpiredSignatureError():
-            return "the token has expired"
-        case jwt.ImmatureSignatureError():
-            return "the token is not valid yet"
-        case jwt.MissingRequiredClaimError():
-            return f"the token has no `{error.claim}`"
-        case jwt.InvalidIssuerError():
-            return "the token's `iss` is not this gateway's --jwt-issuer, to the last slash"
-        case jwt.InvalidSignatureError() | jwt.InvalidAlgorithmError():
-            return "the token is not signed with a key that this gateway trusts"
-    return "the token is not a well-formed JWT"

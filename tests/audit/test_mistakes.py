@@ -46,7 +46,7 @@ def test_the_export_is_written_even_if_the_reader_of_the_output_has_gone(craps, 
         raise SystemExit(1)  # What rich does about a broken pipe.
 
     with monkeypatch.context() as patch:
-        patch.setattr("craps.services.cli.output.audit.print_round", closed)
+        patch.setattr("craps.services.cli.audit._print_round", closed)
         patch.setattr("craps.services.cli.audit.EXPORT_WAIT_SECONDS", 0)  # No signer will come.
         craps("audit", "main", 1, "--export", data.parent / "proof.json", "--data", data)
     assert not craps("verify", data.parent / "proof.json", "--json")[0]

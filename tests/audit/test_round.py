@@ -241,7 +241,7 @@ def test_a_long_rounds_pages_add_up_to_its_record(house, long_round, limit):
 
 
 def test_a_long_round_is_exported_whole_and_printed_in_part(house, long_round, craps, monkeypatch):
-    monkeypatch.setattr("craps.services.cli.output.audit.MAX_LINES", 20)
+    monkeypatch.setattr("craps.services.cli.audit.MAX_LINES", 20)
     status, out, _ = craps("audit", "t", 1, "--export", house.data / "proof", "--data", house.data)
     assert (status, "events are not shown" in out, out.count("\n") < 50) == (0, True, True)
     assert len(proof.verify(house.data / "proof").events) == 123

@@ -110,6 +110,12 @@ def test_the_seed_key_is_never_used_to_sign(house):
     assert (sign(house), signing_status(house.store).signing) == (None, False)
 
 
+def test_a_huge_file_is_not_read_as_signing_keys(house, craps):
+    (house.data / "signing.key").write_text("ab" * 32 + " " * 2**20)
+    status, _, err = craps("signing-key", "--data", house.data)
+    assert (status, "too large to be a key file" in err) == (2, True)
+
+
 def test_a_key_is_rotated_with_both_signing_for_a_while_and_replaced_when_lost(house, craps):
     def run(*flags):
         status, out, err = craps("signing-key", *flags, "--data", house.data)
