@@ -75,6 +75,5 @@ def bankroll(reader: Reader, _: Ask, player: str) -> Bankroll:
     return replace(Bankroll(*found[0]), transferred=row.balance - explained)
 
 
-MODEL = ReadModel(
-    "bankroll", 1, (BankrollRow,), fold, (Query("bankroll", ("player",), Ask, Bankroll, bankroll),)
-)
+QUERY = Query("bankroll", ("player",), Ask, Bankroll, bankroll)
+MODEL = ReadModel("bankroll", 1, (BankrollRow,), fold, (QUERY,))

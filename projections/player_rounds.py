@@ -179,13 +179,8 @@ def table_rounds(reader: Reader, ask: AskTableRounds, table: str) -> TableRounds
     return TableRounds(*page(found, ask.limit, lambda last: f"{last.started_at}/{last.round}"))
 
 
-MODEL = ReadModel(
-    "player_rounds",
-    2,
-    (PlayerRoundRow,),
-    fold,
-    (
-        Query("rounds", ("player",), AskRounds, PlayerRounds, rounds, also_reads=("rounds", "bankroll")),
-        Query("table_rounds", ("table",), AskTableRounds, TableRounds, table_rounds, also_reads=("rounds",)),
-    ),
+QUERIES = (
+    Query("rounds", ("player",), AskRounds, PlayerRounds, rounds, also_reads=("rounds", "bankroll")),
+    Query("table_rounds", ("table",), AskTableRounds, TableRounds, table_rounds, also_reads=("rounds",)),
 )
+MODEL = ReadModel("player_rounds", 2, (PlayerRoundRow,), fold, QUERIES)

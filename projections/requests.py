@@ -31,6 +31,8 @@ Zone = Annotated[
     str,
     Meta(max_length=64, description="The zone of dates, and of times with no offset, such as `Europe/Rome`."),
 ]
+Cursor = Annotated[str, Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)")]
+After = Annotated[Cursor | None, means("The `next` of the page before.")]
 
 
 class Ask(Body, frozen=True, kw_only=True):
@@ -40,10 +42,7 @@ class Ask(Body, frozen=True, kw_only=True):
 
 
 class AskPage(Ask, frozen=True, kw_only=True):
-    after: Annotated[
-        Annotated[str, Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)")] | None,
-        means("The `next` of the page before."),
-    ] = None
+    after: After = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most items on a page.")] = 100
 
 

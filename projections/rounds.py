@@ -222,10 +222,5 @@ def tables_with_idle_seats(reader: Reader, now: Time) -> list[str]:
     return [table for (table,) in reader.select(sql, now)]
 
 
-MODEL = ReadModel(
-    "rounds",
-    2,
-    (RoundRow, VersionsRow, ClockRow, SeatRow),
-    fold,
-    (Query("open_rounds", ("table",), AskPage, OpenRounds, open_rounds),),
-)
+QUERY = Query("open_rounds", ("table",), AskPage, OpenRounds, open_rounds)
+MODEL = ReadModel("rounds", 2, (RoundRow, VersionsRow, ClockRow, SeatRow), fold, (QUERY,))

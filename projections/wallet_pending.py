@@ -15,13 +15,7 @@ from .model import Batch, First, Key, Latest, Query, Reader, ReadModel, Row
 from .requests import AskPage, Keyset, page
 
 _STARTS: Final = (ev.DebitRequested, ev.CreditDue, ev.RollbackDue)
-_ENDS: Final = (
-    ev.DebitTaken,
-    ev.DebitRefused,
-    ev.TransferAccepted,
-    ev.RollbackRefused,
-    ev.TransferWrittenOff,
-)
+_ENDS = (ev.DebitTaken, ev.DebitRefused, ev.TransferAccepted, ev.RollbackRefused, ev.TransferWrittenOff)
 
 
 class PendingRow(Row):
@@ -105,10 +99,5 @@ def backlog(reader: Reader) -> list[tuple[str, int, Time]]:
     return reader.select("SELECT verb, count(*), min(since) FROM wallet_pending GROUP BY verb")
 
 
-MODEL = ReadModel(
-    "wallet_pending",
-    1,
-    (PendingRow,),
-    fold,
-    (Query("wallet_pending", (), AskPage, WalletPending, wallet_pending),),
-)
+QUERY = Query("wallet_pending", (), AskPage, WalletPending, wallet_pending)
+MODEL = ReadModel("wallet_pending", 1, (PendingRow,), fold, (QUERY,))

@@ -117,13 +117,8 @@ def fold(batch: Batch) -> Iterable[Row]:
     wholes = _rolled_up(rows.values())
     for player, balance in {e.player: e.balance for e in batch.of(*_STATING)}.items():
         wholes[ACCOUNT + player, LIFETIME].stated_balance = balance
-    return [
-        *rows.values(),
-        *wholes.values(),
-        *minutes,
-        *_vault_blocks(batch),
-        *(UnpaidRow(e.player, e.at, e.table, e.version) for e in batch.of(ev.BetSettled) if is_unpaid(e)),
-    ]
+    unpaid = [UnpaidRow(e.player, e.at, e.table, e.version) for e in batch.of(ev.BetSettled) if is_unpaid(e)]
+    return [*rows.values(), *wholes.values(), *minutes, *_vault_blocks(batch), *unpaid]
 
 
 def _vault_blocks(batch: Batch) -> Iterable[VaultBlockRow]:

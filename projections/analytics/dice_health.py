@@ -163,10 +163,5 @@ def _pairs(reader: Reader, where: str, params: list[object]) -> list[list[int]]:
     return counts
 
 
-MODEL = ReadModel(
-    "dice_health",
-    2,
-    (ThrowCountRow, DiceTapeRow),
-    fold,
-    (Query("dice", (), AskDice, DiceHealth, dice, also_reads=("vault",)),),
-)
+QUERY = Query("dice", (), AskDice, DiceHealth, dice, also_reads=("vault",))
+MODEL = ReadModel("dice_health", 2, (ThrowCountRow, DiceTapeRow), fold, (QUERY,))

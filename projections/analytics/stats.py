@@ -212,31 +212,22 @@ def _ranges(reader: Reader, ask: AskStats, by_player: bool) -> list[tuple[str, s
 
 
 def _figures(by: list[Grouping], row: tuple[Any, ...]) -> Figures:
-    sums = (value or 0 for value in row[len(by) :])
-    bets, decided, house, expected, forfeited, expired, shortfall, adjusted, variance = sums
+    *totals, variance = (value or 0 for value in row[len(by) :])
+    sums: dict[str, Any] = dict(zip(_SUMS, totals, strict=True))
+    group: dict[str, Any] = {name: value or None for name, value in zip(by, row, strict=False)}
+    house, decided, expected = sums["house"], sums["decided"], sums.pop("expected")
     deviation = sqrt(variance / SCALE)
     return Figures(
-        **{name: value or None for name, value in zip(by, row, strict=False)},
-        bets=bets,
-        decided=decided,
-        house=house,
+        **group,
+        **sums,
         expected=round(Fraction(expected, SCALE)),
         deviation=round(deviation),
         hold=house / decided if decided else None,
         expected_hold=expected / (SCALE * decided) if decided else None,
         z=round((house * SCALE - expected) / SCALE / deviation, 3) if variance else None,
-        forfeited=forfeited,
-        expired=expired,
-        shortfall=shortfall,
-        adjusted=adjusted,
-        total=house + forfeited + shortfall - adjusted,
+        total=house + sums["forfeited"] + sums["shortfall"] - sums["adjusted"],
     )
 
 
-MODEL = ReadModel(
-    "stats",
-    2,
-    (PlayerFiguresRow, TableFiguresRow, KindRow),
-    fold,
-    (Query("stats", (), AskStats, Stats, stats),),
-)
+QUERY = Query("stats", (), AskStats, Stats, stats)
+MODEL = ReadModel("stats", 2, (PlayerFiguresRow, TableFiguresRow, KindRow), fold, (QUERY,))

@@ -21,10 +21,9 @@ from ...projections.requests import Ask, AskPeriod
 from ...projections.rounds import OpenRound
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
-from ..messages.books import PlayerBooks, TableBooks
+from ..messages.books import PlayerBooks, TableBooks, VaultMovement
 from ..messages.checkpoints import Checkpoint, Consistency
 from ..messages.replies import PlayerLayout
-from ..messages.statements import VaultMovement
 from ..messages.wallet import Credit, Debit, Rollback
 from ..runtime.settings import NatsAccess
 from . import refusals

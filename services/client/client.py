@@ -23,11 +23,19 @@ from ...projections.requests import Ask, AskPage
 from ...projections.rounds import OpenRound
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
-from ..messages.books import AskBooks, BooksRow, PlayerBooks, Side, TableBooks
+from ..messages.books import (
+    AskBooks,
+    AskStatement,
+    AskVaultStatement,
+    BooksRow,
+    PlayerBooks,
+    Side,
+    TableBooks,
+    VaultMovement,
+)
 from ..messages.checkpoints import AskConsistency, Checkpoint, Consistency
 from ..messages.replies import AskReceipt, AskTables, PlayerLayout
 from ..messages.round_audit import AskRound
-from ..messages.statements import AskStatement, AskVaultStatement, VaultMovement
 from ..messages.subjects import PREFIX, AdvanceClock
 from ..messages.wallet import Credit, Debit, Rollback, WalletAnswer, WalletRequest
 from ..runtime.errors import SetupError

@@ -1,37 +1,33 @@
-"""The `books` query's request and reply."""
+"""The requests and replies of the books, and of a player's statement and a vault's."""
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Raw, Struct, field
 from msgspec.json import schema_components
 
 from ...domain.clock import Time
+from ...domain.commands import ShortText
 from ...domain.errors import Refusal
-from ...domain.meanings import PlayerName, TableName
-from ...projections.meanings import Adjusted, NextPage, Paid, Wagered
+from ...domain.events import Event
+from ...domain.meanings import PlayerName, TableName, means
+from ...projections.meanings import Adjusted, NewestFirst, NextPage, Paid, Wagered
 from ...projections.requests import AskPeriod, span_in
 
 Side = Literal["player", "table"]
 
-_OpenAtStart = Annotated[int, Meta(description="The stakes on layouts at the start, commission included.")]
-_OpenAtEnd = Annotated[int, Meta(description="The same at the end.")]
-_Forfeited = Annotated[int, Meta(description="Stakes and commission lost without a roll. Part of `result`.")]
-_Shortfall = Annotated[int, Meta(description="What busts left unpaid. It is not in `paid` or `result`.")]
-_Difference = Annotated[
-    int, Meta(description="`closing` less `opening` and the movements. Anything but 0 is a fault.")
-]
+_OpenAtStart = Annotated[int, means("The stakes on layouts at the start, commission included.")]
+_OpenAtEnd = Annotated[int, means("The same at the end.")]
+_Forfeited = Annotated[int, means("Stakes and commission lost without a roll. Part of `result`.")]
+_Shortfall = Annotated[int, means("What busts left unpaid. It is not in `paid` or `result`.")]
+_Difference = Annotated[int, means("`closing` less `opening` and the movements. Anything but 0 is a fault.")]
 
 
 class AskBooks(AskPeriod, frozen=True):
     """Give `day`, `month`, or `from` and `to`. With none, the period is all time."""
 
-    day: Annotated[
-        Annotated[str, Meta(max_length=64)] | None, Meta(description="One day in `tz`, such as `2026-12-22`.")
-    ] = None
-    month: Annotated[
-        Annotated[str, Meta(max_length=64)] | None, Meta(description="One month in `tz`, such as `2026-12`.")
-    ] = None
-    by: Annotated[Side, Meta(description="A row for each player, or for each table.")] = "player"
+    day: Annotated[ShortText | None, means("One day in `tz`, such as `2026-12-22`.")] = None
+    month: Annotated[ShortText | None, means("One month in `tz`, such as `2026-12`.")] = None
+    by: Annotated[Side, means("A row for each player, or for each table.")] = "player"
 
     def period(self) -> tuple[Time, Time]:
         units = {"day": self.day, "month": self.month}
@@ -48,44 +44,44 @@ class PlayerBooks(Struct, frozen=True, kw_only=True):
     """`closing` = `opening` + `deposited` − `withdrawn` − `wagered` + `paid` + `adjusted` + `transferred`."""
 
     player: PlayerName
-    opening: Annotated[int, Meta(description="The bankroll at the start.")]
-    deposited: Annotated[int, Meta(description="Deposits, or debits of an outside wallet.")]
-    withdrawn: Annotated[int, Meta(description="Withdrawals, or credits to an outside wallet.")]
+    opening: Annotated[int, means("The bankroll at the start.")]
+    deposited: Annotated[int, means("Deposits, or debits of an outside wallet.")]
+    withdrawn: Annotated[int, means("Withdrawals, or credits to an outside wallet.")]
     wagered: Wagered
     paid: Paid
     adjusted: Adjusted
-    transferred: Annotated[int, Meta(description="Skimmed to the player, less what they funded vaults with.")]
-    closing: Annotated[int, Meta(description="The bankroll at the end.")]
+    transferred: Annotated[int, means("Skimmed to the player, less what they funded vaults with.")]
+    closing: Annotated[int, means("The bankroll at the end.")]
     open_at_start: _OpenAtStart
     open_at_end: _OpenAtEnd
     result: Annotated[
-        int, Meta(description="The player's gain from the bets settled in the period, without corrections.")
+        int, means("The player's gain from the bets settled in the period, without corrections.")
     ]
     forfeited: _Forfeited
     shortfall: _Shortfall
     difference: _Difference
     owed: Annotated[
-        int, Meta(description="The credits and rollbacks that an outside wallet had not settled at the end.")
+        int, means("The credits and rollbacks that an outside wallet had not settled at the end.")
     ] = 0
-    written_off: Annotated[int, Meta(description="Those that were written off in the period.")] = 0
+    written_off: Annotated[int, means("Those that were written off in the period.")] = 0
 
 
 class TableBooks(Struct, frozen=True, kw_only=True):
     """`closing` = `opening` + `funded` − `skimmed` + `wagered` − `paid` − `adjusted` + `transferred`."""
 
     table: TableName
-    opening: Annotated[int, Meta(description="The vault at the start.")]
-    funded: Annotated[int, Meta(description="Put in by the house, the opening amount included.")]
-    skimmed: Annotated[int, Meta(description="Taken out by the house.")]
+    opening: Annotated[int, means("The vault at the start.")]
+    funded: Annotated[int, means("Put in by the house, the opening amount included.")]
+    skimmed: Annotated[int, means("Taken out by the house.")]
     wagered: Wagered
     paid: Paid
     adjusted: Adjusted
-    transferred: Annotated[int, Meta(description="Funded from players' cash, less what was skimmed to it.")]
-    closing: Annotated[int, Meta(description="The vault at the end.")]
+    transferred: Annotated[int, means("Funded from players' cash, less what was skimmed to it.")]
+    closing: Annotated[int, means("The vault at the end.")]
     open_at_start: _OpenAtStart
     open_at_end: _OpenAtEnd
     result: Annotated[
-        int, Meta(description="The house's gain from the bets settled in the period, without corrections.")
+        int, means("The house's gain from the bets settled in the period, without corrections.")
     ]
     forfeited: _Forfeited
     shortfall: _Shortfall
@@ -101,11 +97,55 @@ _EitherRow = Annotated[Any, Meta(extra_json_schema={"anyOf": _SHAPES})]
 class Books(Struct, frozen=True):
     """The books of exactly this period. A player or table with nothing but zeros in it has no row."""
 
-    start: Annotated[Time | None, Meta(description="The period's start; null if it has none.")] = field(
-        name="from"
+    start: Annotated[Time | None, means("The period's start; null if it has none.")] = field(name="from")
+    end: Annotated[Time | None, means("Its end, which is not part of it; null if it has none.")] = field(
+        name="to"
     )
-    end: Annotated[
-        Time | None, Meta(description="Its end, which is not part of it; null if it has none.")
-    ] = field(name="to")
-    rows: Annotated[list[_EitherRow], Meta(description="By name.")]
+    rows: Annotated[list[_EitherRow], means("By name.")]
     next: NextPage
+
+
+_DETAIL = (
+    "Also give the player's own table events: before each `BankrollChanged` its bets or its transfer, "
+    "and in their places the forfeits and unpaid wins, which move no bankroll."
+)
+_MOVEMENTS = "Each event has two more fields: the vault's `change`, and its `balance` afterwards."
+_EventWithBalance = Annotated[
+    Any,
+    Meta(extra_json_schema={"type": "object", "required": ["type", "version", "at", "change", "balance"]}),
+]
+
+
+class AskVaultStatement(AskPeriod, frozen=True):
+    newest_first: NewestFirst = False
+
+
+class AskStatement(AskVaultStatement, frozen=True):
+    detail: Annotated[bool, means(_DETAIL)] = False
+
+
+class Statement(Struct, frozen=True):
+    """Each movement of a bankroll, oldest first: its Deposited, Withdrawn and BankrollChanged events.
+
+    `statement` is for the player, and leaves out actors, staff's notes and ids, and other players' names.
+    With an outside wallet, a `balance` is the player's cash there, and each write-off is listed too.
+    An event that is changed in either way has a `link` of zeros.
+    """
+
+    movements: Annotated[list[Raw], means("A page can be short, or empty, and still have a `next`.")]
+    next: NextPage
+
+
+class VaultStatement(Struct, frozen=True):
+    """Each event that moved a vault, and each change of its table's labels."""
+
+    movements: Annotated[list[_EventWithBalance], means(_MOVEMENTS)]
+    next: NextPage
+
+
+class VaultMovement(Struct, frozen=True):
+    """One of those, as the client gives it."""
+
+    event: Event
+    change: int
+    balance: int

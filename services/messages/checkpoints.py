@@ -5,6 +5,7 @@ from typing import Annotated, Final
 from msgspec import Meta, Struct
 
 from ...domain.commands import Name, RoundNumber
+from ...domain.meanings import means
 from ...projections.requests import Ask
 from .subjects import PREFIX
 
@@ -20,17 +21,15 @@ Hashes = Annotated[list[bytes], Meta(max_length=64, description="The proof's has
 class Checkpoint(Struct, frozen=True):
     """The latest signed checkpoint. Unless `stale` is set, it waits a moment for one with every event."""
 
-    note: Annotated[str, Meta(description="The origin, the size and the root, as a signed note.")]
-    key: Annotated[str, Meta(description="The verifier key of the newest key that signed it.")]
-    behind_seconds: Annotated[int, Meta(description="The age of the oldest event that it lacks, or 0.")]
-    stopped: Annotated[
-        str | None, Meta(description="Why signing has stopped, if the store does not extend this note.")
-    ]
+    note: Annotated[str, means("The origin, the size and the root, as a signed note.")]
+    key: Annotated[str, means("The verifier key of the newest key that signed it.")]
+    behind_seconds: Annotated[int, means("The age of the oldest event that it lacks, or 0.")]
+    stopped: Annotated[str | None, means("Why signing has stopped, if the store does not extend this note.")]
 
 
 class AskConsistency(Ask, frozen=True):
-    from_size: Annotated[Size, Meta(description="The size of the earlier tree.")]
-    to_size: Annotated[Size, Meta(description="The size of the later one, up to the latest checkpoint's.")]
+    from_size: Annotated[Size, means("The size of the earlier tree.")]
+    to_size: Annotated[Size, means("The size of the later one, up to the latest checkpoint's.")]
 
 
 class Consistency(Struct, frozen=True):
@@ -43,14 +42,14 @@ class AskInclusions(Ask, frozen=True):
     versions: Annotated[
         list[Version], Meta(min_length=1, max_length=MAX_INCLUSIONS, description="Of the table's events.")
     ]
-    size: Annotated[Size, Meta(description="The size of a checkpoint.")]
+    size: Annotated[Size, means("The size of a checkpoint.")]
 
 
 class Inclusion(Struct, frozen=True, forbid_unknown_fields=True):
     """The proof that an event's link is a leaf of a tree."""
 
-    version: Annotated[Version, Meta(description="The event's version in its table's stream.")]
-    index: Annotated[Size, Meta(description="The leaf's place in the tree, from 0.")]
+    version: Annotated[Version, means("The event's version in its table's stream.")]
+    index: Annotated[Size, means("The leaf's place in the tree, from 0.")]
     proof: Hashes
 
 
@@ -59,19 +58,17 @@ class Inclusions(Struct, frozen=True):
 
     proofs: Annotated[
         list[Inclusion],
-        Meta(description="By version, as many as fit in a reply. An event that is not in the tree has none."),
+        means("By version, as many as fit in a reply. An event that is not in the tree has none."),
     ]
 
 
 class AskDeclaration(Ask, frozen=True):
-    round: Annotated[RoundNumber, Meta(description="The round's number.")]
-    through: Annotated[Version, Meta(description="The version of its last event that you have.")]
-    player: Annotated[Name | None, Meta(description="Sign this player's copy, and not the round itself.")] = (
-        None
-    )
+    round: Annotated[RoundNumber, means("The round's number.")]
+    through: Annotated[Version, means("The version of its last event that you have.")]
+    player: Annotated[Name | None, means("Sign this player's copy, and not the round itself.")] = None
 
 
 class Declared(Struct, frozen=True):
     """The house's signed word that an export has every event of its round."""
 
-    note: Annotated[str, Meta(description="For the export's `declaration`.")]
+    note: Annotated[str, means("For the export's `declaration`.")]

@@ -4,12 +4,12 @@ from typing import Annotated, Final
 
 from msgspec import Meta, Raw, Struct
 
-from ...domain.commands import MAX_AMOUNT, NAME_PATTERN
+from ...domain.commands import Count, Name
+from ...domain.meanings import means
 from ...projections.requests import MAX_PAGE, Ask
 
 EVENT_ID_PATTERN: Final = r"^[0-9a-f]{1,32}-[0-9a-f]{1,16}-[0-9]{1,18}:[0-9]{1,18}$(?!\n)"
 _Id = Annotated[str, Meta(pattern=EVENT_ID_PATTERN)]
-_Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
 _RESTORED_TO = (
     "Null unless the store was restored since the epoch of `after`. Then the events that you have "
     "with a higher position are undone, and `events` starts from here."
@@ -18,27 +18,27 @@ _RESTORED_TO = (
 
 class AskFeed(Ask, frozen=True):
     after: Annotated[
-        _Id | None, Meta(description="The id of the last event that you have. By default, from the first.")
+        _Id | None, means("The id of the last event that you have. By default, from the first.")
     ] = None
-    table: Annotated[_Name | None, Meta(description="Only this table's events.")] = None
-    player: Annotated[_Name | None, Meta(description="Only the events of this player's account.")] = None
+    table: Annotated[Name | None, means("Only this table's events.")] = None
+    player: Annotated[Name | None, means("Only the events of this player's account.")] = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most events on a page.")] = MAX_PAGE
 
 
 class Published(Struct, frozen=True):
     """An event, with the id that the stream gives it."""
 
-    id: Annotated[str, Meta(description="`<epoch>:<position>`, as in its CloudEvent.")]
-    data: Annotated[Raw, Meta(description="The event.")]
+    id: Annotated[str, means("`<epoch>:<position>`, as in its CloudEvent.")]
+    data: Annotated[Raw, means("The event.")]
 
 
 class FeedPage(Struct, frozen=True):
     """The published events after an id, from the store: how a reader fills a gap, or learns of a restore."""
 
-    events: Annotated[list[Published], Meta(description="In the store's order.")]
-    next: Annotated[str | None, Meta(description="The `after` of the next page, or null on the last.")]
-    head: Annotated[str, Meta(description="The store's epoch and last position, written as an id.")]
-    restored_to: Annotated[int | None, Meta(description=_RESTORED_TO)]
+    events: Annotated[list[Published], means("In the store's order.")]
+    next: Annotated[str | None, means("The `after` of the next page, or null on the last.")]
+    head: Annotated[str, means("The store's epoch and last position, written as an id.")]
+    restored_to: Annotated[int | None, means(_RESTORED_TO)]
 
 
 _AFTER = "The last version that you have. Leave it out to learn only `version` and `epoch`."
@@ -46,13 +46,13 @@ _EPOCH = "What an event's id starts with. A restore changes it, and versions may
 
 
 class AskTableEvents(Ask, frozen=True):
-    after: Annotated[Annotated[int, Meta(ge=0, le=MAX_AMOUNT)] | None, Meta(description=_AFTER)] = None
+    after: Annotated[Count | None, means(_AFTER)] = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most events on a page.")] = MAX_PAGE
 
 
 class TableEvents(Struct, frozen=True):
     """A table's events after a version, from the store: how a subscriber fills a gap."""
 
-    events: Annotated[list[Raw], Meta(description="In order. Ask again if the last is below `version`.")]
-    version: Annotated[int, Meta(description="The table's latest version.")]
-    epoch: Annotated[str, Meta(description=_EPOCH)]
+    events: Annotated[list[Raw], means("In order. Ask again if the last is below `version`.")]
+    version: Annotated[int, means("The table's latest version.")]
+    epoch: Annotated[str, means(_EPOCH)]

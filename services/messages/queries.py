@@ -15,31 +15,11 @@ from ...projections.model import Query, ReadModel
 from ...projections.projector import all_models
 from ...projections.protections import AskProtections, Protections
 from ...projections.requests import Ask, AskPage
-from .books import AskBooks, Books
-from .checkpoints import (
-    AskConsistency,
-    AskDeclaration,
-    AskInclusions,
-    Checkpoint,
-    Consistency,
-    Declared,
-    Inclusions,
-)
-from .feed import AskFeed, AskTableEvents, FeedPage, TableEvents
-from .replies import (
-    AskLayout,
-    AskReceipt,
-    AskRollReceipt,
-    AskTables,
-    Health,
-    PlayerLayout,
-    Receipt,
-    Statement,
-    Tables,
-)
+from . import checkpoints as log
+from . import feed, replies
+from .books import AskBooks, AskStatement, AskVaultStatement, Books, Statement, VaultStatement
 from .requests import Route, check_names
 from .round_audit import AskRound, RoundAudit, RoundRecord
-from .statements import AskStatement, AskVaultStatement, VaultStatement
 
 
 class Endpoint(Struct, frozen=True):
@@ -65,11 +45,11 @@ def endpoint_of(model: ReadModel, name: str) -> Endpoint:
 
 _ROWS: Final = (
     # From the aggregates.
-    Endpoint("health", (), Ask, Health, in_engine=True),
-    Endpoint("layout", ("player", "table"), AskLayout, PlayerLayout, in_engine=True),
+    Endpoint("health", (), Ask, replies.Health, in_engine=True),
+    Endpoint("layout", ("player", "table"), replies.AskLayout, replies.PlayerLayout, in_engine=True),
     Endpoint("table", ("table",), Ask, TableView, in_engine=True),
     Endpoint("protection", ("player",), Ask, ProtectionView, in_engine=True),
-    Endpoint("tables", (), AskTables, Tables, ("lobby",), costly=True),
+    Endpoint("tables", (), replies.AskTables, replies.Tables, ("lobby",), costly=True),
     # From one read model.
     endpoint_of(bankroll.MODEL, "bankroll"),
     endpoint_of(vault.MODEL, "vault"),
@@ -77,10 +57,10 @@ _ROWS: Final = (
     endpoint_of(player_rounds.MODEL, "rounds"),
     endpoint_of(player_rounds.MODEL, "table_rounds"),
     # From the event store.
-    Endpoint("receipt", (), AskReceipt, Receipt),
-    Endpoint("roll_receipt", ("player", "table"), AskRollReceipt, Receipt),
-    Endpoint("feed", (), AskFeed, FeedPage, costly=True),
-    Endpoint("table_events", ("table",), AskTableEvents, TableEvents, costly=True),
+    Endpoint("receipt", (), replies.AskReceipt, replies.Receipt),
+    Endpoint("roll_receipt", ("player", "table"), replies.AskRollReceipt, replies.Receipt),
+    Endpoint("feed", (), feed.AskFeed, feed.FeedPage, costly=True),
+    Endpoint("table_events", ("table",), feed.AskTableEvents, feed.TableEvents, costly=True),
     Endpoint("round", ("table",), AskRound, RoundAudit, ("rounds",), costly=True),
     Endpoint("round_record", ("table",), AskRound, RoundRecord, ("rounds",), costly=True),
     Endpoint("statement", ("player",), AskStatement, Statement, costly=True),
@@ -89,10 +69,10 @@ _ROWS: Final = (
     # The wallet's.
     endpoint_of(wallet_pending.MODEL, "wallet_pending"),
     # The signed log's.
-    Endpoint("checkpoint", (), Ask, Checkpoint),
-    Endpoint("consistency", (), AskConsistency, Consistency, costly=True),
-    Endpoint("inclusion", ("table",), AskInclusions, Inclusions, costly=True),
-    Endpoint("declaration", ("table",), AskDeclaration, Declared, ("rounds",), costly=True),
+    Endpoint("checkpoint", (), Ask, log.Checkpoint),
+    Endpoint("consistency", (), log.AskConsistency, log.Consistency, costly=True),
+    Endpoint("inclusion", ("table",), log.AskInclusions, log.Inclusions, costly=True),
+    Endpoint("declaration", ("table",), log.AskDeclaration, log.Declared, ("rounds",), costly=True),
     # The back office's.
     Endpoint("books", (), AskBooks, Books, ("books",), costly=True),
     Endpoint("protections", (), AskProtections, Protections, ("protections",), costly=True),

@@ -114,18 +114,6 @@ class Tables(Struct, frozen=True):
     next: NextPage
 
 
-class Statement(Struct, frozen=True):
-    """Each movement of a bankroll, oldest first: its Deposited, Withdrawn and BankrollChanged events.
-
-    `statement` is for the player, and leaves out actors, staff's notes and ids, and other players' names.
-    With an outside wallet, a `balance` is the player's cash there, and each write-off is listed too.
-    An event that is changed in either way has a `link` of zeros.
-    """
-
-    movements: Annotated[list[Raw], means("A page can be short, or empty, and still have a `next`.")]
-    next: NextPage
-
-
 class AskReceipt(Ask, frozen=True):
     subject: Annotated[str, means("The command's subject, with or without `craps.v1.`.")]
     id: Annotated[cmd.CommandId, means("The command's id.")]

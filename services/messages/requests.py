@@ -68,9 +68,8 @@ def check_names(params: tuple[str, ...], names: list[str], shape: str) -> dict[s
         raise Refusal("bad_request", f"the subject must be {PREFIX}{shape}")
     for param, name in zip(params, names, strict=True):
         if not _NAME.match(name):
-            raise Refusal(
-                "bad_request", f"the {param} {name[:80]!a} must be 1 to 64 of A-Z, a-z, 0-9, _ and -"
-            )
+            message = f"the {param} {name[:80]!a} must be 1 to 64 of A-Z, a-z, 0-9, _ and -"
+            raise Refusal("bad_request", message)
     return dict(zip(params, names, strict=True))
 
 

@@ -5,44 +5,45 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 
 from ...domain.commands import RoundNumber
+from ...domain.meanings import means
 from ...domain.replay.round import DiceProof, RoundVerdict
-from ...projections.requests import Ask
+from ...projections.meanings import NextPage
+from ...projections.requests import After, Ask
 
 _VERDICT = "`verified`: it has ended, and the replay agrees. `open`: it agrees so far. `failed`: it does not."
 _DICE = (
     "`proven` by the revealed seed; `sealed` until the round ends; reported by a `dealer`; "
     "`forced` by a test; beyond proof (`key_lost`); or `failed`."
 )
-_AFTER = Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)", description="The `next` of the page before.")
 _LIMIT = Meta(ge=1, le=10_000, description="The most events on a page. Leave it out for as many as fit.")
 
 
 class AskRound(Ask, frozen=True):
     """Without a `limit`, a page holds as many events as fit in a reply."""
 
-    round: Annotated[RoundNumber, Meta(description="The round's number. Each table counts from 1.")]
-    after: Annotated[str, _AFTER] | None = None
+    round: Annotated[RoundNumber, means("The round's number. Each table counts from 1.")]
+    after: After = None
     limit: Annotated[int, _LIMIT] | None = None
 
 
 class RoundAudit(Struct, frozen=True):
     """A round's events, and what a replay makes of them. Every page has the verdict on the whole round."""
 
-    events: Annotated[list[Raw], Meta(description="The round's events, in order.")]
-    verdict: Annotated[RoundVerdict, Meta(description=_VERDICT)]
-    problems: Annotated[list[str], Meta(description="Each disagreement, in words.")]
-    dice: Annotated[DiceProof, Meta(description=_DICE)]
-    next: Annotated[str | None, Meta(description="The `after` of the following page; null on the last.")]
+    events: Annotated[list[Raw], means("The round's events, in order.")]
+    verdict: Annotated[RoundVerdict, means(_VERDICT)]
+    problems: Annotated[list[str], means("Each disagreement, in words.")]
+    dice: Annotated[DiceProof, means(_DICE)]
+    next: NextPage
 
 
 class RoundRecord(Struct, frozen=True):
     """A round as it is stored, with what it takes to check it elsewhere. It has no verdict."""
 
     events: Annotated[
-        dict[int, Raw], Meta(description="By version: the table's `TableOpened`, then the round's events.")
+        dict[int, Raw], means("By version: the table's `TableOpened`, then the round's events.")
     ]
     links: Annotated[
         dict[int, str],
-        Meta(description="By version, the link of each other event that one of these follows."),
+        means("By version, the link of each other event that one of these follows."),
     ]
-    next: Annotated[str | None, Meta(description="The `after` of the following page; null on the last.")]
+    next: NextPage

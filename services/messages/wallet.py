@@ -1,19 +1,19 @@
 """What the backend asks of an outside wallet on `wallet.<player>.<verb>`, and what the wallet answers."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Final
+from typing import Annotated, Final, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ...domain.events import CreditReason, DebitReason, Debits, Ref, WalletRound
-from ...domain.meanings import Kind, Number
+from ...domain.meanings import Kind, Number, means
 from .subjects import PREFIX
 
 WALLET: Final = PREFIX + "wallet."
 
 Money = Annotated[int, Meta(ge=0, description="In the currency's smallest unit.")]
-TableName = Annotated[str, Meta(description="The table whose vault the money goes to or comes from.")]
+TableName = Annotated[str, means("The table whose vault the money goes to or comes from.")]
 
 
 class DebitedBet(Struct, frozen=True, gc=False):
@@ -31,9 +31,9 @@ class Debit(Struct, frozen=True, gc=False):
     amount: Money
     table: TableName
     wallet_round: WalletRound
-    reason: Annotated[DebitReason, Meta(description="What the cash is for.")]
-    bets: Annotated[tuple[DebitedBet, ...], Meta(description="Empty unless `reason` is `bet`.")] = ()
-    id: Annotated[str, Meta(description="The command's. One command can cause more than one debit.")] = ""
+    reason: Annotated[DebitReason, means("What the cash is for.")]
+    bets: Annotated[tuple[DebitedBet, ...], means("Empty unless `reason` is `bet`.")] = ()
+    id: Annotated[str, means("The command's. One command can cause more than one debit.")] = ""
 
 
 class Credit(Struct, frozen=True, gc=False):
@@ -43,8 +43,8 @@ class Credit(Struct, frozen=True, gc=False):
     amount: Money
     table: TableName
     wallet_round: WalletRound
-    reason: Annotated[CreditReason, Meta(description="Why the cash is paid.")]
-    closes: Annotated[bool, Meta(description="This is the last transfer of its wallet round.")]
+    reason: Annotated[CreditReason, means("Why the cash is paid.")]
+    closes: Annotated[bool, means("This is the last transfer of its wallet round.")]
     debits: Debits = ()
 
 
@@ -65,12 +65,7 @@ class Balance(Struct, frozen=True):
 
 
 WalletRequest = Debit | Credit | Rollback | Balance
-VERBS: Final[dict[str, type[WalletRequest]]] = {
-    "debit": Debit,
-    "credit": Credit,
-    "rollback": Rollback,
-    "balance": Balance,
-}
+VERBS: Final = {kind.__name__.lower(): kind for kind in get_args(WalletRequest)}
 
 
 class WalletProblem(Struct, frozen=True, omit_defaults=True):
@@ -79,7 +74,7 @@ class WalletProblem(Struct, frozen=True, omit_defaults=True):
     code: Annotated[
         str, Meta(min_length=1, max_length=200, description="`insufficient_funds`, or a code of your own.")
     ]
-    message: Annotated[str, Meta(description="For people.")] = ""
+    message: Annotated[str, means("For people.")] = ""
 
     def describe(self) -> str:
         return f"refused with {self.code}" + (f": {self.message}" if self.message else "")
@@ -88,12 +83,12 @@ class WalletProblem(Struct, frozen=True, omit_defaults=True):
 class WalletAnswer(Struct, frozen=True, omit_defaults=True, gc=False):
     """Any reply of another shape, like none at all, leaves the outcome unknown."""
 
-    ok: Annotated[bool, Meta(description="Whether the wallet has done it, durably.")]
+    ok: Annotated[bool, means("Whether the wallet has done it, durably.")]
     balance: Annotated[
         Annotated[int, Meta(ge=-(2**62), le=2**62)] | None,
-        Meta(description="With `ok`, the player's cash afterwards."),
+        means("With `ok`, the player's cash afterwards."),
     ] = None
-    error: Annotated[WalletProblem | None, Meta(description="Without `ok`, the refusal.")] = None
+    error: Annotated[WalletProblem | None, means("Without `ok`, the refusal.")] = None
 
     def __post_init__(self) -> None:
         if self.ok and (self.balance is None or self.error):

@@ -11,10 +11,9 @@ from nats.errors import NoRespondersError
 
 from ...domain.errors import Refusal
 from ...projections.projector import ProjectionError, Projector, all_models
-from ..bus.connection import Connection
 from ..bus.membership import NUDGE
 from ..runtime.threads import Threads
-from ..store import EventStore, ReadModelStore
+from .queries.sources import AsyncSources
 
 FRESH_SECONDS: Final = 2
 _T = TypeVar("_T")
@@ -42,14 +41,8 @@ class _Coalesced(Generic[_T]):
 class Freshness:
     """Compares the read models' watermarks with the store's head, and hurries those that are behind."""
 
-    def __init__(
-        self,
-        store: EventStore,
-        read_models: ReadModelStore,
-        client: Connection,
-        may_project: Callable[[], bool],
-    ) -> None:
-        self._store, self._read_models, self._client = store, read_models, client
+    def __init__(self, sources: AsyncSources, *, may_project: bool) -> None:
+        self._store, self._read_models, self._client = sources.store, sources.read_models, sources.nats
         self._may_project = may_project
         # Threads of its own, so that slow answers cannot make others late.
         self._look = _Coalesced(partial(Threads(1, "freshness").run, self._positions))
@@ -93,7 +86,7 @@ class Freshness:
         except NoRespondersError:
             # The child that has this role is still starting, or starting again.
             ours = [model for model in all_models() if model.name in models]
-            if ours and self._may_project():
+            if ours and self._may_project:
                 projector = Projector(self._store, self._read_models, ours)
                 with suppress(ProjectionError):
                     await self._projecting.run(projector.step)

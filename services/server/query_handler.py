@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable, Hashable
 from inspect import iscoroutinefunction
 from typing import Any, Final
 
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from ...domain.errors import Refusal
 from ...domain.subjects import tokens_of
 from ...projections.requests import AskPage
-from ..bus.connection import Connection
 from ..messages.queries import QUERIES, Endpoint, models_read
 from ..messages.replies import reply_room
 from ..messages.requests import Reply, Request, answer, refuse
@@ -22,7 +21,7 @@ from ..store import DamageError, StoreError
 from .fair_shares import FairShares, sender_of
 from .freshness import Freshness
 from .queries.answers import answers
-from .queries.sources import AsyncSources, Sources
+from .queries.sources import AsyncSources
 
 MAX_WAITING: Final = 2000
 MAX_COSTLY_WAITING: Final = 500
@@ -57,19 +56,10 @@ class _Lane:
 class QueryHandler:
     """The read side of CQRS: waits for a query's read models, runs its endpoint, and gives the reply."""
 
-    def __init__(
-        self,
-        sources: Sources,
-        client: Connection,
-        ask_engine: Callable[[Request], Awaitable[Reply]],
-        *,
-        may_project: bool = False,
-    ) -> None:
-        self._sources, self._client, self._ask_engine = sources, client, ask_engine
-        self.freshness = Freshness(sources.store, sources.read_models, client, lambda: self.may_project)
+    def __init__(self, sources: AsyncSources, *, may_project: bool) -> None:
+        self._sources, self.freshness = sources, Freshness(sources, may_project=may_project)
         self._cheap = _Lane("query", MAX_WAITING, 16, MAX_SENDER_WAITING)
         self._costly = _Lane("costly query", MAX_COSTLY_WAITING, 1, MAX_SENDER_COSTLY_WAITING)
-        self.may_project = may_project
         self._answers = answers(sources.read_models.models)
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -109,10 +99,8 @@ class QueryHandler:
             reply = refuse(Refusal("unavailable", error.public))
         except Exception as error:
             log.exception("a query failed", subject=subject)
-            known = isinstance(error, DamageError)
-            reply = refuse(
-                Refusal("internal", str(error) if known else "the query failed; the log has the cause")
-            )
+            why = str(error) if isinstance(error, DamageError) else "the query failed; the log has the cause"
+            reply = refuse(Refusal("internal", why))
         lane.depth -= 1
         for held in lane.shares.release(query):
             self._start(held, lane)
@@ -138,25 +126,18 @@ class QueryHandler:
 
     async def _page(self, query: _Query, threads: Threads) -> Reply:
         """A page that does not fit in a message is read again, with fewer items."""
-        room, ask = reply_room(self._client.max_payload), query.request.body
+        room, ask, read = reply_room(self._sources.nats.max_payload), query.request.body, query.read
+        sources = replace(self._sources, max_reply_bytes=room, in_thread=threads.run)
+        _, _, *names = tokens_of(query.request.route.subject)
+
+        def encoded() -> Reply:
+            return answer(read(sources, ask, *names))
+
         while True:
-            reply = await self._answer(query, ask, room, threads)
+            if iscoroutinefunction(read):
+                reply = answer(await read(sources, ask, *names))
+            else:
+                reply = await threads.run(encoded)
             if len(reply.body) <= room or not isinstance(ask, AskPage) or ask.limit == 1:
                 return reply
             ask = replace(ask, limit=max(1, int(0.9 * ask.limit * room / len(reply.body))))
-
-    async def _answer(self, query: _Query, ask: Struct, room: int, threads: Threads) -> Reply:
-        read = query.read
-        _, _, *names = tokens_of(query.request.route.subject)
-        sources = AsyncSources(
-            self._sources.store,
-            self._sources.read_models,
-            room,
-            self._sources.settings,
-            in_thread=threads.run,
-            ask_engine=self._ask_engine,
-            nats=self._client,
-        )
-        if iscoroutinefunction(read):
-            return answer(await read(sources, ask, *names))
-        return await threads.run(lambda: answer(read(sources, ask, *names)))

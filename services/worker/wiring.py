@@ -27,7 +27,7 @@ from ..runtime.threads import Threads
 from ..server.dispatcher import Dispatcher
 from ..server.engine_runner import EngineRunner
 from ..server.ports import Handling
-from ..server.queries.sources import Sources
+from ..server.queries.sources import AsyncSources
 from ..server.query_handler import QueryHandler
 from ..server.queue import EngineQueue
 from ..server.responder import ENDPOINTS, RequestCounts, Responder
@@ -117,8 +117,10 @@ class Wiring:
             make_engine = plugin.engine(make_engine)
         runner = EngineRunner(make_engine(), limit, responder, connection, membership, readiness)
         self.queue, projects = runner.queue, "projections" in settings.roles
-        sources = Sources(store, self.all_read_models, settings=settings)
-        reads = QueryHandler(sources, connection, runner.ask, may_project=projects)
+        sources = AsyncSources(
+            store, self.all_read_models, settings=settings, ask_engine=runner.ask, nats=connection
+        )
+        reads = QueryHandler(sources, may_project=projects)
         yield from (ReadModelWatch(store, one, readiness, projects=projects) for one in self._projected)
         yield runner
         yield ClockExtender(turned_away, runner.ask)

@@ -27,11 +27,7 @@ def books(sources: Sources, ask: AskBooks) -> Books:
 
 
 async def protections(sources: AsyncSources, ask: AskProtections) -> Protections:
-    def read_names() -> list[str]:
-        with sources.read_models.reading() as reader:
-            return candidates(reader, ask, MAX_PLAYERS_ASKED + 1)
-
-    names: list[str] = await sources.in_thread(read_names)
+    names: list[str] = await sources.in_thread(lambda: sources.read(candidates, ask, MAX_PLAYERS_ASKED + 1))
     found: list[ProtectedPlayer] = []
     asked = 0
     while some := names[asked:MAX_PLAYERS_ASKED][: min(_PLAYERS_AT_ONCE, ask.limit - len(found))]:

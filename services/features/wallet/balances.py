@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ....domain.errors import Refusal
 from ....projections.bankroll import Bankroll
 from ....projections.player_rounds import PlayerRounds
-from ...messages.replies import Statement
+from ...messages.books import Statement
 from ...messages.requests import Reply, Request, answer, refuse
 from ...messages.wallet import Balance
 from ...server.ports import Queries

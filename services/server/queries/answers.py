@@ -31,29 +31,16 @@ _TABLES_AT_ONCE: Final = 16
 
 def answers(models: Iterable[ReadModel]) -> dict[str, Callable[..., Any]]:
     """By the query's name. Those that the engine answers are not here."""
-    found: dict[str, Callable[..., Any]] = {
-        "tables": tables,
-        "receipt": receipt,
-        "roll_receipt": roll_receipt,
-        "feed": feed,
-        "table_events": table_events,
-        "round": _round,
-        "round_record": _round_record,
-        "statement": statement,
-        "staff_statement": staff_statement,
-        "vault_statement": vault_statement,
-    }
+    ours = (tables, receipt, roll_receipt, feed, table_events, statement, staff_statement, vault_statement)
+    found: dict[str, Callable[..., Any]] = {function.__name__: function for function in ours}
+    found |= {"round": _round, "round_record": _round_record}
     for of_feature in provided("queries", "ANSWERS"):
         found |= of_feature
     return {query.name: _from_model(query) for model in models for query in model.queries} | found
 
 
 def _from_model(query: Query) -> Callable[..., Struct]:
-    def answer(sources: Sources, ask: Struct, *names: str) -> Struct:
-        with sources.read_models.reading() as reader:
-            return query.answer(reader, ask, *names)
-
-    return answer
+    return lambda sources, *args: sources.read(query.answer, *args)
 
 
 def _round(sources: Sources, ask: AskRound, table: str) -> RoundAudit:
@@ -83,12 +70,8 @@ def roll_receipt(sources: Sources, ask: AskRollReceipt, player: str, table: str)
 async def tables(sources: AsyncSources, ask: AskTables) -> Tables:
     """The names are from a read model, and each table is as the engine has it."""
     limit = min(ask.limit, TABLES_PER_PAGE)
-
-    def read_names() -> list[str]:
-        with sources.read_models.reading() as reader:
-            return table_names(reader, ask.after or "", limit + 1, ask.labels, ask.status)
-
-    names = await sources.in_thread(read_names)
+    wanted = ask.after or "", limit + 1, ask.labels, ask.status
+    names = await sources.in_thread(lambda: sources.read(table_names, *wanted))
     bodies = _as_many_as_fit(sources, "table_brief" if ask.brief else "table", names[:limit])
     found = [Raw(body.replace(b'"ok":true,', b"", 1)) async for body in bodies]
     return Tables(found, names[len(found) - 1] if len(names) > len(found) else None)  # type: ignore[arg-type]

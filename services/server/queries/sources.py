@@ -1,7 +1,8 @@
 """What the answer to a query is given to read from."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, field
 
@@ -10,6 +11,8 @@ from ...messages.replies import MAX_REPLY_BYTES
 from ...messages.requests import Reply, Request
 from ...runtime.settings import Settings
 from ...store import EventStore, ReadModelStore
+
+_T = TypeVar("_T")
 
 
 class Sources(Struct, frozen=True):
@@ -20,10 +23,15 @@ class Sources(Struct, frozen=True):
     max_reply_bytes: int = MAX_REPLY_BYTES
     settings: Settings = field(default_factory=Settings)
 
+    def read(self, query: Callable[..., _T], *args: object) -> _T:
+        """Run a function of the read models, which takes a reader first."""
+        with self.read_models.reading() as reader:
+            return query(reader, *args)
+
 
 class AsyncSources(Sources, frozen=True, kw_only=True):
     """What an `async` answer gets. It runs on the event loop, so it reads the stores through `in_thread`."""
 
-    in_thread: Callable[[Callable[[], Any]], Awaitable[Any]]
     ask_engine: Callable[[Request], Awaitable[Reply]]
     nats: Connection
+    in_thread: Callable[..., Awaitable[Any]] = asyncio.to_thread

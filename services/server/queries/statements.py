@@ -21,9 +21,8 @@ from ....domain.table.state import unknown_table
 from ....projections.analytics import books
 from ....projections.flows import BLOCK_BITS
 from ....projections.requests import AskPeriod, Keyset, number_in
-from ...messages.replies import Statement
+from ...messages.books import AskStatement, AskVaultStatement, Statement, VaultStatement
 from ...messages.requests import encode
-from ...messages.statements import AskStatement, AskVaultStatement, VaultStatement
 from ...people.privacy import for_player
 from ...store import EventStore, StoreError
 from ...store.codec import decode_event
@@ -67,8 +66,8 @@ def staff_statement(sources: Sources, ask: AskStatement, player: str) -> Stateme
     spans = [range(1, last + 1)]
     if ask.start or ask.end:
         # It does not wait for the ledger, and reads whatever that has yet to reach.
-        with suppress(StoreError), sources.read_models.reading() as reader:
-            indexed, known = books.versions_between(reader, stream, start, end)
+        with suppress(StoreError):
+            indexed, known = sources.read(books.versions_between, stream, start, end)
             spans = [indexed, range(known + 1, last + 1)]
 
     def movements() -> Iterator[_Item]:
@@ -160,16 +159,14 @@ def _unpaid(sources: Sources, ask: AskPeriod, player: str, after: str, reverse: 
 
 def vault_statement(sources: Sources, ask: AskVaultStatement, table: str) -> VaultStatement:
     stream, (start, end) = table_stream(table), ask.period()
-    with sources.read_models.reading() as reader:
-        span, known = books.versions_between(reader, stream, start, end)
+    span, known = sources.read(books.versions_between, stream, start, end)
     if not known:
         raise unknown_table(table)
 
     def movements() -> Iterator[_Item]:
         for versions in _runs([span], number_in(ask.after), ask.newest_first, 1 << BLOCK_BITS):
             block = versions.start >> BLOCK_BITS
-            with sources.read_models.reading() as reader:
-                balance = books.vault_before(reader, table, block)
+            balance = sources.read(books.vault_before, table, block)
             items = []
             for state, event in _read(sources.store, stream, range(block << BLOCK_BITS or 1, versions.stop)):
                 moved = postings(event)
