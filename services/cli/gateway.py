@@ -16,6 +16,7 @@ from .flags import Flag, Setting, fields_of, listed
 from .output import fail
 
 _SAFE_KEY_LENGTH: Final = 16
+_PROXIES_HELP: Final = "Addresses or networks whose X-Forwarded-For is believed."
 _LABELS: Final = ",".join(DEFAULT_LABELS)
 
 
@@ -68,9 +69,7 @@ def gateway(
     jwt_issuer: Annotated[str | None, _Token("Their `iss`. --jwks needs it, and the next.")],
     jwt_audience: Annotated[str | None, _Token("Their `aud`, or else `client_id` or `azp`.")],
     unkeyed_player_ids: Annotated[bool, _Token("Keep ids made with no CRAPS_PLAYER_ID_KEY.")],
-    trusted_proxies: Annotated[
-        str | None, _Limit("Addresses or networks whose X-Forwarded-For is believed.")
-    ],
+    trusted_proxies: Annotated[str | None, _Limit(_PROXIES_HELP)],
     labels: Annotated[str, Setting("The labels that players see and filter by.", "NAME,…")] = _LABELS,
 ) -> None:
     """Serve players' browsers: HTTP, live feeds and the table page.

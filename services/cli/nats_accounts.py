@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Annotated, Final, NamedTuple
 
 from ..messages.subjects import PREFIX, STREAM
@@ -176,9 +177,7 @@ class _Accounts:
         """Each subject that a login's account takes from the backend's, and its kind."""
         roles = dict.fromkeys(f"{one.partition('.')[0]}.>" for one in [*login.commands.split(), "query"])
         services = [*self._everywhere(" ".join(roles)), *self._besides_craps(user, login)]
-        return [(one, "service") for one in services] + [
-            (one, "stream") for one in self._everywhere(login.hears)
-        ]
+        return [*product(services, ["service"]), *product(self._everywhere(login.hears), ["stream"])]
 
     def _backend(self) -> list[str]:
         internal = self._everywhere(">", "craps.internal.")
@@ -188,9 +187,8 @@ class _Accounts:
         for stream in (one.stream(name) for name in (STREAM, "CRAPS_CHECKPOINTS") for one in self._spaces):
             sends += (f"$JS.API.STREAM.{call}.{stream}" for call in ("INFO", "CREATE", "UPDATE", "MSG.GET"))
         users = _user(f"{self._label}backend", [*serves, *internal, *self._discovery, "_INBOX.>"], sends)
-        users += _wrapped(_ADMIN, "# ") + _user(
-            f"{self._label}stream-admin", ["_INBOX_admin.>"], ["$JS.API.>"]
-        )
+        users += _wrapped(_ADMIN, "# ")
+        users += _user(f"{self._label}stream-admin", ["_INBOX_admin.>"], ["$JS.API.>"])
         importers = defaultdict(list)
         for user, login in LOGINS.items():
             for imported in self._imported(user, login):
@@ -212,11 +210,7 @@ class _Accounts:
             exports = [_export([caller], subject) for subject in self._wallet]
             imports += (_import(self._name("game"), subject) for subject in self._wallet if user == "wallet")
             subscribe += self._wallet
-            publish += [
-                *self._wallet,
-                "_INBOX.>",
-                "_R_.>",
-            ]  # `craps wallet check` asks from the same account.
+            publish += [*self._wallet, "_INBOX.>", "_R_.>"]  # `craps wallet check` asks from this account.
         users = _user(self._label + user, subscribe, publish)
         return _account(self._name(user), login.purpose, users=users, exports=exports, imports=imports)
 

@@ -1,6 +1,6 @@
 """The queries: balances, tables, statements, and the way from a complaint to its round."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated, Any, Final
 
@@ -16,43 +16,32 @@ from ..people.money import Currency, parse_currency, show_money
 from ..people.narration import describe
 from ..people.times import show_time
 from .command import refusal_json
-from .flags import Argument, Flag, Json, Player, Table, Tz, When, labels_of
-from .output import (
-    Figure,
-    answer,
-    by_actor,
-    cell,
-    columns,
-    count,
-    json_text,
-    name_of,
-    print_json,
-    printable,
-    say,
-)
-from .remote import Craps, Show, show_result, store_currency
+from .flags import Argument, Flag, Json, Player, Shared, Table, Tz, When, labels_of
+from .output import answer, by_actor, columns, count, json_text, name_of, named, print_json, printable, say
+from .remote import Craps, Row, Show, show_result, store_currency
 
-NewestFirst = Annotated[bool, Flag("The latest at the top.")]
+
+def _among(when: When, newest_first: Annotated[bool, Flag("The latest at the top.")]) -> dict[str, Any]:
+    return {"start": when.start, "end": when.end, "newest_first": newest_first}
+
+
+Among = Annotated[dict[str, Any], Shared(_among)]  # A list's period and order, as the client takes them.
+IsOpen = Annotated[bool | None, Flag("Only these.", names="--open/--ended")]
+AtTable = Annotated[str | None, Flag("Only at this table.")]
+Detail = Annotated[bool | None, Flag("With bets, forfeits and shortfalls. On, except with --json.")]
+ForPlayer = Annotated[bool, Flag("Leave out what is staff's or another player's.")]
+Label = Annotated[list[str] | None, Flag("Only with this label. May be repeated.", "NAME=TEXT")]
+OnlyStatus = Annotated[Status | None, Flag("Only with this status.")]
+Subject = Annotated[str, Argument("Such as cashier.ann.deposit.")]
+Id = Annotated[str, Argument("The command's id.")]
 Stale = Annotated[bool, Flag("Do not wait for the read models to catch up.")]
 Barred = Annotated[bool, Flag("Only the excluded and the frozen.")]
-Row = tuple[object, ...]
 _ROUND: Final = "round ending rolls wagered paid net adjusted carried_in carried_out"
-
-
-def _fields(fields: Mapping[str, object], currency: Currency | None) -> Iterator[str]:
-    """A name and its value on each line."""
-    fields = {**fields, "currency": currency.code} if currency else fields
-    figures = {name for name, value in fields.items() if type(value) in (int, Figure)}
-    width = max(map(len, fields))
-    digits = max((len(cell(fields[name], currency)) for name in figures), default=0)
-    for name, value in fields.items():
-        text = cell(value, currency).rjust(digits if name in figures else 0)
-        yield f"{name.replace('_', ' '):{width}}  {text}".rstrip()
 
 
 async def _show_totals(view: Any, json: bool) -> None:
     fields = {name: count(value) if name == "busts" else value for name, value in asdict(view).items()}
-    answer(json, view, *_fields(fields, await store_currency()))
+    answer(json, view, *named(fields, await store_currency()))
 
 
 async def bankroll(craps: Craps, player: Player, stale: Stale, json: Json) -> None:
@@ -66,7 +55,7 @@ async def vault(craps: Craps, table: Table, stale: Stale, json: Json) -> None:
 async def protection(craps: Craps, player: Player, json: Json, tz: Tz) -> None:
     view, currency = await craps.protection(player), await store_currency()
     excluded = f"until {show_time(view.excluded_until, tz)} {tz}" if view.excluded_until else "no"
-    answer(json, view, *_fields({"frozen": view.frozen, "excluded": excluded}, currency))
+    answer(json, view, *named({"frozen": view.frozen, "excluded": excluded}, currency))
     rows = []
     for limit in view.limits:
         becomes = "lifted" if limit.next_amount is None else show_money(limit.next_amount, currency)
@@ -111,7 +100,7 @@ async def table(craps: Craps, table: Table, json: Json) -> None:
         "labels": _labels(view.labels) or "none",
         "seats": (seats or "all free") if rules.shared else "each player has their own layout",
     }
-    answer(json, view, *_fields(fields, currency))
+    answer(json, view, *named(fields, currency))
     if (layout := view.layout) and layout.round and not json:
         puck = f"the point is {layout.point}" if layout.point else "the puck is off"
         shooter, closed = printable(layout.shooter or "nobody"), ", no more bets" * layout.bets_closed
@@ -121,13 +110,7 @@ async def table(craps: Craps, table: Table, json: Json) -> None:
         say(columns(("player", "bet", "stake", "called"), rows, currency=currency))
 
 
-async def tables(
-    craps: Craps,
-    show: Show,
-    stale: Stale,
-    label: Annotated[list[str] | None, Flag("Only with this label. May be repeated.", "NAME=TEXT")],
-    status: Annotated[Status | None, Flag("Only with this status.")],
-) -> None:
+async def tables(craps: Craps, show: Show, stale: Stale, label: Label, status: OnlyStatus) -> None:
     def row(one: TableView) -> Row:
         amounts = one.min_bet, one.max_bet, one.vault
         seated = count(len(one.seats)) if one.rules.shared else None
@@ -137,38 +120,25 @@ async def tables(
     await show(found, "table status rulebook dice min max vault seated labels", row)
 
 
-def _round(one: Any) -> Row:
+def _round(one: Any, at: str, whose: str, tz: str) -> Row:
     amounts = (getattr(one, name) for name in _ROUND.split()[3:])
-    return str(one.round), one.reason or "open", count(one.rolls), *amounts
+    return show_time(at, tz), whose, str(one.round), one.reason or "open", count(one.rolls), *amounts
 
 
 async def rounds(
-    craps: Craps,
-    show: Show,
-    when: When,
-    player: Player,
-    open: Annotated[bool | None, Flag("Only these.", names="--open/--ended")],
-    table: Annotated[str | None, Flag("Only at this table.")],
-    newest_first: NewestFirst,
-    stale: Stale,
+    craps: Craps, show: Show, among: Among, player: Player, open: IsOpen, table: AtTable, stale: Stale, tz: Tz
 ) -> None:
-    def row(one: Any) -> Row:
-        return show_time(one.at, when.tz), one.table, *_round(one)
-
-    found = partial(craps.rounds, player, start=when.start, end=when.end, open=open, table=table, stale=stale)
+    found = partial(craps.rounds, player, open=open, table=table, stale=stale, **among)
     if table and not await anext(found(page_size=1), None):
         await craps.table(table)  # A misspelt name must not look like no play.
-    await show(found(newest_first=newest_first), f"time({when.tz}) table {_ROUND}", row)
+    await show(found(), f"time({tz}) table {_ROUND}", lambda one: _round(one, one.at, one.table, tz))
 
 
-async def table_rounds(
-    craps: Craps, show: Show, when: When, table: Table, newest_first: NewestFirst, stale: Stale
-) -> None:
+async def table_rounds(craps: Craps, show: Show, among: Among, table: Table, stale: Stale, tz: Tz) -> None:
     def row(one: Any) -> Row:
-        return show_time(one.started_at, when.tz), one.player or f"({one.players} shared)", *_round(one)
+        return _round(one, one.started_at, one.player or f"({one.players} shared)", tz)
 
-    found = craps.table_rounds(table, start=when.start, end=when.end, newest_first=newest_first, stale=stale)
-    await show(found, f"started({when.tz}) player {_ROUND}", row)
+    await show(craps.table_rounds(table, stale=stale, **among), f"started({tz}) player {_ROUND}", row)
 
 
 async def open_rounds(craps: Craps, show: Show, table: Table, stale: Stale, tz: Tz) -> None:
@@ -180,13 +150,7 @@ async def open_rounds(craps: Craps, show: Show, table: Table, stale: Stale, tz: 
 
 
 async def statement(
-    craps: Craps,
-    show: Show,
-    when: When,
-    player: Player,
-    newest_first: NewestFirst,
-    detail: Annotated[bool | None, Flag("With bets, forfeits and shortfalls. On, except with --json.")],
-    for_player: Annotated[bool, Flag("Leave out what is staff's or another player's.")],
+    craps: Craps, show: Show, among: Among, player: Player, detail: Detail, for_player: ForPlayer, tz: Tz
 ) -> None:
     def row(events: list[Any]) -> Row:
         event = events[-1]
@@ -201,11 +165,9 @@ async def statement(
         where = getattr(event, "table", ""), str(ev.round_of(event) or "")
         return _line(event, tz, (*where, moved, getattr(event, "balance", None)), told, show.currency)
 
-    (start, end, tz), detail = when, not show.json if detail is None else detail
-    events = craps.statement(
-        player, start=start, end=end, newest_first=newest_first, detail=detail, staff=not for_player
-    )
-    items: AsyncIterator[Any] = events if show.json else _with_reasons(events, newest_first)
+    detail = not show.json if detail is None else detail
+    events = craps.statement(player, detail=detail, staff=not for_player, **among)
+    items: AsyncIterator[Any] = events if show.json else _with_reasons(events, among["newest_first"])
     await show(items, f"time({tz}) command table round change balance actor id what", row)
 
 
@@ -226,15 +188,13 @@ async def _with_reasons(events: AsyncIterator[Any], newest_first: bool) -> Async
         yield group[::-1]
 
 
-async def vault_statement(
-    craps: Craps, show: Show, when: When, table: Table, newest_first: NewestFirst
-) -> None:
+async def vault_statement(craps: Craps, show: Show, among: Among, table: Table, tz: Tz) -> None:
     def row(one: Any) -> Row:
         where = str(ev.round_of(one.event) or ""), getattr(one.event, "player", None)
-        return _line(one.event, when.tz, (*where, one.change, one.balance), [one.event], show.currency)
+        return _line(one.event, tz, (*where, one.change, one.balance), [one.event], show.currency)
 
-    movements = craps.vault_statement(table, start=when.start, end=when.end, newest_first=newest_first)
-    await show(movements, f"time({when.tz}) command round player change balance actor id what", row)
+    movements = craps.vault_statement(table, **among)
+    await show(movements, f"time({tz}) command round player change balance actor id what", row)
 
 
 def _line(event: ev.Event, tz: str, cells: Row, told: list[Any], currency: Currency | None) -> Row:
@@ -244,13 +204,7 @@ def _line(event: ev.Event, tz: str, cells: Row, told: list[Any], currency: Curre
     return show_time(event.at, tz), verb, *cells, *who, "; ".join(describe(one, currency) for one in told)
 
 
-async def receipt(
-    craps: Craps,
-    subject: Annotated[str, Argument("Such as cashier.ann.deposit.")],
-    id: Annotated[str, Argument("The command's id.")],
-    json: Json,
-    tz: Tz,
-) -> None:
+async def receipt(craps: Craps, subject: Subject, id: Id, json: Json, tz: Tz) -> None:
     outcome = await craps.receipt(subject, id)
     if json:
         print_json(refusal_json(outcome) if isinstance(outcome, Exception) else outcome.reply)

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Final, ParamSpec, TypeVar
@@ -20,6 +20,7 @@ _ROWS_AT_ONCE: Final = 500
 _CURRENCY_SECONDS: Final = 3
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
+Row = tuple[object, ...]
 
 Limit = Annotated[int | None, Flag("Show at most this many.", min=1)]
 Reason = Annotated[str, Flag("Why. It is kept on the events.")]
@@ -44,9 +45,7 @@ class _Lister:
         self._limit, self.json = limit, json
         self.currency: Currency | None = None
 
-    async def __call__(
-        self, items: AsyncIterator[_T], headings: str, row: Callable[[_T], Sequence[object]]
-    ) -> None:
+    async def __call__(self, items: AsyncIterator[_T], headings: str, row: Callable[[_T], Row]) -> None:
         """`row` gives an item's cells, where an int is money. Only a few hundred rows are held at a time."""
         rows, count = [], 0
         async for item in items:
@@ -72,13 +71,11 @@ class _Sender:
     actor: Annotated[str | None, Setting("Who is doing this. It is kept on the events.")]
     json: Json
 
-    async def __call__(
-        self, method: Callable[_P, Awaitable[Result]], *args: _P.args, **kw: _P.kwargs
-    ) -> None:
+    async def __call__(self, call: Callable[_P, Awaitable[Result]], *args: _P.args, **kw: _P.kwargs) -> None:
         id = uuid.uuid4().hex if self.id is None else self.id
         kw.update(id=id, actor=self.actor)
         try:
-            result = await method(*args, **kw)
+            result = await call(*args, **kw)
             currency = await store_currency()
         except asyncio.CancelledError:
             fail(f"interrupted, so the outcome is unknown: run it again with --id {id}", 130)

@@ -20,6 +20,7 @@ _WIDEST_FRACTION = 14
 Rulebook = Annotated[str, Argument("A rulebook's name, or its file.")]
 Diff = Annotated[str | None, Flag("Show only what differs from this rulebook.", "BASE")]
 _STAKE = Flag("The edge after rounding at this stake, or a bet's next multiple.", min=1, max=MAX_BET)
+Stake = Annotated[int | None, _STAKE]
 Put = Annotated[bool, Flag("Show money added to a line bet once its number is set.")]
 
 
@@ -33,27 +34,23 @@ def rules(rulebook: Rulebook, diff: Diff, json: Json, rulebooks: Rulebooks) -> N
     keys = sorted(new | old, key=lambda key: kinds.index(key[0]))
     changed = [(*key, old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key)]
     found = [dict(zip(("for", "setting", "base", "value"), row, strict=True)) for row in changed]
-    answer(
-        json, found, _table([diff, rulebook], changed) if changed else "The two rulebooks play the same game."
-    )
+    same = "The two rulebooks play the same game."
+    answer(json, found, _table([diff, rulebook], changed) if changed else same)
 
 
 def _table(headings: list[str], rows: list[Any]) -> Any:
     """It names each kind of bet on its first row only."""
-    kinds = ["" if n and rows[n - 1][0] == row[0] else row[0] for n, row in enumerate(rows)]
-    cells = (["-" if text is None else text for text in row[1:]] for row in rows)
-    return columns(
-        ["for", "setting", *headings], ([kind, *rest] for kind, rest in zip(kinds, cells, strict=True))
-    )
+    lines = [["-" if text is None else text for text in row] for row in rows]
+    for above, line in zip(rows, lines[1:], strict=False):
+        line[0] = "" if line[0] == above[0] else line[0]
+    return columns(["for", "setting", *headings], lines)
 
 
 def _settings(rules: Rules) -> dict[tuple[str, str], str]:
     """By kind of bet (or "the table") and setting, in words."""
     table = {name: value for name, value in asdict(rules).items() if name != "bets"}
     parts = {"the table": table} | {kind: _of_bet(rule) for kind, rule in rules.bets.items()}
-    return {
-        (kind, name): _words(value) for kind, settings in parts.items() for name, value in settings.items()
-    }
+    return {(kind, name): _words(value) for kind, part in parts.items() for name, value in part.items()}
 
 
 def _of_bet(rule: BetRule) -> dict[str, Any]:
@@ -77,16 +74,12 @@ def _words(value: Any) -> str:
     return " · ".join(f"{same} on {', '.join(on)}" for same, on in numbers.items())
 
 
-def edges(
-    rulebook: Rulebook, json: Json, stake: Annotated[int | None, _STAKE], put: Put, rulebooks: Rulebooks
-) -> None:
+def edges(rulebook: Rulebook, json: Json, stake: Stake, put: Put, rulebooks: Rulebooks) -> None:
     rules = load_rulebook(rulebook, rulebooks)
     found = (exact.put_edges if put else exact.edges)(rules, stake)
     headings = ["bet", *(["stake"] if stake else []), "chance of a win", "%", "house edge", "%"]
     lines = [columns(headings, map(_edge_row, found), ruled=True), "", *_lengths(rules)]
-    answer(
-        json, [_as_json(edge) for edge in found], *(lines if found else ["This rulebook has no put bets."])
-    )
+    answer(json, [*map(_as_json, found)], *(lines if found else ["This rulebook has no put bets."]))
 
 
 def _as_json(edge: exact.Edge) -> dict[str, object]:
@@ -98,10 +91,8 @@ def _as_json(edge: exact.Edge) -> dict[str, object]:
 def _edge_row(edge: exact.Edge) -> list[str]:
     figures = [str(edge.stake)] if edge.stake else []
     for share in (edge.chance, edge.edge):
-        figures += (
-            str(share) if len(str(share)) <= _WIDEST_FRACTION else "see --json",
-            f"{float(share * 100):.2f}",
-        )
+        fraction = str(share) if len(str(share)) <= _WIDEST_FRACTION else "see --json"
+        figures += fraction, f"{float(share * 100):.2f}"
     return [name_of(edge), *map(Figure, figures)]
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from functools import partial
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final
 
 import typer
 from msgspec.structs import replace
@@ -18,17 +18,13 @@ from .flags import Data, Db, Flag, Json, Projections, Rulebooks, Setting, Shared
 from .output import fail, print_json, printable, say
 
 _ALL_ROLES: Final = ",".join(ROLES)
-_Level = Literal["debug", "info", "warning", "error"]
-_Format = Literal["auto", "json", "console"]
 _STYLES: Final = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 _Stream = partial(Setting, panel="Event stream")
 _Archive = partial(Setting, panel="Archive")
 _Monitoring = partial(Setting, panel="Monitoring")
-_Choice = partial(_Monitoring, case_sensitive=False)
 _MaxAge = Annotated[float | None, _Stream("Drop older events; 0 keeps all.", min=0, max=36500)]
 _MaxBytes = Annotated[int | None, _Stream("Drop the oldest past this; 0 keeps all.", min=0, max=2**62)]
-
 
 _WORKER: Final = fields_of(
     Settings,
@@ -46,6 +42,8 @@ _SERVING: Final = fields_of(
     reset_clock=Flag("Believe the wall clock even if stored events are in its future."),
     http_port=_Monitoring("Serve /metrics, /livez and /readyz.", min=1, max=65535),
     http_host=_Monitoring("The address for that."),
+    log_level=_Monitoring("`info` logs each command.", case_sensitive=False),
+    log_format=_Monitoring("`auto` is JSON unless on a terminal.", case_sensitive=False),
     archive=_Archive("Keep copying the log to this folder or s3:// URL.", "DEST"),
     keep_days=_Archive("Delete older rows from the database, once archived.", min=0, max=36500),
 )
@@ -83,8 +81,6 @@ def serve(
     projections: Projections,
     stream_max_age_days: _MaxAge,
     stream_max_bytes: _MaxBytes,
-    log_level: Annotated[_Level, _Choice("`info` logs each command.")] = "info",
-    log_format: Annotated[_Format, _Choice("`auto` is JSON unless on a terminal.")] = "auto",
 ) -> None:
     if fields["keep_days"] is not None and not fields["archive"]:
         fail("--keep-days needs --archive", 2)
@@ -95,8 +91,6 @@ def serve(
         projections=str(projections) if projections else None,
         signing_key=signing_key or None,
         stream=StreamSettings(worker.stream.replicas, stream_max_age_days, stream_max_bytes),
-        log_level=log_level,
-        log_format=log_format,
         **fields,
     )
     bootstrap.serve(settings)

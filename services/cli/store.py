@@ -26,6 +26,13 @@ from .command import Group
 from .flags import Argument, Data, Db, Flag, Json, Projections, Tz, span_of
 from .output import fail, print_json, progress_bar, progress_of_stages, say, say_lines
 
+Destination = Annotated[str | None, Argument("A folder or s3:// URL; by default, the last.", "DEST")]
+PruneBefore = Annotated[str | None, Flag("Then delete older rows from the database.", "TIME")]
+Models = Annotated[list[str] | None, Argument("The read models to build; by default, all.")]
+NextKey = Annotated[str | None, Argument("By default, the new key.", "ID")]
+KeyIds = Annotated[list[str], Argument("From `craps keys`.", "ID...")]
+IsLost = Annotated[bool, Flag("The key is gone. Its open rounds can never be verified.")]
+
 
 def keyring_in(data: Path) -> Keyring:
     return Keyring(data, os.environ.get("CRAPS_SEED_KEY") or None)
@@ -59,13 +66,7 @@ def upgrade(data: Data, db: Db) -> None:
     say_lines(f"{where} is in format {before} already." if before == store.format else upgraded)
 
 
-def archive(
-    destination: Annotated[str | None, Argument("A folder or s3:// URL; by default, the last.", "DEST")],
-    prune_before: Annotated[str | None, Flag("Then delete older rows from the database.", "TIME")],
-    tz: Tz,
-    data: Data,
-    db: Db,
-) -> None:
+def archive(destination: Destination, prune_before: PruneBefore, tz: Tz, data: Data, db: Db) -> None:
     """Add what is new to the archive, even while the store is served. `craps restore DEST` reads it back."""
     before = None if prune_before is None else span_of("--prune-before", prune_before, tz).start
     with opened(data, db) as (store, _):
@@ -88,12 +89,7 @@ def archive(
             say(f"Deleted {pruner.deleted:,} rows. Up to position {pruned}, reads go to the archive.")
 
 
-def rebuild(
-    models: Annotated[list[str] | None, Argument("The read models to build; by default, all.")],
-    data: Data,
-    db: Db,
-    projections: Projections,
-) -> None:
+def rebuild(models: Models, data: Data, db: Db, projections: Projections) -> None:
     own = load_models(projections)
     try:
         _rebuild(models, own, data, db)
@@ -145,9 +141,7 @@ def new_key() -> None:
     print(f"Its id is {key_id(key)}.", file=sys.stderr)
 
 
-def rotate_key(
-    key: Annotated[str | None, Argument("By default, the new key.", "ID")], data: Data, db: Db
-) -> None:
+def rotate_key(key: NextKey, data: Data, db: Db) -> None:
     """Give new rounds their seeds from another key. With SQLite and a key file, it makes that key."""
     keyring = keyring_in(data)
     with opened(data, db) as (store, _):
@@ -159,12 +153,7 @@ def rotate_key(
     )
 
 
-def retire_keys(
-    keys: Annotated[list[str], Argument("From `craps keys`.", "ID...")],
-    data: Data,
-    db: Db,
-    lost: Annotated[bool, Flag("The key is gone. Its open rounds can never be verified.")],
-) -> None:
+def retire_keys(keys: KeyIds, data: Data, db: Db, lost: IsLost) -> None:
     """Stop using keys for good. Their open rounds are reseeded, and keep their bets and point."""
     keyring = keyring_in(data)
     with opened(data, db) as (store, read_models), working() as progress:

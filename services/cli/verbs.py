@@ -34,6 +34,10 @@ Until = Annotated[str, Argument("Such as 2030-01-31 or 31 Jan 2030 18:00.")]
 Labels = Annotated[list[str] | None, Argument("All of them.", "NAME=TEXT...")]
 NoLabels = Annotated[bool, Flag("Remove every label.")]
 Throws = Annotated[list[str] | None, Argument("Such as 3-4; with none, fair dice.", "THROW...")]
+Kind = Annotated[LimitKind, Argument("deposit or loss.")]
+Per = Annotated[Period, Argument("day, week or month, in UTC.")]
+Cap = Annotated[int | None, Argument("The most in that period.")]
+Lift = Annotated[bool, Flag("Remove the limit.")]
 Yes = Annotated[bool, Flag("On a terminal, do not ask first.", names="--yes -y")]
 
 
@@ -43,17 +47,21 @@ def _verb(method: str, **terms: Any) -> Command:
     flags = Shared(dict, **declared)
 
     async def pass_on(given: Annotated[dict[str, Any], flags], craps: Craps, send: Send) -> None:
-        if "all" in given and given["all"] == (given["amount"] is not None):
-            fail("give either an amount or --all", 2)
+        for instead in given.keys() & {"all", "lift"}:  # Each takes the place of the amount.
+            if given[instead] == (given["amount"] is not None):
+                fail(f"give either an amount or --{instead}", 2)
         role = craps.operator(given.pop("table")) if "table" in given else craps.cashier(given.pop("player"))
-        call = getattr(role, f"{method}_all" if given.pop("all", False) else method)
-        await send(call, **{name: value for name, value in given.items() if value is not None})
+        given.pop("lift", None)  # The amount is None, which lifts the limit.
+        if everything := given.pop("all", False):
+            del given["amount"]
+        await send(getattr(role, f"{method}_all" if everything else method), **given)
 
     return Command(pass_on)
 
 
 deposit = _verb("deposit", player=Player, amount=Amount)
 withdraw = _verb("withdraw", player=Player, amount=AmountOrAll, all=WholeBalance)
+player_limit = _verb("set_limit", player=Player, kind=Kind, period=Per, amount=Cap, lift=Lift)
 freeze = _verb("freeze", player=Player, reason=Reason)
 unfreeze = _verb("unfreeze", player=Player)
 fund = _verb("fund", table=Table, amount=Amount, from_=From)
@@ -73,20 +81,6 @@ def _confirm(question: str, yes: bool) -> None:
             typer.confirm(printable(question), abort=True, err=True)
         finally:
             signal.signal(signal.SIGINT, handler)
-
-
-async def player_limit(
-    craps: Craps,
-    send: Send,
-    player: Player,
-    kind: Annotated[LimitKind, Argument("deposit or loss.")],
-    period: Annotated[Period, Argument("day, week or month, in UTC.")],
-    amount: Annotated[int | None, Argument("The most in that period.")],
-    lift: Annotated[bool, Flag("Remove the limit.")],
-) -> None:
-    if lift == (amount is not None):
-        fail("give either an amount or --lift", 2)
-    await send(craps.cashier(player).set_limit, kind, period, amount)
 
 
 async def exclude(craps: Craps, send: Send, player: Player, until: Until, yes: Yes, tz: Tz) -> None:

@@ -30,7 +30,7 @@ _DATE_WITH_OFFSET: Final = re.compile(r"(?P<date>\d{4}-\d\d-\d\d) ?(?P<offset>z|
 
 
 def show_time(moment: Time | None, tz: str = "UTC") -> str:
-    """To the second, in a form that `read_time` takes. A clock time that comes twice has its offset."""
+    """To the second, in a form that `read_span` takes. A clock time that comes twice has its offset."""
     if not moment:
         return ""
     clock = local(moment, zone_named(tz))
@@ -46,11 +46,6 @@ def zone_name(tz: str) -> str:
 def show_period(start: Time | None, end: Time | None, tz: str = "UTC") -> str:
     ends = [f"{word} {show_time(moment, tz)}" for word, moment in (("from", start), ("up to", end)) if moment]
     return f"{' '.join(ends)} ({zone_name(tz)})" if ends else "all time"
-
-
-def read_time(text: str, tz: str = "UTC", now: Time | None = None) -> Time:
-    """A moment. A day, a month or a year stands for its start."""
-    return read_span(text, tz, now).start
 
 
 def read_span(text: str, tz: str = "UTC", now: Time | None = None) -> Span:

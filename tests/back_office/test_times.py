@@ -4,7 +4,7 @@ from craps.domain.errors import Refusal
 from craps.projections.zones import TimeError, zone_named
 from craps.services.cli.flags import period_of
 from craps.services.messages.books import AskBooks
-from craps.services.people.times import read_span, read_time, show_period, show_time
+from craps.services.people.times import read_span, show_period, show_time
 
 NOW = "2026-12-22T23:30:00.000000Z"  # Already the 23rd in Rome.
 
@@ -34,7 +34,7 @@ def test_a_day_however_it_is_written(text):
     ],
 )
 def test_a_moment_however_it_is_written(text):
-    assert read_time(text, "Europe/Rome", NOW) == utc("2026-12-22T13:30")
+    assert read_span(text, "Europe/Rome", NOW).start == utc("2026-12-22T13:30")
 
 
 @pytest.mark.parametrize(
@@ -74,12 +74,12 @@ def test_periods_follow_the_zone(text, tz, start, end):
 )
 def test_what_has_no_one_meaning_is_refused(text, tz, cause):
     with pytest.raises(TimeError, match=cause):
-        read_time(text, tz, NOW)
+        read_span(text, tz, NOW)
 
 
 def test_what_is_shown_reads_back():
     for moment in ("2026-10-24T23:30", "2026-10-25T00:30", "2026-10-25T01:30", "2026-10-25T02:30"):
-        assert read_time(show_time(utc(moment), "Europe/Rome"), "Europe/Rome") == utc(moment)
+        assert read_span(show_time(utc(moment), "Europe/Rome"), "Europe/Rome").start == utc(moment)
     assert (
         show_period(utc("2026-12-21T23:00"), None, "europe/rome") == "from 2026-12-22 00:00:00 (Europe/Rome)"
     )

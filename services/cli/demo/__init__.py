@@ -125,10 +125,10 @@ def _in_the_terminal() -> None:
         if subprocess.run([*audit, "--data", backend.data], env=own_environment(), check=False).returncode:
             raise SetupError("the audit failed")
     console.print(Text("\nThe backend has stopped, and its folder is gone. To go on:", "bold"))
-    console.print("   craps serve                       run your own, and in another terminal:")
-    console.print("   craps open main vault 100000      open a table")
-    console.print("   craps deposit ann 1000            fund a player")
-    console.print("   craps play ann main               play")
+    _say("craps serve                       run your own, and in another terminal:")
+    _say("craps open main vault 100000      open a table")
+    _say("craps deposit ann 1000            fund a player")
+    _say("craps play ann main               play")
 
 
 def demo(

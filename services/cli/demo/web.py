@@ -88,10 +88,9 @@ async def _serve(backend: Sandbox, secret: str, port: int) -> None:
 
     async with backend.client() as craps:
         for name, rulebook, rules, title in _TABLES:
+            table, labels = craps.operator(name), {"name": title}
             with suppress(TableExists):
-                await craps.operator(name).open(
-                    rulebook, _VAULT, min_bet=1, max_bet=1_000, rules=rules, labels={"name": title}
-                )
+                await table.open(rulebook, _VAULT, min_bet=1, max_bet=1_000, rules=rules, labels=labels)
         nats, tokens = NatsAccess((backend.url,)), TokenSettings(secret)
         settings = GatewaySettings(nats, tokens, port=port, spectators=True)
         await serve(settings, announce, _Guests(craps, secret))

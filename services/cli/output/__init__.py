@@ -146,3 +146,14 @@ def columns(
     rule = [Text("─" * max(map(cell_len, (head, *body))))] if ruled else []
     styled = (Text(line, styles.get(index, "")) for index, line in enumerate(body))
     return Text("\n").join([Text(head, "bold"), *rule, *styled])
+
+
+def named(fields: Mapping[str, object], currency: Currency | None) -> Iterator[str]:
+    """A name and its value on each line."""
+    fields = {**fields, "currency": currency.code} if currency else fields
+    figures = {name for name, value in fields.items() if type(value) in (int, Figure)}
+    width = max(map(len, fields))
+    digits = max((len(cell(fields[name], currency)) for name in figures), default=0)
+    for name, value in fields.items():
+        text = cell(value, currency).rjust(digits if name in figures else 0)
+        yield f"{name.replace('_', ' '):{width}}  {text}".rstrip()

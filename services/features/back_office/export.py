@@ -5,7 +5,6 @@ disk. So after a crash the next run writes the same names again, and no row is m
 Rounds and transfers that have not ended are kept in `export.json`, and each run writes their file anew.
 """
 
-import fcntl
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -22,15 +21,15 @@ from ....domain.account.state import unknown_player
 from ....domain.clock import Time
 from ....projections.requests import END_OF_TIME
 from ...cli.flags import Argument, Data, Db, Flag, Json, When
-from ...cli.output import print_json, progress_bar, say
+from ...cli.output import answer, progress_bar
 from ...people import privacy
 from ...runtime.errors import SetupError
-from ...runtime.files import drafting, sync_folder, write_file
+from ...runtime.files import drafting, locking, sync_folder, write_file
 from ...store import EventStore, opened
 from ...store.event_store import account_stream, decode_entry
 from ...store.hash_chain import link_of
 from .flat_tables import Records, Row, Unfinished, event_row, is_about, play_rows, tables_for
-from .formats import READ_MODELS_FILE, VIEWS, Format, views_sql, writer_for
+from .formats import VIEWS, VIEWS_FILE, Format, views_sql, writer_for
 
 PART_EVENTS: Final = 100_000  # A part's rows, and the unfinished ones, are all that is ever in memory.
 BOOKMARK: Final = "export.json"
@@ -76,14 +75,12 @@ def export(
 ) -> None:
     with opened(data, db) as (store, _), progress_bar("Exporting", store.head()) as reached:
         done = export_to(store, folder, format, after, reached, player=player, period=(when.start, when.end))
-    if json:
-        print_json(done)
-        return
-    say(f"Added {_counts(done.rows)} to {folder}, through position {done.position}.")
+    lines = [f"Added {_counts(done.rows)} to {folder}, through position {done.position}."]
     if any(done.unfinished.values()):
-        say(f"It also has {_counts(done.unfinished)} that have not ended.")
+        lines.append(f"It also has {_counts(done.unfinished)} that have not ended.")
     if done.left_out:
-        say(f"Left out: {'; '.join(done.left_out)}.")
+        lines.append(f"Left out: {'; '.join(done.left_out)}.")
+    answer(json, done, *lines)
 
 
 def _counts(rows: dict[str, int]) -> str:
@@ -117,8 +114,8 @@ def export_to(
         for position, link in run.write_parts(mark.position, head, run.columns):
             _save(folder, mark := replace(mark, position=position, link=link, unfinished=run.unfinished))
             progress(position)
-        unfinished = run.write_unfinished()
-        write_file(folder / READ_MODELS_FILE, os.fsencode(views_sql(folder, mark.format, run.columns)), VIEWS)
+        unfinished = {table: run.write_unfinished(table) for table in ("rounds", "transfers")}
+        write_file(folder / VIEWS_FILE, os.fsencode(views_sql(folder, mark.format, run.columns)), VIEWS)
         return Exported(mark.format, start.position, mark.position, run.counts, unfinished, mark.left_out)
 
 
@@ -151,12 +148,9 @@ class _Run:
                 self.counts[table] += self._write(table, f"{after:019}", rows)
             yield (after := reached), link
 
-    def write_unfinished(self) -> dict[str, int]:
-        counts = {}
-        for table in ("rounds", "transfers"):
-            rows = [self._cells(table, row) for rows in self.unfinished[table].values() for row in rows]
-            counts[table] = self._write(table, "unfinished", rows)
-        return counts
+    def write_unfinished(self, table: str) -> int:
+        rows = [self._cells(table, row) for rows in self.unfinished[table].values() for row in rows]
+        return self._write(table, "unfinished", rows)
 
     def _rows(self, position: int, event: ev.Event, *, with_play: bool) -> Iterator[tuple[str, Row]]:
         wanted = self._start <= event.at < self._end and (not self._player or is_about(event, self._player))
@@ -227,11 +221,8 @@ def _alone_in(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SetupError(f"cannot make the folder {folder}: {error.strerror}", status=2) from None
-    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
+        with locking(folder, wait=False):
+            yield
     except BlockingIOError:
         raise SetupError(f"another export is writing to {folder}") from None
-    finally:
-        os.close(descriptor)

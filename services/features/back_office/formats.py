@@ -20,7 +20,7 @@ Writer = Callable[[BinaryIO, Columns, Sequence[FlatRow]], None]
 
 # An apostrophe gets one too, so that taking one off always gives the text back.
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "＝", "＋", "－", "＠", "'")
-READ_MODELS_FILE: Final = "duckdb-views.sql"
+VIEWS_FILE: Final = "duckdb-views.sql"
 _HEADING: Final = "-- Views of this craps export, for DuckDB 1.1 or later. Each export writes them again.\n"
 VIEWS: Final = FileKind("file of views", opens_with(b"-- Views of this craps export"))
 _TYPES = {"int": "BIGINT", "float": "DOUBLE", "bool": "BOOLEAN", "text": "VARCHAR", "time": "TIMESTAMPTZ"}
@@ -72,7 +72,9 @@ def _write_jsonl(file: BinaryIO, columns: Columns, rows: Sequence[FlatRow]) -> N
     file.writelines(visible(line.decode()).encode() for line in lines)
 
 
-def _parquet_writer() -> Writer:
+def writer_for(format: Format) -> Writer:
+    if format != "parquet":
+        return write_csv if format == "csv" else _write_jsonl
     try:
         import pyarrow as pa
         import pyarrow.parquet as pq
@@ -90,10 +92,6 @@ def _parquet_writer() -> Writer:
         pq.write_table(pa.table(arrays, names=list(columns)), file, compression="zstd")
 
     return write
-
-
-def writer_for(format: str) -> Writer:
-    return _parquet_writer() if format == "parquet" else {"csv": write_csv, "jsonl": _write_jsonl}[format]
 
 
 def views_sql(folder: Path, format: str, tables: Mapping[str, Columns]) -> str:

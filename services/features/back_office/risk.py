@@ -109,9 +109,8 @@ def _gain(rules: Rules, bet: Bet, roll: Roll) -> int:
     rule = rules.bets[bet.kind]
     if rule.way.spans_rolls:  # Any roll that counts for it could be the one that completes it.
         totals = (roll.point,) if rule.way.follows_puck() else (bet.number, *rule.totals)
-        return (roll.total in totals) * (
-            liability_of(rule, bet.stake, bet.number, bet.dice, roll.point) - bet.stake
-        )
+        due = liability_of(rule, bet.stake, bet.number, bet.dice, roll.point)
+        return due - bet.stake if roll.total in totals else 0
     verdict = None if rule.way.is_off(rules, bet, roll.point) else rule.way.judge(rules, bet, roll)
     if verdict is None or verdict is MOVED:
         return 0
