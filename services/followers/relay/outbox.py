@@ -180,12 +180,14 @@ class Relay:
         head = self._head = store.head()
         if head == self.position:
             return [], [], head
-        entries = store.entries(self.position, BATCH_EVENTS, head)
-        # In a new epoch, or after a failover, our position may mean something else.
-        if head < self.position or store.identity_version() != self._identity.version:
+        # In a new epoch, or after a failover, our position may mean something else. So start one event early.
+        known = len(self._last)
+        entries = store.entries(self._last[0][0] - 1 if known else self.position, known + BATCH_EVENTS, head)
+        if head < self.position or entries[:known] != self._last:
             return None
-        if any([last] != store.entries(last[0] - 1, 1, last[0]) for last in self._last):
+        if store.identity_version() != self._identity.version:
             return None
+        del entries[:known]
         current = self._identity.epoch
         name = str(current).encode()
         messages, size = [], 0
