@@ -8,19 +8,16 @@ import argparse
 import asyncio
 import gc
 import re
-import resource
-import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import uvloop
 
 from benchmarks.report import report
+from benchmarks.rig import gateway_for
 from craps.services.client import Client, player_id
-from tests.support.gateway import ID_KEY, GatewayServer, token_for
-from tests.support.servers import Backend
+from tests.support.gateway import ID_KEY, token_for
 
 RULEBOOKS = ("american", "italian", "crapless", "vault")  # The last is solo, so each reads their own layout.
 TABLES = 12
@@ -81,13 +78,7 @@ async def open_the_house(url, players):
 
 
 async def run(players=2_000):
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, players + 1_024), hard))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Backend(Path(folder) / "data", args=["--log-level", "warning"]) as backend,
-        GatewayServer(Path(folder), backend.url) as gateway,
-    ):
+    with gateway_for(players) as (backend, gateway):
         await open_the_house(backend.url, players)
         statuses, seconds = await arrive(gateway.port, players)
     refused = statuses.total() - statuses[200]

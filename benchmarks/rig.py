@@ -3,10 +3,11 @@
 import asyncio
 import os
 import re
+import resource
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from nats.js.errors import NotFoundError
 
 from benchmarks.load import Caller, Result
 from craps.services.store import opened
+from tests.support.gateway import GatewayServer
 from tests.support.processes import Server
 from tests.support.servers import Backend, NatsServer, is_healthy
 
@@ -158,6 +160,19 @@ class OutsideRig(Rig):
                 if link in (await connection.jetstream().get_last_msg("CRAPS_EVENTS", subject)).data:
                     return
             await asyncio.sleep(0.005)
+
+
+@contextmanager
+def gateway_for(visitors):
+    """A backend and a gateway before it, with enough open files for so many."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, visitors + 1_024), hard))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Backend(Path(folder) / "data", args=["--log-level", "warning"]) as backend,
+        GatewayServer(Path(folder), backend.url) as gateway,
+    ):
+        yield backend, gateway
 
 
 @asynccontextmanager

@@ -7,21 +7,17 @@ watcher never reads.
 import argparse
 import asyncio
 import gc
-import resource
 import socket
-import tempfile
 import time
 import uuid
-from pathlib import Path
 
 import httpx
 import uvloop
 
 from benchmarks.report import report
-from benchmarks.rig import megabytes
+from benchmarks.rig import gateway_for, megabytes
 from craps.services.client import Client, RuleChanges, Wager, player_id
-from tests.support.gateway import ID_KEY, GatewayServer, token_for
-from tests.support.servers import Backend
+from tests.support.gateway import ID_KEY, token_for
 
 PLAYERS = 8
 ONE_ROLL_BETS = [Wager(kind, 5) for kind in ("field", "any_craps", "any_seven")]
@@ -100,14 +96,7 @@ async def play(craps, http, crowd, watchers, rolls):
 
 
 async def run(count=2_000, rolls=100):
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, count + 1_024), hard))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Backend(Path(folder) / "data", args=["--log-level", "warning"]) as backend,
-        GatewayServer(Path(folder), backend.url) as gateway,
-        socket.socket() as stuck,
-    ):
+    with gateway_for(count) as (backend, gateway), socket.socket() as stuck:
         async with (
             Client(backend.url) as craps,
             httpx.AsyncClient(base_url=gateway.url, trust_env=False) as http,
