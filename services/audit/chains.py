@@ -8,8 +8,8 @@ from typing import Final
 from msgspec import Struct
 
 from ..store import DamageError, EventStore, UnknownFormatError, identity
+from ..store.codec import NO_LINK, follows, link_of
 from ..store.event_store import Entry
-from ..store.hash_chain import NO_LINK, follows, link_of
 from . import merkle
 from .notes import Note, NoteError, TreeHead, VerifierKey, origin_of
 from .round_reader import as_bytes

@@ -21,8 +21,8 @@ from ...projections.model import Batch, Reader, ReadModel, Row
 from ...projections.projector import Watermark
 from ..engine.receipts import receipt_stream
 from ..store import EventStore, ReadModelStore
+from ..store.codec import link_of
 from ..store.database import batches
-from ..store.hash_chain import link_of
 from ..store.read_models_schema import columns_of
 from ..store.sqlite import DamagedReadModelsError
 from .round_record import UNREADABLE

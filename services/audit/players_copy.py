@@ -15,7 +15,7 @@ from ...domain import events as ev
 from ...domain.dice import SeedOrigin
 from ...domain.subjects import PREFIX, parse_subject
 from ..runtime.errors import SetupError
-from ..store.hash_chain import NO_LINK, seal
+from ..store.codec import NO_LINK, seal
 from .results import results
 from .round_record import Checked, Record, check
 

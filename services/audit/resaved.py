@@ -15,7 +15,7 @@ import msgspec
 from ...domain.clock import as_time
 from ...domain.events import AnyEvent
 from ..people.rulebook_files import load_rulebooks
-from ..store.hash_chain import NO_LINK, follows
+from ..store.codec import NO_LINK, follows
 
 _TIMES: Final = ("at", "deadline", "stopped_at")
 _TIME: Final = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6}0*)?(Z|[+-]\d\d:?\d\d)")

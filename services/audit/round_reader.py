@@ -15,8 +15,8 @@ from ...projections.requests import number_in
 from ...projections.rounds import MODEL, versions_of
 from ..messages.round_audit import AskRound, RoundAudit, RoundRecord
 from ..store import DamageError, EventStore, ReadModelStore, StoreError
+from ..store.codec import LINK_BYTES, link_of
 from ..store.event_store import table_stream
-from ..store.hash_chain import LINK_BYTES, link_of
 from .round_record import UNREADABLE, Checked, Record, check
 
 _PAGE: Final = 5000

@@ -10,8 +10,7 @@ from ...domain.events import Event, TableEvent, TableOpened
 from ...domain.replay.inference import Finding
 from ...domain.replay.round import DiceProof, Replay, RoundVerdict, replay
 from ..people.money import Currency, show_money
-from ..store.codec import UnknownFormatError, decode_event
-from ..store.hash_chain import NO_LINK, follows, link_of
+from ..store.codec import NO_LINK, UnknownFormatError, decode_event, follows, link_of
 
 MAX_PROBLEMS: Final = 20
 UNREADABLE: Final = (msgspec.MsgspecError, ValueError, TypeError, RecursionError)

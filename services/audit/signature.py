@@ -17,8 +17,8 @@ from ..messages.checkpoints import Inclusion
 from ..plugins import provided
 from ..runtime.errors import SetupError
 from ..store import EventStore
+from ..store.codec import link_of
 from ..store.event_store import table_stream
-from ..store.hash_chain import link_of
 from . import merkle
 from .notes import Note, NoteError, VerifierKey, declaration_text, parse_declaration
 from .round_record import Checked, Record, Signature

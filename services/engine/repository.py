@@ -14,10 +14,9 @@ from ...domain.events import Event, TableOpened
 from ...domain.table.state import Table
 from ..store import ConflictError, EventStore
 from ..store.archive.destinations import ArchiveError
-from ..store.codec import UnknownFormatError, decode_event
+from ..store.codec import NO_LINK, UnknownFormatError, decode_event, follows, link_of
 from ..store.database import batches
 from ..store.event_store import shared_rules
-from ..store.hash_chain import NO_LINK, follows, link_of
 from ..store.snapshots import Snapshot
 
 MAX_TABLES: Final = 10_000

@@ -12,9 +12,8 @@ from ...domain.events import Event
 from ...domain.table.layout import Layout
 from ...domain.table.state import Table
 from ..store import DamageError
-from ..store.codec import TOPICS
+from ..store.codec import TOPICS, seal
 from ..store.event_store import account_stream, table_stream
-from ..store.hash_chain import seal
 from .repository import Stream
 
 

@@ -10,8 +10,8 @@ from ..runtime.errors import SetupError
 from ..runtime.files import FileKind, check_target, writing_file
 from ..store import EventStore
 from ..store.archive.segments import Header
+from ..store.codec import NO_LINK, follows, link_of
 from ..store.event_store import FORMAT, RECEIPT_TOPIC, Entry
-from ..store.hash_chain import NO_LINK, follows, link_of
 from ..store.log_copy import Progress, no_progress, pages, read_pulse
 from ..store.seed_secrets import read_secrets
 from . import gzip_backup

@@ -20,9 +20,8 @@ from ..followers.relay.published import Published
 from ..messages import replies
 from ..messages.event_ids import Epoch
 from ..store import EventStore, UnknownFormatError
-from ..store.codec import TOPICS, decode_event
+from ..store.codec import TOPICS, decode_event, follows, link_of
 from ..store.event_store import RECEIPT_TOPIC, Entry, account_stream, table_stream
-from ..store.hash_chain import follows, link_of
 
 _OF_TABLES: Final = frozenset(ev.TABLE_EVENTS)
 

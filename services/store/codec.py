@@ -1,10 +1,12 @@
-"""The one codec between stored bytes and today's Structs, with upcasting.
+"""An event as it is stored, replied and published: compact JSON whose last field is its hash link.
 
+link = SHA-256(the previous link in hex, then the event's JSON without its link); the first follows 64 zeros.
 Stored events are never rewritten, so their links hold for ever. A new optional field needs nothing here.
 Any other change to an event needs an upcaster, which turns the old shape into the new one as it is read.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from hashlib import sha256
 from typing import Any, Final, Generic, TypeVar, get_args
 
 import msgspec
@@ -14,11 +16,12 @@ from msgspec import Struct
 from ...domain.events import AnyEvent, Event
 from ..runtime.errors import SetupError
 from .database import batches
-from .hash_chain import LINK_BYTES, seal
 
 E = TypeVar("E", bound=Struct)
 Upcaster = Callable[[dict[str, Any]], None]  # Changes an old event's JSON in place, and leaves a new one's.
 
+NO_LINK: Final = b"0" * 64
+LINK_BYTES: Final = len(b',"link":""}') + 64
 # By event type, oldest first. The formats so far only added optional fields.
 UPCASTERS: Final[dict[str, Sequence[Upcaster]]] = {}
 
@@ -28,6 +31,23 @@ _DECODED_AT_ONCE: Final = 100  # Longer buffers would be mapped afresh each time
 
 _encode, _encode_lines = msgspec.json.Encoder().encode, msgspec.json.Encoder().encode_lines
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def seal(event: Struct, previous: bytes) -> tuple[bytes, bytes]:
+    """The event's JSON with its link, and that link."""
+    body = _encode(event)
+    link = sha256(previous + body).hexdigest().encode()
+    return b'%b,"link":"%b"}' % (body[:-1], link), link
+
+
+def link_of(state: bytes) -> bytes:
+    return state[-66:-2]
+
+
+def follows(state: bytes, previous: bytes) -> bool:
+    """Whether these bytes are an event that was sealed after `previous`, unchanged."""
+    link = sha256(b"%b%b}" % (previous, state[:-LINK_BYTES])).hexdigest().encode()
+    return state[-LINK_BYTES:] == b',"link":"%b"}' % link
 
 
 class UnknownFormatError(SetupError):

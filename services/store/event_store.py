@@ -17,12 +17,11 @@ from ...projections.projector import Watermark
 from ..runtime.errors import DamageError, SetupError
 from . import identity, schema
 from .archive.catalogue import Archive
-from .codec import DAMAGE, EVENTS, decode_event
+from .codec import DAMAGE, EVENTS, LINK_BYTES, decode_event, link_of
 from .database import COLUMNS, EventLog, batches, marks
 from .database import FORMAT as FORMAT
 from .database import RECEIPT_TOPIC as RECEIPT_TOPIC
 from .database import Entry as Entry
-from .hash_chain import LINK_BYTES, link_of
 from .holds import refuse_if_held
 from .identity import Identity, StoreEvent
 from .snapshots import Snapshots

@@ -14,8 +14,7 @@ from ...domain.clock import Time
 from ..messages.event_ids import Epoch
 from ..people.money import Currency
 from ..runtime.errors import DamageError, SetupError
-from .codec import EventCodec
-from .hash_chain import NO_LINK, link_of
+from .codec import NO_LINK, EventCodec, link_of
 
 STREAM: Final = "store"
 

@@ -1,26 +1,38 @@
-"""PostgreSQL: sessions and transactions, and the read models' tables."""
+"""PostgreSQL: connections from eventsourcing's datastore, sessions, and the read models' tables."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
-from typing import Any, Final
+from typing import Any, Final, Self
 
 import msgspec
 import psycopg
 from eventsourcing import persistence
 from eventsourcing.persistence import StoredEvent
-from psycopg.adapt import Dumper
+from eventsourcing.postgres import PostgresDatastore
+from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import Format
-from psycopg.rows import tuple_row
-from psycopg_pool import PoolTimeout
+from psycopg.pq import Format, TransactionStatus
+from psycopg.rows import dict_row, tuple_row
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from ...projections.model import Row
 from ..runtime.errors import SetupError
 from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, StoreError
-from .postgres_pool import Connection, Datastore, begin_with, transaction
 
+Connection = psycopg.Connection[Any]
+
+MAX_CONNECTIONS: Final = 6
+_DEFAULTS: Final = {
+    # A peer that vanishes is noticed in seconds; by default it takes a quarter of an hour.
+    "connect_timeout": 2,
+    "keepalives_idle": 2,
+    "keepalives_interval": 1,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 5000,
+    "application_name": "craps",
+}
 LOCK_CLASS: Final = 1668440432  # The first key of our advisory locks spells "crap". The second is an oid.
 _THIS_SCHEMA: Final = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
 _SCHEMA_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {_THIS_SCHEMA}::integer)"
@@ -58,6 +70,110 @@ psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)
 @lru_cache(maxsize=512)
 def _dialect(sql: str) -> str:
     return sql.replace("%", "%%").replace("?", "%s").replace("big_sum(", "sum(")
+
+
+class _WholeNumberLoader(Loader):
+    def load(self, data: Any) -> int:
+        return int(bytes(data))
+
+
+def _begin_with(settings: Mapping[str, object]) -> str:
+    """One round trip that starts a transaction, with settings that end with it."""
+    local = "".join(f"; SET LOCAL {name} = '{value}'" for name, value in settings.items())
+    return "BEGIN ISOLATION LEVEL READ COMMITTED" + local
+
+
+@contextmanager
+def _transaction(connection: Connection, begin: str) -> Iterator[None]:
+    try:
+        psycopg.Cursor(connection).execute(begin, prepare=False)
+        yield
+    except BaseException:
+        with suppress(psycopg.Error):  # The first error is the one to report.
+            connection.rollback()
+        raise
+    connection.commit()
+
+
+class Datastore(PostgresDatastore):
+    """eventsourcing's datastore, made safe behind a pooler and with several hosts.
+
+    `settings` apply to every statement. A pooler in transaction mode lends one server session to many
+    clients, so there nothing may be left in the session. A tool has no `timeouts`, and may use a standby.
+    """
+
+    def __init__(self, given: dict[str, Any], settings: Mapping[str, object], *, timeouts: bool) -> None:
+        options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+        if timeouts and "," in options.get("host", ""):
+            options.setdefault("target_session_attrs", "primary")
+        self._options, self._settings, connect = options, settings, self._connect
+        self.failure = ""  # The pool itself reports only that it had no connection in time.
+        first = [connect()]  # Here, so that a wrong password or address is reported at once.
+        self.is_pooled = _is_pooled(first[0])
+
+        class Preferring(Connection):
+            @classmethod
+            def connect(cls, *_: Any, **__: Any) -> Any:
+                return first.pop() if first else connect()
+
+        super().__init__("", "", "", "", "", originator_id_type="text")
+        self.pool: Any = ConnectionPool(
+            connection_class=Preferring,
+            configure=self.after_connect_func(),
+            min_size=1,
+            max_size=MAX_CONNECTIONS,
+            timeout=1 if timeouts else 30,
+            reconnect_timeout=1.5,  # Give up early: the next caller starts afresh, with no long back-off.
+            open=True,
+        )
+        self.pool.wait()
+
+    def _connect(self) -> Connection:
+        """To the host that answered last before the others, since a silent one costs a time-out."""
+        options = self._options
+        try:
+            connection = Connection.connect(**options, row_factory=dict_row, autocommit=True)
+        except psycopg.Error as error:
+            self.failure = str(error)
+            raise
+        self.failure = ""
+        lists = {key: options[key].split(",") for key in ("host", "hostaddr", "port") if key in options}
+        lists = {key: values for key, values in lists.items() if len(values) > 1}
+        for first, values in enumerate(zip(*lists.values(), strict=True)):
+            if values == tuple(str(getattr(connection.info, key)) for key in lists):
+                self._options = options | {key: ",".join(v[first:] + v[:first]) for key, v in lists.items()}
+        return connection
+
+    def after_connect_func(self) -> Callable[[Connection], None]:
+        settings, begin = self._settings, _begin_with(self._settings)
+
+        class PooledCursor(psycopg.Cursor[Any]):
+            """Gives a lone statement a transaction, to carry its settings."""
+
+            def execute(self, *args: Any, **options: Any) -> Self:
+                if self.connection.info.transaction_status != TransactionStatus.IDLE:
+                    return super().execute(*args, **options)
+                with _transaction(self.connection, begin):
+                    return super().execute(*args, **options)
+
+        def configure(connection: Connection) -> None:
+            connection.adapters.register_loader("numeric", _WholeNumberLoader)
+            if _is_pooled(connection):  # A prepared statement would be left in the session.
+                connection.prepare_threshold, connection.cursor_factory = None, PooledCursor
+            else:  # The session is ours alone, so a lone statement can be one round trip.
+                own = {**settings, "default_transaction_isolation": "read committed"}
+                connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in own.items()))
+
+        return configure
+
+    def register_type_adapters(self) -> None:
+        """Our inserts use no composite type, and looking one up fails in a schema with an odd name."""
+
+
+def _is_pooled(connection: Connection) -> bool:
+    """A pooler makes up the process id that it gives a client, since the server's process changes."""
+    (row,) = connection.execute("SELECT pg_backend_pid() AS pid", prepare=False)
+    return bool(row["pid"] != connection.info.backend_pid)
 
 
 class PostgresSession:
@@ -138,7 +254,7 @@ class PostgresConnections(Connections):
             except UnicodeError:  # From the resolver, for a name such as `a..b`.
                 raise SetupError("the host in --db is not a valid name", status=2) from None
         # Read models follow their events in the write-ahead log, so they can be lost but never ahead.
-        self._begin = begin_with(settings | ({} if self.durable else {"synchronous_commit": "off"}))
+        self._begin = _begin_with(settings | ({} if self.durable else {"synchronous_commit": "off"}))
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -152,7 +268,7 @@ class PostgresConnections(Connections):
             cause, reason = error.__cause__, str(error)
             if isinstance(error, persistence.OperationalError):
                 if isinstance(cause, PoolTimeout):
-                    reason = self.datastore.hosts.failure or f"it is silent or overloaded ({reason})"
+                    reason = self.datastore.failure or f"it is silent or overloaded ({reason})"
                 if (getattr(cause, "sqlstate", None) or "57P")[:3] == "57P":
                     self.datastore.pool.drain()  # If one connection is dead, so are the idle ones.
             elif isinstance(cause, psycopg.errors.ReadOnlySqlTransaction):
@@ -179,7 +295,7 @@ class PostgresConnections(Connections):
     @contextmanager
     def _transaction(self, *opening: str) -> Iterator[PostgresSession]:
         begin = "; ".join([self._begin, *opening])
-        with self.autocommit() as session, transaction(session.connection, begin):
+        with self.autocommit() as session, _transaction(session.connection, begin):
             yield session
 
     def has_table(self, name: str) -> bool:

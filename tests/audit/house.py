@@ -16,8 +16,8 @@ from craps.domain.errors import Refusal
 from craps.domain.table.state import Table, evolve
 from craps.services.messages.requests import Tick, command_request, tick_request
 from craps.services.people.money import Currency
+from craps.services.store.codec import NO_LINK, seal
 from craps.services.store.event_store import decode_entry
-from craps.services.store.hash_chain import NO_LINK, seal
 from craps.services.store.identity import CurrencyFixed
 from craps.services.store.seed_secrets import read_secret
 from tests.store.house import House

@@ -18,7 +18,7 @@ from craps.services.audit.round_reader import audit_round
 from craps.services.audit.signature import attest, check_signature, declare
 from craps.services.features.signed_log.signing_keys import SigningKeys
 from craps.services.runtime.errors import SetupError
-from craps.services.store.hash_chain import seal
+from craps.services.store.codec import seal
 from tests.audit.house import GameHouse, play_to_the_end
 from tests.signed_log.signing import sign
 from tests.support.tools import CHECKOUT

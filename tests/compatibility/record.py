@@ -22,9 +22,8 @@ from craps.services.runtime.clock import now
 from craps.services.store import opened, schema
 from craps.services.store.archive import segments
 from craps.services.store.archive.destinations import Folder
-from craps.services.store.codec import decode_event
+from craps.services.store.codec import decode_event, link_of
 from craps.services.store.database import FORMAT
-from craps.services.store.hash_chain import link_of
 from craps.services.store.snapshots import Snapshot
 from tests.apidoc.tour import NO_HURRY, Script, connected, published, send, tour, wager
 from tests.compatibility import rows

@@ -15,8 +15,7 @@ from craps.domain.replay.round import replay
 from craps.domain.rulebooks.rules import RULES_VERSION
 from craps.domain.table import decision, state
 from craps.domain.table.decision import Decision
-from craps.services.store.codec import EventCodec
-from craps.services.store.hash_chain import NO_LINK, follows, link_of
+from craps.services.store.codec import NO_LINK, EventCodec, follows, link_of
 from tests.audit.house import CausedGame
 from tests.compatibility.rows import read_rows
 from tests.support.play import refused

@@ -17,8 +17,7 @@ from craps.services.ops.restore import Choices, restore, restore_in_place
 from craps.services.ops.roll_forward import RollForward
 from craps.services.runtime.clock import now
 from craps.services.store.archive.destinations import Folder
-from craps.services.store.codec import decode_event
-from craps.services.store.hash_chain import link_of, seal
+from craps.services.store.codec import decode_event, link_of, seal
 from craps.services.store.holds import restore_hold
 from craps.services.store.keyring import Keyring
 from tests.ops.helpers import check_reseeded, check_the_books

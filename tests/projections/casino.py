@@ -13,9 +13,8 @@ from craps.domain.house import Doubts
 from craps.domain.table.operating import open_table
 from craps.domain.table.state import Table, evolve
 from craps.domain.table.upkeep import Outage
-from craps.services.store.codec import TOPICS
+from craps.services.store.codec import NO_LINK, TOPICS, seal
 from craps.services.store.event_store import account_stream, table_stream
-from craps.services.store.hash_chain import NO_LINK, seal
 from craps.services.store.read_models_schema import columns_of
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
 

@@ -18,9 +18,8 @@ from craps.domain.errors import Refusal
 from craps.domain.table import state as tables
 from craps.services.engine.receipts import digest_of, recall, receipt_stream
 from craps.services.messages.requests import refuse
-from craps.services.store.codec import decode_event
+from craps.services.store.codec import NO_LINK, decode_event, follows, link_of
 from craps.services.store.event_store import RECEIPT_TOPIC
-from craps.services.store.hash_chain import NO_LINK, follows, link_of
 from craps.services.store.seed_secrets import read_secret
 from tests.simulation.protections import Clocks, Limits
 from tests.simulation.scheduler import require

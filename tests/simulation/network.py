@@ -7,7 +7,7 @@ from craps.services.followers.relay.jetstream import JetStream
 from craps.services.followers.relay.outbox import StreamError, Tail
 from craps.services.followers.relay.published import Extent
 from craps.services.runtime.readiness import STARTING
-from craps.services.store.hash_chain import link_of
+from craps.services.store.codec import link_of
 from tests.simulation.scheduler import Mailbox, require
 
 

@@ -7,8 +7,7 @@ from msgspec import Struct
 from craps.services.ops.checks import check_store
 from craps.services.runtime.clock import now
 from craps.services.store import UnknownFormatError
-from craps.services.store.codec import EventCodec
-from craps.services.store.hash_chain import NO_LINK, follows, link_of
+from craps.services.store.codec import NO_LINK, EventCodec, follows, link_of
 from tests.store.house import House, code_of
 
 

@@ -14,7 +14,8 @@ from psycopg.sql import SQL, Identifier
 from craps.services.ops.backup import back_up
 from craps.services.ops.checks import check_store
 from craps.services.runtime.clock import now
-from craps.services.store import StoreError, open_store, opened, postgres_pool
+from craps.services.store import StoreError, open_store, opened
+from craps.services.store.postgres import MAX_CONNECTIONS
 from tests.compatibility import rows
 from tests.compatibility.release import Release
 from tests.ops.helpers import check_the_books, craps, go_on_without_a_stream
@@ -106,7 +107,7 @@ def test_when_no_connection_can_be_had_the_message_gives_the_servers_reason(tmp_
     with House(tmp_path, url) as house, ExitStack() as stack:
         run(postgres.url, f"ALTER DATABASE {urlsplit(url).path[1:]} ALLOW_CONNECTIONS false")
         with pytest.raises(StoreError, match="not currently accepting connections"):
-            for _ in range(postgres_pool.MAX_CONNECTIONS):
+            for _ in range(MAX_CONNECTIONS):
                 stack.enter_context(house.store.database.autocommit())
 
 

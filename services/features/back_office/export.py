@@ -26,8 +26,8 @@ from ...people import privacy
 from ...runtime.errors import SetupError
 from ...runtime.files import drafting, locking, sync_folder, write_file
 from ...store import EventStore, opened
+from ...store.codec import link_of
 from ...store.event_store import account_stream, decode_entry
-from ...store.hash_chain import link_of
 from .flat_tables import Records, Row, Unfinished, event_row, is_about, play_rows, tables_for
 from .formats import VIEWS, VIEWS_FILE, Format, views_sql, writer_for
 

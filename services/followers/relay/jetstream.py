@@ -17,7 +17,7 @@ from ....domain.clock import as_time, parse_time
 from ...bus.connection import Connection, frame
 from ...messages.subjects import PREFIX, STREAM
 from ...runtime.settings import StreamSettings
-from ...store.hash_chain import link_of
+from ...store.codec import link_of
 from .cloudevents import Message, fit
 from .outbox import StreamError, StreamSetupError, Tail
 from .published import Extent, parse

@@ -9,8 +9,8 @@ from msgspec import Struct
 from ....domain.clock import Time, seconds_between
 from ...runtime.clock import now
 from ...store import EventStore
+from ...store.codec import link_of
 from ...store.event_store import Entry, decode_entry
-from ...store.hash_chain import link_of
 from ...store.identity import Identity
 from .cloudevents import Message, cloud_event
 from .published import Extent, Published, PublishedLog, bisect, messages_in, place_of

@@ -25,9 +25,8 @@ from ...messages.books import AskStatement, AskVaultStatement, Statement, VaultS
 from ...messages.requests import encode
 from ...people.privacy import for_player
 from ...store import EventStore, StoreError
-from ...store.codec import decode_event
+from ...store.codec import NO_LINK, decode_event
 from ...store.event_store import account_stream, table_stream
-from ...store.hash_chain import NO_LINK
 from .sources import Sources
 
 MAX_EVENTS_READ: Final = 10_000  # For one page, which is shorter if few of them are movements.
