@@ -4,9 +4,10 @@ from typing import Annotated, Final
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from . import meanings
 from .clock import parse_time
 from .events import DiceSource, LimitKind, Period
-from .meanings import DAILY_ADJUST_LIMIT, MIN_RAISE, MIN_VAULT, UNSEAT_SECONDS, Working, means
+from .meanings import Working, means
 
 MAX_LABELS: Final = 32
 MAX_AMOUNT: Final = 10**15
@@ -31,10 +32,12 @@ Count = Annotated[int, Meta(ge=0, le=MAX_AMOUNT)]
 ShortText = Annotated[str, Meta(max_length=64)]
 Seconds = Annotated[int, Meta(ge=1, le=MAX_IDLE_SECONDS)]
 Wait = Annotated[int, Meta(ge=0, lt=MAX_IDLE_SECONDS)]
+Timeout = Annotated[int, Meta(ge=0, le=MAX_IDLE_SECONDS)]
 OddsMultiple = Annotated[int, Meta(ge=1, le=MAX_ODDS_MULTIPLE)]
 SignedAmount = Annotated[int, Meta(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
 SeatNumber = Annotated[int, Meta(ge=1, le=MAX_SEATS)]
 Throw = tuple[Face, Face]
+BetNumber = Annotated[Total | None, means("The bet's number, if its kind takes one or it has moved to one.")]
 Reason = Annotated[str, Meta(min_length=1, max_length=2000)]
 Labels = Annotated[
     dict[Annotated[str, Meta(min_length=1, max_length=64)], Annotated[str, Meta(max_length=512)]],
@@ -49,9 +52,7 @@ class Body(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
 
 class Command(Body, frozen=True, kw_only=True):
     id: Annotated[CommandId, means("Your choice, in printable ASCII. One id on one subject has one outcome.")]
-    actor: Annotated[
-        Actor | None, means("Who is behind the command. It is kept in the `cause` of its events.")
-    ] = None
+    actor: Annotated[Actor | None, means("Who is behind the command. Its events' `cause` keeps it.")] = None
 
 
 class Deposit(Command, frozen=True):
@@ -69,9 +70,7 @@ class Withdraw(Command, frozen=True):
     """Take an amount, or all, out of a bankroll."""
 
     amount: Annotated[Amount | None, means("How much to take out. Give this or `all`.")] = None
-    all: Annotated[
-        bool, means("Take the whole balance. Of an empty bankroll, this succeeds with no event.")
-    ] = False
+    all: Annotated[bool, means("Take the whole balance. If it is 0, this succeeds with no event.")] = False
 
     def __post_init__(self) -> None:
         _check_amount_or_all(self.amount, self.all)
@@ -88,9 +87,7 @@ class SetPlayerLimit(Command, frozen=True):
 class Exclude(Command, frozen=True):
     """Self-exclusion until a date or a time. It can be extended and never shortened."""
 
-    until: Annotated[
-        ShortText, means("An RFC 3339 time, or a date for its start in UTC. It must be in the future.")
-    ]
+    until: Annotated[ShortText, means("In the future: an RFC 3339 time, or a date for its start in UTC.")]
 
     def __post_init__(self) -> None:
         try:
@@ -128,10 +125,10 @@ class RuleChanges(Body, frozen=True):
     odds_multiple: Annotated[
         OddsMultiple | None, means("The cap on odds, in times the flat bet. Only where the rulebook has one.")
     ] = None
-    min_raise: Annotated[BetLimit | None, MIN_RAISE] = None
-    unseat_seconds: Annotated[Annotated[int, Meta(ge=0, le=MAX_IDLE_SECONDS)] | None, UNSEAT_SECONDS] = None
-    min_vault: Annotated[Count | None, MIN_VAULT] = None
-    daily_adjust_limit: Annotated[Count | None, DAILY_ADJUST_LIMIT] = None
+    min_raise: Annotated[BetLimit | None, meanings.MIN_RAISE] = None
+    unseat_seconds: Annotated[Timeout | None, meanings.UNSEAT_SECONDS] = None
+    min_vault: Annotated[Count | None, meanings.MIN_VAULT] = None
+    daily_adjust_limit: Annotated[Count | None, meanings.DAILY_ADJUST_LIMIT] = None
 
 
 def _check_limits(min_bet: int, max_bet: int) -> None:
@@ -146,10 +143,7 @@ class OpenTable(Command, frozen=True):
     vault: Annotated[Amount, means("What the vault starts with.")]
     min_bet: Annotated[BetLimit, means("The least amount that may be placed.")] = 1
     max_bet: Annotated[BetLimit, means("The largest stake of one bet.")] = 10_000
-    dice_source: Annotated[
-        DiceSource,
-        means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
-    ] = "fair"
+    dice_source: Annotated[DiceSource, meanings.DICE_SOURCE] = "fair"
     rules: Annotated[RuleChanges | None, means("Changes to the rulebook, for this table.")] = None
     labels: Annotated[
         Labels, means("Up to 32 texts of your own, each of up to 512 characters under a key of up to 64.")
@@ -220,9 +214,7 @@ class Void(Command, frozen=True):
 
     round: Annotated[RoundNumber, means("The round's number. Each table counts from 1.")]
     reason: Annotated[Reason, means("Why, in the caller's words.")]
-    refund: Annotated[
-        bool, means("Whether open bets are returned. If not, they are forfeited to the vault.")
-    ] = True
+    refund: Annotated[bool, meanings.REFUND] = True
 
 
 class Adjust(Command, frozen=True):
@@ -247,9 +239,7 @@ class Unseat(Command, frozen=True):
 class CloseTable(Command, frozen=True):
     """Close the table for good. Its open rounds are then voided."""
 
-    refund: Annotated[
-        bool, means("Whether open bets are returned. If not, they are forfeited to the vault.")
-    ] = True
+    refund: Annotated[bool, meanings.REFUND] = True
 
 
 class NextDice(Command, frozen=True):
@@ -265,13 +255,9 @@ class NextDice(Command, frozen=True):
 class Expect(Body, frozen=True):
     """The layout that the caller saw: its `version`, or else its `round` and `rolls`."""
 
-    round: Annotated[RoundNumber | UnsetType | None, means("The layout's `round`; null if none is open.")] = (
-        UNSET
-    )
+    round: Annotated[RoundNumber | UnsetType | None, means("The open `round`, or null if none is.")] = UNSET
     rolls: Annotated[Count | UnsetType, means("The layout's `rolls`.")] = UNSET
-    version: Annotated[Count | UnsetType, means("The layout's `version`. Only a later roll spoils it.")] = (
-        UNSET
-    )
+    version: Annotated[Count | UnsetType, means("The layout's. Only a later roll spoils it.")] = UNSET
 
     def __post_init__(self) -> None:
         by_version = self.version is not UNSET
@@ -282,9 +268,7 @@ class Expect(Body, frozen=True):
 class Play(Command, frozen=True, kw_only=True):
     """A player's or a dealer's command."""
 
-    expect: Annotated[
-        Expect | None, means("Refuse with `layout_changed` unless the layout is still as you saw it.")
-    ] = None
+    expect: Annotated[Expect | None, means("What you saw. If it moved on, you get `layout_changed`.")] = None
 
 
 class Wager(Body, frozen=True):
@@ -309,9 +293,7 @@ class TakeDown(Play, frozen=True):
     """Take down one bet, whole or in part; or every bet that may come down; or all that is new."""
 
     kind: Annotated[Name | None, means("The kind of bet. Give this, `all` or `new`.")] = None
-    number: Annotated[
-        Total | None, means("The bet's number, if its kind takes one or it has moved to one.")
-    ] = None
+    number: BetNumber = None
     dice: Annotated[Throw | None, means("The two faces of a `hop`, in either order.")] = None
     amount: Annotated[Amount | None, means("How much of the stake. Leave it out for all.")] = None
     all: Annotated[bool, means("Every bet that may come down. With none, there is no event.")] = False
@@ -331,9 +313,7 @@ class SetWorking(Play, frozen=True):
 
     kind: Annotated[Name, means("The kind of bet, such as `pass_line`.")]
     working: Working
-    number: Annotated[
-        Total | None, means("The bet's number, if its kind takes one or it has moved to one.")
-    ] = None
+    number: BetNumber = None
 
 
 class RollDice(Play, frozen=True):

@@ -16,17 +16,13 @@ TableName = Annotated[str, means("The table's name.")]
 PlayerName = Annotated[str, means("The player's name.")]
 Round = Annotated[int, means("The round's number. Each table counts from 1.")]
 Kind = Annotated[str, means("The kind of bet, such as `pass_line`.")]
-Number = Annotated[
-    int | None, means("The bet's number. Null if its kind takes none, and until a come bet moves.")
-]
+Number = Annotated[int | None, means("The bet's number. Null if it takes none, and until a come bet moves.")]
 HopDice = Annotated[Dice | None, means("The two faces of a `hop`, in rising order. Null for other kinds.")]
 BetId = Annotated[int, means("The `version` of the `BetPlaced` that first placed the bet.")]
 Stake = Annotated[int, means("What is riding on the bet.")]
 Working = Annotated[bool | None, means("Called on (true) or off (false); null follows the rulebook.")]
 Point = Annotated[int | None, means("Where the puck is; null while it is off.")]
-Shooter = Annotated[
-    str | None, means("Who holds the dice; null if nobody does. At a solo table, the player.")
-]
+Shooter = Annotated[str | None, means("Who holds the dice, or null. At a solo table, the player.")]
 SeatNumber = Annotated[int, means("The seat's number, from 1.")]
 Deadline = Annotated[Time | None, means("When the layout's clock runs out; null if it has none.")]
 RulebookName = Annotated[str, means("The rulebook's name.")]

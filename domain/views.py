@@ -45,9 +45,7 @@ class BetView(Struct, frozen=True, gc=False):
 class LayoutView(Struct, frozen=True, gc=False):
     """A layout as of the table's `version`. With no round open, `round` is null."""
 
-    version: Annotated[
-        int, means("The table's version that this shows. Events with a higher one come after it.")
-    ]
+    version: Annotated[int, means("The table's version that this shows. Later events have higher ones.")]
     round: Annotated[int | None, means("The open round; null if there is none.")]
     rolls: Annotated[int, means("How many rolls the round has had.")]
     point: meanings.Point
@@ -151,9 +149,7 @@ class LimitView(Struct, frozen=True):
     kind: Annotated[LimitKind, means("What is limited.")]
     period: Annotated[Period, means("A calendar day, week (from Monday) or month, in UTC.")]
     amount: Annotated[int, means("The limit that holds now.")]
-    used: Annotated[
-        int, means("How much counts against it in this period. A player who is ahead has a negative loss.")
-    ]
+    used: Annotated[int, means("How much counts against it in this period. Winnings are a negative loss.")]
     next_amount: Annotated[
         int | None, means("The looser limit that is coming; null if it is being lifted, or nothing changes.")
     ]

@@ -61,9 +61,7 @@ class Bankroll(Struct, frozen=True, omit_defaults=True):
         int | None,
         means("Only with an outside wallet: what is on its way there, and is not in `balance` yet."),
     ] = None
-    transferred: Annotated[
-        int, means("Skimmed from vaults, less what was funded. Absent with an outside wallet.")
-    ] = 0
+    transferred: Annotated[int, means("Skims from vaults, less funding. Absent with an outside wallet.")] = 0
 
 
 def bankroll(reader: Reader, _: Ask, player: str) -> Bankroll:

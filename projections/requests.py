@@ -36,9 +36,7 @@ After = Annotated[Cursor | None, means("The `next` of the page before.")]
 
 
 class Ask(Body, frozen=True, kw_only=True):
-    stale: Annotated[
-        bool, means("Answer at once from what the read model has, without waiting for it to catch up.")
-    ] = False
+    stale: Annotated[bool, means("Answer at once, without waiting for the read model to catch up.")] = False
 
 
 class AskPage(Ask, frozen=True, kw_only=True):

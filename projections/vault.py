@@ -67,9 +67,7 @@ class Vault(Struct, frozen=True):
     status: TableStatus
     balance: Annotated[int, means("What the vault holds.")]
     at_stake: AtStake
-    liability: Annotated[
-        int, means("What it would pay if every bet won once at its best price, stakes included.")
-    ]
+    liability: Annotated[int, means("What it would pay, stakes too, if each bet won once at its best price.")]
     funded: Annotated[int, means("All funding, the opening amount and players' included.")]
     skimmed: Annotated[int, means("All that was skimmed.")]
     wagered: Wagered

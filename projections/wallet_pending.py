@@ -65,9 +65,7 @@ class PendingTransfer(Struct, frozen=True):
     amount: Annotated[int, means("How much.")]
     table: TableName
     since: Annotated[Time, means("When it was stored; for a rollback, when its debit was.")]
-    last_error: Annotated[
-        str | None, means("Why the wallet has not settled it. Null if it has not been tried.")
-    ]
+    last_error: Annotated[str | None, means("Why the wallet has not settled it; null if not yet tried.")]
 
 
 class WalletPending(Struct, frozen=True):

@@ -34,9 +34,7 @@ class Bet(Struct, frozen=True, omit_defaults=True, gc=False):
     liability: Annotated[int, means("What the vault pays if it wins at its best price, the stake included.")]
     fee: Annotated[int, means("The commission held for it.")] = 0
     put: Annotated[int, means("The part of a line bet that was placed with its number already set.")] = 0
-    new_money: Annotated[
-        int, means("What was added since the last roll, where the rulebook limits that.")
-    ] = 0
+    new_money: Annotated[int, means("What was added since the last roll, if the rulebook limits it.")] = 0
 
 
 class Hand(Struct, frozen=True, omit_defaults=True, gc=False):

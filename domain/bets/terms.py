@@ -47,26 +47,18 @@ class BetTerms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         Literal["max_bet", "odds_multiple", "odds_multiple_to_win", "by_number"],
         means("For odds, what caps them."),
     ] = "max_bet"
-    caps: Annotated[
-        dict[str, int], means("With `by_number`, the cap on each number in times the flat bet.")
-    ] = {}
+    caps: Annotated[dict[str, int], means("With `by_number`, each number's cap in times the flat bet.")] = {}
     # Number bets.
     stays: Annotated[bool, means("It stays on the layout after a win.")] = False
-    hard: Annotated[
-        bool, means("It wins only on the double, and loses on its number rolled any other way.")
-    ] = False
+    hard: Annotated[bool, means("It wins on the double, and loses on its number's other throws.")] = False
     commission_percent: Annotated[int, means("Charged on top of each amount placed.")] = 0
     win_commission_percent: Annotated[int, means("Kept from each win.")] = 0
     # Collect bets.
-    totals: Annotated[
-        tuple[int, ...], means("For a `collect` bet, the totals that must all be rolled before a 7.")
-    ] = ()
+    totals: Annotated[tuple[int, ...], means("For `collect`, the totals that must all come before a 7.")] = ()
     repeats: Annotated[dict[str, int], means("For a `repeater`, how often each number must come.")] = {}
     commission: Annotated[dict[str, Commission], means("By number, in place of the two percentages.")] = {}
     min_bet: Annotated[int | None, means("The least bet of this kind, in place of the table's.")] = None
-    max_bet: Annotated[int | None, means("The largest stake of this kind, if the table allows so much.")] = (
-        None
-    )
+    max_bet: Annotated[int | None, means("The largest stake of this kind, if the table allows it.")] = None
 
     def odds_cap(self, rules: "TableTerms", flat: int, number: int) -> int | None:
         """The most odds that a flat bet supports, or None where only the table's maximum applies."""

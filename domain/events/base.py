@@ -20,6 +20,4 @@ class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
 class Event(Struct, frozen=True, omit_defaults=True, tag=True, tag_field="type", gc=False):
     version: Annotated[int, means("Its place in its table's or account's stream: 1, 2, 3, without gaps.")]
     at: Annotated[Time, means("When it was decided. All of one command's events have the same time.")]
-    cause: Annotated[
-        Cause | None, means("The command behind it; null if the house acted by itself, as on a timer.")
-    ]
+    cause: Annotated[Cause | None, means("The command behind it; null if the house acted, as on a timer.")]

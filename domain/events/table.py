@@ -48,10 +48,7 @@ class TableOpened(TableEvent, frozen=True):
     rules: Annotated[Rules, means("All of the table's rules.")]
     min_bet: meanings.MinBet
     max_bet: meanings.MaxBet
-    dice_source: Annotated[
-        DiceSource,
-        means("Who makes the dice: the service from a committed seed, or a dealer who reports them."),
-    ]
+    dice_source: Annotated[DiceSource, meanings.DICE_SOURCE]
     labels: meanings.TableLabels
 
 
@@ -108,7 +105,7 @@ class TableReopened(TableEvent, frozen=True):
 class TableClosed(TableEvent, frozen=True):
     """The table closed for good. Its open rounds are voided next, with or without a refund."""
 
-    refund: Annotated[bool, means("Whether open bets are returned. If not, they are forfeited to the vault.")]
+    refund: Annotated[bool, meanings.REFUND]
 
 
 class ClockRestarted(TableEvent, frozen=True):
@@ -149,9 +146,7 @@ class RoundStarted(RoundEvent, frozen=True):
     """A round started, with everything that it inherits. `held`: the dealer started it by closing bets."""
 
     player: Annotated[str | None, means("Whose round it is; null at a shared table.")]
-    previous_round: Annotated[
-        int | None, means("The round that it carries on from; null if it starts on an idle layout.")
-    ]
+    previous_round: Annotated[int | None, means("The round that it goes on from; null on an idle layout.")]
     carried: Annotated[tuple[Bet, ...], means("The bets that it inherits.")]
     point: meanings.Point
     shooter: meanings.Shooter
@@ -165,9 +160,7 @@ class RoundStarted(RoundEvent, frozen=True):
     ]
     seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")] = ()
     hand: Annotated[Hand, means("The hand so far, where a bet depends on it.")] = NEW_HAND
-    held: Annotated[bool, means("The dealer started it by closing bets, so it stays open without any.")] = (
-        False
-    )
+    held: Annotated[bool, means("The dealer started it by closing bets: it stays open with none.")] = False
     rules_version: Annotated[int, means("The version of the rules' code that plays and replays it.")] = 1
 
 
@@ -203,9 +196,7 @@ class DiceRolled(RoundEvent, frozen=True):
     point_before: Annotated[int | None, means("The puck before the roll; null is off.")]
     point_after: Annotated[int | None, means("The puck after it. Null ends the round.")]
     shooter: meanings.Shooter
-    client_seed: Annotated[
-        str | None, means("What the shooter sent. Empty when the house rolled, and null with dealer's dice.")
-    ]
+    client_seed: Annotated[str | None, means("The shooter's. Empty if the house rolled; null for a dealer.")]
     vault: Annotated[int, means("The vault's balance before anything was paid.")]
     deadline: meanings.Deadline
     forced: Annotated[bool, means("A test chose these dice, so they do not follow from the seed.")] = False
@@ -226,18 +217,14 @@ class BetSettled(BetEvent, frozen=True):
     """
 
     stake: Annotated[int, means("The stake that was settled: in a partial take-down, the part taken.")]
-    outcome: Annotated[
-        Outcome, means("`returned` is a take-down or a refund. `forfeited` is lost without a roll.")
-    ]
+    outcome: Annotated[Outcome, means("`returned`: taken down or refunded. `forfeited`: lost with no roll.")]
     roll: Annotated[int | None, means("The roll that settled it; null if none did.")]
     due: Annotated[int, means("What the player was owed.")]
     payout: Annotated[int, means("All that went to the bankroll. It is less than `due` only in a bust.")]
     stays: Annotated[bool, means("The bet stays on the layout, and only its profit was paid.")]
     fee: Annotated[
         int,
-        means(
-            "The commission that the house keeps: a `buy`'s from when it was placed, a `lay`'s from its win."
-        ),
+        means("The commission kept: a `buy`'s from its placing, a `lay`'s from its win."),
     ]
     net: Annotated[int, means("The player's gain, commission included. The house's result is the opposite.")]
     liability_change: meanings.LiabilityChange
@@ -286,9 +273,7 @@ class RoundEnded(RoundEvent, frozen=True):
         ),
     ]
     note: Annotated[str | None, means("A void's reason.")]
-    server_seed: Annotated[
-        str | None, means("The seed behind the commitment. Null with dealer's dice, or if its key was lost.")
-    ]
+    server_seed: Annotated[str | None, means("The committed seed. Null with dealer's dice or a lost key.")]
 
 
 class PayoutAdjusted(RoundEvent, frozen=True):

@@ -45,9 +45,7 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
         bool,
         means("The point is set only with a line bet on the layout, and goes off when the layout is empty."),
     ]
-    limit_new_money: Annotated[
-        bool, means("What a player adds between two rolls is at most `max_bet` in all.")
-    ]
+    limit_new_money: Annotated[bool, means("A player may add at most `max_bet` in all between two rolls.")]
     idle: Annotated[
         Literal["forfeit", "roll"],
         means("What happens at the deadline: the stakes are forfeited, or the house rolls."),

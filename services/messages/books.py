@@ -54,15 +54,11 @@ class PlayerBooks(Struct, frozen=True, kw_only=True):
     closing: Annotated[int, means("The bankroll at the end.")]
     open_at_start: _OpenAtStart
     open_at_end: _OpenAtEnd
-    result: Annotated[
-        int, means("The player's gain from the bets settled in the period, without corrections.")
-    ]
+    result: Annotated[int, means("The player's gain from bets settled in the period, without corrections.")]
     forfeited: _Forfeited
     shortfall: _Shortfall
     difference: _Difference
-    owed: Annotated[
-        int, means("The credits and rollbacks that an outside wallet had not settled at the end.")
-    ] = 0
+    owed: Annotated[int, means("Credits and rollbacks that the wallet had not settled at the end.")] = 0
     written_off: Annotated[int, means("Those that were written off in the period.")] = 0
 
 
@@ -80,9 +76,7 @@ class TableBooks(Struct, frozen=True, kw_only=True):
     closing: Annotated[int, means("The vault at the end.")]
     open_at_start: _OpenAtStart
     open_at_end: _OpenAtEnd
-    result: Annotated[
-        int, means("The house's gain from the bets settled in the period, without corrections.")
-    ]
+    result: Annotated[int, means("The house's gain from bets settled in the period, without corrections.")]
     forfeited: _Forfeited
     shortfall: _Shortfall
     difference: _Difference
@@ -98,9 +92,7 @@ class Books(Struct, frozen=True):
     """The books of exactly this period. A player or table with nothing but zeros in it has no row."""
 
     start: Annotated[Time | None, means("The period's start; null if it has none.")] = field(name="from")
-    end: Annotated[Time | None, means("Its end, which is not part of it; null if it has none.")] = field(
-        name="to"
-    )
+    end: Annotated[Time | None, means("Its end, not part of it; null if it has none.")] = field(name="to")
     rows: Annotated[list[_EitherRow], means("By name.")]
     next: NextPage
 

@@ -17,9 +17,7 @@ _RESTORED_TO = (
 
 
 class AskFeed(Ask, frozen=True):
-    after: Annotated[
-        _Id | None, means("The id of the last event that you have. By default, from the first.")
-    ] = None
+    after: Annotated[_Id | None, means("The id of your last event. By default, from the first.")] = None
     table: Annotated[Name | None, means("Only this table's events.")] = None
     player: Annotated[Name | None, means("Only the events of this player's account.")] = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most events on a page.")] = MAX_PAGE

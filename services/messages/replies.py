@@ -25,9 +25,7 @@ def reply_room(max_payload: int) -> int:
 Balance = Annotated[int, means("The player's bankroll afterwards.")]
 Vault = Annotated[int, means("The vault's balance afterwards.")]
 Layout = Annotated[LayoutView, means("The player's own at a solo table, else the shared one.")]
-MoreBets = Annotated[
-    int, means("How many of the layout's bets did not fit in the reply. The player's own go last.")
-]
+MoreBets = Annotated[int, means("How many of the layout's bets did not fit. The player's own go last.")]
 
 
 class CommandReply(Struct, kw_only=True, omit_defaults=True):
@@ -38,8 +36,7 @@ class CommandReply(Struct, kw_only=True, omit_defaults=True):
         means("The table's events that the command caused, in order; for a cashier, the account's."),
     ]
     more_events: Annotated[
-        int,
-        means("How many further events did not fit. The stream and the `round` query have them."),
+        int, means("How many further events did not fit. The stream and the `round` query have them.")
     ] = 0
     more_bets: MoreBets = 0
 

@@ -71,9 +71,7 @@ VERBS: Final = {kind.__name__.lower(): kind for kind in get_args(WalletRequest)}
 class WalletProblem(Struct, frozen=True, omit_defaults=True):
     """Why a wallet refuses."""
 
-    code: Annotated[
-        str, Meta(min_length=1, max_length=200, description="`insufficient_funds`, or a code of your own.")
-    ]
+    code: Annotated[str, Meta(min_length=1, max_length=200, description="`insufficient_funds`, or your own.")]
     message: Annotated[str, means("For people.")] = ""
 
     def describe(self) -> str:
@@ -85,8 +83,7 @@ class WalletAnswer(Struct, frozen=True, omit_defaults=True, gc=False):
 
     ok: Annotated[bool, means("Whether the wallet has done it, durably.")]
     balance: Annotated[
-        Annotated[int, Meta(ge=-(2**62), le=2**62)] | None,
-        means("With `ok`, the player's cash afterwards."),
+        Annotated[int, Meta(ge=-(2**62), le=2**62)] | None, means("With `ok`, the player's cash afterwards.")
     ] = None
     error: Annotated[WalletProblem | None, means("Without `ok`, the refusal.")] = None
 
