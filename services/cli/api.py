@@ -10,7 +10,7 @@ from .. import apidoc
 from ..runtime.files import FileKind, check_target, opens_with, write_file
 from ..store.read_models_own import load_models
 from . import build, load
-from .flags import Flag, Projections
+from .command import Flag, Projections
 from .output import escaped, fail
 
 _OURS: Final = rb'#.*Written by `craps api|\{.*"title": "craps'

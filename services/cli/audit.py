@@ -25,8 +25,8 @@ from ..people.money import show_money
 from ..people.times import zone_name
 from ..runtime.files import write_file
 from ..store import opened
+from .command import DATA, Argument, Data, Db, Flag, Json, Projections, Tz, is_typed
 from .connection import Server
-from .flags import DATA, Argument, Data, Db, Flag, Json, Projections, Tz, is_typed
 from .output import Figure, columns, fail, print_json, printable, progress_of_stages, say
 
 if TYPE_CHECKING:

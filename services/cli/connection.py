@@ -11,13 +11,13 @@ from typer._click.globals import get_current_context
 
 from ..runtime.errors import SetupError
 from ..runtime.settings import DEFAULT_PORT, NatsAccess
-from .command import refuse
-from .flags import DATA, Data, Db, Setting, Shared, is_typed, listed, value_of
+from .command import DATA, Data, Db, Setting, Shared, is_typed, listed, refuse, value_of
 from .output import fail
 
 _LOCAL: Final = f"nats://127.0.0.1:{DEFAULT_PORT}"
 NatsSetting = partial(Setting, panel="NATS")
 _Urls = Annotated[str | None, NatsSetting("NATS URLs, with commas between.", "URL")]
+_Timeout = Annotated[float, NatsSetting("Seconds to keep trying.", "SECONDS", min=0.1, max=86_400)]
 
 
 def _access(
@@ -49,10 +49,7 @@ Nats = Annotated[NatsAccess, Shared(_local_by_default)]
 
 
 @asynccontextmanager
-async def connect(
-    access: Nats,
-    timeout: Annotated[float, NatsSetting("Seconds to keep trying.", "SECONDS", min=0.1, max=86_400)] = 5,
-) -> AsyncIterator[Any]:
+async def connect(access: Nats, timeout: _Timeout = 5) -> AsyncIterator[Any]:
     """Gives the client. A failure is explained, and ends the program."""
     from ..client import Client, ClientError, OutcomeUnknown, Refused
 

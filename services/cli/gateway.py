@@ -11,8 +11,8 @@ import uvloop
 
 from ..gateway.settings import DEFAULT_LABELS, GatewaySettings, TokenSettings, parse_network, parse_origin
 from ..runtime import logs
+from .command import Flag, Setting, fields_of, listed
 from .connection import Nats
-from .flags import Flag, Setting, fields_of, listed
 from .output import fail
 
 _SAFE_KEY_LENGTH: Final = 16

@@ -8,7 +8,7 @@ from typing import Annotated, Final, NamedTuple
 
 from ..messages.subjects import PREFIX, STREAM
 from ..runtime.settings import NatsAccess, check_namespace
-from .flags import Flag, Setting
+from .command import Flag, Setting
 from .output import fail
 
 

@@ -15,8 +15,7 @@ from ...projections.analytics.books import is_unpaid
 from ..people.money import Currency, parse_currency, show_money
 from ..people.narration import describe
 from ..people.times import show_time
-from .command import refusal_json
-from .flags import Argument, Flag, Json, Player, Shared, Table, Tz, When, labels_of
+from .command import Argument, Flag, Json, Player, Shared, Table, Tz, When, labels_of, refusal_json
 from .output import answer, by_actor, columns, count, json_text, name_of, named, print_json, printable, say
 from .remote import Craps, Row, Show, show_result, store_currency
 

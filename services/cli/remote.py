@@ -11,8 +11,8 @@ from typer._click.globals import get_current_context
 
 from ..client import Client, ClientError, Result
 from ..people.money import Currency, parse_currency, show_money
+from .command import Flag, Json, Setting, Shared, value_of
 from .connection import Connection, connect
-from .flags import Flag, Json, Setting, Shared, value_of
 from .output import colour_of, columns, fail, json_text, print_json, say, tell
 from .streams import is_unread
 

@@ -16,8 +16,8 @@ from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..store import opened
 from ..store.identity import Recovery
+from .command import Argument, Data, Db, Flag, Json
 from .connection import Nats, OptionalNats
-from .flags import Argument, Data, Db, Flag, Json
 from .output import columns, fail, print_json, say, say_lines
 from .store import keyring_in, working
 

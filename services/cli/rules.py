@@ -13,7 +13,7 @@ from ...domain.bets.bet import ANY
 from ...domain.commands import MAX_BET
 from ...domain.rulebooks.rules import BetRule, Rules
 from ..people.rulebook_files import load_rulebook
-from .flags import Argument, Flag, Json, Rulebooks
+from .command import Argument, Flag, Json, Rulebooks
 from .output import Figure, answer, columns, name_of
 
 _WIDEST_FRACTION = 14

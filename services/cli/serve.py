@@ -13,8 +13,8 @@ from ..people.money import MAX_DECIMALS
 from ..runtime.settings import ROLES, Settings, StreamSettings
 from ..worker import bootstrap
 from ..worker.doctor import examine
+from .command import Data, Db, Flag, Json, Projections, Rulebooks, Setting, Shared, fields_of, listed
 from .connection import NatsSetting, OptionalNats
-from .flags import Data, Db, Flag, Json, Projections, Rulebooks, Setting, Shared, fields_of, listed
 from .output import fail, print_json, printable, say
 
 _ALL_ROLES: Final = ",".join(ROLES)

@@ -22,8 +22,7 @@ from ..store import READ_MODELS_FILE, ReadModelStore, opened
 from ..store.keyring import Keyring, key_id
 from ..store.read_models_own import OwnModelStore, load_models
 from ..store.sqlite import DamagedReadModelsError, discard
-from .command import Group
-from .flags import Argument, Data, Db, Flag, Json, Projections, Tz, span_of
+from .command import Argument, Data, Db, Flag, Group, Json, Projections, Tz, span_of
 from .output import fail, print_json, progress_bar, progress_of_stages, say, say_lines
 
 Destination = Annotated[str | None, Argument("A folder or s3:// URL; by default, the last.", "DEST")]

@@ -11,7 +11,7 @@ from ..client import Client, ClientError, Feed, Watch
 from ..client.refusals import UnknownPlayer, UnknownTable
 from ..people.money import Currency
 from ..people.times import show_time
-from .flags import Flag, Tz
+from .command import Flag, Tz
 from .output import by_actor, colour_of, fail, json_text, printable, say, tell
 from .remote import CrapsCheckingDice, Limit, store_currency
 from .streams import is_unread

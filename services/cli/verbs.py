@@ -14,8 +14,7 @@ from ...domain.dice import Dice
 from ...domain.events import BetPlaced, DiceSource, LimitKind, PayoutAdjusted, Period, RoundStarted
 from ..people.money import show_money
 from ..people.times import show_time
-from .command import Command
-from .flags import Argument, Flag, Json, Player, Shared, Table, Tz, labels_of, span_of
+from .command import Argument, Command, Flag, Json, Player, Shared, Table, Tz, labels_of, span_of
 from .output import answer, by_actor, fail, printable
 from .remote import Craps, Reason, Send, store_currency
 

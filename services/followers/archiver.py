@@ -21,10 +21,8 @@ from ..store.log_copy import pages, read_pulse
 
 
 class Archiver:
-    def __init__(
-        self, store: EventStore, destination: Destination, data: Path, clock: Callable[[], Time]
-    ) -> None:
-        self._store, self._archive, self._destination = store, store.archive, destination
+    def __init__(self, store: EventStore, to: Destination, data: Path, clock: Callable[[], Time]) -> None:
+        self._store, self._archive, self._destination = store, store.archive, to
         self._data, self._clock = str(data.absolute()), clock
         self._checked = Listing()  # The last segment that was seen to be whole there.
 
@@ -92,11 +90,8 @@ class Archiver:
             if (found.previous, found.rows) == (last.digest, rows):
                 return epoch, found.rows
             if epoch == epochs[-1]:
-                raise ArchiveError(
-                    destination.location,
-                    f"has rows that this store has not, in {name}",
-                    "the store has lost commits, or is a copy: restore it from the archive",
-                )
+                cure = "the store has lost commits, or is a copy: restore it from the archive"
+                raise ArchiveError(destination.location, f"has rows that this store has not, in {name}", cure)
         return epochs[-1], next(segments.whole_commands(pages(self._store, last.last, head)))
 
     def _list(self, new: Listing, last: Listing, end: Entry, ours: Identity) -> bool:

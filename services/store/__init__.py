@@ -16,6 +16,7 @@ __all__ = ["ConflictError", "DamageError", "EventStore", "ReadModelStore", "Stor
 
 EVENTS_FILE = "events.sqlite3"
 READ_MODELS_FILE = "read-models.sqlite3"
+Stores = tuple[EventStore, ReadModelStore]
 
 
 def connect(data: Path, db: str | None, *, timeouts: bool = True) -> tuple[EventLog, ReadModelTables]:
@@ -37,9 +38,7 @@ def connect(data: Path, db: str | None, *, timeouts: bool = True) -> tuple[Event
     return PostgresEventLog(db, timeouts=timeouts), PostgresReadModels(db, timeouts=timeouts)
 
 
-def open_store(
-    data: Path, db: str | None, *, create: bool = False, timeouts: bool = True
-) -> tuple[EventStore, ReadModelStore]:
+def open_store(data: Path, db: str | None, *, create: bool = False, timeouts: bool = True) -> Stores:
     """Open the store at the URL `db`, or else in the folder `data`. A tool needs no `timeouts`."""
     if not (db or create or (data / EVENTS_FILE).exists()):
         raise SetupError(f"there is no store in {data}: give its folder with --data, or --db", status=2)
@@ -53,9 +52,7 @@ def open_store(
 
 
 @contextmanager
-def opened(
-    data: Path, db: str | None, *, create: bool = False
-) -> Iterator[tuple[EventStore, ReadModelStore]]:
+def opened(data: Path, db: str | None, *, create: bool = False) -> Iterator[Stores]:
     """For a command-line tool: open without time limits, and close afterwards."""
     store, read_models = open_store(data, db, create=create, timeouts=False)
     with closing(read_models), closing(store):

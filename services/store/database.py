@@ -141,12 +141,10 @@ class ReadModelTables(Connections, Protocol):
     """What `ReadModelStore` needs of a database. A crash may lose its last commits."""
 
     column_types: Mapping[str, str]  # For "str", "int", "bool" and "total".
+    add: str  # The SQL for the sum of the totals {0} and {1}, exact at any size.
     table_options: str  # Follows a read model's CREATE TABLE.
 
     def frozen(self) -> AbstractContextManager[Session]:
         """Reads that all see one moment."""
 
     def upsert(self, relation: str, conflict: str) -> str: ...
-
-    def add(self, stored: str, change: str) -> str:
-        """The SQL for a sum of two totals, exact at any size."""

@@ -26,10 +26,12 @@ from .holds import refuse_if_held
 from .identity import Identity, StoreEvent
 from .snapshots import Snapshots
 
+END: Final = 2**62  # Past every position and version.
 OUTAGE_SECONDS: Final = 10
 _RELAPSE_SECONDS: Final = 60  # Outages this close are merged, since an idle table only learns of the last.
 _PAGE: Final = 2000
-_DOMAIN_ONLY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
+_PLAY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
+_ENDING: Final = f"substr(state, length(state) - {LINK_BYTES})"
 _Page = list[tuple[int, bytes]]  # Of a stream: each version, and its JSON.
 
 
@@ -211,7 +213,7 @@ class EventStore:
             for stream, rows in found.items()
         }
 
-    def rows_of(self, stream: str, after: int = -(2**62)) -> Iterator[tuple[int, bytes]]:
+    def rows_of(self, stream: str, after: int = -END) -> Iterator[tuple[int, bytes]]:
         """Each version and its JSON, with no assumption that the versions are whole."""
         while page := self._page_of(stream, after, _PAGE):
             yield from page
@@ -249,24 +251,20 @@ class EventStore:
         """The last position."""
         return self.database.select(f"SELECT max({self.database.position}) FROM stored_events")[0][0] or 0
 
-    def entries(
-        self, after: int, limit: int, through: int = 2**62, *, everything: bool = False
-    ) -> list[Entry]:
+    def entries(self, after: int, limit: int, through: int = END, *, everything: bool = False) -> list[Entry]:
         """Tables' and accounts' events in the store's order; with `everything`, receipts and the rest too."""
-        return self._rows(COLUMNS, after, limit, through, everything=everything)
+        return self._rows(COLUMNS, after, limit, through, everything)
 
-    def links(self, after: int, limit: int, through: int = 2**62) -> list[tuple[int, bytes]]:
+    def links(self, after: int, limit: int, through: int = END) -> list[tuple[int, bytes]]:
         """The position and the link, in hex, of the rows that `entries` gives."""
-        rows = self._rows(f"substr(state, length(state) - {LINK_BYTES})", after, limit, through)
+        rows = self._rows(_ENDING, after, limit, through, everything=False)
         return [(row[0], link_of(row[-1])) for row in rows]
 
-    def _rows(
-        self, columns: str, after: int, limit: int, through: int, *, everything: bool = False
-    ) -> list[Any]:
+    def _rows(self, columns: str, after: int, limit: int, through: int, everything: bool) -> list[Any]:
         """Each starts with its position. A pruned one is a whole Entry, so let `columns` end as that does."""
         position = self.database.position
         sql = f"""SELECT {position}, {columns} FROM stored_events WHERE {position} > ? AND {position} <= ?
-                  {"" if everything else _DOMAIN_ONLY} ORDER BY {position} LIMIT ?"""
+                  {"" if everything else _PLAY} ORDER BY {position} LIMIT ?"""
         found: list[Any] = []
         while len(found) < limit and after < through:
             is_recent = max(after, 0) >= self._pruned
@@ -285,25 +283,23 @@ class EventStore:
         """The newest of any table or account. It is never pruned."""
         position = self.database.position
         sql = f"""SELECT {position}, {COLUMNS} FROM stored_events
-                  WHERE true {_DOMAIN_ONLY} ORDER BY 1 DESC LIMIT 1"""
+                  WHERE true {_PLAY} ORDER BY 1 DESC LIMIT 1"""
         return next(iter(self.database.select(sql)), None)
 
-    def events_after(
-        self, watermark: Watermark, limit: int, through: int = 2**62
-    ) -> tuple[list[Event], Watermark]:
+    def events_after(self, since: Watermark, limit: int, through: int = END) -> tuple[list[Event], Watermark]:
         """A catch-up subscription's next batch: about `limit` events, in whole commands."""
         sql = f"""SELECT (SELECT coalesce(max({self.database.position}), 0) FROM stored_events),
                          (SELECT max(originator_version) FROM stored_events WHERE originator_id = ?)"""
         head, version = self.database.select(sql, identity.STREAM)[0]
-        if (head := min(head, through)) <= watermark.position:
-            return [], watermark
+        if (head := min(head, through)) <= since.position:
+            return [], since
         if version != self._rules_as_of:
             self.rules_of.cache_clear()  # After a restore, a table's name can be opened anew.
             self._rules_as_of = version
         events: list[Event] = []
-        last, mark = watermark.position, watermark.mark
+        last, mark = since.position, since.mark
         # A page at a time, to save memory.
-        while page := self._rows("state", last, min(_PAGE, limit - len(events)), head):
+        while page := self._rows("state", last, min(_PAGE, limit - len(events)), head, everything=False):
             decoded = EVENTS.decode_current([row[-1] for row in page])
             events += decoded or map(decode_entry, self.entries(last, len(page), head))
             last, mark = page[-1][0], _mark(page[-1])

@@ -322,6 +322,7 @@ class PostgresReadModels(PostgresConnections):
         "bool": "boolean",
         "total": "numeric",
     }
+    add = "{0} + {1}"
     table_options = " WITH (fillfactor = 80)"
 
     def frozen(self) -> AbstractContextManager[PostgresSession]:
@@ -333,6 +334,3 @@ class PostgresReadModels(PostgresConnections):
     def upsert(self, relation: str, conflict: str) -> str:
         rows = f"json_populate_recordset(NULL::{relation}, ?::json)"
         return f"INSERT INTO {relation} AS old SELECT * FROM {rows} {conflict}"
-
-    def add(self, stored: str, change: str) -> str:
-        return f"{stored} + {change}"

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Annotated, Any, Final, get_args, get_origin, get_type_hints
@@ -13,6 +13,8 @@ from ...projections.model import Reader, Row
 from .database import ReadModelTables, Session, batches, marks
 
 _DELETES_AT_ONCE: Final = 200
+# The SQL for each way of merging, of the stored value and the change.
+_MERGES: Final = {"latest": "coalesce({1}, {0})", "first": "coalesce({0}, {1})", "append": "{0} || {1}"}
 _WITH: Final = re.compile(r"\s*(WITH(?:\s+RECURSIVE)?)\s", re.IGNORECASE)
 
 
@@ -45,17 +47,9 @@ def create_table(database: ReadModelTables, session: Session, row: type[Row], re
 
 def upsert(database: ReadModelTables, row: type[Row], relation: str) -> str:
     """The statement that merges changes into stored rows, as each column's annotation says."""
-    merges: dict[str, Callable[[str, str], str]] = {
-        "add": database.add,
-        "latest": lambda old, new: f"coalesce({new}, {old})",
-        "first": lambda old, new: f"coalesce({old}, {new})",
-        "append": lambda old, new: f"{old} || {new}",
-    }
-    changes = ", ".join(
-        f"{name} = {merges[merge](f'old.{name}', f'excluded.{name}')}"
-        for name, _, merge in columns_of(row)
-        if merge != "key"
-    )
+    merges = _MERGES | {"add": database.add}
+    merged = ((name, merges[merge]) for name, _, merge in columns_of(row) if merge != "key")
+    changes = ", ".join(f"{name} = {sql.format(f'old.{name}', f'excluded.{name}')}" for name, sql in merged)
     conflict = f"ON CONFLICT ({_key_of(row)}) DO " + (f"UPDATE SET {changes}" if changes else "NOTHING")
     return database.upsert(relation, conflict)
 

@@ -251,6 +251,9 @@ class SQLiteReadModels(SQLiteConnections):
     durable = False
     _session: type[_Session] = _ReadModelSession
     column_types: Mapping[str, str] = {"str": "TEXT", "int": "INTEGER", "bool": "INTEGER", "total": "INTEGER"}
+    # A sum that overflows, or that reads a blob of such digits, comes out as a real.
+    add = """CASE WHEN {1} = 0 THEN {0} WHEN typeof({0} + {1}) = 'integer' THEN {0} + {1}
+             ELSE big_add({0}, {1}) END"""
     table_options = " WITHOUT ROWID"
 
     def __init__(self, path: Path, *, timeouts: bool = True) -> None:
@@ -276,12 +279,6 @@ class SQLiteReadModels(SQLiteConnections):
 
     def upsert(self, relation: str, conflict: str) -> str:
         return f"INSERT OR ROLLBACK INTO {relation} AS old VALUES {{}} {conflict}"
-
-    def add(self, stored: str, change: str) -> str:
-        # A sum that overflows, or that reads a blob of such digits, comes out as a real.
-        exact = f"typeof({stored} + {change}) = 'integer'"
-        return f"""CASE WHEN {change} = 0 THEN {stored} WHEN {exact} THEN {stored} + {change}
-                   ELSE big_add({stored}, {change}) END"""
 
 
 def discard(path: Path) -> None:

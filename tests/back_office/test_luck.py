@@ -16,7 +16,7 @@ from tests.worker.caller import log_lines, metrics_of
 
 def found(stored, casino):
     with projected(stored, casino) as reader:
-        judged = dict(luck.streaks(stored[0], reader, "", END_OF_TIME, None))
+        judged = dict(luck.streaks(stored[0], reader, ("", END_OF_TIME), None))
     return {suspect.player or suspect.table: streak for suspect, streak in judged.items()}
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from craps.domain.errors import Refusal
 from craps.projections.zones import TimeError, zone_named
-from craps.services.cli.flags import period_of
+from craps.services.cli.command import period_of
 from craps.services.messages.books import AskBooks
 from craps.services.people.times import read_span, show_period, show_time
 

@@ -14,9 +14,8 @@ from rich.console import Console
 
 from craps.domain.views import BetView
 from craps.services.cli.play import Keyboard
-from craps.services.cli.play.moves import Move, parse
 from craps.services.cli.play.screen import draw
-from craps.services.cli.play.session import Session
+from craps.services.cli.play.session import Move, Session, parse
 from craps.services.people.money import TypingError
 from craps.services.runtime.clock import now
 from tests.support.play import RULEBOOKS

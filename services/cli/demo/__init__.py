@@ -13,7 +13,7 @@ from ....domain import events as ev
 from ...client import Client, ClientError, Refused, Result, RuleChanges
 from ...runtime.errors import SetupError
 from ...testing.sandbox import Sandbox, own_environment
-from ..flags import Flag
+from ..command import Flag
 from ..gateway import require_extra
 from ..output import colour_of, columns, console, fail, tell
 

@@ -14,7 +14,7 @@ from typing import Annotated, Final
 from rich.live import Live
 
 from ...runtime.clock import now
-from ..flags import Flag, Player, Table
+from ..command import Flag, Player, Table
 from ..output import console, fail, printable
 from ..remote import CrapsCheckingDice
 from .screen import draw

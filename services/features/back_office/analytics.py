@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ....projections.analytics.dice_health import SUSPECT_BELOW, AskDice, DiceHealth
 from ....projections.analytics.stats import AskStats, Figures, Stats
-from ...cli.flags import Flag, Json, Period, When, listed
+from ...cli.command import Flag, Json, Period, When, listed
 from ...cli.output import Figure, columns, count, fail, print_json, say
 from ...messages.books import AskBooks, PlayerBooks, Side, TableBooks
 from ...messages.replies import AskTables

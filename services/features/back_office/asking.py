@@ -20,8 +20,8 @@ from ....projections.analytics.dice_health import dice
 from ....projections.analytics.stats import stats
 from ....projections.lobby import table_names
 from ....projections.model import Reader
+from ...cli.command import Data, Db, Flag, Period, Shared
 from ...cli.connection import Server
-from ...cli.flags import Data, Db, Flag, Period, Shared
 from ...cli.output import fail
 from ...people.money import Currency
 from ...store import EventStore, ReadModelStore, StoreError, opened

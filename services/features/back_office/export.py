@@ -20,7 +20,7 @@ from ....domain import events as ev
 from ....domain.account.state import unknown_player
 from ....domain.clock import Time
 from ....projections.requests import END_OF_TIME
-from ...cli.flags import Argument, Data, Db, Flag, Json, When
+from ...cli.command import Argument, Data, Db, Flag, Json, When
 from ...cli.output import answer, progress_bar
 from ...people import privacy
 from ...runtime.errors import SetupError

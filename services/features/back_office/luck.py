@@ -24,6 +24,7 @@ from ....domain.rulebooks.rules import Rules
 from ....domain.table.layout import Layout
 from ....projections.analytics import slots
 from ....projections.analytics.expectation import SCALE
+from ....projections.analytics.vault_history import Period
 from ....projections.model import Reader
 from ....projections.rounds import versions_of
 from ...store import EventStore
@@ -69,33 +70,30 @@ class _Thrown(Struct, frozen=True):
 
 
 def streaks(
-    store: EventStore,
-    reader: Reader,
-    start: Time,
-    end: Time,
-    table: str | None,
-    skip: Container[Suspect] = (),
+    store: EventStore, reader: Reader, period: Period, table: str | None, skip: Container[Suspect] = ()
 ) -> Iterator[tuple[Suspect, Streak | None]]:
     """Each suspect of a period of whole quarters, and what is found against them."""
     for of_players in (True, False):
-        for suspect in _suspects(reader, start, end, table, of_players=of_players):
-            rounds = {} if suspect in skip else _rounds(reader, suspect, start, end)
-            rolls = [roll for roll in _rolls(store, rounds, suspect.player) if start <= roll.at < end]
+        for suspect in _suspects(reader, period, table, of_players=of_players):
+            rounds = {} if suspect in skip else _rounds(reader, suspect, period)
+            rolls = [
+                roll for roll in _rolls(store, rounds, suspect.player) if period[0] <= roll.at < period[1]
+            ]
             yield suspect, _streak(sorted(rolls, key=lambda roll: roll.at), suspect.player)
 
 
-def _quarters(start: Time, end: Time, *, of_players: bool, **only: str | None) -> tuple[str, list[object]]:
+def _quarters(period: Period, *, of_players: bool, **only: str | None) -> tuple[str, list[object]]:
     """SQL for how far each player's or table's result is from its mean, in each quarter of an hour."""
     relation, holder = ("player_stats", "player") if of_players else ("table_stats", "table_name")
     conditions, params = slots.having(**only)
     sql = f"""SELECT {holder} AS holder, slot, sum(bets) AS bets, {_EXCESS} AS excess, {_VARIANCE} AS variance
-              FROM {relation} WHERE {slots.any_of(slots.quarters(start, end))} {conditions} GROUP BY 1, 2"""
+              FROM {relation} WHERE {slots.any_of(slots.quarters(*period))} {conditions} GROUP BY 1, 2"""
     return sql, params
 
 
-def _suspects(reader: Reader, start: Time, end: Time, table: str | None, *, of_players: bool) -> set[Suspect]:
+def _suspects(reader: Reader, period: Period, table: str | None, *, of_players: bool) -> set[Suspect]:
     """Those far out over the period, or in one quarter of it: much honest play must not hide a short run."""
-    quarters, params = _quarters(start, end, of_players=of_players, table_name=table)
+    quarters, params = _quarters(period, of_players=of_players, table_name=table)
     sql = f"""SELECT * FROM (
                   SELECT holder, sum(bets) AS bets, abs(sum(excess)) + max(abs(excess)) AS money,
                          sum(excess) * sum(excess) / sum(variance) AS whole,
@@ -107,16 +105,16 @@ def _suspects(reader: Reader, start: Time, end: Time, table: str | None, *, of_p
     return {Suspect(name, table, n) if of_players else Suspect(None, name, n) for name, n, *_ in chosen}
 
 
-def _rounds(reader: Reader, suspect: Suspect, start: Time, end: Time) -> dict[str, list[int]]:
+def _rounds(reader: Reader, suspect: Suspect, period: Period) -> dict[str, list[int]]:
     """By table, the versions of the suspect's rounds."""
     only = {"player": suspect.player, "table_name": suspect.table}
-    quarters, params = _quarters(start, end, of_players=bool(suspect.player), **only)
+    quarters, params = _quarters(period, of_players=bool(suspect.player), **only)
     ((slot,),) = reader.select(f"SELECT slot FROM ({quarters}) q ORDER BY abs(excess) DESC LIMIT 1", *params)
     middle = f"{slot[1:15]}{int(slot[15:]) + 7:02}"
     relation, time = ("player_rounds", "joined_at") if suspect.player else ("rounds", "started_at")
     conditions, params = slots.having(**only)
     found: dict[str, list[int]] = {}
-    for low, high, order in (("", middle, "DESC"), (middle, end, "ASC")):
+    for low, high, order in (("", middle, "DESC"), (middle, period[1], "ASC")):
         sql = f"""SELECT table_name, round FROM {relation} WHERE {time} >= ? AND {time} < ? {conditions}
                   ORDER BY {time} {order} LIMIT ?"""
         room = MOST_EVENTS // 2

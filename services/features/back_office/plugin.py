@@ -48,7 +48,7 @@ class LuckWatch(Gauges):
     def _look(self, start: Time) -> None:
         """One who is found stays so for as long as they are a suspect."""
         with self._read_models.reading() as reader:
-            judged = dict(streaks(self._store, reader, start, END_OF_TIME, None, self._judged))
+            judged = dict(streaks(self._store, reader, (start, END_OF_TIME), None, self._judged))
         found = self._found & {(suspect.player, suspect.table) for suspect in judged}
         for suspect, streak in judged.items():
             if streak and (suspect.player, suspect.table) not in found:

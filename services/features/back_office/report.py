@@ -1,8 +1,9 @@
-"""`craps report`: one HTML page for the operator, which needs nothing else."""
+"""`craps report`: one HTML page for the operator, with its charts, which needs nothing else."""
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from heapq import nlargest, nsmallest
 from math import hypot
@@ -11,7 +12,10 @@ from pathlib import Path
 from typing import Annotated, Any, Final, NamedTuple
 
 import jinja2
+import pygal
+from markupsafe import Markup
 from msgspec.structs import replace
+from pygal.style import Style
 
 from ....domain.clock import Time
 from ....domain.postings import postings
@@ -19,11 +23,13 @@ from ....projections import lobby
 from ....projections.analytics import dice_health, slots, vault_history
 from ....projections.analytics.dice_health import AskDice, DiceHealth
 from ....projections.analytics.stats import AskStats, Figures, stats
+from ....projections.analytics.vault_history import Period, VaultPoint
 from ....projections.flows import BLOCK_BITS
 from ....projections.model import Reader
 from ....projections.requests import END_OF_TIME
 from ....projections.vault import vault
-from ...cli.flags import Data, Db, Flag, When
+from ....projections.zones import zone_named
+from ...cli.command import Data, Db, Flag, When
 from ...cli.output import say
 from ...people.money import Currency, show_money
 from ...people.times import show_period, show_time, zone_name
@@ -33,7 +39,7 @@ from ...store import EventStore
 from ...store.codec import decode_event
 from ...store.event_store import table_stream
 from . import analytics as wording
-from . import charts, luck
+from . import luck
 from .asking import OnlyTable, request, up_to_date
 from .formats import visible
 
@@ -50,6 +56,13 @@ _GROUPS_AT_ONCE: Final = 50_000  # Each page adds up the whole period again, so 
 MODELS = ("stats", "dice_health", "books", "vault", "vault_history", "rounds", "player_rounds", "lobby")
 REPORT: Final = FileKind("report", opens_with(rb"\s*<!doctype html>.*<title>Craps report: "))
 Html = Annotated[Path, Flag("The page to write.", "FILE")]
+
+# Importing pygal adds a finder for its map plug-ins, of a kind that breaks other users of sys.meta_path.
+sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__module__ != "pygal"]
+
+_FIRST, _SECOND, _PALE = "#14694b", "#c2701d", "#b9c2bd"
+_TICKS: Final = 2
+_DAY: Final = 24 * 60
 
 
 class Low(NamedTuple):
@@ -83,7 +96,7 @@ def render(store: EventStore, reader: Reader, ask: AskStats, now: Time) -> str:
     kinds, tables = [kind for kind in groups("kind") if kind.bets], list(groups("table"))
     unusual = [group for group in (*tables, *kinds) if wording.is_unusual(group.z)]
     unusual = nlargest(MOST_FINDINGS, unusual, key=lambda group: abs(group.z or 0))
-    beyond = [streak for _, streak in luck.streaks(store, reader, start, end, ask.table) if streak]
+    beyond = [streak for _, streak in luck.streaks(store, reader, period, ask.table) if streak]
     covers, currency = lobby.thinnest(reader, sys.maxsize, ask.table), store.identity().currency
     risks = [cover for cover in covers if cover.busted or cover.bets < THIN_BETS]  # The worst are first.
     names = [] if ask.table else lobby.table_names(reader, "", sys.maxsize)
@@ -108,7 +121,7 @@ def render(store: EventStore, reader: Reader, ask: AskStats, now: Time) -> str:
         suspect=suspect[:MOST_FINDINGS] or ([dice] if dice.verdict == "suspect" else []),
         corrected=nlargest(MOST_FINDINGS, corrected, key=lambda one: abs(one[2])),
         flagged=[made for made in corrections if not made.staked or made.in_round > 1][:MOST_FINDINGS],
-        vaults=list(_vault_charts(store, reader, _ranked(moved, tables, risks), period, ask.tz)),
+        vaults=list(_vaults(store, reader, _ranked(moved, tables, risks), period, ask.tz)),
         vault_count=len(moved),
         kinds=nlargest(MOST_KINDS, kinds, key=decided),
         tables=nlargest(MOST_TABLES, tables, key=decided),
@@ -118,8 +131,8 @@ def render(store: EventStore, reader: Reader, ask: AskStats, now: Time) -> str:
         dice_at=dice_at,
         labels_of=partial(lobby.labels_of, reader),
         dice=dice,
-        faces_chart=charts.count_chart(1, dice.faces.counts, [1] * 6, 300) if dice.rolls else None,
-        totals_chart=charts.count_chart(2, dice.totals.counts, dice_health.WAYS, 420) if dice.rolls else None,
+        faces_chart=_count_chart(1, dice.faces.counts, [1] * 6, 300) if dice.rolls else None,
+        totals_chart=_count_chart(2, dice.totals.counts, dice_health.WAYS, 420) if dice.rolls else None,
         residuals=list(_residuals(dice.pairs.counts)),
         bands=["–".join(map(str, sorted({band[0], band[-1]}))) for band in dice_health.BANDS],
         winners=nsmallest(MOST_PLAYERS, (p for p in groups("player") if p.house < 0), key=lambda p: p.house),
@@ -159,15 +172,13 @@ def _ranked(moved: list[str], tables: list[Figures], risks: list[lobby.Cover]) -
     return nlargest(MOST_TABLES, moved, key=lambda name: (danger.get(name, 0), rank.get(name, (False, 0))))
 
 
-def _vault_charts(
-    store: EventStore, reader: Reader, shown: list[str], period: vault_history.Period, tz: str
-) -> Iterator[dict[str, object]]:
+def _vaults(store: EventStore, reader: Reader, shown: list[str], period: Period, tz: str) -> Iterator[object]:
     found = vault_history.histories(reader, shown, period) if shown else {}
     for name in filter(found.get, shown):
         points = found[name]
         low = _lowest(store, reader, name, *period) or Low(points[0].balance, points[0].minute)
         step = next((point for point in reversed(points) if point.minute <= low.at), points[0])
-        svg = charts.vault_chart([replace(step, balance=low.balance), *points], tz, store.identity().currency)
+        svg = _vault_chart([replace(step, balance=low.balance), *points], tz, store.identity().currency)
         yield {"table": name, "last": points[-1], "lowest": low, "svg": svg}
 
 
@@ -233,3 +244,74 @@ def _balances(store: EventStore, table: str, block: int, balance: int) -> Iterat
                 yield Low(balance, event.at)
             balance += posting.vault
             yield Low(balance, event.at)
+
+
+def _config(second_color: str, **more: int) -> Any:
+    sizes = dict.fromkeys(("label_font_size", "major_label_font_size"), 11)
+    greys = dict.fromkeys(("foreground", "foreground_strong", "foreground_subtle"), "#5d6862")
+    clear = dict.fromkeys(("background", "plot_background"), "transparent")
+    font, colors = "system-ui, sans-serif", (_FIRST, second_color)
+    style = Style(colors=colors, opacity=1, font_family=font, **sizes, **greys, **clear)
+    plain = {"js": (), "show_legend": False, "show_dots": False, "truncate_label": -1}
+    return pygal.Config(style=style, margin=8, value_formatter=_short, **plain, **more)
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if value == round(value) else f"{value:,.8f}".rstrip("0").rstrip(".")
+
+
+def _inline(chart: Any) -> Markup:
+    """Without the script that pygal adds for its tooltips. A chart has only numbers, never users' text."""
+    root = chart.render_tree()
+    for parent in list(root.iter()):
+        for child in list(parent):
+            if child.tag in ("script", "desc", "title") or not isinstance(child.tag, str):
+                parent.remove(child)
+    root.set("aria-hidden", "true")  # The text beside a chart gives what it shows.
+    return Markup(pygal.etree.etree.tostring(root, encoding="unicode"))
+
+
+def _vault_chart(points: Sequence[VaultPoint], tz: str, currency: Currency | None) -> Markup:
+    """On the vault's own scale, and narrow enough for a phone."""
+    points, unit = _thinned(points), 10 ** (currency.decimals if currency else 0)
+    times = [datetime.fromisoformat(point.minute).replace(tzinfo=UTC) for point in points]
+    if times[0] == times[-1]:  # A line needs two ends.
+        points, times = [*points, points[-1]], [*times, times[0] + timedelta(minutes=1)]
+    minutes = [(time - times[0]) // timedelta(minutes=1) for time in times]
+    span, first = minutes[-1], times[0]
+    pattern = "%b %Y" if span > 300 * _DAY else "%d %b" if span >= _TICKS * _DAY else "%d %b %H:%M"
+    chart = pygal.XY(_config(_SECOND, width=340, height=170, margin_right=36, max_scale=5))
+    ticks = sorted({span * step // _TICKS for step in range(_TICKS + 1)})
+    clocks = {tick: (first + timedelta(minutes=tick)).astimezone(zone_named(tz)) for tick in ticks}
+    chart.x_labels = [{"value": tick, "label": clock.strftime(pattern)} for tick, clock in clocks.items()]
+    chart.add("vault", _steps(minutes, [point.balance / unit for point in points]))
+    # A liability that stays far below the vault would press its line flat.
+    if 10 * max(point.liability for point in points) >= min(point.balance for point in points):
+        chart.add("liability", _steps(minutes, [point.liability / unit for point in points]))
+    return _inline(chart)
+
+
+def _thinned(points: Sequence[VaultPoint]) -> list[VaultPoint]:
+    """About two points for each pixel, with every peak and trough kept."""
+    size, kept = len(points) // 150 + 1, {*points[:2], points[-1]}
+    for start in range(0, len(points), size):
+        some = points[start : start + size]
+        kept |= {pick(some, key=attrgetter(name)) for pick in (min, max) for name in ("balance", "liability")}
+    return sorted(kept, key=attrgetter("minute", "balance"))
+
+
+def _steps(minutes: list[int], values: list[float]) -> list[tuple[int, float]]:
+    """A balance holds until it changes: a slope across a quiet night would be made up."""
+    corners = [(minutes[0], values[0])]
+    for minute, value in zip(minutes[1:], values[1:], strict=True):
+        corners += [(minute, corners[-1][1]), (minute, value)]
+    return corners
+
+
+def _count_chart(first: int, counts: Sequence[int], ways: Sequence[int], width: int) -> Markup:
+    """How often each face or total came, from `first` upward, beside how often fair dice give it."""
+    chart = pygal.Bar(_config(_PALE, width=width, height=220, max_scale=6))
+    chart.x_labels = [str(first + index) for index in range(len(counts))]
+    chart.add("thrown", counts)
+    chart.add("fair", [sum(counts) * way / sum(ways) for way in ways])
+    return _inline(chart)

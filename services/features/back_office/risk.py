@@ -23,8 +23,7 @@ from ....domain.table.betting import describe
 from ....projections.lobby import max_bet_of
 from ....projections.requests import Ask
 from ....projections.vault import vault
-from ...cli.command import identity_in
-from ...cli.flags import Argument, Data, Db, Flag, Json, Rulebooks
+from ...cli.command import Argument, Data, Db, Flag, Json, Rulebooks, identity_in
 from ...cli.output import columns, console, fail, print_json, say
 from ...people.money import show_money
 from ...people.rulebook_files import load_rulebook

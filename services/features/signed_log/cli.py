@@ -13,8 +13,8 @@ import typer
 
 from ...audit.notes import key_name, origin_of
 from ...cli.audit import Keys, trusted_keys
+from ...cli.command import DATA, Data, Db, Flag, Json, Setting, Shared
 from ...cli.connection import Connection
-from ...cli.flags import DATA, Data, Db, Flag, Json, Setting, Shared
 from ...cli.output import fail, print_json, printable
 from ...cli.remote import Craps
 from ...client import Client, Unreachable

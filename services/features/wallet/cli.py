@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from ...cli.command import Group
-from ...cli.flags import Argument, Flag, Json, Player
+from ...cli.command import Argument, Flag, Group, Json, Player
 from ...cli.output import fail, print_json, printable, say
 from ...cli.remote import Craps, Reason, Send, Show
 from ...messages.wallet import UnknownOutcomeError

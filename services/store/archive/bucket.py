@@ -57,9 +57,8 @@ class Bucket(Destination):
     def put(self, name: str, content: bytes) -> None:
         checksum = b64encode(md5(content, usedforsecurity=False).digest()).decode()
         with self._reporting("written"):
-            self._client.put_object(
-                Bucket=self._bucket, Key=self._prefix + name, Body=content, ContentMD5=checksum
-            )
+            key = self._prefix + name
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=content, ContentMD5=checksum)
 
     def names_in(self, folder: str) -> list[str]:
         prefix, keys = self._prefix + folder, []

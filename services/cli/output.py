@@ -13,10 +13,10 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.text import Text
 
-from ....domain import events as ev
-from ....domain.table import betting
-from ...people.money import Currency, show_money
-from ...people.narration import describe
+from ...domain import events as ev
+from ...domain.table import betting
+from ..people.money import Currency, show_money
+from ..people.narration import describe
 
 # No markup: users' text is printed as it is.
 console = Console(markup=False, highlight=False, emoji=False)
