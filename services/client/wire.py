@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 from nats import errors as nats_errors
 from nats.aio.client import Client as Nats
+from nats.aio.msg import Msg
 
 from ...domain.commands import NAME_PATTERN
 from ...domain.errors import STATUS, Refusal
@@ -20,7 +21,7 @@ from ..messages.subjects import PREFIX
 from ..runtime.errors import SetupError
 from ..runtime.settings import NatsAccess
 from .errors import NotAllowed, OutcomeUnknown, Unreachable
-from .refusals import refused
+from .refusals import Refused, refused
 
 _FIRST_PAUSE_SECONDS: Final = 0.05
 _LONGEST_PAUSE_SECONDS: Final = 1.0
@@ -57,8 +58,22 @@ def cancellable() -> Iterator[None]:
             raise asyncio.CancelledError
 
 
-class _NoOutcomeError(Exception):
-    pass
+def outcome_of(message: Msg) -> tuple[dict[str, Any], bool]:
+    """A reply, and whether it is a replay. Raises Refused, also for the 5xx of an unknown outcome."""
+    headers = message.headers or {}
+    replayed = headers.get("Craps-Replayed") == "true"
+    try:
+        reply = msgspec.json.decode(message.data, type=dict[str, Any])
+        if reply["ok"] is True:
+            return reply, replayed
+        error = reply["error"]
+        # With no status to go by, a new code is taken for an unknown outcome: asking again is safe.
+        status = int(headers.get("Nats-Service-Error-Code") or STATUS.get(error["code"], 500))
+        refusal = refused(error["code"], error["message"], status, error.get("details"))
+    except (ValueError, KeyError, TypeError):
+        raise nats_errors.Error("the reply is not the backend's") from None
+    refusal.replayed = replayed
+    raise refusal
 
 
 class Wire:
@@ -129,14 +144,19 @@ class Wire:
             try:
                 if first and (self.nats.is_closed or not self.nats.options):
                     raise Unreachable("the client is not connected: use it inside `async with`")
-                return await self._once(subject, body, id, timeout)
+                with cancellable():
+                    return outcome_of(await self.nats.request(subject, body, timeout))
+            except Refused as refusal:
+                refusal.id, reason = id, str(refusal)
+                if refusal.status < 500:
+                    raise
             except TimeoutError:
                 reason = "no answer" if self.nats.is_connected else "the connection to NATS is lost"
                 timeout *= 2  # A backend that is slow needs more time, and not more requests.
             except nats_errors.NoRespondersError:
                 where = f"in the namespace {name}" if (name := self.access.namespace) else "on this NATS"
                 reason = f"no backend is serving {where}"
-            except (_NoOutcomeError, nats_errors.Error, OSError) as error:
+            except (nats_errors.Error, OSError) as error:
                 reason = str(error)
             if first:  # After that, a denial would not show that an earlier attempt failed too.
                 self.check_allowed(subject)
@@ -147,25 +167,3 @@ class Wire:
             await asyncio.sleep(pause * random.uniform(0.5, 1))
             pause, first = min(pause * 2, _LONGEST_PAUSE_SECONDS), False
             timeout = min(timeout, max(deadline - clock(), self.timeout_seconds))
-
-    async def _once(
-        self, subject: str, body: bytes, id: str | None, timeout: float
-    ) -> tuple[dict[str, Any], bool]:
-        with cancellable():
-            message = await self.nats.request(subject, body, timeout)
-        headers = message.headers or {}
-        replayed = headers.get("Craps-Replayed") == "true"
-        try:
-            reply = msgspec.json.decode(message.data, type=dict[str, Any])
-            if reply["ok"] is True:
-                return reply, replayed
-            error = reply["error"]
-            # With no status to go by, a new code is taken for an unknown outcome: asking again is safe.
-            status = int(headers.get("Nats-Service-Error-Code") or STATUS.get(error["code"], 500))
-            refusal = refused(error["code"], error["message"], status, error.get("details"))
-        except (ValueError, KeyError, TypeError):
-            raise _NoOutcomeError("the reply is not the backend's") from None
-        if status >= 500:
-            raise _NoOutcomeError(str(refusal))
-        refusal.id, refusal.replayed = id, replayed
-        raise refusal

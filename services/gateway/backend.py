@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Final
+from typing import Final
 
 import msgspec
 import structlog
@@ -14,6 +14,8 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
+from ..client import Refused
+from ..client.wire import outcome_of
 from ..messages.subjects import PREFIX
 from ..runtime.settings import NatsAccess
 from .errors import Denial
@@ -25,7 +27,6 @@ MAX_QUERIES_AT_ONCE: Final = 16  # Of each kind. The backend refuses a sender th
 _ATTEMPT_SECONDS: Final = 3  # A query that a dying worker took must not keep its turn for long.
 _BUSY_SECONDS: Final = 0.05
 _HEALTH_SECONDS: Final = 0.5
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 log = structlog.get_logger()
 
@@ -92,17 +93,15 @@ class Backend:
         if not self._nats.is_connected:  # Or the request would be sent late, after its caller has given up.
             raise _no_answer()
         try:
-            message = await self._nats.request(self._access.subject(PREFIX + subject), body, ANSWER_SECONDS)
+            on_the_wire = self._access.subject(PREFIX + subject)
+            return outcome_of(await self._nats.request(on_the_wire, body, ANSWER_SECONDS))
         except (NatsError, TimeoutError):
             raise _no_answer() from None
-        reply, headers = _decode(message.data), message.headers or {}
-        replayed = headers.get("Craps-Replayed") == "true"
-        if reply["ok"]:
-            return reply, replayed
-        status = int(headers.get("Nats-Service-Error-Code", 500))
-        if status >= 500 and reply["error"]["code"] != "busy":
-            log.warning("the backend could not answer", subject=subject, error=reply["error"]["message"])
-        raise Denial(*redact_refusal(reply["error"], status), status=status, replayed=replayed)
+        except Refused as refusal:
+            if refusal.status >= 500 and refusal.code != "busy":
+                log.warning("the backend could not answer", subject=subject, error=refusal.message)
+            shown = redact_refusal(vars(refusal), refusal.status)
+            raise Denial(*shown, status=refusal.status, replayed=refusal.replayed) from None
 
 
 def _no_answer() -> Denial:

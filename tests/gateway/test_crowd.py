@@ -2,8 +2,11 @@
 
 import asyncio
 
+import pytest
+
 from benchmarks import crowd
 from craps.services.gateway import backend
+from craps.services.gateway.errors import Denial
 from craps.services.gateway.limits import SharedReads
 from tests.support.gateway import GatewayServer
 from tests.support.servers import Backend
@@ -28,6 +31,16 @@ async def test_a_query_that_is_lost_or_turned_away_is_asked_again(nats_server, m
     async with connected(nats_server) as nats:
         await nats.subscribe("craps.v1.query.tables", cb=answer)
         assert await backend.Backend(nats, nats.access).query("tables") == {"ok": True}
+
+
+async def test_a_reply_that_is_not_the_backends_is_no_answer(nats_server):
+    async def answer(message):
+        await message.respond(b"hello")
+
+    async with connected(nats_server) as nats:
+        await nats.subscribe("craps.v1.query.health", cb=answer)
+        with pytest.raises(Denial, match="did not answer"):
+            await backend.Backend(nats, nats.access).query("health")
 
 
 async def test_a_shared_read_begins_after_all_who_share_it_have_asked():
