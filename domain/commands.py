@@ -257,7 +257,7 @@ class Expect(Body, frozen=True):
 
     round: Annotated[RoundNumber | UnsetType | None, means("The open `round`, or null if none is.")] = UNSET
     rolls: Annotated[Count | UnsetType, means("The layout's `rolls`.")] = UNSET
-    version: Annotated[Count | UnsetType, means("The layout's. Only a later roll spoils it.")] = UNSET
+    version: Annotated[Count | UnsetType, means("As you saw it. Only a later roll spoils it.")] = UNSET
 
     def __post_init__(self) -> None:
         by_version = self.version is not UNSET
@@ -268,7 +268,9 @@ class Expect(Body, frozen=True):
 class Play(Command, frozen=True, kw_only=True):
     """A player's or a dealer's command."""
 
-    expect: Annotated[Expect | None, means("What you saw. If it moved on, you get `layout_changed`.")] = None
+    expect: Annotated[
+        Expect | None, means("Refuse with `layout_changed` unless the layout is still as you saw it.")
+    ] = None
 
 
 class Wager(Body, frozen=True):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Final, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from . import commands as cmd
 from .account.limits import Totals
 from .account.state import Account, unknown_player
 from .clock import Time
+from .commands import CloseTable, Command, OpenTable, RollDice, Void
 from .decider import ACCOUNT, TABLE, Context
 from .dice import Seeds
 from .errors import Refusal
@@ -71,9 +72,7 @@ class House:
     outage: Outage
     doubts: Doubts
 
-    def handle(
-        self, command: cmd.Command, table: str | None, player: str | None, cause: Cause | None
-    ) -> Handled:
+    def handle(self, command: Command, table: str | None, player: str | None, cause: Cause | None) -> Handled:
         """`table` is None for the cashier. `player` is whom the command is from or about."""
         if table is None:
             assert player is not None
@@ -84,28 +83,26 @@ class House:
             return Handled(first, caused, self.funds(player).balance)
         return self.conclude(command, table, player, self.decide(command, table, player, cause))
 
-    def conclude(
-        self, command: cmd.Command, table: str, player: str | None, events: list[TableEvent]
-    ) -> Handled:
+    def conclude(self, command: Command, table: str, player: str | None, events: list[TableEvent]) -> Handled:
         """Append what `decide` gave."""
         self.apply(table, events)
         state = self.aggregates.table(table)
         assert state is not None
         balance = self.funds(player).balance if player else None
         handled = Handled(state.version + 1 - len(events), events, balance, state.vault)
-        if type(command) is cmd.CloseTable:  # Most tables then need no timer to finish closing.
+        if type(command) is CloseTable:  # Most tables then need no timer to finish closing.
             with suppress(Refusal):  # It is closed all the same, if this worker lacks an old key.
                 self._keep_up(state, upkeep.sweep(state))
         return handled
 
     def decide(
-        self, command: cmd.Command, table: str, player: str | None, cause: Cause | None
+        self, command: Command, table: str, player: str | None, cause: Cause | None
     ) -> list[TableEvent]:
         """The events that a table's command would cause. Only what fell due before it is appended."""
-        state = self.aggregates.table(table) if type(command) is cmd.OpenTable else self.table(table, player)
-        if state and type(command) is cmd.Void:
+        state = self.aggregates.table(table) if type(command) is OpenTable else self.table(table, player)
+        if state and type(command) is Void:
             self._keep_up(state, [command.round])
-        elif state and type(command) is cmd.RollDice:
+        elif state and type(command) is RollDice:
             layout = state.layout_of(player)
             if layout and layout.seed_origin and self.seeds.is_expired(layout.seed_origin):
                 self.apply(table, Decision(state, self.now, self.seeds).reseed(layout))
@@ -138,7 +135,7 @@ class House:
                 aggregates.append_to_account(player, (bankroll_changed(account, moved[player], step[-1]),))
         return players
 
-    def funds(self, player: str, command: cmd.Command | None = None) -> Account:
+    def funds(self, player: str, command: Command | None = None) -> Account:
         """The account as a table sees it, when it decides this command or shows what is allowed."""
         return self.aggregates.account(player)
 
@@ -186,17 +183,15 @@ class House:
             self._keep_up(table, [])
         return table
 
-    def layout(
-        self, table: str, player: str | None, *, throws: bool = False, bets: list[BetView] | None = None
-    ) -> LayoutView:
+    def layout(self, table: str, player: str | None, bets: list[BetView] | None = None) -> LayoutView:
         """The layout as it stands. It appends nothing, so ask after `handle`, `table` or `allowed`."""
         state = self.aggregates.table(table)
         assert state is not None
-        next = None
-        if player and state.dice_source == "fair" and state.layout_of(player) is None:
+        view = layout_view(state, player, self.now, bets)
+        if player and view.round is None and state.dice_source == "fair":
             ticket = self.seeds.ticket(table, player, self.aggregates.account(player).ticket_serial(table))
-            next = NextRound(ticket.text, ticket.commitment)
-        return layout_view(state, player, self.now, next=next, throws=throws, bets=bets)
+            return replace(view, next=NextRound(ticket.text, ticket.commitment))
+        return view
 
     def allowed(self, table: str, player: str) -> list[Allowed]:
         state, account = self.table(table, player), self.funds(player)
@@ -210,5 +205,5 @@ class House:
 
     def _keep_up(self, table: Table, rounds: Sequence[int]) -> None:
         refused = self.turned_away(table, rounds)
-        for step in upkeep.upkeep(table, rounds, self.now, self.seeds, self.outage, turned_away=refused):
+        for step in upkeep.upkeep(table, rounds, Context(self.now, None, self.seeds), self.outage, refused):
             self.apply(table.name, step)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from . import meanings
 from .account.limits import PERIODS
@@ -80,21 +80,12 @@ def bet_view(table: Table, layout: Layout, bet: Bet) -> BetView:
 
 
 def layout_view(
-    table: Table,
-    player: str | None,
-    now: Time | None = None,
-    *,
-    next: NextRound | None = None,
-    throws: bool = False,
-    bets: list[BetView] | None = None,
+    table: Table, player: str | None, now: Time | None = None, bets: list[BetView] | None = None
 ) -> LayoutView:
     """`bets` is for a caller that keeps the views of bets, which are most of the work."""
-    layout, shared = table.layout_of(player), table.rules.shared
-    shooter, latest = table.shooter if shared else player, table.throws if throws and shared else None
+    layout, shooter = table.layout_of(player), table.shooter if table.rules.shared else player
     if layout is None:
-        return LayoutView(
-            table.version, None, 0, None, shooter, False, None, None, [], now, None, next, latest
-        )
+        return LayoutView(table.version, None, 0, None, shooter, False, None, None, [], now)
     return LayoutView(
         version=table.version,
         round=layout.round,
@@ -107,8 +98,11 @@ def layout_view(
         bets=[bet_view(table, layout, bet) for bet in layout.bets.values()] if bets is None else bets,
         now=now,
         rollable_at=table.rollable_at(layout),
-        throws=latest,
     )
+
+
+def with_throws(view: LayoutView, table: Table) -> LayoutView:
+    return replace(view, throws=table.throws) if table.rules.shared else view
 
 
 class TableBrief(Struct, frozen=True):
@@ -139,7 +133,7 @@ def table_brief(table: Table) -> TableBrief:
 
 
 def table_view(table: Table, now: Time) -> TableView:
-    layout = layout_view(table, None, now, throws=True) if table.rules.shared else None
+    layout = with_throws(layout_view(table, None, now), table) if table.rules.shared else None
     return TableView(*astuple(table_brief(table)), rules=table.rules, layout=layout)
 
 

@@ -1,7 +1,7 @@
 """What tables are searched by: their labels, their status, and how well their vaults cover their limits."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Final
 
 from msgspec import Struct
@@ -64,11 +64,7 @@ def fold(batch: Batch) -> Iterable[Row]:
 
 
 def table_names(
-    reader: Reader,
-    after: str,
-    limit: int,
-    labels: Mapping[str, str] | None = None,
-    status: Status | None = None,
+    reader: Reader, after: str, limit: int, labels: dict[str, str] | None = None, status: Status | None = None
 ) -> list[str]:
     """The tables that have all of these labels and this status, by name."""
     wanted = [json.dumps(label) for label in (labels or {}).items()]

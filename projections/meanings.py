@@ -13,7 +13,6 @@ AtStake = Annotated[int, means("The stakes now on layouts.")]
 NextPage = Annotated[str | None, means("The `after` of the following page; null on the last.")]
 StartedAt = Annotated[Time, means("When the round started.")]
 Rolls = Annotated[int, means("How many rolls the round has had.")]
-NewestFirst = Annotated[bool, means("Reverse the order.")]
 CountedFrom = Annotated[
     str | None,
     means(

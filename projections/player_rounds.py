@@ -11,9 +11,9 @@ from ..domain.clock import Time
 from ..domain.commands import Name
 from ..domain.meanings import Round, TableName, means
 from ..domain.table.state import unknown_table
-from .meanings import Adjusted, Net, NewestFirst, NextPage, Paid, Rolls, StartedAt, Wagered
+from .meanings import Adjusted, Net, NextPage, Paid, Rolls, StartedAt, Wagered
 from .model import Batch, First, Key, Query, Reader, ReadModel, Row, Total
-from .requests import AskPeriod, Keyset, page
+from .requests import AskHistory, Keyset, page
 
 CarriedIn = Annotated[int, means("Stakes and commission that came from the round before.")]
 CarriedOut = Annotated[
@@ -58,10 +58,9 @@ def fold(batch: Batch) -> Iterable[Row]:
     return rows.values()
 
 
-class AskRounds(AskPeriod, frozen=True):
+class AskRounds(AskHistory, frozen=True):
     open: Annotated[bool | None, means("Only the open rounds (true), or only the ended ones (false).")] = None
     table: Annotated[Name | None, means("Only this table's.")] = None
-    newest_first: NewestFirst = False
 
 
 class PlayerRound(Struct, frozen=True):
@@ -132,10 +131,6 @@ _OPEN: Final = """WITH in_play AS MATERIALIZED (
 )"""
 
 
-class AskTableRounds(AskPeriod, frozen=True):
-    newest_first: NewestFirst = False
-
-
 class TableRound(Struct, frozen=True):
     """One round of a table. The amounts are those of all its players together."""
 
@@ -162,7 +157,7 @@ class TableRounds(Struct, frozen=True):
     next: NextPage
 
 
-def table_rounds(reader: Reader, ask: AskTableRounds, table: str) -> TableRounds:
+def table_rounds(reader: Reader, ask: AskHistory, table: str) -> TableRounds:
     keyset = Keyset(("r.started_at", "r.round"), ask.after, reverse=ask.newest_first)
     rows = reader.select(
         f"""SELECT r.round, r.player, started_at, ended_at, reason, rolls, count(p.player),
@@ -181,6 +176,6 @@ def table_rounds(reader: Reader, ask: AskTableRounds, table: str) -> TableRounds
 
 QUERIES = (
     Query("rounds", ("player",), AskRounds, PlayerRounds, rounds, also_reads=("rounds", "bankroll")),
-    Query("table_rounds", ("table",), AskTableRounds, TableRounds, table_rounds, also_reads=("rounds",)),
+    Query("table_rounds", ("table",), AskHistory, TableRounds, table_rounds, also_reads=("rounds",)),
 )
 MODEL = ReadModel("player_rounds", 2, (PlayerRoundRow,), fold, QUERIES)

@@ -64,6 +64,10 @@ class AskPeriod(AskPage, frozen=True, kw_only=True):
         return start.start if start else "", end.start if end else END_OF_TIME
 
 
+class AskHistory(AskPeriod, frozen=True, kw_only=True):
+    newest_first: Annotated[bool, means("Reverse the order.")] = False
+
+
 def zone_of(tz: str) -> tzinfo:
     try:
         return zone_named(tz)

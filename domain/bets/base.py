@@ -43,10 +43,8 @@ class Way:
         """Settings that make sense alone, but that could not be played soundly together."""
         raise NotImplementedError
 
-    def check_timing(
-        self, rules: TableTerms, layout: Felt, player: str, name: BetName, bet: Bet | None
-    ) -> int | None:
-        """Refuse unless it may be placed now, or `bet` raised. Gives its cap, if that is not the table's."""
+    def check_timing(self, layout: Felt, player: str, name: BetName, bet: Bet | None) -> Bet | None:
+        """Refuse unless it may be placed now, or `bet` raised. Gives the flat bet, if it goes behind one."""
         return None
 
     def is_off(self, rules: TableTerms, bet: Bet, point: int | None) -> bool:

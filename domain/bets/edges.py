@@ -14,6 +14,7 @@ from ..dice import ALL_THROWS, Dice
 from ..rulebooks.rules import BetRule, Rules
 from .bet import MOVED, NEW_HAND, Bet, Hand, Roll, Verdict, next_point
 from .payouts import commission, payment
+from .terms import BetName
 
 MAX_CACHED: Final = 4096
 
@@ -38,6 +39,7 @@ class _State(Struct, frozen=True):
 
 
 _Row = dict[Any, Fraction]  # The chance of each ending, and under _ROLLS the mean number of rolls.
+_Ending = tuple[Verdict, Fraction, int]  # With its chance, and the player's gain.
 _ROLLS: Final = "rolls"
 _cache: dict[Hashable, _Row] = {}
 
@@ -99,10 +101,8 @@ def _endings(rules: Rules, bet: Bet, on: int | None) -> _Row:
     return row
 
 
-def _nets(
-    rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, point: int | None
-) -> Iterator[tuple[Verdict, Fraction, int]]:
-    """Each ending, with its chance and the player's gain."""
+def _nets(rules: Rules, name: BetName, stake: int, point: int | None) -> Iterator[_Ending]:
+    kind, number, dice = name
     rule = rules.bets[kind]
     on = rule.way.rides_on(number or point, number or point)
     if rule.way.needs_flat_bet and on is None:
@@ -116,25 +116,23 @@ def _nets(
             yield verdict, chance, due if stays else due - stake - bet.fee
 
 
-def gains(
-    rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, point: int | None = None
-) -> dict[int, Fraction]:
+def gains(rules: Rules, name: BetName, stake: int, point: int | None = None) -> dict[int, Fraction]:
     """The chance of each gain that one decision can give the player. It takes what `expectation` takes."""
     found: dict[int, Fraction] = {}
-    for _, chance, net in _nets(rules, kind, number, dice, stake, point):
+    for _, chance, net in _nets(rules, name, stake, point):
         found[net] = found.get(net, 0) + chance
     return found
 
 
 def expectation(
-    rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, point: int | None = None
+    rules: Rules, name: BetName, stake: int, point: int | None = None
 ) -> tuple[Fraction, Fraction]:
     """The mean and the variance of the player's gain on one decision, with rounding and commission.
 
     A line bet with a `number` or a `point` starts on it, as a put bet does. Odds need one of the two.
     """
     mean = square = Fraction(0)
-    for _, chance, net in _nets(rules, kind, number, dice, stake, point):
+    for _, chance, net in _nets(rules, name, stake, point):
         mean += chance * net
         square += chance * net * net
     return mean, square - mean * mean
@@ -151,7 +149,7 @@ def edge_of(
     else:
         amount = stake = -(-stake // rule.multiple) * rule.multiple
     chance = mean = Fraction(0)
-    for verdict, share, net in _nets(rules, kind, number, dice, amount, None):
+    for verdict, share, net in _nets(rules, (kind, number, dice), amount, None):
         chance += share if verdict[0] == "won" else 0
         mean += share * net
     return Edge(kind, number, dice, chance, -mean / (amount + commission(rule, amount, number)), stake)

@@ -1,6 +1,7 @@
 """The settings that a bet is played by. `TableOpened` stores them, so the fields are a stored format."""
 
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Literal, Protocol
 
@@ -50,7 +51,7 @@ class BetTerms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     caps: Annotated[dict[str, int], means("With `by_number`, each number's cap in times the flat bet.")] = {}
     # Number bets.
     stays: Annotated[bool, means("It stays on the layout after a win.")] = False
-    hard: Annotated[bool, means("It wins on the double, and loses on its number's other throws.")] = False
+    hard: Annotated[bool, means("It wins only on the double, and loses on its number otherwise.")] = False
     commission_percent: Annotated[int, means("Charged on top of each amount placed.")] = 0
     win_commission_percent: Annotated[int, means("Kept from each win.")] = 0
     # Collect bets.
@@ -77,11 +78,7 @@ class BetTerms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
     @cached_property
     def best_price(self) -> Price:
-        best = (0, 1)
-        for price in self.pays.values():
-            if price[0] * best[1] > best[0] * price[1]:
-                best = price
-        return best
+        return max(self.pays.values(), key=lambda price: Fraction(*price), default=(0, 1))
 
 
 class TableTerms(Protocol):

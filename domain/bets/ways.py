@@ -30,9 +30,7 @@ class LineBet(Way):
             return PUSHED
         return ("won", rule.pays[ANY]) if (roll.total in NATURALS) != rule.against else LOST
 
-    def check_timing(
-        self, rules: TableTerms, layout: Felt, player: str, name: BetName, bet: Bet | None
-    ) -> None:
+    def check_timing(self, layout: Felt, player: str, name: BetName, bet: Bet | None) -> None:
         rule, kind = self.rule, name[0]
         if self.rides_on(name[1], layout.point) and not (rule.put or (bet and rule.raisable)):
             if rule.travels and bet is None:
@@ -81,16 +79,14 @@ class OddsBet(Way):
         verdict = self._race(number, roll.total, self.rule.prices[number])
         return RETURNED if verdict and self.is_off(rules, bet, roll.point) else verdict
 
-    def check_timing(
-        self, rules: TableTerms, layout: Felt, player: str, name: BetName, bet: Bet | None
-    ) -> int | None:
+    def check_timing(self, layout: Felt, player: str, name: BetName, bet: Bet | None) -> Bet | None:
         kind, number, _ = name
-        flat, on = layout.find(player, self.rule.behind, number), number or layout.point
+        flat = layout.find(player, self.rule.behind, number)
         if flat is None:
             raise Refusal("needs_line_bet", f"{kind} needs your {self.rule.behind} {number or ''}".rstrip())
-        if on is None:
+        if not (number or layout.point):
             raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
-        return self.rule.odds_cap(rules, flat.stake, on)
+        return flat
 
     def is_off(self, rules: TableTerms, bet: Bet, point: int | None) -> bool:
         return self._flat_is_off(rules, point) or super().is_off(rules, bet, point)
@@ -192,9 +188,7 @@ class SideBet(Way):
     def has_started(self, hand: Hand) -> bool:
         return bool(hand.totals)
 
-    def check_timing(
-        self, rules: TableTerms, layout: Felt, player: str, name: BetName, bet: Bet | None
-    ) -> None:
+    def check_timing(self, layout: Felt, player: str, name: BetName, bet: Bet | None) -> None:
         if self.has_started(layout.hand):
             raise Refusal("wrong_phase", f"{name[0]} is placed only {self.starts}")
 

@@ -160,7 +160,9 @@ class RoundStarted(RoundEvent, frozen=True):
     ]
     seats: Annotated[tuple[Seat, ...], means("The taken seats of a shared table.")] = ()
     hand: Annotated[Hand, means("The hand so far, where a bet depends on it.")] = NEW_HAND
-    held: Annotated[bool, means("The dealer started it by closing bets: it stays open with none.")] = False
+    held: Annotated[bool, means("The dealer started it by closing bets, so it stays open without any.")] = (
+        False
+    )
     rules_version: Annotated[int, means("The version of the rules' code that plays and replays it.")] = 1
 
 
@@ -196,7 +198,9 @@ class DiceRolled(RoundEvent, frozen=True):
     point_before: Annotated[int | None, means("The puck before the roll; null is off.")]
     point_after: Annotated[int | None, means("The puck after it. Null ends the round.")]
     shooter: meanings.Shooter
-    client_seed: Annotated[str | None, means("The shooter's. Empty if the house rolled; null for a dealer.")]
+    client_seed: Annotated[
+        str | None, means("What the shooter sent. Empty when the house rolled, and null with dealer's dice.")
+    ]
     vault: Annotated[int, means("The vault's balance before anything was paid.")]
     deadline: meanings.Deadline
     forced: Annotated[bool, means("A test chose these dice, so they do not follow from the seed.")] = False
@@ -222,10 +226,7 @@ class BetSettled(BetEvent, frozen=True):
     due: Annotated[int, means("What the player was owed.")]
     payout: Annotated[int, means("All that went to the bankroll. It is less than `due` only in a bust.")]
     stays: Annotated[bool, means("The bet stays on the layout, and only its profit was paid.")]
-    fee: Annotated[
-        int,
-        means("The commission kept: a `buy`'s from its placing, a `lay`'s from its win."),
-    ]
+    fee: Annotated[int, means("The commission kept: a `buy`'s from its placing, a `lay`'s from its win.")]
     net: Annotated[int, means("The player's gain, commission included. The house's result is the opposite.")]
     liability_change: meanings.LiabilityChange
     point: Annotated[int | None, means("The table's point, for a line bet or odds that rode on it.")] = None

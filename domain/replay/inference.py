@@ -173,7 +173,7 @@ def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], A
     if not 1 <= version <= RULES_VERSION:
         raise UnexplainedError(f"it has version {version} of the rules: upgrade craps-backend")
     if first.cause is None:
-        events = _redo_upkeep(table, first, seeds, version)
+        events = _redo_upkeep(table, first, Context(first.at, None, seeds, rules_version=version))
     else:
         command, player = _command(first.cause, step, table.name)
         if type(command) is cmd.ReportRoll and not table.rules.shared:
@@ -191,13 +191,13 @@ def redo(table: Table, step: Sequence[TableEvent], account_of: Callable[[str], A
     return events
 
 
-def _redo_upkeep(table: Table, first: TableEvent, seeds: Seeds, rules_version: int) -> list[TableEvent]:
+def _redo_upkeep(table: Table, first: TableEvent, context: Context) -> list[TableEvent]:
     if type(first) is ev.ClockRestarted:
-        return restart_clocks(Decision(table, first.at, seeds), first.stopped_at, "outage")
+        return restart_clocks(Decision(table, first.at, context.seeds), first.stopped_at, "outage")
     if type(first) is ev.ClockExtended and table.rules.idle == "forfeit":
-        return extend_clock(Decision(table, first.at, seeds), table.layouts[first.round])
+        return extend_clock(Decision(table, first.at, context.seeds), table.layouts[first.round])
     rounds = [] if type(first) is ev.PlayerLeft else [ev.round_of(first) or 0]
-    for events in upkeep(table, rounds, first.at, seeds, Outage(), rules_version):
+    for events in upkeep(table, rounds, context, Outage(), {}):
         return events
     raise UnexplainedError("it has no command behind it, and no timer was due")
 

@@ -81,7 +81,8 @@ class _Slip:
         bet = layout.find(player, kind, number, dice) if layout.bets else None
         if layout.point is None and (rule.needs_point or rule.travels):
             raise Refusal("wrong_phase", f"{kind} is placed only with a point on")
-        cap = rule.way.check_timing(self.table.rules, layout, player, name, bet)
+        flat = rule.way.check_timing(layout, player, name, bet)
+        cap = rule.odds_cap(self.table.rules, flat.stake, number or layout.point or 0) if flat else None
         if cap is None:
             cap = self.table.max_bet
         return bet, min(cap, rule.max_bet) if rule.max_bet else cap

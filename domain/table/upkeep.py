@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from .. import events as ev
 from ..clock import Time, later
+from ..context import Context
 from ..dice import Seeds
 from ..events import Seat, TableEvent
 from ..rulebooks.rules import RULES_VERSION
@@ -32,18 +33,13 @@ class Outage(Struct, frozen=True):
 
 
 def upkeep(
-    table: Table,
-    rounds: Iterable[int],
-    now: Time,
-    seeds: Seeds,
-    outage: Outage,
-    rules_version: int = RULES_VERSION,
-    turned_away: Mapping[str, Time] | None = None,
+    table: Table, rounds: Iterable[int], context: Context, outage: Outage, turned_away: Mapping[str, Time]
 ) -> Iterator[list[TableEvent]]:
     """Yield the events of each step that is due for these rounds. Evolve the table between steps.
 
     `turned_away` has when the service refused these players for reasons of its own.
     """
+    now, seeds, rules_version = context.now, context.seeds, context.rules_version
     if missed_outage(table, outage):
         yield restart_clocks(Decision(table, now, seeds), outage.began, "outage")
     for number in rounds:

@@ -4,8 +4,9 @@ A fold cannot see the roll before its batch, so it keeps the totals on tapes, an
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from math import erfc, exp, lgamma, log, sqrt
 from typing import Annotated, Final, Generic, Literal, TypeVar
 
 from msgspec import Struct, field
@@ -17,7 +18,7 @@ from ...domain.table.state import unknown_table
 from ..meanings import CountedFrom, CountedTo
 from ..model import Appended, Batch, First, Key, Query, Reader, ReadModel, Row, Total
 from ..requests import Ask, AskPeriod, End, Start, Zone
-from . import chi_square, slots
+from . import slots
 
 SUSPECT_BELOW: Final = 0.0001
 # Fewer would leave cells so thin that the p-value could not be trusted as far out as that.
@@ -130,9 +131,9 @@ def dice(reader: Reader, ask: AskDice) -> DiceHealth:
         totals[low + high - 2] += rolls
     pairs = _pairs(reader, slots.any_of(slots.quarters(*period)) + only, params)
     tests = (
-        _test(faces, sum(faces), LEAST_FACES, *chi_square.fit(faces, [1] * 6)),
-        _test(totals, sum(totals), LEAST_TOTALS, *chi_square.fit(totals, WAYS)),
-        _test(pairs, sum(map(sum, pairs)), LEAST_PAIRS, *chi_square.independence(pairs)),
+        _test(faces, sum(faces), LEAST_FACES, *fit(faces, [1] * 6)),
+        _test(totals, sum(totals), LEAST_TOTALS, *fit(totals, WAYS)),
+        _test(pairs, sum(map(sum, pairs)), LEAST_PAIRS, *independence(pairs)),
     )
     worst_first: tuple[Verdict, ...] = ("suspect", "too_little_data", "ok")
     verdict = min((test.verdict for test in tests), key=worst_first.index)
@@ -140,9 +141,34 @@ def dice(reader: Reader, ask: AskDice) -> DiceHealth:
 
 
 def _test(counts: _Counts, samples: int, needs: int, statistic: float, freedom: int) -> DiceTest[_Counts]:
-    p = chi_square.tail(statistic, freedom) if samples >= needs else None
+    p = chi_square_tail(statistic, freedom) if samples >= needs else None
     verdict: Verdict = "too_little_data" if p is None else "suspect" if p < SUSPECT_BELOW else "ok"
     return DiceTest(counts, samples, needs, round(statistic, 3), freedom, p, verdict)
+
+
+def chi_square_tail(statistic: float, freedom: int) -> float:
+    """The chance of a statistic at least this large. For whole degrees of freedom it is a finite sum."""
+    if statistic <= 0:
+        return 1.0
+    half, odd = statistic / 2, freedom % 2
+    powers = (step + odd / 2 for step in range(freedom // 2))
+    terms = sum(exp(power * log(half) - half - lgamma(power + 1)) for power in powers)
+    return min(1.0, terms + (erfc(sqrt(half)) if odd else 0))
+
+
+def fit(counts: Sequence[int], ways: Sequence[int]) -> tuple[float, int]:
+    """How far the counts are from the proportions of `ways`: the statistic, and its degrees of freedom."""
+    unit = sum(counts) / sum(ways)
+    cells = zip(counts, ways, strict=True)
+    return sum((n - unit * w) ** 2 / (unit * w) for n, w in cells) if unit else 0.0, len(ways) - 1
+
+
+def independence(counts: Sequence[Sequence[int]]) -> tuple[float, int]:
+    """How far a table's columns depend on its rows. Empty rows and columns are left out."""
+    rows = [row for row in counts if any(row)]
+    columns = [column for column in zip(*rows, strict=True) if any(column)]
+    ways = [sum(row) for row in rows]
+    return sum((fit(column, ways)[0] for column in columns), 0.0), max(0, len(rows) - 1) * (len(columns) - 1)
 
 
 def _pairs(reader: Reader, where: str, params: list[object]) -> list[list[int]]:

@@ -8,27 +8,35 @@ How much moves together depends on what a query lumps together, so a row keeps o
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fractions import Fraction
-from math import sqrt
+from functools import lru_cache
+from math import isqrt, sqrt
 from typing import Annotated, Any, Final, Literal
 
 from msgspec import Meta, Struct, field
 
 from ...domain import events as ev
+from ...domain.bets.edges import expectation
+from ...domain.bets.payouts import commission
 from ...domain.commands import Name
+from ...domain.dice import Dice
 from ...domain.errors import Refusal
+from ...domain.events import BetSettled
 from ...domain.meanings import means
-from ...domain.rulebooks.rules import STANDARD_KINDS
+from ...domain.rulebooks.rules import STANDARD_KINDS, Rules
 from ..meanings import Adjusted, CountedFrom, CountedTo, NextPage
 from ..model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
 from ..requests import AskPeriod, bad_cursor, page, zone_of
 from . import slots
-from .expectation import SCALE, expected_result
 
 Grouping = Literal["table", "kind", "player", "day"]
 _COLUMNS: Final = {"table": "table_name", "kind": "kind", "player": "player", "day": "day"}
 _SUMS: Final = ("bets", "decided", "house", "expected", "forfeited", "expired", "shortfall", "adjusted")
 _NO_KIND: Final = ""  # A correction is about no bet.
 _EVERYONE: Final = ""
+# What the house expects is kept in fixed point, so that sums do not depend on their order.
+DEVIATION_SCALE: Final = 1000
+SCALE: Final = DEVIATION_SCALE**2  # Of means and variances.
+MAX_PRICED: Final = 32_768
 
 
 class PlayerFiguresRow(Row):
@@ -103,6 +111,31 @@ def fold(batch: Batch) -> Iterable[Row]:
         slots.add(day, row, (*_SUMS, "variance", "joint_variance"))
     kinds = {kind for opened in batch.of(ev.TableOpened) for kind in opened.rules.bets}
     return [*players.values(), *tables.values(), *days.values(), *map(KindRow, kinds)]
+
+
+def expected_result(rules: Rules, bet: BetSettled) -> tuple[int, int]:
+    """The mean of the house's result (in SCALE) and its standard deviation (in DEVIATION_SCALE)."""
+    held = bet.payout - bet.stake - bet.net if bet.fee and not bet.stays else 0
+    return _expected_result(rules, bet.kind, bet.number or bet.point, bet.dice, bet.stake, bet.put, held)
+
+
+@lru_cache(maxsize=MAX_PRICED)
+def _expected_result(
+    rules: Rules, kind: str, number: int | None, dice: Dice | None, stake: int, put: int, held: int
+) -> tuple[int, int]:
+    """`number` is the bet's own or the point that it rode on, and `held` the commission paid to place it."""
+    rule = rules.bets[kind]
+    # A line bet is worth what it was on its come-out, wherever it went from there; only put money is not.
+    parts = [(None, stake - put), (number, put)] if rule.way.has_come_out else [(number, stake)]
+    mean, deviation = Fraction(0), 0
+    for on, amount in parts:
+        if amount:
+            gain, variance = expectation(rules, (kind, on, dice), amount)
+            mean -= gain
+            deviation += isqrt(variance.numerator * SCALE // variance.denominator)
+    if held:  # Each raise rounds its own commission up.
+        mean += held - commission(rule, stake, number)
+    return round(mean * SCALE), deviation
 
 
 def _add_variances(roll: list[tuple[PlayerFiguresRow, int]], tables: Changes[TableFiguresRow]) -> None:

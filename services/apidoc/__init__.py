@@ -9,9 +9,8 @@ from ...projections.model import ReadModel
 from ..messages.subjects import STREAM
 from ..runtime.settings import DEFAULT_PORT
 from . import pages
-from .envelopes import CLOUD_EVENT
 from .schemas import DEFINITIONS, Schema, ref
-from .wire import Subject, Wire
+from .wire import CLOUD_EVENT, Subject, Wire
 
 _PARAM: Final = re.compile(r"{(\w+)}")
 _NAME: Final = "1 to 64 of A-Z, a-z, 0-9, _ and -. Case matters."

@@ -1,6 +1,6 @@
-"""Every subject, with the schemas of what goes over it."""
+"""Every subject, with the schemas of what goes over it: the Structs, and the envelopes round them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 from msgspec import Struct
@@ -14,14 +14,85 @@ from ..messages import wallet
 from ..messages.queries import QUERIES, Endpoint, added_by
 from ..messages.replies import ROLE_REPLIES, CommandReply, Problem
 from ..messages.subjects import BODIES, CLOCK, PREFIX, ROLE_PARAMS, AdvanceClock, ClockReply
-from .envelopes import FIXED, cloud_event, with_ok
-from .schemas import Definitions, Schema, checking, described, for_generators, ref, summary, with_fields
+from .schemas import TIME, Definitions, Schema, checking, described, for_generators, ref, summary, with_fields
 
+CLOUD_EVENT: Final = "application/cloudevents+json"
+TRACEPARENT: Final = {"type": "string", "pattern": "^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$"}
+_TEXT: Final = {"type": "string"}
+_TRACED: Final = {"traceparent?": (TRACEPARENT, "The W3C trace context of the command.")}
+_REPLAYED: Final = {
+    "Craps-Replayed?": ({"const": "true"}, "This is the reply that an earlier copy of the command was given.")
+}
+_STATUSES: Final = _TEXT | {"enum": [str(status) for status in sorted(set(STATUS.values()))]}
 TOLD: Final = {role: kind.__struct_fields__ for role, kind in ROLE_REPLIES.items()}
 _LATER: Final = "An event of a type that a later release adds. Count its `version`, and pass over the rest."
 _TRUE: Final = {"const": True}
 _NULL: Final = {"type": "null"}
 _SET: Final = {"not": _NULL}
+
+
+def _object(summary: str, fields: Mapping[str, tuple[Schema, str]]) -> Schema:
+    """A field whose name ends in ? may be absent."""
+    return {
+        "description": summary,
+        "type": "object",
+        "properties": {name.removesuffix("?"): described(*about) for name, about in fields.items()},
+        "required": [name for name in fields if not name.endswith("?")],
+    }
+
+
+def _with_ok(schema: Schema) -> Schema:
+    ok = {"ok": described({"const": True}, "False in a refusal.")}
+    return schema | {"properties": ok | schema["properties"], "required": ["ok", *schema["required"]]}
+
+
+def _cloud_event(type: Schema, data: str) -> Schema:
+    source = "^/craps/(table|account)/[A-Za-z0-9_-]{1,64}$"
+    omitted = "The fields left out of `data`, with commas between, if it was over `max_payload`."
+    fields: dict[str, tuple[Schema, str]] = {
+        "specversion": ({"const": "1.0"}, "The version of CloudEvents."),
+        "id": (
+            _TEXT | {"pattern": "^[^:]+:[0-9]+$"},
+            "`<epoch>:<position>`. Drop a message whose id you have seen. "
+            "Positions rise within an epoch, with gaps.",
+        ),
+        "source": (_TEXT | {"pattern": source}, "`/craps/table/<table>` or `/craps/account/<player>`."),
+        "type": (type, "`craps.v1.` and the event's type."),
+        "time": (TIME, "The event's `at`."),
+        "datacontenttype": ({"const": "application/json"}, "The type of `data`."),
+        **_TRACED,
+        "omitted?": (_TEXT, omitted),
+        "data": (ref(data), "The event, byte for byte as it is stored."),
+    }
+    return _object("An event as it is published: a structured CloudEvent.", fields)
+
+
+_FIXED: Final = {
+    "Refusal": _object(
+        "A command or query that was not carried out. "
+        "After a status of 500 or 503, a command's outcome is unknown.",
+        {"ok": ({"const": False}, "True in any other reply."), "error": (ref("Problem"), "Why.")},
+    ),
+    "CloudEvent": _cloud_event(_TEXT | {"pattern": r"^craps\.v1\.[A-Za-z]+$"}, "Event"),
+    "RequestHeaders": _object("What a request may carry.", _TRACED),
+    "ReplyHeaders": _object("What a successful reply may carry.", _REPLAYED),
+    "RefusalHeaders": _object(
+        "What a refusal carries.",
+        {
+            "Nats-Service-Error": (_TEXT, "The message, as one line of ASCII."),
+            "Nats-Service-Error-Code": (_STATUSES, "The code's status."),
+            **_REPLAYED,
+        },
+    ),
+    "EventHeaders": _object(
+        "What a published event carries, besides the relay's own `Nats-Expected-` headers.",
+        {
+            "Content-Type": ({"const": CLOUD_EVENT}, "The body is a structured CloudEvent."),
+            "Nats-Msg-Id": (_TEXT, "The CloudEvent's `id`."),
+            **_TRACED,
+        },
+    ),
+}
 
 
 def _has(**fields: Schema) -> Schema:
@@ -76,7 +147,7 @@ class Wire(Definitions):
         ]
         self._add_replies()
         self._add_any_event()
-        self.schemas |= FIXED | {"Expect": checking(self.schemas["Expect"], _ALSO[Expect])}
+        self.schemas |= _FIXED | {"Expect": checking(self.schemas["Expect"], _ALSO[Expect])}
 
     def bundle(self) -> Schema:
         """Type generators start from the root, so that names every definition."""
@@ -103,14 +174,14 @@ class Wire(Definitions):
     def _query(self, query: Endpoint) -> Subject:
         name, prefix = query.name, _title(query.name) if query.is_own else ""
         body = self.add(_title("query", name, "request"), self.struct(query.request, prefix))
-        reply = self.add(_title("query", name, "reply"), with_ok(self.struct(query.reply, prefix)))
+        reply = self.add(_title("query", name, "reply"), _with_ok(self.struct(query.reply, prefix)))
         address = f"{PREFIX}query.{name}{_braced(query.params)}"
         return Subject("query", name, address, summary(query.reply), body, reply)
 
     def _event(self, kind: type[Event]) -> Subject:
         name = self.add(kind.__name__, self.struct(kind))
         stream = "account.{player}" if issubclass(kind, AccountEvent) else "table.{table}"
-        body = self.add(f"{name}CloudEvent", cloud_event({"const": PREFIX + name}, name))
+        body = self.add(f"{name}CloudEvent", _cloud_event({"const": PREFIX + name}, name))
         return Subject("event", name, f"{PREFIX}event.{stream}.{name}", summary(kind), body)
 
     def _wallet(self, verb: str, kind: type[Struct]) -> Subject:
@@ -119,7 +190,7 @@ class Wire(Definitions):
         return Subject("wallet", verb, f"{PREFIX}wallet.{{player}}.{verb}", summary(kind), body, reply)
 
     def _add_replies(self) -> None:
-        common = with_ok(self.struct(CommandReply))
+        common = _with_ok(self.struct(CommandReply))
         replies = [
             self.add(_title(role, "reply"), with_fields(common, self.struct(kind)["properties"]))
             for role, kind in (*ROLE_REPLIES.items(), ("clock", ClockReply))

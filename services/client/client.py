@@ -17,22 +17,13 @@ from ...domain.views import ProtectionView, TableBrief, TableView
 from ...projections.analytics.dice_health import AskDice, DiceHealth
 from ...projections.analytics.stats import AskStats, Figures, Grouping
 from ...projections.bankroll import Bankroll
-from ...projections.player_rounds import AskRounds, AskTableRounds, PlayerRound, TableRound
+from ...projections.player_rounds import AskRounds, PlayerRound, TableRound
 from ...projections.protections import AskProtections, ProtectedPlayer
-from ...projections.requests import Ask, AskPage
+from ...projections.requests import Ask, AskHistory, AskPage
 from ...projections.rounds import OpenRound
 from ...projections.vault import Vault
 from ...projections.wallet_pending import PendingTransfer
-from ..messages.books import (
-    AskBooks,
-    AskStatement,
-    AskVaultStatement,
-    BooksRow,
-    PlayerBooks,
-    Side,
-    TableBooks,
-    VaultMovement,
-)
+from ..messages.books import AskBooks, AskStatement, BooksRow, PlayerBooks, Side, TableBooks, VaultMovement
 from ..messages.checkpoints import AskConsistency, Checkpoint, Consistency
 from ..messages.replies import AskReceipt, AskTables, PlayerLayout
 from ..messages.round_audit import AskRound
@@ -271,7 +262,7 @@ class Client:
 
     def table_rounds(self, table: str, **ask: Unpack[History]) -> AsyncIterator[TableRound]:
         """The rounds that started at the table in the period, with all their players' amounts together."""
-        return self._pages(TableRound, "rounds", AskTableRounds, "table_rounds", table, **ask)
+        return self._pages(TableRound, "rounds", AskHistory, "table_rounds", table, **ask)
 
     def statement(
         self, player: str, *, detail: bool = False, staff: bool = False, **ask: Unpack[History]
@@ -285,7 +276,7 @@ class Client:
 
     async def vault_statement(self, table: str, **ask: Unpack[History]) -> AsyncIterator[VaultMovement]:
         """Each movement of the vault, and each change of the table's labels."""
-        async for item in self._pages(dict, "movements", AskVaultStatement, "vault_statement", table, **ask):
+        async for item in self._pages(dict, "movements", AskHistory, "vault_statement", table, **ask):
             yield VaultMovement(read(Event, item), item["change"], item["balance"])
 
     def books(

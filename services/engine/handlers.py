@@ -11,7 +11,7 @@ from ...domain.clock import later
 from ...domain.errors import Refusal
 from ...domain.events import Cause
 from ...domain.house import Handled, House
-from ...domain.views import LayoutView, protection_view, table_brief, table_view
+from ...domain.views import LayoutView, protection_view, table_brief, table_view, with_throws
 from ..messages import replies
 from ..messages.requests import Deferred, Reply, Request, answer, refuse
 from ..messages.subjects import BODIES, AdvanceClock, ClockReply
@@ -118,14 +118,14 @@ class Handlers:
 
     def _player_layout(self, table: str, player: str, with_allowed: bool) -> Reply:
         house = self.house
-        house.table(table, player)
+        state = house.table(table, player)
         if not house.funds(player).opened:
             raise unknown_player(player)
         allowed = house.allowed(table, player) if with_allowed else []
-        reply = answer(replies.PlayerLayout(self._layout(table, player, throws=True), allowed))
+        reply = answer(replies.PlayerLayout(with_throws(self._layout(table, player), state), allowed))
         return replace(reply, work=1 + len(allowed) // _OFFERS_PER_WORK)
 
-    def _layout(self, table: str, player: str | None, *, throws: bool = False) -> LayoutView:
+    def _layout(self, table: str, player: str | None) -> LayoutView:
         state = self.unit.table(table)
         bets = encoded_bets(state, player) if state and state.rules.shared else None
-        return self.house.layout(table, player, throws=throws, bets=bets)
+        return self.house.layout(table, player, bets)

@@ -10,8 +10,8 @@ from ...domain.commands import ShortText
 from ...domain.errors import Refusal
 from ...domain.events import Event
 from ...domain.meanings import PlayerName, TableName, means
-from ...projections.meanings import Adjusted, NewestFirst, NextPage, Paid, Wagered
-from ...projections.requests import AskPeriod, span_in
+from ...projections.meanings import Adjusted, NextPage, Paid, Wagered
+from ...projections.requests import AskHistory, AskPeriod, span_in
 
 Side = Literal["player", "table"]
 
@@ -108,11 +108,7 @@ _EventWithBalance = Annotated[
 ]
 
 
-class AskVaultStatement(AskPeriod, frozen=True):
-    newest_first: NewestFirst = False
-
-
-class AskStatement(AskVaultStatement, frozen=True):
+class AskStatement(AskHistory, frozen=True):
     detail: Annotated[bool, means(_DETAIL)] = False
 
 

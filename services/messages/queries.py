@@ -14,10 +14,10 @@ from ...projections.analytics import dice_health, stats
 from ...projections.model import Query, ReadModel
 from ...projections.projector import all_models
 from ...projections.protections import AskProtections, Protections
-from ...projections.requests import Ask, AskPage
+from ...projections.requests import Ask, AskHistory, AskPage
 from . import checkpoints as log
 from . import feed, replies
-from .books import AskBooks, AskStatement, AskVaultStatement, Books, Statement, VaultStatement
+from .books import AskBooks, AskStatement, Books, Statement, VaultStatement
 from .requests import Route, check_names
 from .round_audit import AskRound, RoundAudit, RoundRecord
 
@@ -65,7 +65,7 @@ _ROWS: Final = (
     Endpoint("round_record", ("table",), AskRound, RoundRecord, ("rounds",), costly=True),
     Endpoint("statement", ("player",), AskStatement, Statement, costly=True),
     Endpoint("staff_statement", ("player",), AskStatement, Statement, costly=True),
-    Endpoint("vault_statement", ("table",), AskVaultStatement, VaultStatement, ("books",), costly=True),
+    Endpoint("vault_statement", ("table",), AskHistory, VaultStatement, ("books",), costly=True),
     # The wallet's.
     endpoint_of(wallet_pending.MODEL, "wallet_pending"),
     # The signed log's.

@@ -40,5 +40,7 @@ class RoundRecord(Struct, frozen=True):
     """A round as it is stored, with what it takes to check it elsewhere. It has no verdict."""
 
     events: Annotated[dict[int, Raw], means("By version: `TableOpened`, then the round's events.")]
-    links: Annotated[dict[int, str], means("By version, each other event's link that one of these follows.")]
+    links: Annotated[
+        dict[int, str], means("By version, the link of each other event that one of these follows.")
+    ]
     next: NextPage

@@ -3,7 +3,7 @@ from itertools import cycle, islice
 import pytest
 
 from craps.projections import projector
-from craps.projections.analytics import chi_square, dice_health
+from craps.projections.analytics import dice_health
 from craps.projections.analytics.dice_health import AskDice, dice
 from tests.back_office.play import fair, loaded, sticky, throw
 from tests.projections.casino import Casino
@@ -28,13 +28,13 @@ def verdicts(health):
     [(3.841, 1, 0.05), (11.070, 5, 0.05), (20.515, 5, 0.001), (23.209, 10, 0.01), (39.252, 16, 0.001)],
 )
 def test_p_values_are_those_of_the_chi_square_tables(statistic, freedom, p):
-    assert chi_square.tail(statistic, freedom) == pytest.approx(p, rel=1e-3)
+    assert dice_health.chi_square_tail(statistic, freedom) == pytest.approx(p, rel=1e-3)
 
 
 def test_the_statistics_are_pearsons():
-    assert chi_square.fit([30, 70], [1, 3]) == (pytest.approx(25 / 25 + 25 / 75), 1)
-    assert chi_square.independence([[10, 0, 20], [0, 0, 0], [20, 0, 10]]) == (pytest.approx(20 / 3), 1)
-    assert chi_square.tail(10**7, 16) == 0
+    assert dice_health.fit([30, 70], [1, 3]) == (pytest.approx(25 / 25 + 25 / 75), 1)
+    assert dice_health.independence([[10, 0, 20], [0, 0, 0], [20, 0, 10]]) == (pytest.approx(20 / 3), 1)
+    assert dice_health.chi_square_tail(10**7, 16) == 0
 
 
 def test_loaded_and_sticky_dice_are_flagged_and_fair_ones_are_not(read):

@@ -110,11 +110,12 @@ def test_the_mean_and_variance_are_those_of_a_real_table(bet):
         nets += [event.net for event in game.throw(f"{a}-{b}") if hasattr(event, "net")]
     mean = Fraction(sum(nets), len(nets))
     variance = sum((net - mean) ** 2 for net in nets) / len(nets)
-    assert expectation(AMERICAN, stake=35, **{"number": None, "dice": None} | named(bet)) == (mean, variance)
+    name = tuple(map(named(bet).get, ("kind", "number", "dice")))
+    assert expectation(AMERICAN, name, 35) == (mean, variance)
 
 
 def test_a_line_bet_or_odds_can_start_on_the_point():
-    assert expectation(AMERICAN, "pass_line", None, None, 3, point=4) == (-1, 8)
-    assert expectation(AMERICAN, "pass_odds", None, None, 3, point=4) == (0, 18)
+    assert expectation(AMERICAN, ("pass_line", None, None), 3, point=4) == (-1, 8)
+    assert expectation(AMERICAN, ("pass_odds", None, None), 3, point=4) == (0, 18)
     with pytest.raises(ValueError, match="depends on its number"):
-        expectation(AMERICAN, "pass_odds", None, None, 3)
+        expectation(AMERICAN, ("pass_odds", None, None), 3)

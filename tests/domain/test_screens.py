@@ -14,6 +14,7 @@ from craps.domain.decider import ACCOUNT
 from craps.domain.errors import Refusal
 from craps.domain.replay.round import replay
 from craps.domain.table.decision import MAX_CHANGES_PER_ROUND
+from craps.domain.views import with_throws
 from tests.audit.house import CausedGame
 from tests.domain.test_own_bets import RULES
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, START, Game, Move, RandomPlayer, refused, types
@@ -32,7 +33,7 @@ def force(game, *throws):
 
 
 def shown(game, player):
-    return game._house().layout("t", player, throws=True)
+    return with_throws(game._house().layout("t", player), game.table)
 
 
 def random_play(book, seed, kind=Game, **weights):

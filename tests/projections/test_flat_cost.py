@@ -6,9 +6,10 @@ from msgspec.structs import replace
 from craps.domain.clock import later
 from craps.projections import lobby, rounds
 from craps.projections.analytics import books
-from craps.projections.player_rounds import AskRounds, AskTableRounds, PlayerRoundRow, table_rounds
+from craps.projections.player_rounds import AskRounds, PlayerRoundRow, table_rounds
 from craps.projections.player_rounds import rounds as player_rounds
 from craps.projections.projector import Watermark
+from craps.projections.requests import AskHistory
 from craps.services.features.back_office.books import PeriodBooks
 from craps.services.store import ReadModelStore, opened
 from tests.support.play import START
@@ -18,7 +19,7 @@ DAY = "2027-01-04T23:00:00.000000Z", "2027-01-05T23:00:00.000000Z"
 QUERIES = {
     "the timer": lambda reader: rounds.overdue(reader, START, 10) == {},
     "open rounds": lambda reader: len(player_rounds(reader, AskRounds(open=True), "ann").rounds) == 1,
-    "a table's rounds": lambda reader: len(table_rounds(reader, AskTableRounds(limit=5), "t").rounds) == 5,
+    "a table's rounds": lambda reader: len(table_rounds(reader, AskHistory(limit=5), "t").rounds) == 5,
     "a label": lambda reader: lobby.table_names(reader, "", 10, {"owner": "ann"}) == ["t"],
     "a status": lambda reader: lobby.table_names(reader, "", 10, status="paused") == ["t"],
     "a day's books": lambda reader: len(PeriodBooks(None, reader, *DAY).page("player", "", 100).rows) == 1,

@@ -11,9 +11,9 @@ from craps.projections import lobby, projector, rounds
 from craps.projections.analytics import vault_history
 from craps.projections.analytics.stats import AskStats, stats
 from craps.projections.bankroll import bankroll
-from craps.projections.player_rounds import AskRounds, AskTableRounds, table_rounds
+from craps.projections.player_rounds import AskRounds, table_rounds
 from craps.projections.player_rounds import rounds as player_rounds
-from craps.projections.requests import END_OF_TIME, Ask, AskPage
+from craps.projections.requests import END_OF_TIME, Ask, AskHistory, AskPage
 from craps.projections.vault import vault
 from tests.projections.casino import Casino, all_rows
 
@@ -169,7 +169,7 @@ def test_the_vault_history_of_a_period_starts_from_the_balance_before_it(stored)
 def test_a_tables_rounds_add_up_its_players_and_explain_carried_bets(reader, played):
     carried = 0
     for name, game in played.tables.items():
-        whole = table_rounds(reader, AskTableRounds(limit=1000), name).rounds
+        whole = table_rounds(reader, AskHistory(limit=1000), name).rounds
         assert [one.round for one in whole] == list(range(1, game.table.rounds + 1))
         for one in whole:
             started = of_type(game.events, ev.RoundStarted, previous_round=one.round)
@@ -180,7 +180,7 @@ def test_a_tables_rounds_add_up_its_players_and_explain_carried_bets(reader, pla
             carried += one.carried_in
         paged, after = [], None
         while after or not paged:
-            page = table_rounds(reader, AskTableRounds(limit=9, after=after, newest_first=True), name)
+            page = table_rounds(reader, AskHistory(limit=9, after=after, newest_first=True), name)
             paged, after = paged + page.rounds, page.next
         assert paged == whole[::-1]
     assert carried > 0

@@ -10,7 +10,7 @@ from ....domain import events as ev
 from ....domain.account.wallet import verb_of
 from ....domain.postings import postings
 from ....domain.rulebooks.rules import Rules
-from ....projections.analytics.expectation import SCALE, expected_result
+from ....projections.analytics.stats import SCALE, expected_result
 
 ColumnType = Literal["int", "float", "bool", "text", "time"]
 Columns = dict[str, ColumnType]

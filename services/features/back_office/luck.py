@@ -23,7 +23,7 @@ from ....domain.dice import ALL_THROWS, Dice
 from ....domain.rulebooks.rules import Rules
 from ....domain.table.layout import Layout
 from ....projections.analytics import slots
-from ....projections.analytics.expectation import SCALE
+from ....projections.analytics.stats import SCALE
 from ....projections.analytics.vault_history import Period
 from ....projections.model import Reader
 from ....projections.rounds import versions_of

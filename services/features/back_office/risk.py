@@ -74,7 +74,7 @@ def maximum_plays(rules: Rules, max_bet: int, players: int = 1) -> Iterator[Play
 
 
 def _step(rules: Rules, name: BetName, stake: int, point: int | None = None) -> Step:
-    return {gain: float(chance) for gain, chance in gains(rules, *name, stake, point).items()}
+    return {gain: float(chance) for gain, chance in gains(rules, name, stake, point).items()}
 
 
 def _with_odds(rules: Rules, kind: str, max_bet: int) -> Step:

@@ -20,8 +20,8 @@ from ....domain.postings import postings
 from ....domain.table.state import unknown_table
 from ....projections.analytics import books
 from ....projections.flows import BLOCK_BITS
-from ....projections.requests import AskPeriod, Keyset, number_in
-from ...messages.books import AskStatement, AskVaultStatement, Statement, VaultStatement
+from ....projections.requests import AskHistory, AskPeriod, Keyset, number_in
+from ...messages.books import AskStatement, Statement, VaultStatement
 from ...messages.requests import encode
 from ...people.privacy import for_player
 from ...store import EventStore, StoreError
@@ -156,7 +156,7 @@ def _unpaid(sources: Sources, ask: AskPeriod, player: str, after: str, reverse: 
         yield _Item(at, states, {"unpaid": f"{at}/{table}/{version}"})
 
 
-def vault_statement(sources: Sources, ask: AskVaultStatement, table: str) -> VaultStatement:
+def vault_statement(sources: Sources, ask: AskHistory, table: str) -> VaultStatement:
     stream, (start, end) = table_stream(table), ask.period()
     span, known = sources.read(books.versions_between, stream, start, end)
     if not known:
