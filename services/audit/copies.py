@@ -23,7 +23,7 @@ from ..engine.receipts import receipt_stream
 from ..store import EventStore, ReadModelStore
 from ..store.codec import link_of
 from ..store.database import batches
-from ..store.read_models_schema import columns_of
+from ..store.read_models import columns_of
 from ..store.sqlite import DamagedReadModelsError
 from .round_record import UNREADABLE
 

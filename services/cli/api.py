@@ -14,6 +14,8 @@ from .command import Flag, Projections
 from .output import escaped, fail
 
 _OURS: Final = rb'#.*Written by `craps api|\{.*"title": "craps'
+Schemas = Annotated[bool, Flag("Print the JSON Schemas alone.")]
+Write = Annotated[Path | None, Flag("Write both, and the reference's tables, into this folder.", "DIR")]
 
 
 def files(projections: Path | None = None) -> dict[str, str]:
@@ -21,11 +23,7 @@ def files(projections: Path | None = None) -> dict[str, str]:
     return apidoc.files(load_models(projections)) | {"flags.md": _flags_page()}
 
 
-def api(
-    schemas: Annotated[bool, Flag("Print the JSON Schemas alone.")],
-    write: Annotated[Path | None, Flag("Write both, and the reference's tables, into this folder.", "DIR")],
-    projections: Projections,
-) -> None:
+def api(schemas: Schemas, write: Write, projections: Projections) -> None:
     if write is None:
         print(escaped(files(projections)["schemas.json" if schemas else "asyncapi.json"]), end="")
         return

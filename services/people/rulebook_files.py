@@ -58,12 +58,6 @@ def _built_in(name: str) -> Rules:
     return read_rulebook(source, _built_in, check_edges=False)  # The tests check these; start-up need not.
 
 
-def decode(data: bytes) -> str:
-    if len(data) > MAX_BYTES:
-        raise RulebookError(f"expected at most {MAX_BYTES // 1024} KiB, found a larger file")
-    return as_text(data)
-
-
 def _name(path: Path) -> str:
     return word(path.stem.lower())
 
@@ -96,7 +90,9 @@ def _read(path: Path, done: dict[Path, Rules], extended_by: tuple[Path, ...] = (
     try:
         if path not in done:
             with path.open("rb") as file:
-                done[path] = read_rulebook(decode(file.read(MAX_BYTES + 1)), base)
+                if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                    raise RulebookError(f"expected at most {MAX_BYTES // 1024} KiB, found a larger file")
+            done[path] = read_rulebook(as_text(data), base)
     except OSError as error:
         raise _FileError(path, f"expected a readable file: {error.strerror}") from None
     except RulebookError as error:

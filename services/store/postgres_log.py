@@ -84,8 +84,6 @@ _RIGHTS: Final = {
 
 
 class PostgresEventLog(PostgresConnections, EventLog):
-    """The PostgreSQL adapter for `EventLog`."""
-
     position = "notification_id"
     unsynced = "AND set_config('synchronous_commit', 'off', true) = 'off'"
 

@@ -5,29 +5,39 @@ by side, and after a roll-back the older version goes on from where it stopped. 
 gets the plain names, and any other gets names with its number. The SQL table of watermarks is `checkpoints`.
 """
 
+import re
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from hashlib import sha256
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
-from typing import Final
+from typing import Annotated, Any, Final, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ...projections.model import Reader, ReadModel, Row
 from ...projections.projector import Projector, Watermark, all_models
-from .database import ReadModelTables, Session, StoreError, marks
+from .database import ReadModelTables, Session, StoreError, batches, marks
 from .event_store import EventStore
-from .read_models_schema import AliasedReader, create_table, delete, upsert
 from .sqlite import SQLiteReadModels
 
 _SHADOW: Final = "next_"  # A rebuild's tables and watermarks, until they replace the live ones.
 _TARGET: Final = "built at "  # The bookmark of the store's head when a model was started.
-_UPSERT: Final = "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+_SET_BOOKMARK: Final = (
+    "INSERT INTO bookmarks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+)
 _FORGET: Final = "DELETE FROM checkpoints WHERE model = ?"
 _MOVE: Final = "UPDATE checkpoints SET position = ?, mark = ?, fault = NULL"
+_DELETES_AT_ONCE: Final = 200
+# The SQL for each way of merging, of the stored value and the change.
+_MERGES: Final = {"latest": "coalesce({1}, {0})", "first": "coalesce({0}, {1})", "append": "{0} || {1}"}
+_WITH: Final = re.compile(r"\s*(WITH(?:\s+RECURSIVE)?)\s", re.IGNORECASE)
+_Models = Sequence[ReadModel]
+_Aliases = tuple[tuple[str, str], ...]  # Each table's plain name, and its real one.
 
 
 class _MovedError(Exception):
@@ -61,9 +71,7 @@ class ReadModelStore:
 
     is_own = False  # Whether it holds a model of the adopter's.
 
-    def __init__(
-        self, database: ReadModelTables, models: Sequence[ReadModel] | None = None, prefix: str = ""
-    ) -> None:
+    def __init__(self, database: ReadModelTables, models: _Models | None = None, prefix: str = "") -> None:
         self.database = database
         self.models = all_models() if models is None else models
         versions = sorted((model.name, model.version) for model in self.models)
@@ -71,8 +79,8 @@ class ReadModelStore:
         self.building: frozenset[str] = frozenset()  # As of the last `status`.
         self._prefix = prefix
         self._slots: dict[str, _Slot] = {}
-        self._aliases: dict[str, str] | None = None  # None until every model has been found.
-        self._upsert = cache(partial(upsert, database))
+        self._aliases: _Aliases | None = None  # None until every model has been found.
+        self._upsert = cache(partial(_upsert, database))
 
     def close(self) -> None:
         self.database.close()
@@ -84,14 +92,14 @@ class ReadModelStore:
         if (aliases := self._aliases) is None and self.exists():
             aliases = _aliases_of(self._find(self.database))
         with self.database.autocommit() as session:
-            yield AliasedReader(session, aliases) if aliases else session
+            yield _AliasedReader(session, aliases) if aliases else session
 
     @contextmanager
     def snapshot(self) -> Iterator[tuple[Reader, dict[str, Watermark]]]:
         """The models and their watermarks as of one moment, while a server goes on changing them."""
         with self.database.frozen() as session:
             slots = self._find(session)
-            yield AliasedReader(session, _aliases_of(slots)), _watermarks_of(slots)
+            yield _AliasedReader(session, _aliases_of(slots)), _watermarks_of(slots)
 
     def scratch(self, folder: Path) -> "ReadModelStore":
         """The same models in a SQLite file of their own, to build them again and compare."""
@@ -166,9 +174,9 @@ class ReadModelStore:
         for slot in slots:
             session.execute(_FORGET, slot.name)
             session.execute(start, slot.name, slot.model.version)
-            session.execute(_UPSERT, _TARGET + slot.name, str(head))
+            session.execute(_SET_BOOKMARK, _TARGET + slot.name, str(head))
             for row in slot.model.rows:
-                create_table(self.database, session, row, slot.table(row))
+                _create_table(self.database, session, row, slot.table(row))
 
     def commit(self, changes: Mapping[str, list[Row]], old: Watermark, new: Watermark) -> bool:
         """Compare and set: nothing is written unless every one of these models is still at `old`."""
@@ -194,7 +202,7 @@ class ReadModelStore:
                 raise _MovedError
             session.merge_all(upserts)
             for relation, rows in deletions.items():
-                delete(session, relation, rows)
+                _delete(session, relation, rows)
             return True
         return False
 
@@ -212,7 +220,7 @@ class ReadModelStore:
 
     def set_bookmark(self, name: str, value: str) -> None:
         with self.database.writing() as session:
-            session.execute(_UPSERT, name, value)
+            session.execute(_SET_BOOKMARK, name, value)
 
     def catch_up(self, store: EventStore) -> None:
         """Bring every model up to the store's head as it is now. Safe while a server does the same."""
@@ -272,6 +280,71 @@ def _watermarks_of(slots: Mapping[str, _Slot]) -> dict[str, Watermark]:
     return {name: slot.watermark for name, slot in slots.items() if slot.watermark}
 
 
-def _aliases_of(slots: Mapping[str, _Slot]) -> dict[str, str]:
+def _aliases_of(slots: Mapping[str, _Slot]) -> _Aliases:
     renamed = (slot for slot in slots.values() if slot.name != slot.model.name)
-    return {row.relation: slot.table(row) for slot in renamed for row in slot.model.rows}
+    return tuple((row.relation, slot.table(row)) for slot in renamed for row in slot.model.rows)
+
+
+@cache
+def columns_of(row: type[Row]) -> list[tuple[str, str, str]]:
+    """Each column's name, type and way of merging."""
+    hints = get_type_hints(row, include_extras=True)
+    columns = []
+    for name in row.__struct_fields__:
+        if get_origin(hints[name]) is not Annotated:
+            raise TypeError(f"{row.__name__}.{name} must be a Key, Total, Latest, First or Appended")
+        kind, merge = get_args(hints[name])[:2]
+        columns.append((name, "total" if merge == "add" else (get_args(kind) or [kind])[0].__name__, merge))
+    return columns
+
+
+def _key_of(row: type[Row]) -> str:
+    return ", ".join(name for name, _, merge in columns_of(row) if merge == "key")
+
+
+def _create_table(database: ReadModelTables, session: Session, row: type[Row], relation: str) -> None:
+    """An empty table, in place of any that has this name."""
+    columns = "".join(f"{column} {database.column_types[kind]}, " for column, kind, _ in columns_of(row))
+    columns += f"PRIMARY KEY ({_key_of(row)})"
+    session.execute(f"DROP TABLE IF EXISTS {relation}")
+    session.execute(f"CREATE TABLE {relation} ({columns}){database.table_options}")
+    for index in row.indexes:  # A random name, because an index keeps it when a rebuild renames its table.
+        session.execute(f"CREATE INDEX {row.relation}_{secrets.token_hex(4)} ON {relation} {index}")
+
+
+def _upsert(database: ReadModelTables, row: type[Row], relation: str) -> str:
+    """The statement that merges changes into stored rows, as each column's annotation says."""
+    merges = _MERGES | {"add": database.add}
+    merged = ((name, merges[merge]) for name, _, merge in columns_of(row) if merge != "key")
+    changes = ", ".join(f"{name} = {sql.format(f'old.{name}', f'excluded.{name}')}" for name, sql in merged)
+    conflict = f"ON CONFLICT ({_key_of(row)}) DO " + (f"UPDATE SET {changes}" if changes else "NOTHING")
+    return database.upsert(relation, conflict)
+
+
+def _delete(session: Session, relation: str, keys: Sequence[Row]) -> None:
+    key = _key_of(type(keys[0]))
+    one_key = f"({marks(astuple(keys[0]))})"
+    for some in batches(keys, _DELETES_AT_ONCE):
+        values = f"SELECT * FROM (VALUES {marks(some, one_key)}) AS gone"
+        session.execute(f"DELETE FROM {relation} WHERE ({key}) IN ({values})", *chain(*map(astuple, some)))
+
+
+class _AliasedReader(Struct):
+    """Lets a query use a table's plain name where the table has a version in its name."""
+
+    reader: Reader
+    aliases: _Aliases
+
+    def select(self, sql: str, *params: object) -> list[tuple[Any, ...]]:
+        return self.reader.select(_with_aliases(sql, self.aliases), *params)
+
+
+@lru_cache(maxsize=256)
+def _with_aliases(sql: str, aliases: _Aliases) -> str:
+    """Both databases inline these table expressions, so the indexes are used as before."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    used = [f"{name} AS NOT MATERIALIZED (SELECT * FROM {real})" for name, real in aliases if name in words]
+    if not used:
+        return sql
+    own = _WITH.match(sql)
+    return f"{own[1]} {', '.join(used)}, {sql[own.end() :]}" if own else f"WITH {', '.join(used)} {sql}"

@@ -21,8 +21,7 @@ from ..messages.queries import QUERIES
 from ..runtime.errors import SetupError
 from .database import ReadModelTables, StoreError
 from .event_store import EventStore
-from .read_models import ReadModelStore
-from .read_models_schema import columns_of
+from .read_models import ReadModelStore, columns_of
 
 MAX_MODELS: Final = 20  # Each has a thread, and reads the events for itself.
 # A rebuild's tables start with next_, and a later version's end in its number.

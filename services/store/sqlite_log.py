@@ -30,8 +30,6 @@ _ONLY_PRUNING_DELETES: Final = f"""CREATE TRIGGER stored_events_no_delete BEFORE
 
 
 class SQLiteEventLog(SQLiteConnections, EventLog):
-    """The SQLite adapter for `EventLog`."""
-
     position = "rowid"
     _committed: threading.Event | None = None  # Wakes the thread that checkpoints, if there is one.
     _restart_due = False

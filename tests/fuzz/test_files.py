@@ -20,8 +20,9 @@ from craps.services.audit.round_reader import audit_round
 from craps.services.audit.story import tell
 from craps.services.cli import serve as serve_command
 from craps.services.cli.command import Command
-from craps.services.people.rulebook_files import BUILT_IN, decode
+from craps.services.people.rulebook_files import BUILT_IN
 from craps.services.runtime.errors import SetupError
+from craps.services.runtime.files import as_text
 from craps.services.store import StoreError, open_store
 from craps.services.store.keyring import parse_keys
 from craps.services.worker import bootstrap
@@ -56,7 +57,7 @@ def rulebooks(draw):
 @given(rulebooks() | st.binary(max_size=30))
 def test_a_rulebook_is_refused_in_one_printable_line_or_can_be_played(data):
     try:
-        rules = rulebook(decode(data), check_edges=False)
+        rules = rulebook(as_text(data), check_edges=False)
     except (RulebookError, KeyError) as error:  # KeyError: `extends` names none of the harness's rulebooks.
         assert str(error).isprintable()
         assert isinstance(error, RulebookError) or b"extends" in data.replace(b"\0", b"")

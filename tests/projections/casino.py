@@ -15,7 +15,7 @@ from craps.domain.table.state import Table, evolve
 from craps.domain.table.upkeep import Outage
 from craps.services.store.codec import NO_LINK, TOPICS, seal
 from craps.services.store.event_store import account_stream, table_stream
-from craps.services.store.read_models_schema import columns_of
+from craps.services.store.read_models import columns_of
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
 
 

@@ -39,8 +39,6 @@ _SHORT: Final = {"pass": "pass_line", "dont": "dont_pass", "hard": "hardway"}
 
 
 class Move(Struct, frozen=True):
-    """A typed line, parsed."""
-
     verb: str
     kind: str = ""
     number: int | None = None
