@@ -59,7 +59,7 @@ def steps(folder, size, renamed):
         assert read_models.commit(rows(size), Watermark(), Watermark(1))
         counted = dict.fromkeys(QUERIES, 0)
         with read_models.reading() as reader:
-            connection = getattr(reader, "_reader", reader).cursor.connection
+            connection = getattr(reader, "reader", reader).cursor.connection
             for name, query in QUERIES.items():
                 connection.set_progress_handler(
                     lambda name=name: counted.update({name: counted[name] + 1}), 1
