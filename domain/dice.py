@@ -17,7 +17,7 @@ ALL_THROWS: tuple[Dice, ...] = tuple((a, b) for a in range(1, 7) for b in range(
 
 PERIOD_SECONDS: Final = 120  # Each period's seeds come from a secret of its own.
 STALE_PERIODS: Final = 5  # A seed this old serves one more roll, since a copy of the database may give it.
-TICKET_PERIODS: Final = 60  # No promise of a seed, by a ticket or a round, is good for more than two hours.
+TICKET_PERIODS: Final = 60  # No ticket is good for more than two hours.
 
 _FAIR_BYTES = 252  # The largest multiple of 6 in a byte: higher values would favour the low faces.
 
@@ -149,7 +149,3 @@ class Seeds(Struct, frozen=True):
     def is_stale(self, origin: SeedOrigin) -> bool:
         """A seed from a clock that was fast is stale too."""
         return abs(self.fresh.period - origin.period) >= STALE_PERIODS
-
-    def is_expired(self, origin: SeedOrigin) -> bool:
-        """Then the shooter may choose no client seed for it. A seed from before format 3 has no age."""
-        return 0 < origin.period <= self.fresh.period - TICKET_PERIODS

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from .account.limits import Totals
 from .account.state import Account, unknown_player
 from .clock import Time
-from .commands import CloseTable, Command, OpenTable, RollDice, Void
+from .commands import CloseTable, Command, OpenTable, Void
 from .decider import ACCOUNT, TABLE, Context
 from .dice import Seeds
 from .errors import Refusal
@@ -102,10 +102,6 @@ class House:
         state = self.aggregates.table(table) if type(command) is OpenTable else self.table(table, player)
         if state and type(command) is Void:
             self._keep_up(state, [command.round])
-        elif state and type(command) is RollDice:
-            layout = state.layout_of(player)
-            if layout and layout.seed_origin and self.seeds.is_expired(layout.seed_origin):
-                self.apply(table, Decision(state, self.now, self.seeds).reseed(layout))
         account = self.funds(player, command) if player else None
         context = Context(self.now, cause, self.seeds, account, table, self.rulebooks, wall=self.doubts.wall)
         return TABLE.decide(command, state, context)

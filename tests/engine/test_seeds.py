@@ -118,16 +118,6 @@ def test_an_old_round_keeps_its_promise_for_one_roll_and_is_then_reseeded(house)
     assert house.problems() == []
 
 
-@pytest.mark.parametrize(("minutes", "is_foreseen"), [(117, True), (120, False)])
-def test_after_two_hours_a_copy_foresees_no_roll_of_an_open_round(house, minutes, is_foreseen):
-    player, table = house.player(10**6), house.table(**SOLO)
-    before = house.set_point(player, table)
-    house.wait(minutes)
-    rolled = house.must(f"player.{player}.{table}.roll", bets=FIELD, client_seed="mine")["events"][1]
-    assert rolled["type"] == "DiceRolled" and (rolled["round"] == before["round"]) == is_foreseen
-    assert house.problems() == []
-
-
 def test_a_roll_by_the_house_reseeds_an_old_round_too(house):
     player, table = house.player(10**6), house.table(rulebook="italian", rules={"idle_seconds": 600})
     house.must(f"player.{player}.{table}.join")
