@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Final, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,8 +24,6 @@ from .table.decision import Decision
 from .table.state import Table, unknown_table
 from .table.upkeep import Outage
 from .views import BetView, LayoutView, NextRound, layout_view
-
-_STAKE_EVENTS: Final = (BetPlaced, BetSettled)
 
 
 class Aggregates(Protocol):
@@ -109,7 +107,7 @@ class House:
     def apply(self, table: str, step: Sequence[TableEvent]) -> Collection[str]:
         """Append one step of a table, and then what it does to each account. Gives those players."""
         aggregates, moved = self.aggregates, movements(step)
-        bettors = {event.player: None for event in step if isinstance(event, _STAKE_EVENTS)}
+        bettors = {one.player: None for one in step if type(one) is BetPlaced or type(one) is BetSettled}
         if not (bettors or moved):  # Most rolls.
             aggregates.append_to_table(table, step)
             return ()

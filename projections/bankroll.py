@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from ..domain.account.state import unknown_player
 from ..domain.meanings import PlayerName, means
-from .meanings import Adjusted, AtStake, Net, Paid, Wagered
 from .model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
-from .requests import Ask
+from .requests import Adjusted, Ask, AtStake, Net, Paid, Wagered
 
 
 class BankrollRow(Row):

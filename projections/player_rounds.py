@@ -11,9 +11,8 @@ from ..domain.clock import Time
 from ..domain.commands import Name
 from ..domain.meanings import Round, TableName, means
 from ..domain.table.state import unknown_table
-from .meanings import Adjusted, Net, NextPage, Paid, Rolls, StartedAt, Wagered
 from .model import Batch, First, Key, Query, Reader, ReadModel, Row, Total
-from .requests import AskHistory, Keyset, page
+from .requests import Adjusted, AskHistory, Keyset, Net, NextPage, Paid, Rolls, StartedAt, Wagered, page
 
 CarriedIn = Annotated[int, means("Stakes and commission that came from the round before.")]
 CarriedOut = Annotated[

@@ -8,9 +8,8 @@ from msgspec import Struct
 from ..domain import events as ev
 from ..domain.meanings import PlayerName, means
 from ..domain.views import ProtectionView
-from .meanings import NextPage
 from .model import Batch, Changes, Key, Latest, Reader, ReadModel, Row
-from .requests import AskPage
+from .requests import AskPage, NextPage
 
 
 class ProtectedRow(Row):

@@ -1,4 +1,4 @@
-"""The request fields that queries share, and paging."""
+"""What queries share: the fields of their requests and replies, and paging."""
 
 import re
 from collections.abc import Callable
@@ -33,6 +33,24 @@ Zone = Annotated[
 ]
 Cursor = Annotated[str, Meta(max_length=512, pattern=r"^[ -~]*$(?!\n)")]
 After = Annotated[Cursor | None, means("The `next` of the page before.")]
+
+# Of replies.
+Wagered = Annotated[int, means("All that was placed, commission included.")]
+Paid = Annotated[int, means("All payouts, returned stakes included.")]
+Net = Annotated[int, means("The player's gain from settled bets, commission included.")]
+Adjusted = Annotated[int, means("The sum of corrections, in the players' favour.")]
+AtStake = Annotated[int, means("The stakes now on layouts.")]
+NextPage = Annotated[str | None, means("The `after` of the following page; null on the last.")]
+StartedAt = Annotated[Time, means("When the round started.")]
+Rolls = Annotated[int, means("How many rolls the round has had.")]
+CountedFrom = Annotated[
+    str | None,
+    means(
+        "The start of what was counted: the period's, widened to a quarter of an hour. "
+        "A date if that is midnight and `tz` is UTC; null if the period has no start."
+    ),
+]
+CountedTo = Annotated[str | None, means("Likewise the end, which is not part of it.")]
 
 
 class Ask(Body, frozen=True, kw_only=True):

@@ -10,9 +10,8 @@ from ..domain import events as ev
 from ..domain.clock import Time, later
 from ..domain.meanings import Deadline, Round, means
 from ..domain.table.state import unknown_table
-from .meanings import NextPage, Rolls, StartedAt
 from .model import Appended, Batch, Changes, First, Key, Latest, Query, Reader, ReadModel, Row, Total
-from .requests import AskPage, number_in, page
+from .requests import AskPage, NextPage, Rolls, StartedAt, number_in, page
 from .vault import fold_status
 
 _CHUNK_BITS: Final = 14  # Bounds a row of versions, however long a round goes on.

@@ -9,9 +9,8 @@ from ..domain import events as ev
 from ..domain.meanings import TableName, means
 from ..domain.table.state import status_of, unknown_table
 from ..domain.views import TableStatus
-from .meanings import Adjusted, AtStake, Paid, Wagered
 from .model import Batch, Changes, Key, Latest, Query, Reader, ReadModel, Row, Total
-from .requests import Ask
+from .requests import Adjusted, Ask, AtStake, Paid, Wagered
 
 
 class VaultRow(Row):

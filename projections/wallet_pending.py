@@ -10,9 +10,8 @@ from ..domain import events as ev
 from ..domain.account.wallet import verb_of
 from ..domain.clock import Time
 from ..domain.meanings import PlayerName, TableName, means
-from .meanings import NextPage
 from .model import Batch, First, Key, Latest, Query, Reader, ReadModel, Row
-from .requests import AskPage, Keyset, page
+from .requests import AskPage, Keyset, NextPage, page
 
 _STARTS: Final = (ev.DebitRequested, ev.CreditDue, ev.RollbackDue)
 _ENDS = (ev.DebitTaken, ev.DebitRefused, ev.TransferAccepted, ev.RollbackRefused, ev.TransferWrittenOff)

@@ -67,9 +67,7 @@ from .wallet import (
     DebitReason,
     DebitRefused,
     DebitRequested,
-    Debits,
     DebitTaken,
-    Ref,
     RollbackDue,
     RollbackRefused,
     TransferAccepted,
@@ -77,21 +75,19 @@ from .wallet import (
     TransferFailed,
     TransferVerb,
     TransferWrittenOff,
-    WalletRound,
 )
 
 __all__ = [
     "ACCOUNT_EVENTS", "EVENT_TYPES", "TABLE_EVENTS", "WALLET_EVENTS", "AccountEvent", "AccountFrozen",
     "AccountOpened", "AccountUnfrozen", "AnyEvent", "BankrollChanged", "BetEvent", "BetMoved", "BetPlaced",
     "BetSettled", "BetsClosed", "BetsOpened", "Cause", "ClockExtended", "ClockRestarted", "CreditDue",
-    "CreditReason", "DebitReason", "DebitRefused", "DebitRequested", "DebitTaken", "Debits", "Deposited",
-    "DiceForced", "DicePassed", "DiceRolled", "DiceSource", "DrainStarted", "EndReason", "Event", "LabelsSet",
-    "LimitKind", "LimitsSet", "PayoutAdjusted", "Period", "PlayerJoined", "PlayerLeft", "PlayerLimitSet",
-    "Ref", "RestartReason", "RollbackDue", "RollbackRefused", "RoundEnded", "RoundEvent", "RoundExpired",
-    "RoundStarted", "Seat", "SelfExcluded", "StakesChanged", "TableClosed", "TableEvent", "TableOpened",
-    "TablePaused", "TableReopened", "TableResumed", "TransferAccepted", "TransferEvent", "TransferFailed",
-    "TransferVerb", "TransferWrittenOff", "VaultBusted", "VaultFunded", "VaultSkimmed", "WalletRound",
-    "Withdrawn", "WorkingSet", "round_of",
+    "CreditReason", "DebitReason", "DebitRefused", "DebitRequested", "DebitTaken", "Deposited", "DiceForced",
+    "DicePassed", "DiceRolled", "DiceSource", "DrainStarted", "EndReason", "Event", "LabelsSet", "LimitKind",
+    "LimitsSet", "PayoutAdjusted", "Period", "PlayerJoined", "PlayerLeft", "PlayerLimitSet", "RestartReason",
+    "RollbackDue", "RollbackRefused", "RoundEnded", "RoundEvent", "RoundExpired", "RoundStarted", "Seat",
+    "SelfExcluded", "StakesChanged", "TableClosed", "TableEvent", "TableOpened", "TablePaused",
+    "TableReopened", "TableResumed", "TransferAccepted", "TransferEvent", "TransferFailed", "TransferVerb",
+    "TransferWrittenOff", "VaultBusted", "VaultFunded", "VaultSkimmed", "Withdrawn", "WorkingSet", "round_of",
 ]  # fmt: skip
 
 

@@ -15,9 +15,8 @@ from ...domain import events as ev
 from ...domain.commands import Name
 from ...domain.meanings import means
 from ...domain.table.state import unknown_table
-from ..meanings import CountedFrom, CountedTo
 from ..model import Appended, Batch, First, Key, Query, Reader, ReadModel, Row, Total
-from ..requests import Ask, AskPeriod, End, Start, Zone
+from ..requests import Ask, AskPeriod, CountedFrom, CountedTo, End, Start, Zone
 from . import slots
 
 SUSPECT_BELOW: Final = 0.0001

@@ -23,9 +23,8 @@ from ...domain.errors import Refusal
 from ...domain.events import BetSettled
 from ...domain.meanings import means
 from ...domain.rulebooks.rules import STANDARD_KINDS, Rules
-from ..meanings import Adjusted, CountedFrom, CountedTo, NextPage
 from ..model import Batch, Changes, Key, Query, Reader, ReadModel, Row, Total
-from ..requests import AskPeriod, bad_cursor, page, zone_of
+from ..requests import Adjusted, AskPeriod, CountedFrom, CountedTo, NextPage, bad_cursor, page, zone_of
 from . import slots
 
 Grouping = Literal["table", "kind", "player", "day"]

@@ -10,8 +10,7 @@ from ...domain.commands import ShortText
 from ...domain.errors import Refusal
 from ...domain.events import Event
 from ...domain.meanings import PlayerName, TableName, means
-from ...projections.meanings import Adjusted, NextPage, Paid, Wagered
-from ...projections.requests import AskHistory, AskPeriod, span_in
+from ...projections.requests import Adjusted, AskHistory, AskPeriod, NextPage, Paid, Wagered, span_in
 
 Side = Literal["player", "table"]
 

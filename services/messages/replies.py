@@ -10,8 +10,7 @@ from ...domain.meanings import means
 from ...domain.table.betting import Allowed
 from ...domain.table.state import Status
 from ...domain.views import LayoutView, TableView
-from ...projections.meanings import NextPage
-from ...projections.requests import Ask, AskPage
+from ...projections.requests import Ask, AskPage, NextPage
 
 MAX_BODY_BYTES: Final = 64 * 1024
 MAX_REPLY_BYTES: Final = 1_000_000  # Leaves room for headers in NATS's default max_payload of 1 MiB.

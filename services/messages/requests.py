@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from functools import lru_cache
 from typing import Any, ClassVar, Final, TypeVar
 
 import msgspec
@@ -87,11 +86,6 @@ def command_route(subject: str) -> Route:
     return parse_subject(PREFIX + subject.removeprefix(PREFIX))
 
 
-@lru_cache(maxsize=128)
-def _decoder(kind: type[_S]) -> msgspec.json.Decoder[_S]:
-    return msgspec.json.Decoder(kind)
-
-
 def _with_id(data: bytes) -> bytes:
     return encode({"id": uuid.uuid4().hex} | msgspec.json.decode(data, type=dict[str, msgspec.Raw]))
 
@@ -103,7 +97,7 @@ def decode_body(kind: type[_S], data: bytes) -> _S:
         raise Refusal("too_large", message, limit=MAX_BODY_BYTES)
     try:
         data = _with_id(data or b"{}") if kind in _ID_IS_OPTIONAL else data
-        return _decoder(kind).decode(data or b"{}")  # type: ignore[no-any-return]
+        return msgspec.json.decode(data or b"{}", type=kind)
     except msgspec.ValidationError as error:
         raise Refusal("bad_request", str(error)) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -7,8 +7,7 @@ from msgspec import Meta, Raw, Struct
 from ...domain.commands import RoundNumber
 from ...domain.meanings import means
 from ...domain.replay.round import DiceProof, RoundVerdict
-from ...projections.meanings import NextPage
-from ...projections.requests import After, Ask
+from ...projections.requests import After, Ask, NextPage
 
 _VERDICT = "`verified`: it has ended, and the replay agrees. `open`: it agrees so far. `failed`: it does not."
 _DICE = (

@@ -4,7 +4,6 @@ from typing import Annotated, Final
 
 from msgspec import Meta, Struct
 
-from ...domain import commands as cmd
 from ...domain.catalog import CATALOG
 from ...domain.clock import Time
 from ...domain.commands import Command
@@ -27,7 +26,7 @@ class ClockReply(Struct, frozen=True):
 
 
 STREAM: Final = "CRAPS_EVENTS"
-BODIES: Final[dict[str, dict[str, type[cmd.Command]]]] = {
+BODIES: Final[dict[str, dict[str, type[Command]]]] = {
     role: {row.verb: row.body for row in CATALOG if row.role == role}
     for role in dict.fromkeys(row.role for row in CATALOG)
 }

@@ -6,7 +6,7 @@ from typing import Annotated, Final, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from ...domain.events import CreditReason, DebitReason, Debits, Ref, WalletRound
+from ...domain.events.wallet import CreditReason, DebitReason, Debits, Ref, WalletRound
 from ...domain.meanings import Kind, Number, means
 from .subjects import PREFIX
 
@@ -105,12 +105,9 @@ def wallet_subject(player: str, request: WalletRequest) -> str:
     return f"{WALLET}{player}.{type(request).__name__.lower()}"
 
 
-_decode = msgspec.json.Decoder(WalletAnswer).decode
-
-
 def read_answer(data: bytes) -> WalletAnswer:
     try:
-        return _decode(data)
+        return msgspec.json.decode(data, type=WalletAnswer)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         shown = data[:100].decode("ascii", "replace")
         raise UnknownOutcomeError(f"the wallet's answer is malformed ({str(error)[:150]}): {shown}") from None
