@@ -42,7 +42,12 @@ async def test_the_guide_runs_and_its_wallet_passes_the_check(new_craps_backend)
     program, names = "\n".join(blocks).replace("nats://127.0.0.1:4222", backend.url), {}
     await eval(compile(program, "wallet.md", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
     assert names["result"].balance in (990, 1010, 1020, 1030)
-    assert await problems(backend.url, {verb: names[verb] for verb in VERBS}) == []
+    handlers = {verb: names[verb] for verb in VERBS}
+    # The program may end before its win is credited, and the check needs a player with nothing on its way.
+    async with backend.client() as craps, craps.serve_wallet(**handlers), asyncio.timeout(60):
+        while await names["balance"]("ann") != names["result"].balance:
+            await asyncio.sleep(0.01)
+    assert await problems(backend.url, handlers) == []
 
 
 async def test_the_sqlite_wallet_passes_the_check_and_is_left_as_it_was(nats_server, tmp_path):
