@@ -90,6 +90,11 @@ def _next_steps(done: restoring.Restored, accept_loss: bool) -> Iterator[str]:
         )
     elif done.old_data:
         yield f"A worker that runs its own NATS will find the stream from {done.old_data}."
+    if done.doubt and not accept_loss:
+        yield (
+            f"It will stay held, since {done.doubt}. "
+            "Give the folder that was served last to `craps restore --in-place --old-data DIR`."
+        )
     yield "It is held until `craps serve` has rolled it forward from the stream. Then run `craps lost`."
     if accept_loss:
         yield "It will be served even if later commands are missing, such as withdrawals and exclusions."

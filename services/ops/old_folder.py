@@ -1,11 +1,12 @@
 """The data folder of a worker that ran its own NATS. It has the stream, and the keys as they last were.
 
-A restore copies that stream, and play goes on in the copy. The old folder is only read, so a note beside it
-and beside the backup tells the next restore where the stream went.
+A restore copies that stream, and play goes on in the copy. The old folder is only read, so a note beside it,
+the backup and the key file tells the next restore where the stream went.
 """
 
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -42,10 +43,16 @@ def find(store: str, given: Path | None, guesses: list[Path]) -> tuple[Path | No
         copies |= (noted := _read_note(store, place))
         places += {*map(Path, noted.values())}.difference(places)
     old = given or max(filter(last_written, places), key=last_written, default=None)
+    if old is None:
+        return None, ""
+    filled_at = {Path(folder): at for at, folder in sorted(copies.items())}
+    for place in places:  # After a drill, the folder that was copied is the one that matters.
+        if filled_at.get(place.resolve(), 0) < filled_at.get(old.resolve(), 0) < last_written(place):
+            return old, f"the stream is from the copy in {old}, and play has also gone on in {place}"
     for at, folder in copies.items():
         is_replaced = any(later > at and other == folder for later, other in copies.items())
         used_until = at if is_replaced else last_written(Path(folder)) or at
-        if old and used_until > last_written(old):
+        if used_until > last_written(old):
             return old, f"the stream is from {old}, and play may have gone on since in {folder}"
     return old, ""
 
@@ -56,6 +63,8 @@ def leave_notes(store: str, old: Path, data: Path, *beside: Path) -> bool:
         return True
     at, is_noted = time.time_ns(), False
     for place in (old, *beside):
+        if any(map(last_written, place.resolve().parents)):  # It is inside a data folder.
+            continue
         noted = _read_note(store, place) | {at: str(data.resolve())}
         with suppress(OSError):
             with drafting(_note(store, place), private=False) as file:
@@ -86,7 +95,9 @@ def copy_stream(old: Path, data: Path) -> None:
     draft = target.with_suffix(".partial")
     try:
         shutil.rmtree(draft, ignore_errors=True)
-        shutil.copytree(old / _STREAMS, draft)
+        shutil.copytree(old / _STREAMS, draft)  # With the times, which `last_written` goes by.
+        for path in (draft, *draft.rglob("*")):  # The old folder may have been made read-only.
+            path.chmod(path.stat().st_mode | stat.S_IWUSR)
         if target.exists():
             target.rename(target.with_suffix(f".replaced-{time.time_ns()}"))
         draft.rename(target)

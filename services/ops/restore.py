@@ -45,6 +45,7 @@ class Restored(Struct, frozen=True):
     head: int
     old_data: Path | None = None
     still_served: bool = False
+    doubt: str = ""
 
 
 def restore(
@@ -60,7 +61,8 @@ def restore(
     """The old events and the hold are one transaction, so they can never be served as they are."""
     contents, old_data, lost_key = inspect(path, progress), choices.old_data, choices.lost_key
     reader, head, name = contents.reader, contents.head, contents.identity.epoch.store
-    guesses = data, key_file and key_file.parent, reader.header.data, path
+    inputs = [Path(path), key_file] if key_file else [Path(path)]
+    guesses = data, key_file and key_file.parent, reader.header.data, *inputs
     old, doubt = old_folder.find(name, old_data, [Path(guess) for guess in guesses if guess])
     if key_file is None and old_data and keyring.path and (old_data / KEY_FILE).exists():
         key_file = old_data / KEY_FILE
@@ -78,12 +80,12 @@ def restore(
             old_folder.copy_signing_key(filter(None, (old, key_file and key_file.parent)), data)
             filler.write_all(reader.pages(), head, progress)
             filler.set_state(reader.header.pulse, reader.header.secrets)
-            if old and not (still_served or old_folder.leave_notes(name, old, data, Path(path)) or old_data):
+            if old and not (still_served or old_folder.leave_notes(name, old, data, *inputs) or old_data):
                 doubt = f"an earlier restore may have moved on from {old}, as no note can be kept there"
             filler.hold(RestoreHold(now(), Recovery(head), choices.accept_loss, lost_key, doubt=doubt))
         progress("Building the read models", 0, 0)
         read_models.catch_up(store)
-        return Restored(store.database.description, head, old, still_served)
+        return Restored(store.database.description, head, old, still_served, doubt)
 
 
 def restore_in_place(
@@ -130,7 +132,7 @@ def restore_in_place(
         progress("Building the read models", 0, 0)
         read_models.catch_up(store)
         read_models.set_bookmark(RIVAL, "")
-        return Restored(database.description, store.head(), old)
+        return Restored(database.description, store.head(), old, doubt=hold.doubt)
 
 
 def _read_keys(identity: Identity, keyring: Keyring, lost_key: bool) -> dict[str, bytes]:

@@ -1,4 +1,6 @@
+import os
 import shutil
+import time
 
 import pytest
 
@@ -185,7 +187,9 @@ def test_a_restore_in_place_goes_by_what_the_last_worker_saw_unless_nats_says_ot
     assert in_place() and in_place(workers=[worker("2999")], force=True)
 
 
-def test_a_stream_that_may_be_stale_is_doubted_however_often_it_is_restored(backed_up, embedded, tmp_path):
+def test_a_stream_that_may_be_stale_is_doubted_however_often_it_is_restored(
+    backed_up, embedded, block, tmp_path
+):
     def doubt(name, **choices):
         data = tmp_path / name
         restore(
@@ -194,8 +198,6 @@ def test_a_stream_that_may_be_stale_is_doubted_however_often_it_is_restored(back
         with opened(data, None) as (store, _):
             return restore_hold(store.database).doubt
 
-    (blocks := embedded.data / "nats/jetstream/$G/streams/CRAPS_EVENTS/msgs").mkdir(parents=True)
-    (blocks / "1.blk").touch()
     assert doubt("first") == doubt("second") == ""  # Nothing was played in the first.
     shutil.rmtree(tmp_path / "first")
     assert all(f"since in {tmp_path / 'first'}" in doubt(name) for name in ("first", "third"))
@@ -203,6 +205,48 @@ def test_a_stream_that_may_be_stale_is_doubted_however_often_it_is_restored(back
     note.unlink()
     note.mkdir()  # So that it cannot be written, even by root.
     assert "no note can be kept" in doubt("fourth") and doubt("fifth", old_data=embedded.data) == ""
+
+
+@pytest.fixture
+def block(embedded):
+    """A block of a stream, in the folder of the store that was backed up."""
+    (blocks := embedded.data / "nats/jetstream/$G/streams/CRAPS_EVENTS/msgs").mkdir(parents=True)
+    (blocks / "1.blk").touch()
+    return blocks / "1.blk"
+
+
+def test_a_read_only_folder_gives_a_stream_that_can_grow_and_is_left_as_it_is(embedded, block, tmp_path):
+    (tmp_path / "keys").mkdir()
+    key = shutil.copyfile(embedded.keyring.path, tmp_path / "keys/seed.key")
+    back_up(embedded.store, backup := embedded.data / "backup", now(), data=embedded.data)
+    note = tmp_path / f".craps-{embedded.store.identity().epoch.store}.restores"
+    note.mkdir()  # So that it cannot be written, even by root.
+    block.chmod(0o400)
+    block.parent.chmod(0o500)
+    before = {*embedded.data.iterdir()}
+    for data in (tmp_path / "first", tmp_path / "second"):
+        done = restore(backup, data, None, Keyring(data, None), key_file=key)
+        assert all(path.stat().st_mode & 0o200 for path in data.rglob("*")) and not done.doubt
+        play_in(data)
+    assert done.old_data == tmp_path / "first" and {*embedded.data.iterdir()} == before
+
+
+def play_in(data):
+    (block,) = data.rglob("*.blk")
+    os.utime(block, ns=(time.time_ns(), time.time_ns()))
+
+
+def test_a_drill_that_was_served_last_does_not_hide_what_was_played_meanwhile(
+    backed_up, embedded, block, tmp_path
+):
+    drill, new = tmp_path / "drill", tmp_path / "new"
+    restore(backed_up[0], drill, None, Keyring(drill, None), key_file=embedded.keyring.path)
+    play_in(embedded.data)
+    play_in(drill)
+    said = craps("restore", backed_up[0], "--data", new, "--key-file", embedded.keyring.path)
+    assert f"play has also gone on in {embedded.data}" in said
+    done = restore_in_place(new, None, Keyring(new, None), Choices(old_data=embedded.data))
+    assert (done.old_data, done.doubt) == (embedded.data, "")
 
 
 def test_bad_usage_is_one_line_and_creates_nothing(backed_up, tmp_path):
