@@ -13,7 +13,6 @@ from ...projections.projector import ProjectionError
 from ..followers.archiver import Archiver
 from ..followers.pruner import Pruner
 from ..ops import migration
-from ..ops import upgrade as upgrading
 from ..ops.key_rotation import retire, rotate, statuses
 from ..ops.reseed import reseed
 from ..runtime import logs
@@ -22,6 +21,7 @@ from ..store import READ_MODELS_FILE, ReadModelStore, opened
 from ..store.keyring import Keyring, key_id
 from ..store.read_models_own import OwnModelStore, load_models
 from ..store.sqlite import DamagedReadModelsError, discard
+from ..worker import store_setup
 from .command import Argument, Data, Db, Flag, Group, Json, Projections, Tz, span_of
 from .output import fail, print_json, progress_bar, progress_of_stages, say, say_lines
 
@@ -59,7 +59,7 @@ def upgrade(data: Data, db: Db) -> None:
     """Bring the store to this release's format. `craps serve` does the same, if its role owns the tables."""
     with opened(data, db) as (store, _), working() as progress:
         before = store.format
-        upgrading.upgrade(store, progress)
+        store_setup.upgrade(store, progress)
     where = store.database.description
     upgraded = f"Upgraded {where} from format {before} to {store.format}. The earlier release cannot open it."
     say_lines(f"{where} is in format {before} already." if before == store.format else upgraded)

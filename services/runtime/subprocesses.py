@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Final
 
 from .errors import SetupError
-from .files import drafting
+from .files import drafting, locking
 
 _START_SECONDS: Final = 60  # nats-server may first have a long stream to recover.
 _HANDOVER_SECONDS: Final = 1.5  # A server that was just killed takes a moment to let go.
@@ -87,16 +87,10 @@ def find_nats_server(setting: str | None = None) -> str | None:
 def own_server_is_running(data: Path) -> bool:
     """Whether a `craps serve` holds the lock on this folder's nats-server."""
     try:
-        folder = os.open(data / "nats", os.O_RDONLY)
-    except OSError:
-        return False
-    try:
-        fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        return True
-    finally:
-        os.close(folder)
-    return False
+        with locking(data / "nats", wait=False):
+            return False
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
 
 
 def _write_config(folder: Path) -> Path:

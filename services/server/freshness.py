@@ -12,7 +12,7 @@ from nats.errors import NoRespondersError
 from ...domain.errors import Refusal
 from ...projections.projector import ProjectionError, Projector, all_models
 from ..bus.membership import NUDGE
-from ..runtime.threads import Threads
+from ..runtime.jobs import Threads
 from .queries.sources import AsyncSources
 
 FRESH_SECONDS: Final = 2

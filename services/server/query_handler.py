@@ -16,7 +16,7 @@ from ...projections.requests import AskPage
 from ..messages.queries import QUERIES, Endpoint, models_read
 from ..messages.replies import reply_room
 from ..messages.requests import Reply, Request, answer, refuse
-from ..runtime.threads import Threads
+from ..runtime.jobs import Threads
 from ..store import DamageError, StoreError
 from .fair_shares import FairShares, sender_of
 from .freshness import Freshness

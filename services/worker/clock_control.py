@@ -12,7 +12,7 @@ from ...domain.errors import Refusal
 from ..followers.timers import Scheduler
 from ..messages.requests import Reply, Request, Tick, refuse, tick_request
 from ..messages.subjects import AdvanceClock, ClockReply
-from ..runtime.threads import Threads
+from ..runtime.jobs import Threads
 from ..server.engine_runner import EngineRunner
 from ..server.freshness import Freshness
 from ..server.ports import Commands

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Final, Literal
 
 import structlog
 from msgspec.structs import replace
-from nats.errors import Error as NatsError
 
 from ...domain.clock import seconds_between
 from ..bus.access import connect
@@ -19,15 +18,17 @@ from ..followers.relay.claim import Standing, listen_for_workers
 from ..followers.relay.jetstream import JetStream
 from ..followers.relay.outbox import MismatchError, StreamError, StreamSetupError, Tail, published_through
 from ..messages.replies import MAX_REPLY_BYTES
-from ..ops.checks import check_store
 from ..plugins import provided
 from ..runtime.clock import LEAP_SECONDS, MAX_LEAP_SECONDS, PATIENCE_SECONDS, now
 from ..runtime.errors import DamageError, Finding, SetupError
 from ..runtime.settings import Settings
 from ..runtime.subprocesses import find_nats_server, own_server_is_running
-from ..store import EventStore, open_store
-from ..store.holds import restore_hold
-from ..store.identity import StoreMode
+from ..store import EVENTS_FILE, EventStore, open_store
+from ..store import connect as connect_to_database
+from ..store.database import FORMAT
+from ..store.holds import refuse_if_held, restore_hold
+from ..store.identity import Identity, StoreMode
+from ..store.keyring import Keyring
 from .clock import last_event_time
 
 _SKEW_SECONDS: Final = 2
@@ -36,7 +37,7 @@ _LEAST_PAYLOAD_BYTES: Final = 8192  # Half of it is kept for headers.
 
 def check_at_start(settings: Settings, store: EventStore, connection: Connection) -> None:
     """Raises SetupError. It leaves the stream and the claim to the fence, which checks them ever after."""
-    found = [*_check_store(settings), *_check_clock(store), *_check_server(connection)]
+    found = [*check_store(settings), *_check_clock(store), *_check_server(connection)]
     for one in found:
         if one.level == "warning":
             structlog.get_logger().warning(one.text, subject=one.subject, cure=one.cure)
@@ -46,7 +47,7 @@ def check_at_start(settings: Settings, store: EventStore, connection: Connection
 
 async def examine(settings: Settings) -> list[Finding]:
     """Every check, for `craps doctor`. It changes nothing."""
-    found = _check_store(settings)
+    found = check_store(settings)
     with ExitStack() as stack:
         store = None
         with suppress(SetupError, DamageError, OSError):  # The store's findings have the cause.
@@ -63,8 +64,54 @@ def mode_of(settings: Settings) -> StoreMode:
     return StoreMode(settings.nats.namespace, settings.test_controls, settings.wallet)
 
 
-def _check_store(settings: Settings) -> list[Finding]:
-    return check_store(Path(settings.data), settings.db, settings.seed_key, "commands" in settings.roles)
+def check_store(settings: Settings) -> list[Finding]:
+    """Each problem with its cure, and what is well. It changes nothing, and raises nothing."""
+    data, db, needs_keys = Path(settings.data), settings.db, "commands" in settings.roles
+    found, identity = list[Finding](), Identity()
+    try:
+        if db or (data / EVENTS_FILE).exists():
+            events, read_models = connect_to_database(data, db)
+            with closing(events), closing(read_models):
+                found += events.findings()
+                if events.has_table("store_format"):
+                    store = EventStore(events)
+                    refuse_if_held(events, may_recover=True)
+                    identity, hold = store.identity(), restore_hold(events)
+                    needs_keys = needs_keys and not (hold and hold.lost_key)
+                    found += _describe(store, identity)
+        if not identity.version:
+            found.append(Finding("ok", "store", "there is no store yet, and `craps serve` makes one"))
+    except (SetupError, DamageError) as error:
+        found.append(_finding("error", "store", error))
+    except OSError as error:
+        cure = "check --db, and that the server is up" if db else "check --data, its owner and its disk"
+        found.append(Finding("error", "database", str(error), cure))
+    return [*found, *(_check_keys(Keyring(data, settings.seed_key), identity) if needs_keys else ())]
+
+
+def _describe(store: EventStore, identity: Identity) -> Iterator[Finding]:
+    if identity.version:
+        text = f"format {store.format}, epoch {identity.epoch}, position {store.head()}"
+        yield Finding("ok", "store", text)
+    if store.format < FORMAT:
+        text = f"`craps serve` upgrades it to format {FORMAT}, which the earlier release cannot open"
+        yield Finding("warning", "store", text, "run `craps backup` first, to be able to go back")
+
+
+def _check_keys(keyring: Keyring, identity: Identity) -> Iterator[Finding]:
+    try:
+        held = keyring.read()
+        keyring.require(identity.keys)
+    except SetupError as error:
+        text, _, cure = str(error).partition(". ")
+        yield Finding("error", "keys", text, cure or "put back a saved copy, readable by the workers' user")
+        return
+    if identity.keys:
+        yield Finding("ok", "keys", f"{keyring.source} holds seed key {', '.join(identity.keys)}")
+    if held and keyring.path and keyring.path.stat().st_mode & 0o004:
+        text = f"every user of this machine can read {keyring.path}, and so foresee the dice"
+        cure = "chmod 600 it, then `craps keys rotate` and retire the old key"
+        yield Finding("warning", "keys", text, cure)
 
 
 def _check_contents(settings: Settings, store: EventStore) -> Iterator[Finding]:
@@ -127,7 +174,7 @@ async def _check_nats(settings: Settings, store: EventStore | None) -> list[Find
         await connect(connection, access, "craps doctor", on_error=refusals.append)
     except SetupError as error:
         return [Finding("error", "NATS", str(error), "check --nats, the login and the certificates")]
-    try:
+    async with connection:
         found = [*_check_server(connection)]
         tail, peers = await asyncio.gather(
             _check_stream(connection, settings, found), listen_for_workers(connection)
@@ -136,9 +183,6 @@ async def _check_nats(settings: Settings, store: EventStore | None) -> list[Find
             text = f"this login may not use {access.subject(INTERNAL)}>, as every worker must"
             found.append(Finding("error", "NATS", text, "give the workers' own login"))
         return [*found, *_check_deployment(store, tail, peers)]
-    finally:
-        with suppress(NatsError, OSError):
-            await connection.close()
 
 
 async def _check_stream(connection: Connection, settings: Settings, found: list[Finding]) -> Tail | None:
@@ -196,4 +240,4 @@ def _check_deployment(
 def _finding(level: Literal["warning", "error"], subject: str, error: Exception | str) -> Finding:
     """These errors give their cause, then a colon, then their cure."""
     cause, _, cure = str(error).rpartition(": ")
-    return Finding(level, subject, cause, cure)
+    return Finding(level, subject, cause, cure) if cause else Finding(level, subject, cure)

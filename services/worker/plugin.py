@@ -1,7 +1,11 @@
-"""What a feature may add to a worker."""
+"""What a feature may add to a worker: jobs, metrics and findings."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from ..engine import Engine
 from ..runtime.errors import Finding
@@ -9,10 +13,31 @@ from ..runtime.jobs import Job
 from ..runtime.settings import Role
 from ..server.ports import Handling
 from ..store import EventStore
-from .gauges import Gauges
 
 if TYPE_CHECKING:
     from .wiring import Wiring
+
+
+class Gauges(Job, Collector):
+    """Metrics from a database. It measures ahead of time, so that a scrape or a probe never waits."""
+
+    vital = False
+    every_seconds = 1
+
+    async def step(self) -> None:
+        await self.thread.run(self.measure)
+        await asyncio.sleep(self.every_seconds)
+
+    def measure(self) -> None:
+        """Read what `collect` gives. Blocks."""
+        raise NotImplementedError
+
+
+def labelled(name: str, text: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(name, f"{text}, by {label}", labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge
 
 
 class Plugin:

@@ -8,21 +8,38 @@ from typing import Final
 import structlog
 
 from ..bus.membership import BEAT_SECONDS
+from ..engine.repository import take_snapshots
 from ..followers.relay.claim import GossipedPeers
-from ..ops.upgrade import upgrade
 from ..people.money import Currency
 from ..runtime.errors import SetupError
 from ..runtime.jobs import Job, rest
 from ..runtime.readiness import EVERYTHING, Readiness
 from ..store import ConflictError, EventStore, ReadModelStore, StoreError
 from ..store.database import FORMAT
+from ..store.holds import refuse_if_held
 from ..store.identity import CurrencyFixed
+from ..store.log_copy import Progress, no_progress
 from ..store.schema import OldWorkerError
 from .clock import StoreClock
 
 _RETRY_SECONDS: Final = 2 * BEAT_SECONDS  # Long enough to hear every worker.
+_STREAMS_AT_ONCE: Final = 200
 
 log = structlog.get_logger()
+
+
+def upgrade(store: EventStore, progress: Progress = no_progress) -> None:
+    """Raises OldWorkerError while the earlier release serves the store.
+
+    That release's snapshots are of no use to this one. They are made again here, or else every command would
+    wait while the first one at an old table replayed its whole history.
+    """
+    refuse_if_held(store.database, may_recover=True)
+    store.upgrade()
+    streams = store.snapshots.outdated()
+    for start in range(0, len(streams), _STREAMS_AT_ONCE):
+        progress("Making snapshots", start, len(streams))
+        take_snapshots(store, streams[start : start + _STREAMS_AT_ONCE])
 
 
 @dataclass

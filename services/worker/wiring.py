@@ -20,10 +20,9 @@ from ..messages.queries import QUERIES, added_by
 from ..ops.roll_forward import RollForward
 from ..people.money import parse_currency
 from ..plugins import provided
-from ..runtime.jobs import Job
+from ..runtime.jobs import Job, Threads
 from ..runtime.readiness import Readiness
 from ..runtime.settings import Role, Settings
-from ..runtime.threads import Threads
 from ..server.dispatcher import Dispatcher
 from ..server.engine_runner import EngineRunner
 from ..server.ports import Handling

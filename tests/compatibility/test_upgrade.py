@@ -8,9 +8,9 @@ import pytest
 
 from craps.services.audit.whole import audit_store
 from craps.services.ops.restore import restore
-from craps.services.ops.upgrade import upgrade
 from craps.services.store import opened
 from craps.services.store.keyring import Keyring
+from craps.services.worker.store_setup import upgrade
 from tests.compatibility import rows
 from tests.compatibility.recorded import differences, exactly
 from tests.compatibility.release import COMMITS, Release, converse

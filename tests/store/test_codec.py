@@ -4,10 +4,11 @@ import pytest
 from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
-from craps.services.ops.checks import check_store
 from craps.services.runtime.clock import now
+from craps.services.runtime.settings import Settings
 from craps.services.store import UnknownFormatError
 from craps.services.store.codec import NO_LINK, EventCodec, follows, link_of
+from craps.services.worker.doctor import check_store
 from tests.store.house import House, code_of
 
 
@@ -118,5 +119,5 @@ def test_an_unreadable_row_of_the_stores_own_stream_stops_commands_with_its_caus
         house.store.append([StoredEvent("store", 3, "v1.Test", state)])
         assert code_of(house.command("cashier.ann.deposit", amount=1)) == "unavailable"
         assert says in house.engine.trouble
-        (found,) = (one for one in check_store(tmp_path, None, None) if one.level == "error")
+        (found,) = (one for one in check_store(Settings(str(tmp_path))) if one.level == "error")
         assert says in found.text + found.cure

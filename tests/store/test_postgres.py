@@ -12,10 +12,11 @@ from eventsourcing.persistence import StoredEvent
 from psycopg.sql import SQL, Identifier
 
 from craps.services.ops.backup import back_up
-from craps.services.ops.checks import check_store
 from craps.services.runtime.clock import now
+from craps.services.runtime.settings import Settings
 from craps.services.store import StoreError, open_store, opened
 from craps.services.store.postgres import MAX_CONNECTIONS
+from craps.services.worker.doctor import check_store
 from tests.compatibility import rows
 from tests.compatibility.release import Release
 from tests.ops.helpers import check_the_books, craps, go_on_without_a_stream
@@ -44,7 +45,7 @@ def play(house):
 
 
 def problems(data, url, level=None):
-    found = check_store(data, url, None)
+    found = check_store(Settings(str(data), url))
     return " | ".join(f"{one.text}: {one.cure}" for one in found if one.level == (level or "error"))
 
 
@@ -259,7 +260,9 @@ class TestWithItsOwnServer:
         else:
             craps(*archive, pruner, *prune)
         assert run(worker, "SELECT count(*) FROM stored_events") < before
-        assert [one for one in check_store(data, pruner, None, False) if one.level != "ok"] == []
+        assert [
+            one for one in check_store(Settings(str(data), pruner, roles=("archive",))) if one.level != "ok"
+        ] == []
         for statement in (
             "UPDATE stored_events SET state = ''",
             "INSERT INTO stored_events VALUES ('a:x', 1)",

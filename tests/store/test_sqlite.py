@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 from eventsourcing.persistence import StoredEvent
 
-from craps.services.ops.checks import check_store
+from craps.services.runtime.settings import Settings
 from craps.services.store import EVENTS_FILE, opened, sqlite
+from craps.services.worker.doctor import check_store
 from tests.store.house import House, until
 
 
@@ -95,7 +96,7 @@ def test_a_thread_gets_its_own_connection_again(tmp_path):
 def test_the_doctor_makes_no_store_and_names_a_missing_or_exposed_key(tmp_path):
     def found(level):
         return " ".join(
-            f"{one.text} {one.cure}" for one in check_store(tmp_path, None, None) if one.level == level
+            f"{one.text} {one.cure}" for one in check_store(Settings(str(tmp_path))) if one.level == level
         )
 
     assert ("no store yet" in found("ok"), [*tmp_path.iterdir()]) == (True, [])

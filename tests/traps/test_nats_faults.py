@@ -13,7 +13,7 @@ from craps.services.followers.relay.jetstream import UNACKNOWLEDGED, JetStream
 from craps.services.messages.wallet import Balance
 from craps.services.runtime.settings import Settings, StreamSettings
 from craps.services.runtime.subprocesses import start_nats_server
-from craps.services.worker import children
+from craps.services.worker import bootstrap
 from tests.support.gateway import GatewayServer
 from tests.support.servers import NatsServer, free_port
 from tests.support.tools import need
@@ -89,12 +89,12 @@ async def test_play_goes_on_while_jetstream_hangs(nats_server, new_bank):
 
 async def test_our_own_server_has_a_limit_and_is_restarted_when_it_hangs(tmp_path, new_bank):
     server = start_nats_server(tmp_path, port := free_port(), need("nats-server"))
-    settings = children.with_own_server(Settings(data=str(tmp_path), port=port))
+    settings = bootstrap.with_own_server(Settings(data=str(tmp_path), port=port))
     try:
         async with started(new_bank(), settings.nats, stream=settings.stream, data=tmp_path) as worker:
-            assert 0 < (await worker.stream.info()).config.max_bytes <= children.MAX_STREAM_BYTES
-            jobs = [children.Supervisor(worker, server), children.NatsWatchdog(worker, server)]
-            with patch.multiple(children, _PROBE_TICKS=1, _FAILURES_TO_HUNG=1):
+            assert 0 < (await worker.stream.info()).config.max_bytes <= bootstrap.MAX_STREAM_BYTES
+            jobs = [bootstrap.Supervisor(worker, server), bootstrap.NatsWatchdog(worker, server)]
+            with patch.multiple(bootstrap, _PROBE_TICKS=1, _FAILURES_TO_HUNG=1):
                 await worker.worker.start(jobs)
                 os.kill(first := server.process.pid, signal.SIGSTOP)
                 await until(lambda: server.process.pid != first)

@@ -14,8 +14,7 @@ from ....projections.requests import END_OF_TIME
 from ...runtime.jobs import Job
 from ...runtime.settings import Role
 from ...store import EventStore, ReadModelStore
-from ...worker.gauges import Gauges, labelled
-from ...worker.plugin import Plugin
+from ...worker.plugin import Gauges, Plugin, labelled
 from .luck import Suspect, streaks
 
 WATCHED_SECONDS: Final = 86_400

@@ -23,8 +23,7 @@ from ...runtime.readiness import Readiness
 from ...runtime.settings import Role, Settings
 from ...store import EventStore
 from ...store.keyring import KEY_FILE as SEED_KEY_FILE
-from ...worker.gauges import Gauges
-from ...worker.plugin import Plugin
+from ...worker.plugin import Gauges, Plugin
 from .signer import Signer
 from .signing_keys import SigningKeys
 from .status import SigningStatus, finding, signing_status

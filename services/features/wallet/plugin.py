@@ -15,8 +15,7 @@ from ...engine import Engine
 from ...runtime.jobs import Job
 from ...server.ports import Handling
 from ...store.codec import TOPICS, decode_event
-from ...worker.gauges import Gauges, labelled
-from ...worker.plugin import Plugin
+from ...worker.plugin import Gauges, Plugin, labelled
 from .handlers import wallet_engine
 from .publication import Publication, announce
 from .runner import WalletRunner

@@ -2,13 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Final, Literal
 
 import msgspec
 from msgspec import Struct
-from nats.errors import Error as NatsError
 
 from ....domain.clock import Time
 from ...bus.connection import Connection
@@ -19,6 +17,7 @@ from ...store.database import FORMAT
 from .outbox import Tail
 
 RIVAL = "rival"  # The bookmark by which `craps restore --in-place` knows of a copy that is served.
+_LISTEN_SECONDS: Final = 3 * BEAT_SECONDS
 _CHECK_FIRST: Final = "check --db and --data first"
 
 
@@ -100,9 +99,6 @@ def _precedence(claimant: Standing) -> tuple[str, int]:
     return epoch.store, -epoch.began_ms
 
 
-_LISTEN_SECONDS: Final = 3 * BEAT_SECONDS
-
-
 def _standing_in(hello: Hello) -> Standing | None:
     """None for a worker that has not looked at its store yet."""
     if hello.about is None:
@@ -138,15 +134,13 @@ class GossipedPeers:
 
 
 async def listen_for_workers(connection: Connection) -> list[Standing]:
-    """The standing of each running worker, for a tool that is not one. It sends nothing."""
+    """The standing of each running worker, for a tool that connects only to look. It sends nothing."""
     heard: dict[str, Hello] = {}
 
     def hear(_subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
         hello = msgspec.json.decode(body, type=Hello)
         heard[hello.id] = hello
 
-    subscription = await connection.listen(HELLO, hear)
+    await connection.listen(HELLO, hear)
     await asyncio.sleep(_LISTEN_SECONDS)
-    with suppress(NatsError):
-        await subscription.unsubscribe()
     return [standing for hello in heard.values() if not hello.leaving and (standing := _standing_in(hello))]
