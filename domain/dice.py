@@ -60,11 +60,11 @@ class SeedOrigin(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.salt if self.ticket else None
 
 
-class Ticket(Struct, frozen=True, gc=False):
-    """A promise of the seed for one player's next round at one table."""
+class NextRound(Struct, frozen=True, gc=False):
+    """The seed that is promised for the round that this player's next tap starts."""
 
-    text: str
-    commitment: str
+    ticket: Annotated[str, Meta(description="Send it with the tap. It starts one round at most.")]
+    commitment: Annotated[str, Meta(description="SHA-256 of that round's secret seed.")]
 
 
 class Seeds(Struct, frozen=True):
@@ -110,7 +110,7 @@ class Seeds(Struct, frozen=True):
             return None
         return seed
 
-    def ticket(self, table: str, player: str, serial: int) -> Ticket:
+    def ticket(self, table: str, player: str, serial: int) -> NextRound:
         """Derived, not stored. Using it moves the serial on, and a restore changes the epoch."""
         fresh = self.fresh
         return self._ticket(SeedOrigin(fresh.key, player, fresh.epoch, serial, fresh.period), table)
@@ -129,13 +129,13 @@ class Seeds(Struct, frozen=True):
             return None
         if self.is_stale(origin) and not (since and period_of(since) < period + STALE_PERIODS):
             return None
-        return origin if self._ticket(origin, table).text == text else None
+        return origin if self._ticket(origin, table).ticket == text else None
 
-    def _ticket(self, origin: SeedOrigin, table: str) -> Ticket:
+    def _ticket(self, origin: SeedOrigin, table: str) -> NextRound:
         seed = self.seed(origin, table, 0)
         assert seed is not None
         commitment = commitment_to(seed)
-        return Ticket(f"{origin.period}-{commitment[:24]}", commitment)
+        return NextRound(f"{origin.period}-{commitment[:24]}", commitment)
 
     def dice(self, origin: SeedOrigin, table: str, round: int, roll: int, client_seed: str) -> Dice:
         seed = self.seed(origin, table, round)

@@ -23,7 +23,7 @@ from .table.betting import Allowed, allowed
 from .table.decision import Decision
 from .table.state import Table, unknown_table
 from .table.upkeep import Outage
-from .views import BetView, LayoutView, NextRound, layout_view
+from .views import BetView, LayoutView, layout_view
 
 
 class Aggregates(Protocol):
@@ -183,8 +183,8 @@ class House:
         assert state is not None
         view = layout_view(state, player, self.now, bets)
         if player and view.round is None and state.dice_source == "fair":
-            ticket = self.seeds.ticket(table, player, self.aggregates.account(player).ticket_serial(table))
-            return replace(view, next=NextRound(ticket.text, ticket.commitment))
+            serial = self.aggregates.account(player).ticket_serial(table)
+            return replace(view, next=self.seeds.ticket(table, player, serial))
         return view
 
     def allowed(self, table: str, player: str) -> list[Allowed]:

@@ -12,6 +12,7 @@ from .bets.bet import Bet
 from .bets.bet import Progress as Progress
 from .clock import Time
 from .dice import Dice
+from .dice import NextRound as NextRound
 from .events import DiceSource, LimitKind, Period, Seat
 from .meanings import means
 from .rulebooks.rules import Rules
@@ -19,13 +20,6 @@ from .table.layout import Layout
 from .table.state import Status, Table
 
 TableStatus = Annotated[Status, means("Bets and rolls are taken only while it is `open`.")]
-
-
-class NextRound(Struct, frozen=True, gc=False):
-    """The seed that is promised for the round that this player's next tap starts."""
-
-    ticket: Annotated[str, means("Send it with the tap. It starts one round at most.")]
-    commitment: Annotated[str, means("SHA-256 of that round's secret seed.")]
 
 
 class BetView(Struct, frozen=True, gc=False):

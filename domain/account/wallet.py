@@ -38,9 +38,8 @@ class Wallet(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def owed(self) -> int:
         """A rollback counts only if its debit is known to have been taken."""
-        return sum(
-            due.amount for due in self.due if isinstance(due, CreditDue) or due.wallet_balance is not None
-        )
+        known = (due for due in self.due if isinstance(due, CreditDue) or due.wallet_balance is not None)
+        return sum(due.amount for due in known)
 
     def pending(self, ref: str) -> DebitRequested | Transfer | None:
         for transfer in self.intents + self.due:
@@ -64,10 +63,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, gc=False):
         return None
 
     def open_round(self, table: str) -> str | None:
-        for name, wallet_round in self.rounds:
-            if name == table:
-                return wallet_round
-        return None
+        return dict(self.rounds).get(table)
 
     def awaited_round(self, table: str) -> str | None:
         """The wallet round of a debit that is on its way. It cannot close before that debit has ended."""

@@ -107,17 +107,3 @@ class TransferFailed(TransferEvent, frozen=True):
     """The wallet did not settle a transfer. It is stored only when the error is new."""
 
     error: Annotated[str, means("The wallet's refusal, or why there was no answer.")]
-
-
-AnyWalletEvent = (
-    AccountOpened
-    | DebitRequested
-    | DebitTaken
-    | DebitRefused
-    | RollbackDue
-    | CreditDue
-    | TransferAccepted
-    | TransferFailed
-    | RollbackRefused
-    | TransferWrittenOff
-)

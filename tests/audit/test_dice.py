@@ -41,7 +41,7 @@ def test_forced_dice_are_shown_as_forced_and_fail_a_store_that_is_not_for_tests(
 def test_a_tap_is_one_step_and_without_a_ticket_its_roll_has_no_proof(house, craps, ticketed):
     game = house.open("t", "vault")
     ann = game.player("ann")
-    ticket = game.seeds.ticket("t", "ann", game.account("ann").ticket_serial("t")).text
+    ticket = game.seeds.ticket("t", "ann", game.account("ann").ticket_serial("t")).ticket
     ann.do(cmd.RollDice, "mine", FIELD, ticket if ticketed else None)
     status, out, _ = craps("audit", "t", 1, "--data", house.data)
     (roll,) = (line for line in out.splitlines() if " makes " in line)

@@ -149,7 +149,7 @@ def test_a_players_copy_is_green_only_if_the_dice_are_proved_for_them(house, loo
     game = house.open("t", "american" if how == "the house" else "vault", dice_source=source)
     ann = game.player("ann")
     if how.startswith("a tap"):
-        ticket = game.seeds.ticket("t", "ann", 1).text if "ticket" in how else None
+        ticket = game.seeds.ticket("t", "ann", 1).ticket if "ticket" in how else None
         ann.do(cmd.RollDice, "fresh", (cmd.Wager("field", 10),), ticket)
     elif how == "the house":
         ann.do(cmd.Join)

@@ -141,10 +141,10 @@ def test_a_copy_forges_one_tap_at_most_once_it_is_stale(house):
     thief, table, other = house.player(), house.table(), house.table()
     seeds = house.seeds(origin_in(house.bet(house.player(), table)))
     house.wait(10)
-    assert code_of(house.tap(thief, table, seeds.ticket(table, thief, 1).text)) == "ok"
+    assert code_of(house.tap(thief, table, seeds.ticket(table, thief, 1).ticket)) == "ok"
     serial = house.store.versions([f"a:{thief}"])[f"a:{thief}"]
     for player, at, number in ((thief, table, serial), (thief, other, 1), (house.player(), table, 1)):
-        assert code_of(house.tap(player, at, seeds.ticket(at, player, number).text)) == "layout_changed"
+        assert code_of(house.tap(player, at, seeds.ticket(at, player, number).ticket)) == "layout_changed"
 
 
 @pytest.mark.parametrize("ticket", ["", "-", "1-abc", "٣-x", "²-x", "9" * 64, "14992140-"])

@@ -351,7 +351,7 @@ class RandomPlayer:
         if self.random.random() < (0.05 if table.layout_of(name) else 0.8):
             ticket = self.game.seeds.ticket(
                 table.name, name, self.game.account(name).ticket_serial(table.name)
-            ).text
+            ).ticket
         return self._make(
             name, cmd.RollDice, f"{self.random.getrandbits(32):x}", self._bet(name).command.bets, ticket
         )
