@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.history import build
 from craps.services.ops.backup import back_up
 from craps.services.ops.migration import migrate
-from craps.services.ops.restore import restore
+from craps.services.ops.restore import Restore
 from craps.services.runtime.clock import now
 from craps.services.store import EVENTS_FILE, opened
 from craps.services.store.keyring import Keyring
@@ -40,9 +40,11 @@ def main():
             f"{events:,} events, with their receipts: {sizes[0]:.0f} bytes each, and {sizes[1]:.0f} in SQLite"
         )
         # These three build the read models too.
-        measure("restore to SQLite", events, lambda: restore(path, data / "new", None, keyring))
+        measure("restore to SQLite", events, lambda: Restore(data / "new", None, keyring).from_backup(path))
         measure(
-            "restore to PostgreSQL", events, lambda: restore(path, data, postgres.new_database(), keyring)
+            "restore to PostgreSQL",
+            events,
+            lambda: Restore(data, postgres.new_database(), keyring).from_backup(path),
         )
         measure("migrate", events, lambda: migrate(data, postgres.new_database()))
 

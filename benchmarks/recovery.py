@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.history import build
 from benchmarks.rig import cpu_seconds, family, megabytes
 from craps.services.ops.backup import back_up
-from craps.services.ops.restore import restore
+from craps.services.ops.restore import Restore
 from craps.services.runtime.clock import now
 from craps.services.store import opened
 from craps.services.store.holds import restore_hold
@@ -44,7 +44,7 @@ def play_and_publish(folder, url, wanted):
 
 def recover(folder, url, db, events):
     data = folder / "new"
-    restore(folder / "backup", data, db, Keyring(data, None), key_file=folder / "old/seed.key")
+    Restore(data, db, Keyring(data, None)).from_backup(folder / "backup", folder / "old/seed.key")
     with opened(data, db) as (store, _), Backend(data, url, db, wait=False) as worker:
         began = time.monotonic()
         wait_for(lambda: not (hold := restore_hold(store.database)) or hold.recovery.gap)

@@ -7,10 +7,9 @@ from typing import Annotated
 
 from msgspec.structs import astuple, replace
 
-from ..ops import restore as restoring
-from ..ops.backup import back_up
+from ..ops.backup import Source, back_up
 from ..ops.losses import Losses, add_what_is_left, find_losses
-from ..ops.sources import inspect
+from ..ops.restore import Restore, Restored, running_workers
 from ..people.times import show_time
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
@@ -32,7 +31,7 @@ def backup(
         contents, breaks = back_up(store, file, now(), data=data, overwrite=overwrite, progress=progress)
         lacks_secrets = not store.database.may("SELECT", "seed_secrets")
     say_lines(
-        f"Wrote and verified {file}: {contents.rows:,} events and receipts, up to position {contents.head}.",
+        f"Wrote and verified {file}: {contents}.",
         f"The seed key is not in it. A restore needs key {', '.join(contents.identity.keys)}: "
         "keep a copy of seed.key or CRAPS_SEED_KEY, apart from the backups.",
     )
@@ -66,23 +65,21 @@ def restore(
     keyring = keyring_in(data)
     if key_file and not keyring.path:
         fail("give either --key-file or CRAPS_SEED_KEY", 2)
-    choices = restoring.Choices(old_data, lost_key, accept_loss)
     with working() as progress:
+        restoring = Restore(data, db, keyring, old_data, lost_key, accept_loss, progress)
         if file:
-            done = restoring.restore(file, data, db, keyring, choices, key_file=key_file, progress=progress)
+            done = restoring.from_backup(file, key_file)
         else:
             workers = None
             try:
-                workers = None if force else restoring.running_workers(nats, data, db)
+                workers = None if force else running_workers(nats, data, db)
             except SetupError as error:  # After a disaster, NATS may be down too.
                 say_lines(f"Could not look for running workers: {error}")
-            done = restoring.restore_in_place(
-                data, db, keyring, choices, progress=progress, workers=workers, force=force
-            )
+            done = restoring.in_place(workers, force=force)
     say_lines(f"Restored {done.store} through position {done.head}.", *_next_steps(done, accept_loss))
 
 
-def _next_steps(done: restoring.Restored, accept_loss: bool) -> Iterator[str]:
+def _next_steps(done: Restored, accept_loss: bool) -> Iterator[str]:
     if done.still_served:
         yield (
             f"A worker is still running in {done.old_data}, so its stream was not copied. To take over, "
@@ -102,26 +99,24 @@ def _next_steps(done: restoring.Restored, accept_loss: bool) -> Iterator[str]:
 
 def _check(file: str) -> None:
     with working() as progress:
-        contents = inspect(file, progress)
+        contents = Source(file, progress)
     say_lines(
-        f"{file} is whole: {contents.rows:,} events and receipts, up to position {contents.head}.",
-        f"It was taken at {contents.reader.header.taken_at} in epoch {contents.identity.epoch}, "
+        f"{file} is whole: {contents}.",
+        f"It was taken at {contents.header.taken_at} in epoch {contents.identity.epoch}, "
         f"and needs seed key {', '.join(contents.identity.keys)}.",
     )
 
 
 def lost(
     nats: Nats,
-    every_restore: Annotated[
-        bool, Flag("Of every restore, and not only the last day's worth.", names="--all")
-    ],
+    every: Annotated[bool, Flag("Of every restore, and not only the last day's worth.", names="--all")],
     data: Data,
     db: Db,
     json: Json,
 ) -> None:
     """After a restore: what was recovered, and what may be missing. It fails unless all could be seen."""
     with opened(data, db) as (store, read_models):
-        losses = find_losses(store, read_models, every_restore=every_restore)
+        losses = find_losses(store, read_models, every_restore=every)
         if any(one.gap for one in losses.restores):
             access = replace(nats, namespace=nats.namespace or store.identity().mode.namespace)
             asyncio.run(add_what_is_left(losses, store, access))

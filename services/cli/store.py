@@ -13,8 +13,7 @@ from ...projections.projector import ProjectionError
 from ..followers.archiver import Archiver
 from ..followers.pruner import Pruner
 from ..ops import migration
-from ..ops.key_rotation import retire, rotate, statuses
-from ..ops.reseed import reseed
+from ..ops.key_rotation import reseed, retire, rotate, statuses
 from ..runtime import logs
 from ..runtime.clock import now
 from ..store import READ_MODELS_FILE, ReadModelStore, opened

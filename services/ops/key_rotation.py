@@ -1,15 +1,33 @@
-"""Changing seed keys with rounds open. A key is on disk before the store names it."""
+"""Changing seed keys with rounds open, and reseeding the rounds whose seeds may be known.
+
+A key is on disk before the store names it.
+"""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import Final
 
 from msgspec import Struct
 
 from ...domain.clock import Time
+from ...domain.events import RoundEnded
+from ...domain.house import House
+from ...domain.table.state import Table
+from ...domain.table.upkeep import ROUNDS_PER_SWEEP, is_due_a_seed
+from ...projections import rounds
+from ..engine import Engine
+from ..messages.requests import Request, Tick, tick_request
+from ..runtime import clock
 from ..runtime.errors import SetupError
-from ..store import ConflictError, EventStore
+from ..store import ConflictError, EventStore, ReadModelStore
+from ..store.codec import TOPICS
+from ..store.event_store import decode_entry
 from ..store.identity import Identity, KeyActivated, KeyRetired, StoreEvent
 from ..store.keyring import Keyring
+from ..store.log_copy import Progress, no_progress, pages
+
+_TICKS_PER_APPEND: Final = 5
 
 
 class KeyStatus(Struct, frozen=True):
@@ -38,9 +56,8 @@ def rotate(store: EventStore, keyring: Keyring, now: Time, chosen: str | None, *
     if chosen is None:
         waiting = unused(identity, held)
         if len(waiting) > 1:
-            raise SetupError(
-                f"{keyring.source} holds several new keys: name one of {', '.join(waiting)}", status=2
-            )
+            names = ", ".join(waiting)
+            raise SetupError(f"{keyring.source} holds several new keys: name one of {names}", status=2)
         if not waiting and not (may_generate and keyring.path):
             raise SetupError(
                 f"{keyring.source} holds no new key. Every worker needs it first: make one with "
@@ -90,6 +107,59 @@ def _record(store: EventStore, identity: Identity, events: list[StoreEvent]) -> 
     try:
         store.record(identity, *events)
     except ConflictError:
+        raise SetupError("the keys or the epoch changed meanwhile: see `craps keys`, and try again") from None
+
+
+class _Reseeding(House):
+    """Its timers move no money. That is for a worker, whose House knows of an outside wallet."""
+
+    def _keep_up(self, table: Table, rounds: Sequence[int]) -> None:
+        super()._keep_up(table, [number for number in rounds if is_due_a_seed(table, number, self.seeds)])
+
+
+def reseed(
+    store: EventStore,
+    read_models: ReadModelStore,
+    keyring: Keyring,
+    since: int,
+    progress: Progress = no_progress,
+) -> int:
+    """Do at once what each round's next command would. Gives the number reseeded after position `since`."""
+    progress("Building the read models", 0, 0)
+    read_models.catch_up(store)
+    not_before = store.last_pulse()  # The workers' clock may be ahead of this machine's.
+    engine = Engine(store, {}, keyring.read, lambda: max(clock.now(), not_before), house=_Reseeding)
+    ticks, failed = _ticks(read_models, progress), {}
+    while batch := list(islice(ticks, _TICKS_PER_APPEND)):
+        for request, reply in zip(batch, engine.run(batch), strict=True):
+            if reply.code:
+                failed[request.route.table] = engine.trouble or reply.message
+        if engine.trouble:
+            break
+        engine.tidy()
+    if failed:
+        table, why = next(iter(failed.items()))
         raise SetupError(
-            "the store's keys or epoch changed meanwhile: see `craps keys`, and try again"
-        ) from None
+            f"the change is stored, but the rounds at table {table} could not be reseeded yet ({why}). "
+            "The store is safe to serve: no round can roll before it is reseeded"
+        )
+    read_models.catch_up(store)
+    return _count(store, since)
+
+
+def _ticks(read_models: ReadModelStore, progress: Progress) -> Iterator[Request]:
+    with read_models.reading() as reader:
+        tables = rounds.tables_in_play(reader)
+    for done, table in enumerate(tables):
+        progress("Reseeding", done, len(tables))
+        with read_models.reading() as reader:
+            found = reader.select("SELECT round FROM rounds WHERE table_name = ? AND ended_at IS NULL", table)
+        numbers = sorted(number for (number,) in found)
+        for start in range(0, len(numbers), ROUNDS_PER_SWEEP):
+            yield tick_request(table, Tick(numbers[start : start + ROUNDS_PER_SWEEP]))
+
+
+def _count(store: EventStore, since: int) -> int:
+    entries = (entry for page in pages(store, since, store.head()) for entry in page)
+    ended = (decode_entry(entry) for entry in entries if entry[3] == TOPICS[RoundEnded])
+    return sum(isinstance(event, RoundEnded) and event.reason == "reseeded" for event in ended)

@@ -57,10 +57,11 @@ def find(store: str, given: Path | None, guesses: list[Path]) -> tuple[Path | No
     return old, ""
 
 
-def leave_notes(store: str, old: Path, data: Path, *beside: Path) -> bool:
-    """That the stream goes on in `data`. False if none could be written."""
+def move_on(store: str, old: Path, data: Path, *beside: Path) -> bool:
+    """Copy the stream, and note that it goes on in `data`. False if no note could be written."""
     if old.resolve() == data.resolve():
         return True
+    _copy_stream(old, data)
     at, is_noted = time.time_ns(), False
     for place in (old, *beside):
         if any(map(last_written, place.resolve().parents)):  # It is inside a data folder.
@@ -85,10 +86,8 @@ def _read_note(store: str, beside: Path) -> dict[int, str]:
     return {}
 
 
-def copy_stream(old: Path, data: Path) -> None:
+def _copy_stream(old: Path, data: Path) -> None:
     """All or nothing. A stream that `data` already has is moved aside."""
-    if old.resolve() == data.resolve():
-        return
     if own_server_is_running(data):
         raise SetupError(f"a worker is running in {data}: stop it first, so that it can be given the stream")
     target = data / _STREAMS

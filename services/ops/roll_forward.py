@@ -5,6 +5,7 @@ leaves a store that is held or whole, and any worker can go on from there.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Final
 
 import structlog
@@ -23,9 +24,8 @@ from ..store.event_store import Entry, decode_entry, is_play
 from ..store.holds import RestoreHold, change_restore_hold
 from ..store.identity import STREAM, EpochStarted, Identity, KeyActivated, KeyRetired, Recovery, StoreEvent
 from ..store.keyring import Keyring
-from .key_rotation import unused
+from .key_rotation import reseed, unused
 from .replayer import GapError, Item, Replayer, item_of, joins
-from .reseed import reseed
 
 MESSAGES_PER_STEP: Final = 10_000
 BYTES_PER_STEP: Final = 8 * 2**20
@@ -33,37 +33,33 @@ BYTES_PER_STEP: Final = 8 * 2**20
 log = structlog.get_logger()
 
 
+@dataclass
 class RollForward:
     """Any number may work on one store: an append is refused unless the hold is as its writer read it."""
 
-    def __init__(
-        self,
-        store: EventStore,
-        read_models: ReadModelStore,
-        stream: PublishedLog,
-        keyring: Keyring,
-        off_loop: OffLoop,
-        wall_clock: Callable[[], Time] = now,
-    ) -> None:
-        self._store, self._read_models, self._stream, self._keyring = store, read_models, stream, keyring
-        self._off_loop, self._wall_clock = off_loop, wall_clock
-        self._pass: _Pass | None = None
-        self._stuck: tuple[RestoreHold, Extent | None] | None = None
+    store: EventStore
+    read_models: ReadModelStore
+    stream: PublishedLog
+    keyring: Keyring
+    off_loop: OffLoop
+    wall_clock: Callable[[], Time] = now
+    _pass: "_Pass | None" = None
+    _stuck: tuple[RestoreHold, Extent | None] | None = None
 
     async def step(self, hold: RestoreHold, stream_end: str | None) -> bool:
         """Go some way. False if nothing can be done until the stream or the hold changes."""
         try:
-            extent = await self._stream.extent()
+            extent = await self.stream.extent()
         except StreamSetupError:
             extent = None
         if (hold, extent) == self._stuck:
             return False
         work, self._pass = self._pass, None  # After any error, start again from what is stored.
         if work is None or work.hold != hold or not (extent and work.can_go_on(extent)):
-            work = await self._off_loop(lambda: _Pass(self._store, hold))
+            work = await self.off_loop(lambda: _Pass(self.store, hold))
         assert work is not None
         try:
-            if await work.advance(self._stream, extent, self._off_loop):
+            if await work.advance(self.stream, extent, self.off_loop):
                 self._pass = work
                 return True
             gap = ""
@@ -74,26 +70,26 @@ class RollForward:
         recovery = replace(work.hold.recovery, last_at=work.last_at, gap=gap, stream_end=stream_end or "")
         hold = replace(work.hold, recovery=recovery)
         if gap and not hold.accept_loss:
-            await self._off_loop(lambda: work.append([], hold))
+            await self.off_loop(lambda: work.append([], hold))
             self._stuck = hold, extent
-        elif extent and await self._stream.extent() != extent:
+        elif extent and await self.stream.extent() != extent:
             return True  # An old worker's last batch has only just arrived.
         else:
             base = work.head
             if gap and extent:
-                base = await shared_through(self._store, self._stream, extent, self._off_loop)
-            await self._off_loop(lambda: self._start_epoch(work, hold, base))
+                base = await shared_through(self.store, self.stream, extent, self.off_loop)
+            await self.off_loop(lambda: self._start_epoch(work, hold, base))
         return True
 
     def _start_epoch(self, work: "_Pass", hold: RestoreHold, base: int) -> None:
         identity, head, recovery = work.identity, work.head, hold.recovery
-        at = max(self._wall_clock(), hold.since)
-        keys = _key_changes(identity, hold.keys_seen, self._keyring, at)
+        at = max(self.wall_clock(), hold.since)
+        keys = _key_changes(identity, hold.keys_seen, self.keyring, at)
         work.append(work.own_rows([identity.next_epoch(at, base, recovery), *keys], head), None)
         facts = {"events": recovery.events, "through": recovery.last_at, "loss": recovery.gap or None}
         log.info("rolled forward from the stream", **facts, epoch=str(work.identity.epoch))
         try:
-            reseed(self._store, self._read_models, self._keyring, head)
+            reseed(self.store, self.read_models, self.keyring, head)
         except SetupError as error:
             log.warning("some rounds will be reseeded at their next command", reason=str(error))
 

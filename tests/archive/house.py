@@ -4,8 +4,8 @@ import random
 
 from craps.services.followers.archiver import Archiver
 from craps.services.followers.pruner import Pruner
-from craps.services.ops.restore import restore
-from craps.services.ops.sources import Reader
+from craps.services.ops.backup import Source
+from craps.services.ops.restore import Restore
 from craps.services.runtime.clock import now
 from craps.services.store.archive.destinations import destination_at
 from craps.services.store.keyring import Keyring
@@ -17,7 +17,7 @@ TABLES = {"solo": "vault", "shared": "italian"}
 
 
 def rows_in(source):
-    return [row for page in Reader(source).pages() for row in page]
+    return [row for page in Source(source).pages() for row in page]
 
 
 class ArchivedHouse(House):
@@ -74,6 +74,6 @@ class ArchivedHouse(House):
 
 def restored(source, data, old):
     """A house that was restored from this backup or archive, with no stream to roll forward from."""
-    restore(source, data, None, Keyring(data, None), key_file=old.keyring.path)
+    Restore(data, None, Keyring(data, None)).from_backup(source, old.keyring.path)
     go_on_without_a_stream(house := ArchivedHouse(data))
     return house

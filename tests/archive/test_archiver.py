@@ -10,8 +10,7 @@ import duckdb
 import pytest
 import zstandard
 
-from craps.services.ops.backup import back_up
-from craps.services.ops.sources import inspect
+from craps.services.ops.backup import Source, back_up
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
 from craps.services.store import opened
@@ -126,7 +125,7 @@ def test_a_bad_segment_is_named_and_nothing_in_it_is_pruned(embedded, tmp_path, 
 
     spoil()
     with pytest.raises(SetupError, match=bad.name):
-        inspect(embedded.folder)
+        Source(embedded.folder)
     with pytest.raises(ArchiveError, match=bad.name):
         embedded.prune()
     assert embedded.store.archive.reach().pruned == int(bad.name[:15]) - 1

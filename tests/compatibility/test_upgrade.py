@@ -7,7 +7,7 @@ from hashlib import sha256
 import pytest
 
 from craps.services.audit.whole import audit_store
-from craps.services.ops.restore import restore
+from craps.services.ops.restore import Restore
 from craps.services.store import opened
 from craps.services.store.keyring import Keyring
 from craps.services.worker.store_setup import upgrade
@@ -122,7 +122,7 @@ def test_a_store_that_the_release_was_serving_is_taken_over_whole(release, tmp_p
         check_the_books(house)
     if not db_url:  # These files are the same from either database.
         craps("verify", proof)
-        restore(backup, tmp_path / "restored", None, Keyring(data, None))
+        Restore(tmp_path / "restored", None, Keyring(data, None)).from_backup(backup)
         with House(tmp_path / "restored", seed_key=(data / "seed.key").read_text()) as house:
             assert house.command(sent[0][0], **sent[0][1]) == replies[0]
             check_the_books(house)

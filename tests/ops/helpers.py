@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from subprocess import run
 
 from craps.services.audit.whole import audit_store
-from craps.services.ops.restore import Choices, restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.ops.roll_forward import RollForward
 from craps.services.store.holds import restore_hold
 from tests.store.house import House, code_of, events_of
@@ -64,7 +64,7 @@ class NoStream:
 
 def go_on_without_a_stream(house):
     """End a restored store's hold as a worker does, once an operator has accepted the loss."""
-    restore_in_place(house.data, house.db, house.keyring, Choices(accept_loss=True), force=True)
+    Restore(house.data, house.db, house.keyring, accept_loss=True).in_place(force=True)
     rolling = RollForward(house.store, house.read_models, NoStream(), house.keyring, asyncio.to_thread)
     asyncio.run(rolling.step(restore_hold(house.store.database), ""))
     assert restore_hold(house.store.database) is None

@@ -5,8 +5,7 @@ import pytest
 import zstandard
 
 from craps.services.ops import backup
-from craps.services.ops.backup import back_up
-from craps.services.ops.sources import Reader, inspect
+from craps.services.ops.backup import Source, back_up
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
 from craps.services.store import opened
@@ -17,7 +16,7 @@ from tests.store.house import until, whole_log
 
 
 def rows_in(path):
-    return [row for page in Reader(path).pages() for row in page]
+    return [row for page in Source(path).pages() for row in page]
 
 
 def test_a_backup_under_load_holds_whole_commands_and_all_that_were_acknowledged(house, tmp_path):
@@ -34,7 +33,7 @@ def test_a_backup_under_load_holds_whole_commands_and_all_that_were_acknowledged
     ((name, key),) = house.keyring.read().items()
     with zstandard.open(tmp_path / "backup") as file:
         assert file.read().count(b"\n") == kinds.count("v1.Deposited")
-    plain = repr((rows, Reader(tmp_path / "backup").header)).encode()
+    plain = repr((rows, Source(tmp_path / "backup").header)).encode()
     assert key not in plain and key.hex().encode() not in plain
     assert "The seed key is not in it" in said and name in said
     assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o600
@@ -53,7 +52,7 @@ def test_a_backup_that_is_killed_or_runs_out_of_room_leaves_the_older_one(embedd
     command = "backup", path, "--overwrite", *embedded.where
     assert "no backup was written" in craps(*command, status=1, preexec_fn=small_disk)
     assert list(path.parent.iterdir()) == [path]
-    killed_at("backup.inspect", *command)
+    killed_at("backup.Source", *command)
     assert path.read_bytes() == older
 
 
@@ -99,7 +98,7 @@ def test_every_cut_and_every_changed_byte_is_found(tmp_path, monkeypatch, is_upg
     for content in damaged:
         path.write_bytes(content)
         with pytest.raises(SetupError, match=r"damaged|not a file that|is in format"):
-            inspect(path)
+            Source(path)
 
 
 def test_a_backup_from_a_newer_format_is_refused(embedded, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from craps.services.features.wallet.process_manager import UNPUBLISHED
 from craps.services.ops.backup import back_up
 from craps.services.ops.key_rotation import retire, rotate
 from craps.services.ops.losses import find_losses
-from craps.services.ops.restore import Choices, restore, restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
 from craps.services.store import opened
@@ -46,7 +46,7 @@ def restored(new_db, tmp_path):
     def restoring(old, **choices):
         data, db = tmp_path / f"new-{len(houses)}", new_db()
         keyring = Keyring(data, None)
-        restore(tmp_path / "backup", data, db, keyring, Choices(**choices), key_file=old.keyring.path)
+        Restore(data, db, keyring, **choices).from_backup(tmp_path / "backup", old.keyring.path)
         houses.append(House(data, db))
         return houses[-1]
 
@@ -138,7 +138,7 @@ async def test_with_its_own_nats_a_second_restore_finds_what_was_played_since_th
         async with serving(third) as (worker, _):
             await held(worker, "play may have gone on since in")
     assert str(second.data) in restore_hold(third.store.database).recovery.gap
-    restore_in_place(third.data, third.db, third.keyring, Choices(old_data=moved))
+    Restore(third.data, third.db, third.keyring, old_data=moved).in_place()
     assert await deposit(third, 1000) == 1112
     assert find_losses(third.store, third.read_models).is_whole
 
@@ -149,7 +149,7 @@ def test_without_its_stream_a_store_is_held_and_says_why_until_the_loss_is_accep
     house.must("cashier.ann.deposit", amount=1000)
     back_up(house.store, tmp_path / "backup", now())
     new, db = tmp_path / "new", new_db()
-    restore(tmp_path / "backup", new, db, Keyring(new, None), key_file=house.keyring.path)
+    Restore(new, db, Keyring(new, None)).from_backup(tmp_path / "backup", house.keyring.path)
     there = [*where(new, db), "--nats", nats_server.url]
     with (
         Backend(new, nats_server.url, db, wait=False, http=True) as backend,
@@ -227,7 +227,7 @@ async def test_a_stream_that_another_copy_filled_again_is_no_evidence(house, res
     async with running(house, nats_server.url) as stray:  # A copy that is as old as the backup.
         await ready(stray)
         await published(stray)
-    restore_in_place(first.data, first.db, first.keyring)
+    Restore(first.data, first.db, first.keyring).in_place()
     for new in (first, restored(house)):
         async with running(new, nats_server.url) as worker:
             await held(worker, "the stream was made anew")
@@ -269,7 +269,7 @@ async def test_another_stores_event_at_the_streams_end_stops_nothing_once_the_lo
         new = restored(house)
         async with running(new, nats_server.url) as worker:
             await held(worker, "(message 2) is of another store")
-            restore_in_place(new.data, new.db, new.keyring, Choices(accept_loss=True))
+            Restore(new.data, new.db, new.keyring, accept_loss=True).in_place()
             await ready(worker)
             assert (await caller.must("cashier.ann.deposit", amount=10))["balance"] == 11
             await published(worker)
@@ -316,7 +316,7 @@ async def test_what_lies_past_a_gap_is_listed_for_the_operator(house, restored, 
         first = restored(house)
         async with running(first, nats_server.url) as worker:
             await held(worker, "message 3 is missing")
-        restore_in_place(first.data, first.db, first.keyring, Choices(accept_loss=True))
+        Restore(first.data, first.db, first.keyring, accept_loss=True).in_place()
         assert await deposit(first, 10_000) == 10_011
         said = await asyncio.to_thread(run_craps, "lost", *first.where, "--nats", nats_server.url)
         assert said.returncode == 1 and "amount=1000 " in said.stdout

@@ -7,7 +7,7 @@ import pytest
 from craps.services.followers.relay.claim import RIVAL, Standing
 from craps.services.ops import roll_forward
 from craps.services.ops.backup import back_up
-from craps.services.ops.restore import Choices, restore, restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.runtime.clock import now
 from craps.services.runtime.errors import SetupError
 from craps.services.store import EventStore, opened
@@ -47,7 +47,7 @@ def test_a_restore_keeps_positions_and_receipts_and_reseeds_in_a_new_epoch(house
     revealed = house.finish_round(player, table)["server_seed"]
 
     data = tmp_path / "new"
-    done = restore(tmp_path / "backup", data, db, Keyring(data, None), key_file=house.keyring.path)
+    done = Restore(data, db, Keyring(data, None)).from_backup(tmp_path / "backup", house.keyring.path)
 
     with House(data, db) as new:
         assert whole_log(new.store) == before
@@ -94,7 +94,7 @@ def test_a_restore_never_overwrites_a_store(house, tmp_path):
     house.player()
     before = whole_log(house.store)
     with pytest.raises(SetupError, match="already holds a store"):
-        restore(tmp_path / "backup", house.data, house.db, house.keyring)
+        Restore(house.data, house.db, house.keyring).from_backup(tmp_path / "backup")
     assert whole_log(house.store) == before
     with House(house.data, house.db) as restarted:
         restarted.player()
@@ -151,7 +151,7 @@ def test_a_damaged_backup_writes_nothing(backed_up, embedded, tmp_path):
     path = backed_up[0]
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(SetupError, match="damaged"):
-        restore(path, tmp_path / "new", None, embedded.keyring)
+        Restore(tmp_path / "new", None, embedded.keyring).from_backup(path)
     assert not (tmp_path / "new").exists()
 
 
@@ -170,7 +170,7 @@ def test_a_worker_that_saw_the_store_go_back_serves_again_after_a_restore_in_pla
 
 def test_a_restore_in_place_goes_by_what_the_last_worker_saw_unless_nats_says_otherwise(embedded):
     def in_place(**options):
-        return restore_in_place(embedded.data, None, embedded.keyring, **options).head
+        return Restore(embedded.data, None, embedded.keyring).in_place(**options).head
 
     def worker(heartbeat):
         return Standing(str(embedded.store.identity().epoch), "elsewhere", heartbeat, serving=True)
@@ -192,9 +192,7 @@ def test_a_stream_that_may_be_stale_is_doubted_however_often_it_is_restored(
 ):
     def doubt(name, **choices):
         data = tmp_path / name
-        restore(
-            backed_up[0], data, None, Keyring(data, None), Choices(**choices), key_file=embedded.keyring.path
-        )
+        Restore(data, None, Keyring(data, None), **choices).from_backup(backed_up[0], embedded.keyring.path)
         with opened(data, None) as (store, _):
             return restore_hold(store.database).doubt
 
@@ -225,7 +223,7 @@ def test_a_read_only_folder_gives_a_stream_that_can_grow_and_is_left_as_it_is(em
     block.parent.chmod(0o500)
     before = {*embedded.data.iterdir()}
     for data in (tmp_path / "first", tmp_path / "second"):
-        done = restore(backup, data, None, Keyring(data, None), key_file=key)
+        done = Restore(data, None, Keyring(data, None)).from_backup(backup, key)
         assert all(path.stat().st_mode & 0o200 for path in data.rglob("*")) and not done.doubt
         play_in(data)
     assert done.old_data == tmp_path / "first" and {*embedded.data.iterdir()} == before
@@ -240,12 +238,12 @@ def test_a_drill_that_was_served_last_does_not_hide_what_was_played_meanwhile(
     backed_up, embedded, block, tmp_path
 ):
     drill, new = tmp_path / "drill", tmp_path / "new"
-    restore(backed_up[0], drill, None, Keyring(drill, None), key_file=embedded.keyring.path)
+    Restore(drill, None, Keyring(drill, None)).from_backup(backed_up[0], embedded.keyring.path)
     play_in(embedded.data)
     play_in(drill)
     said = craps("restore", backed_up[0], "--data", new, "--key-file", embedded.keyring.path)
     assert f"play has also gone on in {embedded.data}" in said
-    done = restore_in_place(new, None, Keyring(new, None), Choices(old_data=embedded.data))
+    done = Restore(new, None, Keyring(new, None), old_data=embedded.data).in_place()
     assert (done.old_data, done.doubt) == (embedded.data, "")
 
 

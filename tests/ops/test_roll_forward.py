@@ -13,7 +13,7 @@ from craps.services.followers.relay.cloudevents import cloud_event
 from craps.services.followers.relay.published import Extent
 from craps.services.ops import roll_forward
 from craps.services.ops.backup import back_up
-from craps.services.ops.restore import Choices, restore, restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.ops.roll_forward import RollForward
 from craps.services.runtime.clock import now
 from craps.services.store.archive.destinations import Folder
@@ -48,7 +48,7 @@ class History:
             house.must(f"cashier.{player}.deposit", amount=1000)
         house.must("operator.t.open", rulebook="vault", vault=10_000, dice_source="dealer")
         back_up(house.store, folder / "backup", now())
-        restore(folder / "backup", folder / "held", None, house.keyring)
+        Restore(folder / "held", None, house.keyring).from_backup(folder / "backup")
         shutil.copy(house.keyring.path, folder / "held")
         self.sent, self.ends = [], [len(house.store.entries(0, 1000))]
         for subject, body in [
@@ -202,12 +202,8 @@ def test_a_round_whose_secret_came_after_the_backup_keeps_its_bets_and_is_not_ca
     back_up(embedded.store, tmp_path / "backup", now())
     player, table = embedded.player(), embedded.table()
     layout, epoch = embedded.set_point(player, table), str(embedded.store.identity().epoch).encode()
-    restore(
-        tmp_path / "backup",
-        data := tmp_path / "new",
-        None,
-        Keyring(data, None),
-        key_file=embedded.keyring.path,
+    Restore(data := tmp_path / "new", None, Keyring(data, None)).from_backup(
+        tmp_path / "backup", embedded.keyring.path
     )
     with House(data) as new:
         assert (
@@ -229,12 +225,12 @@ def test_a_stream_that_may_have_been_put_back_with_the_store_is_no_evidence(hist
         assert roll(new, Listed(history.bodies)) is None
         (blocks := new.data / "nats/jetstream/$G/streams/CRAPS_EVENTS/msgs").mkdir(parents=True)
         (blocks / "1.blk").touch()
-        restore_in_place(new.data, None, new.keyring)
+        Restore(new.data, None, new.keyring).in_place()
         return new
 
     with put_back() as new:
         assert "may have been put back with it" in roll(new, Listed(history.bodies)).recovery.gap
-        restore_in_place(new.data, None, new.keyring)
+        Restore(new.data, None, new.keyring).in_place()
         assert roll(new, Listed(history.bodies))
-        restore_in_place(new.data, None, new.keyring, Choices(accept_loss=True))
+        Restore(new.data, None, new.keyring, accept_loss=True).in_place()
         assert roll(new, Listed(history.bodies)) is None

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from craps.services.followers import pruner
 from craps.services.followers.archiver import Archiver
-from craps.services.ops.sources import Reader
+from craps.services.ops.backup import Source
 from craps.services.runtime.errors import DamageError, SetupError
 from craps.services.store import EventStore, StoreError
 from craps.services.store.archive import destinations, segments
@@ -65,6 +65,6 @@ def check_archive(world):
     store = world.disks.store
     if world.archive.epochs():
         Archiver(store, world.archive, Path(), world.time).catch_up()
-        archived = [row for page in Reader(world.archive.location).pages() for row in page]
+        archived = [row for page in Source(world.archive.location).pages() for row in page]
         require(archived == store.entries(0, 10**6, everything=True), "archive", "it is not the store's log")
         world.counts["archive forked by a restore"] += len(world.archive.epochs()) > 1

@@ -12,7 +12,7 @@ from craps.services.followers.relay.claim import GossipedPeers
 from craps.services.followers.relay.jetstream import JetStream
 from craps.services.followers.relay.outbox import StreamError
 from craps.services.ops.migration import migrate
-from craps.services.ops.restore import restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.server.freshness import NUDGE
 from craps.services.worker import fence
 from tests.store.house import code_of
@@ -106,7 +106,7 @@ async def test_after_a_restore_the_old_database_is_shut_out(nats_server, new_hou
     async with calling(nats_server.url) as caller:
         async with started(old, nats_server.url):
             await deposits(caller, 2)
-            restore_in_place(copy_of(old, "new"), None, old.keyring)
+            Restore(copy_of(old, "new"), None, old.keyring).in_place()
             new = new_house("new")
             async with started(new, nats_server.url) as early:  # As when a drill is pointed at the real NATS.
                 assert "stop the other workers" in early.readiness.halted

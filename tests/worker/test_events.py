@@ -3,7 +3,7 @@
 import json
 
 from craps.services.ops.migration import migrate
-from craps.services.ops.restore import restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.store import opened
 from craps.services.store.keyring import Keyring
 from tests.store.house import House, code_of, until
@@ -84,7 +84,7 @@ def test_a_store_that_is_behind_the_stream_or_foreign_to_it_takes_no_commands(tm
             assert "another store" in refused_because(foreign, caller)
         with Backend(copy, nats_server.url, wait=False, http=True) as behind:
             assert "craps restore --in-place" in refused_because(behind, caller)
-            restore_in_place(copy, None, Keyring(copy, None))
+            Restore(copy, None, Keyring(copy, None)).in_place()
             clouds = caller.published_through(last := caller.bet(player, table)["events"][-1])
     assert clouds[: len(history)] == history and last["round"] > revealed["round"]
     assert clouds[-1]["id"].split(":")[0] != history[-1]["id"].split(":")[0]

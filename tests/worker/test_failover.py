@@ -9,7 +9,7 @@ import pytest
 from craps.services.engine import monitor
 from craps.services.followers.relay.jetstream import JetStream
 from craps.services.followers.relay.outbox import MismatchError, Relay
-from craps.services.ops.restore import Choices, restore_in_place
+from craps.services.ops.restore import Restore
 from craps.services.runtime.settings import StreamSettings
 from tests.ops.helpers import check_the_books, lose_commits
 from tests.simulation.workers import Inline
@@ -56,7 +56,7 @@ async def test_commands_taken_after_a_failover_reach_the_stream_in_the_next_epoc
         players = [house.player() for _ in range(taken_since)]
         with pytest.raises(MismatchError):  # It does not join the new commands to the lost ones.
             assert await relay.step() == await relay.step() == 0
-        restore_in_place(house.data, None, house.keyring, Choices(accept_loss=True))
+        Restore(house.data, None, house.keyring, accept_loss=True).in_place()
         async with running(house, nats_server.url, ("relay",)) as worker:
             await until(lambda: worker.fence.published == house.store.last_event()[0])
         later = [json.loads(body) for body in await stream.read(shared + 4, (await stream.extent()).end)]
