@@ -24,9 +24,9 @@ COMMANDS: Final = {
     "Look after the store": (
         ("store", "rebuild", "Build the read models again. A running server goes on answering."),
         ("store", "archive", "Add what is new to the archive, even while the store is served."),
-        ("restoring", "backup", "Copy the store, without its seed key, to one file, even while it serves."),
-        ("restoring", "restore", "Fill an empty store from a backup or an archive."),
-        ("restoring", "lost", "After a restore: what was recovered, and what may be missing."),
+        ("store", "backup", "Copy the store, without its seed key, to one file, even while it serves."),
+        ("store", "restore", "Fill an empty store from a backup or an archive."),
+        ("store", "lost", "After a restore: what was recovered, and what may be missing."),
         ("store", "migrate", "Move the embedded store in --data to an empty PostgreSQL database, whole."),
         ("store", "upgrade", "Bring the store to this release's format."),
         ("store", "keys", "List, rotate and retire the keys that seeds come from."),

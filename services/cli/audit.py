@@ -25,7 +25,7 @@ from ..people.money import show_money
 from ..people.times import zone_name
 from ..runtime.files import write_file
 from ..store import opened
-from .command import DATA, Argument, Data, Db, Flag, Json, Projections, Tz, is_typed
+from .command import Argument, Data, Db, Flag, Json, Projections, Tz, is_typed
 from .connection import Server
 from .output import Figure, columns, fail, print_json, printable, progress_of_stages, say
 
@@ -37,31 +37,28 @@ _STYLES = {"verified": "bold green", "consistent": "bold yellow", "open": "bold 
 _CHANGES = ("Result", "Corrections", "Paid less wagered", "Elsewhere")  # The columns that have a sign.
 _UNSURE = {"all": (), "play": ("adjusted",), "none": (*Result.__struct_fields__[1:], "change")}
 
-Keys = Annotated[
-    list[str] | None,
-    Flag("A verifier key that you trust, or its file. Repeat for more.", "KEY", names="--key"),
-]
+_KEY = Flag("A verifier key that you trust, or its file. Repeat for more.", "KEY", names="--key")
+Keys = Annotated[list[str] | None, _KEY]
+Exported = Annotated[Path, Argument("From `craps audit --export`.")]
 Html = Annotated[Path | None, Flag("Write a page that steps through the round.", "FILE")]
-ForPlayer = Annotated[
-    str | None, Flag("Give their copy, with nothing of staff's or other players'.", "PLAYER")
-]
+Reader = Annotated[str | None, Flag("Give their copy, with nothing of staff's or other players'.", "PLAYER")]
 
 
 def audit(
     server: Server,
-    table: Annotated[str | None, Argument("The round's table.")] = None,
-    round: Annotated[int | None, Argument("Its number there.")] = None,
-    everything: Annotated[bool, Flag("Check the whole store.", names="--all")] = False,
-    json: Json = False,
-    export: Annotated[Path | None, Flag("Write a signed proof for `craps verify`.", "FILE")] = None,
-    html: Html = None,
-    data: Data = DATA,
-    db: Db = None,
-    player: ForPlayer = None,
-    checkpoint: Annotated[Path | None, Flag("With --all: fail unless the store extends it.", "FILE")] = None,
-    keys: Keys = None,
-    tz: Tz = "UTC",
-    projections: Projections = None,
+    table: Annotated[str | None, Argument("The round's table.")],
+    round: Annotated[int | None, Argument("Its number there.")],
+    everything: Annotated[bool, Flag("Check the whole store.", names="--all")],
+    json: Json,
+    export: Annotated[Path | None, Flag("Write a signed proof for `craps verify`.", "FILE")],
+    html: Html,
+    data: Data,
+    db: Db,
+    player: Reader,
+    checkpoint: Annotated[Path | None, Flag("With --all: fail unless the store extends it.", "FILE")],
+    keys: Keys,
+    tz: Tz,
+    projections: Projections,
 ) -> None:
     """Replay a round through the rules and the dice derivation, or check the whole store.
 
@@ -107,14 +104,7 @@ def audit(
     raise typer.Exit(int(shown.verdict == "failed"))
 
 
-def verify(
-    file: Annotated[Path, Argument("From `craps audit --export`.")],
-    json: Json = False,
-    html: Html = None,
-    player: ForPlayer = None,
-    keys: Keys = None,
-    tz: Tz = "UTC",
-) -> None:
+def verify(file: Exported, json: Json, html: Html, player: Reader, keys: Keys, tz: Tz) -> None:
     """Check an exported round, with no server or store. With --key, fail unless that key signed it."""
     checked = proof.verify(file, trusted_keys(keys))
     shown = checked if player is None else players_copy(checked, player)

@@ -12,7 +12,7 @@ from ...domain.table.upkeep import Outage
 from ..store import EventStore, StoreError, identity
 from ..store.event_store import OUTAGE_SECONDS, RECEIPT_TOPIC
 from ..store.identity import Identity
-from ..store.seed_secrets import offer_secret, read_secret
+from ..store.keyring import offer_secret, read_secret
 
 PULSE_SECONDS: Final = 0.4
 _SALTS_PER_SECRET: Final = 4  # Of 64 random bits each.

@@ -22,8 +22,7 @@ from ..store.archive.segments import Header, Segment, skippable
 from ..store.codec import NO_LINK, follows, link_of
 from ..store.event_store import FORMAT, RECEIPT_TOPIC, Entry
 from ..store.identity import STREAM, Identity
-from ..store.log_copy import Progress, no_progress, pages, read_pulse
-from ..store.seed_secrets import read_secrets
+from ..store.log_copy import Progress, no_progress, pages, read_pulse, read_secrets
 from . import gzip_backup
 
 _MAX_LINKS: Final = 200_000

@@ -10,8 +10,7 @@ from ..followers.relay.runner import BOOKMARK
 from ..runtime.errors import SetupError
 from ..store import EventStore, ReadModelStore, opened
 from ..store.holds import Hold, fence, hold_on
-from ..store.log_copy import Progress, filling, no_progress, pages, read_pulse
-from ..store.seed_secrets import read_secrets
+from ..store.log_copy import Progress, filling, no_progress, pages, read_pulse, read_secrets
 
 
 def migrate(data: Path, db: str, progress: Progress = no_progress) -> tuple[str, str, int]:

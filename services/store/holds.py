@@ -27,9 +27,8 @@ class Hold(Struct, frozen=True):
         if self.state == "filling":
             return f"a restore or migration into {where} has not finished: wait for it, or run it again"
         if self.state == "leaving":
-            return (
-                f"the move of {where} to {self.destination} has not finished: run that `craps migrate` again"
-            )
+            cure = "run that `craps migrate` again"
+            return f"the move of {where} to {self.destination} has not finished: {cure}"
         return f"{where} was moved to {self.destination}: give that with --db"
 
 

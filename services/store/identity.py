@@ -99,9 +99,8 @@ class CurrencyFixed(StoreEvent, frozen=True):
     currency: Currency
 
 
-STORE_EVENTS: Final = EventCodec[StoreEvent](
-    EpochStarted | KeyActivated | KeyRetired | ModeFixed | CurrencyFixed
-)
+_KINDS: Final = EpochStarted | KeyActivated | KeyRetired | ModeFixed | CurrencyFixed
+STORE_EVENTS: Final = EventCodec[StoreEvent](_KINDS)
 
 
 class Identity(Struct, frozen=True):

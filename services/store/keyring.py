@@ -1,6 +1,8 @@
-"""The secret keys that seeds are derived from. They are kept outside the database, which holds their ids."""
+"""The two secrets that a seed is derived from. Neither is in any event, so no stream or export has them.
 
-import fcntl
+Keys are kept outside the database, which holds their ids. Each period's secret is only in the database.
+"""
+
 import hashlib
 import os
 import re
@@ -12,8 +14,9 @@ from typing import Final
 
 from ...domain.clock import Time
 from ..runtime.errors import SetupError
-from ..runtime.files import drafting
+from ..runtime.files import drafting, locking
 from . import ConflictError, EventStore
+from .database import Connections
 from .holds import refuse_if_held, restore_hold
 from .identity import KeyActivated, ModeFixed, StoreMode
 
@@ -29,9 +32,8 @@ def key_id(key: bytes) -> str:
 def parse_keys(text: str, source: str) -> dict[str, bytes]:
     words = text.replace(",", " ").split()
     if not words or not all(_KEY.fullmatch(word) for word in words):
-        raise SetupError(
-            f"{source} must hold a key of 64 hex digits, or several with commas between", status=2
-        )
+        form = "a key of 64 hex digits, or several with commas between"
+        raise SetupError(f"{source} must hold {form}", status=2)
     return {key_id(key): key for key in map(bytes.fromhex, words)}
 
 
@@ -76,12 +78,8 @@ class Keyring:
         """Put a key in the key file, and give its id."""
         assert self.path is not None
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)  # Two at once would each drop the other's key.
+        with locking(self.path.parent):  # Two at once would each drop the other's key.
             write_keys(self.path, [*self.read().values(), key], replace=True)
-        finally:
-            os.close(folder)
         return key_id(key)
 
     def unlock(self, store: EventStore, now: Time, mode: StoreMode | None = None) -> None:
@@ -111,3 +109,15 @@ class Keyring:
                 "Give every worker the same key file or CRAPS_SEED_KEY; "
                 "for a lost key, see `craps keys --help`"
             )
+
+
+def read_secret(database: Connections, epoch: str, period: int) -> str | None:
+    rows = database.select("SELECT secret FROM seed_secrets WHERE epoch = ? AND period = ?", epoch, period)
+    return rows[0][0] if rows else None
+
+
+def offer_secret(database: Connections, epoch: str, period: int, secret: str) -> None:
+    """Durable on return. If another worker was first, its secret stands."""
+    sql = "INSERT INTO seed_secrets VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    with database.writing() as session:
+        session.execute(sql, epoch, period, secret)

@@ -38,6 +38,13 @@ def read_pulse(store: EventStore) -> Pulse:
     return store.database.select(f"SELECT {', '.join(_PULSE_COLUMNS)} FROM pulse")[0]
 
 
+def read_secrets(database: EventLog) -> list[SeedSecret]:
+    """For a copy of the store. A role that may only read gets none."""
+    if not (database.has_table("seed_secrets") and database.may("SELECT", "seed_secrets")):
+        return []
+    return database.select("SELECT epoch, period, secret FROM seed_secrets")
+
+
 class Filler:
     """Writes another store's rows at their own positions, and reads them back before the commit."""
 

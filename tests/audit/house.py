@@ -19,7 +19,7 @@ from craps.services.people.money import Currency
 from craps.services.store.codec import NO_LINK, seal
 from craps.services.store.event_store import decode_entry
 from craps.services.store.identity import CurrencyFixed
-from craps.services.store.seed_secrets import read_secret
+from craps.services.store.keyring import read_secret
 from tests.store.house import House
 from tests.support.play import SCREEN_WEIGHTS, START, AnyGame, Game, RandomPlayer
 

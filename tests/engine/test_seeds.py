@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from craps.domain.clock import later
 from craps.domain.dice import SeedOrigin, Seeds, commitment_to, throw
 from craps.services.audit.whole import audit_store
-from craps.services.store.seed_secrets import read_secret
+from craps.services.store.keyring import read_secret
 from tests.store.house import PASS_LINE, House, code_of, events_of, types_of, whole_log
 from tests.support.play import START
 

@@ -20,7 +20,7 @@ from craps.services.engine.receipts import digest_of, recall, receipt_stream
 from craps.services.messages.requests import refuse
 from craps.services.store.codec import NO_LINK, decode_event, follows, link_of
 from craps.services.store.event_store import RECEIPT_TOPIC
-from craps.services.store.seed_secrets import read_secret
+from craps.services.store.keyring import read_secret
 from tests.simulation.protections import Clocks, Limits
 from tests.simulation.scheduler import require
 from tests.simulation.workers import BROKEN
