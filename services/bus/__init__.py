@@ -1,1 +1,1 @@
-"""NATS: the connection, membership, forwarding and notices of commits. It knows no craps."""
+"""NATS: the connection, membership and forwarding. It knows no craps."""

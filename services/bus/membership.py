@@ -16,6 +16,7 @@ from .connection import Connection
 
 INTERNAL: Final = "craps.internal."
 TICKS: Final = INTERNAL + "tick."
+COMMITTED: Final = INTERNAL + "committed"  # Wakes the jobs that follow the log.
 NUDGE: Final = INTERNAL + "project"  # A query is waiting for the read models.
 READ_MODELS: Final = "read models"  # The role of a worker that can answer from all of its own.
 BEAT_SECONDS: Final = TICK_SECONDS

@@ -7,10 +7,9 @@ from typing import Final
 from nats.aio.subscription import Subscription
 
 from ...projections.projector import BATCH_EVENTS, ProjectionError, Projector
-from ..bus.commits import Wakeup
 from ..bus.connection import Connection, frame, is_inbox
-from ..bus.membership import NUDGE, READ_MODELS, Membership
-from ..runtime.jobs import Job, rest, until_tick
+from ..bus.membership import COMMITTED, NUDGE, READ_MODELS, Membership
+from ..runtime.jobs import Job, Wakeup, rest, until_tick
 from ..runtime.readiness import Readiness
 from ..store import EventStore, ReadModelStore, StoreError
 
@@ -49,7 +48,7 @@ class ProjectionRunner(Job):
             self.vital, self.stuck_seconds = False, None
 
     async def start(self) -> None:
-        await self._wakeup.on_commit(self._connection)
+        await self._connection.listen(COMMITTED, self._wakeup.set)
 
     async def _take_nudges(self) -> None:
         """A stray worker must not take those that are meant for the deployment's own read models."""

@@ -12,11 +12,10 @@ from ...domain.clock import Time, later, seconds_between
 from ...domain.errors import Refusal
 from ...domain.table.upkeep import ROUNDS_PER_SWEEP
 from ...projections import rounds
-from ..bus.commits import Wakeup
 from ..bus.connection import Connection
-from ..bus.membership import TICKS, Membership
+from ..bus.membership import COMMITTED, TICKS, Membership
 from ..messages.requests import Tick
-from ..runtime.jobs import Job, until_tick
+from ..runtime.jobs import Job, Wakeup, until_tick
 from ..store import EventStore, ReadModelStore
 
 POLL_SECONDS: Final = 0.05
@@ -90,7 +89,7 @@ class SchedulerRunner(Job):
         self._ticking: dict[str, asyncio.Task[None]] = {}  # So that a slow table delays no other.
 
     async def start(self) -> None:
-        await self._wakeup.on_commit(self._connection)
+        await self._connection.listen(COMMITTED, self._wakeup.set)
 
     async def step(self) -> None:
         # Just after a commit, the read model may not have shown its deadline yet.

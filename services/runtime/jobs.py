@@ -1,4 +1,4 @@
-"""The shape of everything that a worker runs, and the threads for its calls that block."""
+"""The shape of everything that a worker runs, and how it waits: for a tick, a signal or a thread."""
 
 import asyncio
 import threading
@@ -22,6 +22,25 @@ def until_tick(ticks: float = 1) -> float:
 
 async def rest(ticks: float = 1) -> None:
     await asyncio.sleep(until_tick(ticks))
+
+
+class Wakeup:
+    """A level-triggered signal. A notice can be lost, so whoever waits also looks again after a while."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def set(self, *_notice: bytes) -> None:
+        self._event.set()
+
+    async def wait(self, seconds: float) -> bool:
+        """Return True once it has been set since the last wait, or False after this long."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._event.wait()
+        was_set = self._event.is_set()
+        self._event.clear()
+        return was_set
 
 
 class Threads:

@@ -15,7 +15,6 @@ from nats.errors import Error as NatsError
 
 from ...domain.errors import Refusal
 from ...domain.subjects import tokens_of
-from ..bus.commits import Wakeup
 from ..bus.connection import Connection, is_inbox
 from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import READ_MODELS, TICKS, Membership
@@ -23,7 +22,7 @@ from ..messages.queries import QUERIES, query_route
 from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
 from ..messages.subjects import BODIES, COMMANDS, PREFIX
-from ..runtime.jobs import Job, until_tick
+from ..runtime.jobs import Job, Wakeup, until_tick
 from ..runtime.readiness import Readiness
 from .fair_shares import sender_of
 from .penalty_box import PenaltyBox

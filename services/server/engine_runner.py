@@ -5,9 +5,8 @@ from typing import Final
 
 from ...domain.errors import Refusal
 from ...projections.requests import Ask
-from ..bus.commits import announce_commit
 from ..bus.connection import Connection
-from ..bus.membership import Membership
+from ..bus.membership import COMMITTED, Membership
 from ..engine import Engine
 from ..messages.requests import Reply, Request, Route
 from ..runtime.jobs import Job, rest
@@ -65,7 +64,7 @@ class EngineRunner(Job):
     def _deliver(self, done: list[tuple[QueuedRequest, Reply]]) -> None:
         if (appends := self.queue.engine.counts.appends) != self._appends:
             self._appends = appends
-            announce_commit(self._connection)
+            self._connection.tell(COMMITTED)
         self._responder.deliver(done)
 
     async def step(self) -> None:

@@ -35,7 +35,7 @@ _INTERNAL_PLACES: Final = 1000
 _TIDY_SECONDS: Final = 0.5
 _STALLED: Final = refuse(Refusal("unavailable", "the database is not answering"))
 _LATE: Final = refuse(Refusal("unavailable", f"the database did not answer within {QUERY_SECONDS} seconds"))
-_BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
+BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
 
 log = structlog.get_logger()
 
@@ -239,7 +239,7 @@ class EngineQueue(RequestQueue):
                 replies = self.engine.run([queued.request for queued in batch])
             except Exception:
                 log.exception("a batch failed")
-                replies = [_BROKEN] * len(batch)
+                replies = [BROKEN] * len(batch)
             if self._loop.is_closed():
                 return
             # Wait for the loop. The next batch would keep the interpreter's lock, and these replies with it.

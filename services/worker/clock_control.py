@@ -16,7 +16,7 @@ from ..runtime.jobs import Threads
 from ..server.engine_runner import EngineRunner
 from ..server.freshness import Freshness
 from ..server.ports import Commands
-from ..server.queue import BUSY, QueuedRequest
+from ..server.queue import BROKEN, BUSY, QueuedRequest
 from ..server.responder import Responder
 from ..store import StoreError
 from .clock import StoreClock
@@ -73,7 +73,7 @@ class ClockControl:
             reply = refuse(Refusal("unavailable", "the database is unavailable"))
         except Exception:
             log.exception("the clock could not be advanced")
-            reply = refuse(Refusal("internal", "the request failed; the log has the cause"))
+            reply = BROKEN
         self.responder.deliver([(queued, reply)])
 
     async def _advance(self, request: Request) -> Reply:

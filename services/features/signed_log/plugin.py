@@ -13,12 +13,12 @@ from nats.js.errors import NotFoundError
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from ...audit.notes import MAX_NOTE_BYTES, Note
-from ...bus.commits import Wakeup
 from ...bus.connection import Connection
+from ...bus.membership import COMMITTED
 from ...followers.relay.outbox import lag_seconds
 from ...messages.checkpoints import STREAM, SUBJECT
 from ...runtime.errors import Finding
-from ...runtime.jobs import Job
+from ...runtime.jobs import Job, Wakeup
 from ...runtime.readiness import Readiness
 from ...runtime.settings import Role, Settings
 from ...store import EventStore
@@ -59,7 +59,7 @@ class CheckpointRunner(Job):
         self._may_sign = self._warned = False
 
     async def start(self) -> None:
-        await self._commits.on_commit(self._connection)
+        await self._connection.listen(COMMITTED, self._commits.set)
 
     async def step(self) -> None:
         if self._readiness.halted:

@@ -61,15 +61,13 @@ class WalletCheck:
                 if self._taken:
                     self._miss_bet(self._taken)
                 self._taken = event
-            case ev.DebitRefused():
+            case ev.DebitRefused() | ev.TransferWrittenOff(verb="debit"):
                 self._end_intent(event)
             case ev.RollbackDue():
                 self._end_intent(event)
                 self._due[event.ref] = event
             case ev.CreditDue():
                 self._credit(event)
-            case ev.TransferWrittenOff(verb="debit"):
-                self._end_intent(event)
             case ev.TransferAccepted() | ev.RollbackRefused() | ev.TransferWrittenOff():
                 self._end_due(event)
 

@@ -42,7 +42,6 @@ async def check(
 
     It moves the player's cash. A wallet that passes is left with the balance that it had.
     """
-
     try:
         cash = await balance_of(craps.ask_wallet, player)
     except (UnknownOutcomeError, WrongAnswerError) as error:

@@ -1,7 +1,7 @@
 """`craps wallet check`: testing an adopter's wallet with repeats and requests out of order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from secrets import token_hex
 from typing import Final
 
@@ -12,6 +12,7 @@ from ....domain.account.wallet import NOTHING_TAKEN
 from ...messages.wallet import AskWallet, Balance, Credit, Debit, DebitedBet, Rollback, UnknownOutcomeError
 
 TABLE: Final = "wallet-check"
+_NOBODY: Final = f"{TABLE}-nobody"
 
 
 class CheckResult(Struct, frozen=True):
@@ -48,85 +49,63 @@ def _rollback(debit: Debit) -> Rollback:
     return Rollback(debit.ref, debit.amount, TABLE, debit.wallet_round)
 
 
-def _debit_and_credit(amount: int, _: int) -> Iterator[_Step]:
-    yield _Step("a debit", debit := _debit(amount), -amount)
-    yield _Step("a credit", _credit(amount, debit), 0)
-
-
-def _repeats(amount: int, _: int) -> Iterator[_Step]:
-    yield _Step("a debit", debit := _debit(amount), -amount)
-    yield _Step("a repeated debit", debit, -amount)
-    yield _Step("a credit", credit := _credit(amount, debit), 0)
-    yield _Step("a repeated credit", credit, 0)
-    yield _Step("a debit that is repeated after its round has closed", debit, 0)
-
-
-def _repeats_at_once(amount: int, _: int) -> Iterator[_Step]:
-    yield _Step("a debit in 8 copies at once", debit := _debit(amount), -amount, copies=8)
-    yield _Step("a credit in 8 copies at once", _credit(amount, debit), 0, copies=8)
-
-
-def _rolled_back(amount: int, _: int) -> Iterator[_Step]:
-    yield _Step("a debit", debit := _debit(amount), -amount)
-    yield _Step("a rollback", _rollback(debit), 0)
-    yield _Step("a repeated rollback", _rollback(debit), 0)
-    yield _Step("a debit that is repeated after its rollback", debit, 0, may_refuse=None)
-
-
-def _rollback_first(amount: int, _: int) -> Iterator[_Step]:
-    debit = _debit(amount)
-    yield _Step("a rollback before its debit", _rollback(debit), 0, may_refuse=NOTHING_TAKEN)
-    yield _Step("a debit after its rollback", debit, 0, may_accept=False, may_refuse=None)
-
-
-def _too_little(_: int, cash: int) -> Iterator[_Step]:
-    debit, code = _debit(cash + 1), ("insufficient_funds",)
-    yield _Step("a debit of more than the balance", debit, 0, may_accept=False, may_refuse=code)
-    yield _Step("the rollback of a refused debit", _rollback(debit), 0, may_refuse=NOTHING_TAKEN)
-
-
-def _refusal_is_final(amount: int, cash: int) -> Iterator[_Step]:
-    yield _Step("a debit", first := _debit(amount), -amount)
-    large, second = _debit(cash + 1, first.wallet_round), _debit(1, first.wallet_round)
-    refused = _Step("a debit of more than the balance", large, -amount, may_accept=False, may_refuse=None)
-    yield refused
-    yield _Step("a credit", _credit(amount + 1, first, closes=False), 1)
-    yield replace(refused, what="a refused debit that is repeated when the cash is there", change=1)
-    yield _Step("a second debit in one wallet round", second, 0)
-    yield _Step("a credit of 0", _credit(0, second), 0)
-
-
-def _bet_that_stays(amount: int, _: int) -> Iterator[_Step]:
-    yield _Step("a debit", debit := _debit(amount), -amount)
-    yield _Step("a credit", _credit(amount, debit, closes=False), 0)
-    yield _Step("a second credit for one debit", _credit(0, debit), 0)
-
-
-def _stranger(amount: int, _: int) -> Iterator[_Step]:
-    what = "a rollback for a player who does not exist"
-    yield _Step(what, _rollback(_debit(amount)), 0, may_refuse=NOTHING_TAKEN, player=f"{TABLE}-nobody")
-
-
-def _correction(amount: int, _: int) -> Iterator[_Step]:
-    credit = Credit(token_hex(16), amount, TABLE, token_hex(16), "correction", closes=True)
-    yield _Step("a credit with no debit, which staff would have to write off,", credit, amount)
-    yield _Step("a debit with no bet", debit := replace(_debit(amount), reason="correction", bets=()), 0)
-    yield _Step("a credit of 0 that only closes a round", replace(_credit(0, debit), debits=()), 0)
-
-
-# Each is given the amount of a debit, and the player's cash.
-CHECKS: Final = {
-    "a debit takes the cash, and a credit adds it": _debit_and_credit,
-    "a repeated ref does nothing more": _repeats,
-    "nor do copies that arrive together": _repeats_at_once,
-    "a rollback gives a debit back, once": _rolled_back,
-    "a rollback before its debit stops that debit": _rollback_first,
-    "too little cash is insufficient_funds": _too_little,
-    "a refusal is final, and a credit may be 0": _refusal_is_final,
-    "a bet that stays is settled more than once": _bet_that_stays,
-    "a rollback for an unknown player is settled": _stranger,
-    "a correction needs no bet": _correction,
-}
+def _checks(amount: int, cash: int) -> dict[str, list[_Step]]:
+    """With new refs, for debits of `amount` from a player who has `cash`."""
+    debit, too_large = _debit(amount), _debit(cash + 1)
+    take, pay = _Step("a debit", debit, -amount), _Step("a credit", _credit(amount, debit), 0)
+    refused = _Step("a debit of more than the balance", too_large, 0, may_accept=False, may_refuse=None)
+    in_round = replace(refused, request=_debit(cash + 1, debit.wallet_round), change=-amount)
+    second, rollback = _debit(1, debit.wallet_round), _rollback(debit)
+    correction = Credit(token_hex(16), amount, TABLE, token_hex(16), "correction", closes=True)
+    return {
+        "a debit takes the cash, and a credit adds it": [take, pay],
+        "a repeated ref does nothing more": [
+            take,
+            replace(take, what="a repeated debit"),
+            pay,
+            replace(pay, what="a repeated credit"),
+            _Step("a debit that is repeated after its round has closed", debit, 0),
+        ],
+        "nor do copies that arrive together": [
+            replace(take, what="a debit in 8 copies at once", copies=8),
+            replace(pay, what="a credit in 8 copies at once", copies=8),
+        ],
+        "a rollback gives a debit back, once": [
+            take,
+            _Step("a rollback", rollback, 0),
+            _Step("a repeated rollback", rollback, 0),
+            _Step("a debit that is repeated after its rollback", debit, 0, may_refuse=None),
+        ],
+        "a rollback before its debit stops that debit": [
+            _Step("a rollback before its debit", rollback, 0, may_refuse=NOTHING_TAKEN),
+            _Step("a debit after its rollback", debit, 0, may_accept=False, may_refuse=None),
+        ],
+        "too little cash is insufficient_funds": [
+            replace(refused, may_refuse=("insufficient_funds",)),
+            _Step("the rollback of a refused debit", _rollback(too_large), 0, may_refuse=NOTHING_TAKEN),
+        ],
+        "a refusal is final, and a credit may be 0": [
+            take,
+            in_round,
+            _Step("a credit", _credit(amount + 1, debit, closes=False), 1),
+            replace(in_round, what="a refused debit that is repeated when the cash is there", change=1),
+            _Step("a second debit in one wallet round", second, 0),
+            _Step("a credit of 0", _credit(0, second), 0),
+        ],
+        "a bet that stays is settled more than once": [
+            take,
+            _Step("a credit", _credit(amount, debit, closes=False), 0),
+            _Step("a second credit for one debit", _credit(0, debit), 0),
+        ],
+        "a rollback for an unknown player is settled": [
+            _Step("a rollback for a stranger", rollback, 0, may_refuse=NOTHING_TAKEN, player=_NOBODY),
+        ],
+        "a correction needs no bet": [
+            _Step("a credit with no debit, which staff would have to write off,", correction, amount),
+            _Step("a debit with no bet", replace(debit, reason="correction", bets=()), 0),
+            _Step("a credit of 0 that only closes a round", replace(_credit(0, debit), debits=()), 0),
+        ],
+    }
 
 
 async def balance_of(ask: AskWallet, player: str) -> int:
@@ -153,10 +132,10 @@ async def _take(step: _Step, ask: AskWallet, player: str, cash: int, *, is_repea
 
 async def check_wallet(ask: AskWallet, player: str, amount: int) -> AsyncIterator[CheckResult]:
     """Moves one player's cash, who needs `amount`. A wallet that passes is left with the balance it had."""
-    for name, steps in CHECKS.items():
+    for name in _checks(amount, 0):
         try:
             cash, sent = await balance_of(ask, player), set[object]()
-            for step in steps(amount, cash):
+            for step in _checks(amount, cash)[name]:  # A check that failed may have moved the cash.
                 await _take(step, ask, player, cash, is_repeat=step.request in sent)
                 sent.add(step.request)
         except (WrongAnswerError, UnknownOutcomeError) as error:

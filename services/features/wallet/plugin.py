@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from eventsourcing.persistence import StoredEvent
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -16,12 +16,10 @@ from ...runtime.jobs import Job
 from ...server.ports import Handling
 from ...store.codec import TOPICS, decode_event
 from ...worker.plugin import Gauges, Plugin, labelled
+from ...worker.wiring import Wiring
 from .handlers import wallet_engine
 from .publication import Publication, announce
 from .runner import WalletRunner
-
-if TYPE_CHECKING:
-    from ...worker.wiring import Wiring
 
 _DUE: Final = (TOPICS[CreditDue], TOPICS[RollbackDue])
 
@@ -29,7 +27,7 @@ _DUE: Final = (TOPICS[CreditDue], TOPICS[RollbackDue])
 class WalletPlugin(Plugin):
     _runner: WalletRunner | None = None
 
-    def __init__(self, wiring: "Wiring") -> None:
+    def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
         if wiring.settings.wallet:
             wiring.stream.on_stored = partial(announce, wiring.connection)
@@ -62,7 +60,7 @@ class WalletPlugin(Plugin):
 class WalletMetrics(Gauges):
     name = "measuring the wallet"
 
-    def __init__(self, runner: WalletRunner, wiring: "Wiring") -> None:
+    def __init__(self, runner: WalletRunner, wiring: Wiring) -> None:
         self._runner, self._wiring = runner, wiring
         self._backlog: list[tuple[str, int, Time]] = []
 
@@ -72,14 +70,13 @@ class WalletMetrics(Gauges):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._runner.calls.collect()
-        yield from self._runner.call_seconds.collect()
+        yield from self._runner.seconds.collect()
         counts = {verb: count for verb, count, _ in self._backlog}
         none = {"debit": 0, "credit": 0, "rollback": 0}
         yield labelled("craps_wallet_pending", "Transfers not settled", "verb", none | counts)
         ages = (seconds_between(since, self._wiring.clock.roughly_now()) for *_, since in self._backlog)
-        yield GaugeMetricFamily(
-            "craps_wallet_oldest_seconds", "Age of the oldest transfer not settled", max(ages, default=0)
-        )
+        text = "Age of the oldest transfer not settled"
+        yield GaugeMetricFamily("craps_wallet_oldest_seconds", text, max(ages, default=0))
 
 
 PLUGIN: Final = WalletPlugin

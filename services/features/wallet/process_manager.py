@@ -17,6 +17,7 @@ from ....domain.errors import Refusal
 from ....domain.events import CreditDue, DebitRequested, TransferEvent
 from ...messages.requests import Reply, Request, refuse
 from ...messages.wallet import Balance, Credit, Debit, DebitedBet, Rollback, WalletAnswer, WalletRequest
+from ...server.queue import BROKEN
 from .handlers import CallResult, NeedsWallet, recording, resumed
 
 MAX_PASSES: Final = 6  # A command starts again if its cost changes while its debit is on the way.
@@ -208,9 +209,7 @@ class Lanes:
         except Exception:
             log.exception("wallet work failed", player=player)
             while lane.commands:
-                self._answer_next(
-                    lane, refuse(Refusal("internal", "the request failed; the log has the cause"))
-                )
+                self._answer_next(lane, BROKEN)
             return False
         finally:
             del self._lanes[player]

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import msgspec
 from msgspec import Struct
@@ -23,9 +23,7 @@ from ...runtime.jobs import Job
 from ...store import EventStore
 from ...store.codec import decode_event
 from ...store.event_store import account_stream
-
-if TYPE_CHECKING:
-    from ...worker.wiring import Wiring
+from ...worker.wiring import Wiring
 
 WAIT_SECONDS: Final = 2
 _NOTICE_SECONDS: Final = 0.1  # After this long with no notice, ask the stream.
@@ -71,7 +69,7 @@ class Publication(Job):
 
     name, vital = "the wallet's watch on the stream", False
 
-    def __init__(self, wiring: "Wiring") -> None:
+    def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._relay = Relay(wiring.store, wiring.stream, self.thread.run)
         self._published: OrderedDict[_Key, None] = OrderedDict()
@@ -79,9 +77,8 @@ class Publication(Job):
         self._wanted = asyncio.Event()
 
     async def start(self) -> None:
-        await self._wiring.connection.listen(
-            _NOTICES, lambda _, __, body, ___: self._release(_decode_notice(body))
-        )
+        listen = self._wiring.connection.listen
+        await listen(_NOTICES, lambda _subject, _reply, body, _headers: self._release(_decode_notice(body)))
 
     async def wait_for(self, event: TransferEvent) -> bool:
         """Whether the stream has it, now or soon."""
@@ -109,15 +106,14 @@ class Publication(Job):
             await self._wanted.wait()
         wiring, oldest = self._wiring, list(islice(self._waiting, _MAX_LOOKED_UP))
         has_relay = wiring.membership.is_served("relay") or wiring.membership.offers("relay")
+        stands_in = not (has_relay or wiring.readiness.refusal)
         try:
-            await (
-                asyncio.sleep(_NOTICE_SECONDS) if has_relay or wiring.readiness.refusal else self._publish()
-            )
+            await (self._publish() if stands_in else asyncio.sleep(_NOTICE_SECONDS))
             if left := {key: self._waiting[key][0] for key in oldest if key in self._waiting}:
                 tail = await wiring.stream.peek()
-                self._release(await self.thread.run(lambda: self._look_up(left, tail)))
+                self._release(await self.thread.run(self._look_up, left, tail))
         except StreamSetupError:
-            last_published = await self.thread.run(lambda: wiring.read_models.bookmark(BOOKMARK))
+            last_published = await self.thread.run(wiring.read_models.bookmark, BOOKMARK)
             if has_relay or last_published:
                 raise
             self._release(oldest)  # It has never had JetStream, so every restore is held for an operator.
@@ -126,8 +122,7 @@ class Publication(Job):
         """Play with a wallet needs a relay, so stand in while no worker has that role."""
         self._relay.forget()
         if await self._relay.step():
-            last_id = self._relay.last_id or ""
-            await self.thread.run(lambda: self._wiring.read_models.set_bookmark(BOOKMARK, last_id))
+            await self.thread.run(self._wiring.read_models.set_bookmark, BOOKMARK, self._relay.last_id or "")
 
     def _look_up(self, events: dict[_Key, TransferEvent], tail: Tail) -> list[_Key]:
         store = self._wiring.store

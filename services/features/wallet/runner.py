@@ -4,38 +4,44 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from operator import countOf
+from typing import Final
 
+from msgspec.json import decode
+from msgspec.structs import replace
 from nats.errors import NoRespondersError
 from prometheus_client import Counter
 
 from ....domain.clock import Time, seconds_between
 from ....domain.errors import Refusal
+from ....projections.bankroll import Bankroll
+from ....projections.player_rounds import PlayerRounds
 from ....projections.wallet_pending import waiting_players
-from ...messages.requests import Reply, Request, encode, refuse
-from ...messages.wallet import (
-    UnknownOutcomeError,
-    WalletAnswer,
-    WalletRequest,
-    read_answer,
-    wallet_subject,
-)
+from ...messages import wallet
+from ...messages.books import Statement
+from ...messages.requests import Reply, Request, answer, encode, refuse
 from ...runtime.jobs import Job
-from ...server.ports import Handling
+from ...server.ports import Handling, Queries
 from ...server.queue import QueuedRequest
 from ...store import ReadModelStore
-from .balances import Balances
-from .handlers import NeedsWallet
-from .process_manager import Lanes
+from ...worker.wiring import Wiring
+from .handlers import NeedsWallet, Owed, refusal_for, resumed
+from .process_manager import Lanes, Ports, Respond, unavailable
 from .publication import Publication
-
-if TYPE_CHECKING:
-    from ...worker.wiring import Wiring
 
 SWEEP_SECONDS: Final = 0.5
 MAX_PLAYERS_IN_A_SWEEP: Final = 256
 MAX_BACKOFF_SECONDS: Final = 4
 _BUSY_RETRIES: Final = 20
+MAX_BALANCES_WAITING: Final = 2000
+MAX_BALANCES_OF_A_PLAYER: Final = 32
+_SETTLE_SECONDS: Final = 0.25
+# A player needs no deposit here, so one who has no account has only not played yet.
+_NO_HISTORY: Final = {
+    "statement": Statement([], None),
+    "staff_statement": Statement([], None),
+    "rounds": PlayerRounds([], None),
+}
 
 
 class WalletRunner(Job):
@@ -43,7 +49,7 @@ class WalletRunner(Job):
 
     name, vital = "the wallet's sweeper", False
 
-    def __init__(self, handling: Handling, wiring: "Wiring", publication: Publication) -> None:
+    def __init__(self, handling: Handling, wiring: Wiring, publication: Publication) -> None:
         self._commands, self._deliver, self._wiring = handling.commands, handling.deliver, wiring
         self._sweeper = Sweeper(wiring.read_models, wiring.clock.now)
         self.is_published = publication.wait_for
@@ -51,9 +57,7 @@ class WalletRunner(Job):
         self.queries = Balances(handling.queries, self, self.lanes)
         about, labels = "Calls to the wallet, by verb and outcome", ("verb", "outcome")
         self.calls = Counter("craps_wallet_calls", about, labels, registry=None)
-        self.call_seconds = Counter(
-            "craps_wallet_call_seconds", "Time spent calling the wallet", registry=None
-        )
+        self.seconds = Counter("craps_wallet_call_seconds", "Time spent calling the wallet", registry=None)
 
     @property
     def busy(self) -> bool:
@@ -89,14 +93,15 @@ class WalletRunner(Job):
             await asyncio.sleep(0.05)
         return result
 
-    async def ask_wallet(self, player: str, call: WalletRequest) -> WalletAnswer | str:
+    async def ask_wallet(self, player: str, call: wallet.WalletRequest) -> wallet.WalletAnswer | str:
         connection, seconds = self._wiring.connection, self._wiring.settings.wallet_timeout
         started, outcome = time.monotonic(), "unknown"
         try:
-            said = read_answer(await connection.ask(wallet_subject(player, call), encode(call), seconds))
+            body = await connection.ask(wallet.wallet_subject(player, call), encode(call), seconds)
+            said = wallet.read_answer(body)
             outcome = "ok" if said.ok else "refused"
             return said
-        except UnknownOutcomeError as error:
+        except wallet.UnknownOutcomeError as error:
             return str(error)
         except NoRespondersError:
             return "nothing is serving the wallet's subjects"
@@ -104,7 +109,7 @@ class WalletRunner(Job):
             return "the wallet did not answer in time"
         finally:
             self.calls.labels(type(call).__name__.lower(), outcome).inc()
-            self.call_seconds.inc(time.monotonic() - started)
+            self.seconds.inc(time.monotonic() - started)
 
     async def step(self) -> None:
         if not (self._wiring.readiness.refusal is None and await self._sweep() and self._sweeper.has_more):
@@ -122,6 +127,60 @@ class WalletRunner(Job):
 
     async def finish(self) -> None:
         await self.lanes.close()
+
+
+class Balances:
+    """In front of the query handler. `layout` and `bankroll` ask the wallet for cash, and then the engine."""
+
+    def __init__(self, queries: Queries, ports: Ports, lanes: Lanes) -> None:
+        self._queries, self._ports, self._lanes = queries, ports, lanes
+        self._tasks: dict[asyncio.Task[None], str] = {}  # With the player whom each is for.
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks) or self._queries.busy
+
+    def submit(self, request: Request, then: Respond, reply_to: bytes) -> None:
+        verb, player = request.route.verb, request.route.player or ""
+
+        def respond(reply: Reply) -> None:
+            is_new = reply.code == "unknown_player"
+            if verb == "bankroll" and (is_new or not reply.code):
+                totals = Bankroll(player, *[0] * 9) if is_new else decode(reply.body, type=Bankroll)
+                self.with_cash(request, then, totals)
+            else:
+                then(answer(_NO_HISTORY[verb]) if is_new and verb in _NO_HISTORY else reply)
+
+        self._queries.submit(request, respond, reply_to)
+
+    def with_cash(self, request: Request, then: Respond, totals: Bankroll | None = None) -> None:
+        """Answer `layout` or, given the read model's `totals`, `bankroll`."""
+        player = request.route.player or ""
+
+        async def run() -> None:
+            then(await self._answer(request, player, totals))
+
+        own = countOf(self._tasks.values(), player)
+        if len(self._tasks) >= MAX_BALANCES_WAITING or own >= MAX_BALANCES_OF_A_PLAYER:
+            then(refuse(Refusal("busy", "too many queries are waiting for the wallet")))
+        else:
+            self._tasks[task := asyncio.create_task(run())] = player
+            task.add_done_callback(self._tasks.pop)
+
+    async def _answer(self, request: Request, player: str, totals: Bankroll | None) -> Reply:
+        await self._lanes.settled(player, _SETTLE_SECONDS)  # Or a credit on its way could count twice.
+        cash = await self._ports.ask_wallet(player, wallet.Balance())
+        reply = await self._ports.ask_engine(resumed(request, (wallet.Balance(), cash)))
+        assert isinstance(reply, Reply)  # Only commands are deferred.
+        if totals is None or reply.code:  # If the wallet is down, a layout uses its last reported balance.
+            return reply
+        if isinstance(cash, str):
+            return unavailable(cash)
+        if cash.error:
+            return refuse(refusal_for(cash.error))
+        return answer(
+            replace(totals, balance=cash.balance, owed=decode(reply.body, type=Owed).owed, transferred=0)
+        )
 
 
 class Sweeper:

@@ -4,10 +4,9 @@ import asyncio
 import time
 from typing import Final
 
-from ...bus.commits import Wakeup
 from ...bus.connection import Connection
-from ...bus.membership import Membership
-from ...runtime.jobs import Job, rest, until_tick
+from ...bus.membership import COMMITTED, Membership
+from ...runtime.jobs import Job, Wakeup, rest, until_tick
 from ...store import EventStore, ReadModelStore
 from .outbox import EventStream, Relay
 
@@ -42,7 +41,7 @@ class RelayRunner(Job):
         self._marked = 0
 
     async def start(self) -> None:
-        await self._wakeup.on_commit(self._connection)
+        await self._connection.listen(COMMITTED, self._wakeup.set)
 
     async def step(self) -> None:
         if not self._membership.leads("relay"):
