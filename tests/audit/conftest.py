@@ -9,8 +9,12 @@ from tests.audit.house import GameHouse
 
 
 @pytest.fixture
-def house(tmp_path, monkeypatch):
-    monkeypatch.setattr("secrets.token_bytes", Random(0).randbytes)  # So the dice are the same in each run.
+def same_dice(monkeypatch):
+    monkeypatch.setattr("secrets.token_bytes", Random(0).randbytes)
+
+
+@pytest.fixture
+def house(tmp_path, same_dice):
     with GameHouse(tmp_path) as house:
         yield house
 

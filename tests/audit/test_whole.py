@@ -19,7 +19,7 @@ from tests.support.play import types
 
 
 @pytest.fixture
-def played(tmp_path, db_url):
+def played(tmp_path, db_url, same_dice):
     """Fair play at `solo`. At `t`, versions 3 to 7 are a field bet that wins, and 8 to 12 one that loses."""
     with GameHouse(tmp_path, db_url) as house:
         solo, game = house.open("solo", "vault"), house.open("t", "vault", dice_source="dealer")
