@@ -17,7 +17,7 @@ from ..followers.archiver import Archiver
 from ..followers.pruner import Pruner
 from ..ops import migration
 from ..ops.backup import Source, back_up
-from ..ops.key_rotation import reseed, retire, rotate, statuses
+from ..ops.key_rotation import count_reseeded, reseed, retire, rotate, statuses
 from ..ops.losses import Losses, add_what_is_left, find_losses
 from ..ops.restore import Restore, Restored, running_workers
 from ..people.times import show_time
@@ -59,8 +59,10 @@ def _working() -> AbstractContextManager[Callable[[str, int, int], None]]:
 
 
 def backup(file: BackupFile, data: Data, db: Db, overwrite: Overwrite) -> None:
+    if file.is_file() and not overwrite:
+        fail(f"{file} exists: choose another name, or replace an older backup with --overwrite")
     with opened(data, db) as (store, _), _working() as progress:
-        contents, breaks = back_up(store, file, now(), data=data, overwrite=overwrite, progress=progress)
+        contents, breaks = back_up(store, file, now(), data=data, progress=progress)
         lacks_secrets = not store.database.may("SELECT", "seed_secrets")
     say_lines(
         f"Wrote and verified {file}: {contents}.",
@@ -301,7 +303,8 @@ def retire_keys(keyring: SeedKeys, keys: KeyIds, data: Data, db: Db, lost: IsLos
     with opened(data, db) as (store, read_models), _working() as progress:
         head = store.head()
         retire(store, keyring, now(), keys, lost=lost)
-        reseeded, active = reseed(store, read_models, keyring, head, progress), store.identity().keys[-1]
+        reseed(store, read_models, keyring, progress)
+        reseeded, active = count_reseeded(store, head), store.identity().keys[-1]
     say_lines(
         f"Retired {', '.join(keys)}, and reseeded {reseeded:,} open round{'' if reseeded == 1 else 's'}.",
         f"New rounds use key {active}, from {keyring.source}.",

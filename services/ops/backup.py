@@ -34,21 +34,13 @@ Parts = Iterator[tuple[Header, list[Entry]]]
 
 
 def back_up(
-    store: EventStore,
-    path: Path,
-    now: Time,
-    *,
-    data: Path | None = None,
-    overwrite: bool = False,
-    progress: Progress = no_progress,
+    store: EventStore, path: Path, now: Time, *, data: Path | None = None, progress: Progress = no_progress
 ) -> tuple["Source", list[str]]:
     """Gives the contents, and where hash chains break: a damaged store is still worth a faithful copy.
 
     The file gets its name only once it is on disk and has been read back.
     """
     store.require_identity()  # A schedule that still names the old store must not seem to work.
-    if path.is_file() and not overwrite:
-        raise SetupError(f"{path} exists: choose another name, or replace an older backup with --overwrite")
     check_target(path, kind := FileKind("backup", _is_backup))  # A pipe could not be read back.
     head, breaks = store.head(), list[str]()
     store.check_format()  # After the head: nothing up to there is in a later format, or needs a later secret.

@@ -118,13 +118,9 @@ class _Reseeding(House):
 
 
 def reseed(
-    store: EventStore,
-    read_models: ReadModelStore,
-    keyring: Keyring,
-    since: int,
-    progress: Progress = no_progress,
-) -> int:
-    """Do at once what each round's next command would. Gives the number reseeded after position `since`."""
+    store: EventStore, read_models: ReadModelStore, keyring: Keyring, progress: Progress = no_progress
+) -> None:
+    """End the open rounds whose seeds may be known, all at once. Each one's next command would do it too."""
     progress("Building the read models", 0, 0)
     read_models.catch_up(store)
     not_before = store.last_pulse()  # The workers' clock may be ahead of this machine's.
@@ -144,7 +140,6 @@ def reseed(
             "The store is safe to serve: no round can roll before it is reseeded"
         )
     read_models.catch_up(store)
-    return _count(store, since)
 
 
 def _ticks(read_models: ReadModelStore, progress: Progress) -> Iterator[Request]:
@@ -159,7 +154,7 @@ def _ticks(read_models: ReadModelStore, progress: Progress) -> Iterator[Request]
             yield tick_request(table, Tick(numbers[start : start + ROUNDS_PER_SWEEP]))
 
 
-def _count(store: EventStore, since: int) -> int:
+def count_reseeded(store: EventStore, since: int) -> int:
     entries = (entry for page in pages(store, since, store.head()) for entry in page)
     ended = (decode_entry(entry) for entry in entries if entry[3] == TOPICS[RoundEnded])
     return sum(isinstance(event, RoundEnded) and event.reason == "reseeded" for event in ended)

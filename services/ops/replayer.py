@@ -118,11 +118,10 @@ class Replayer:
 
     def check_ending(self, run: Sequence[Item]) -> None:
         """For the last run, which may lack events that move no money. The replay does not ask for those."""
+        accounts, tables = self._replay.accounts, self._replay.tables
         for event in (item.event for item in run):
             changes_stakes = type(event) is ev.BetPlaced or (type(event) is ev.BetSettled and not event.stays)
-            if changes_stakes and _is_behind(
-                self._replay.accounts[event.player], self._replay.tables[event.table]
-            ):
+            if changes_stakes and _is_behind(accounts[event.player], tables[event.table]):
                 self._report(account_stream(event.player), "its last events are missing")
         self._stop_at_a_problem(run)
 

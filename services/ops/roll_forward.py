@@ -89,7 +89,7 @@ class RollForward:
         facts = {"events": recovery.events, "through": recovery.last_at, "loss": recovery.gap or None}
         log.info("rolled forward from the stream", **facts, epoch=str(work.identity.epoch))
         try:
-            reseed(self.store, self.read_models, self.keyring, head)
+            reseed(self.store, self.read_models, self.keyring)
         except SetupError as error:
             log.warning("some rounds will be reseeded at their next command", reason=str(error))
 

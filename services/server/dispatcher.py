@@ -26,7 +26,7 @@ from ..runtime.jobs import Job, Wakeup, until_tick
 from ..runtime.readiness import Readiness
 from .fair_shares import sender_of
 from .penalty_box import PenaltyBox
-from .ports import Commands, Queries
+from .ports import Handling
 from .queue import QueuedRequest
 from .responder import ENDPOINTS, Responder
 
@@ -70,12 +70,12 @@ class Dispatcher(Job):
         membership: Membership,
         readiness: Readiness,
         responder: Responder,
-        commands: Commands,
-        queries: Queries,
+        handling: Handling,
         limit: int,
     ) -> None:
         self._connection, self._membership, self._readiness = connection, membership, readiness
-        self._responder, self._commands, self._queries = responder, commands, queries
+        self._commands, self._queries, self._is_full = handling.commands, handling.queries, handling.is_full
+        self._responder = responder
         self._forwarder = Forwarder(connection, membership, limit, self._serve)
         self._penalties = PenaltyBox(responder.deliver)
         self._subscriptions: list[Subscription] = []
@@ -117,7 +117,7 @@ class Dispatcher(Job):
             self._responder.counts.dropped += 1
             log.warning("dropped: the reply subject is not an inbox", subject=_unknown(subject).subject)
             return
-        if self._commands.is_full and subject.startswith(_COMMAND_PREFIXES):
+        if self._is_full() and subject.startswith(_COMMAND_PREFIXES):
             self._responder.shed(subject, reply_to)
             return
         traced = _TRACEPARENT.search(headers) if headers else None

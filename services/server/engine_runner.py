@@ -43,7 +43,6 @@ class EngineRunner(Job):
     def busy(self) -> bool:
         return self.queue.depth > 0
 
-    @property
     def is_full(self) -> bool:
         return self.queue.is_full and not self.queue.stalled
 

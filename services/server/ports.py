@@ -16,9 +16,6 @@ class Commands(Protocol):
     def busy(self) -> bool:
         """Whether anything is still unanswered."""
 
-    @property
-    def is_full(self) -> bool: ...
-
     def submit(self, queued: QueuedRequest) -> None:
         """Raises Refusal if it cannot be taken."""
 
@@ -34,8 +31,9 @@ class Queries(Protocol):
 
 
 class Handling(Struct):
-    """Where the dispatcher sends requests. `deliver` is for whatever stands in front."""
+    """Where the dispatcher sends requests. `deliver` is for whatever stands in front of the engine."""
 
     commands: Commands
     queries: Queries
     deliver: Deliver
+    is_full: Callable[[], bool]  # Whether the engine would refuse a command.

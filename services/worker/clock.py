@@ -30,19 +30,17 @@ def last_event_time(store: EventStore) -> Time:
     return decode_entry(last).at if last else ""
 
 
+@dataclass
 class StoreClock:
     """A SteadyClock, anchored through the store's heartbeat. Its only I/O is on `store`, and blocks."""
 
-    def __init__(
-        self,
-        store: EventStore,
-        *,
-        test: bool = False,
-        wall: Callable[[], Time] = wall_clock,
-        monotonic: Callable[[], float] = elapsed,
-    ) -> None:
-        self.store, self._test, self._wall, self._monotonic = store, test, wall, monotonic
-        self.steady = SteadyClock(wall(), monotonic)  # For the event loop, which must not block.
+    store: EventStore
+    test: bool = False
+    wall: Callable[[], Time] = wall_clock
+    monotonic: Callable[[], float] = elapsed
+
+    def __post_init__(self) -> None:
+        self.steady = SteadyClock(self.wall(), self.monotonic)  # For the event loop, which must not block.
 
     def start(self, peers_time: Time | None, *, reset: bool = False) -> None:
         """Take the time of the workers that are running. Only a cold start believes the wall clock.
@@ -53,15 +51,15 @@ class StoreClock:
         if peers_time is None:
             wall = self._reference()
             start = wall if reset else max(wall, self._reached(wall))
-            if (reset or not self._test) and store.last_pulse() > later(start, LEAP_SECONDS):
+            if (reset or not self.test) and store.last_pulse() > later(start, LEAP_SECONDS):
                 store.move_clock(start)  # A fast clock wrote that heartbeat.
-        self.steady = SteadyClock(peers_time or start, self._monotonic)
+        self.steady = SteadyClock(peers_time or start, self.monotonic)
         self.catch_up()
 
     def _reached(self, wall: Time) -> Time:
         """The time that a cold start must not go back from."""
         last = last_event_time(self.store)
-        if self._test or last <= later(wall, MAX_LEAP_SECONDS):
+        if self.test or last <= later(wall, MAX_LEAP_SECONDS):
             return last
         outage, heartbeat = self.store.outage(), self.store.last_pulse()
         if outage.began <= wall < outage.ended:  # A start leapt from before now to days ahead.
@@ -75,18 +73,18 @@ class StoreClock:
 
     def wall_if_behind(self) -> Time:
         """The machine's own time if the store's is ahead of it, and otherwise ""."""
-        wall = self._wall()
-        return wall if not self._test and seconds_between(wall, self.steady.now()) > LEAP_SECONDS else ""
+        wall = self.wall()
+        return wall if not self.test and seconds_between(wall, self.steady.now()) > LEAP_SECONDS else ""
 
     def now(self) -> Time:
-        if self._test:  # Any worker may just have advanced it.
+        if self.test:  # Any worker may just have advanced it.
             self.catch_up()
         return self.steady.now()
 
     def sync(self) -> float:
         """Call it every few seconds. Gives the seconds by which the wall clock is ahead."""
         self.catch_up()
-        return 0 if self._test else self.steady.steer(self._reference())
+        return 0 if self.test else self.steady.steer(self._reference())
 
     def advance(self, seconds: float) -> None:
         """For a test store: every worker's next decision is this much later, with no outage between."""
@@ -101,7 +99,7 @@ class StoreClock:
     def _reference(self) -> Time:
         """Of two clocks, the earlier: time that is behind can catch up, but it can never go back."""
         database = self.store.database.server_time()
-        return min(filter(None, (database, self._wall())))
+        return min(filter(None, (database, self.wall())))
 
 
 @dataclass

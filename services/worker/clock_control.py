@@ -50,10 +50,6 @@ class ClockControl:
     def busy(self) -> bool:
         return bool(self._tasks) or self.commands.busy
 
-    @property
-    def is_full(self) -> bool:
-        return self.commands.is_full
-
     def submit(self, queued: QueuedRequest) -> None:
         if type(queued.request.body) is not AdvanceClock:
             return self.commands.submit(queued)

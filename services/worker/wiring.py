@@ -123,27 +123,24 @@ class Wiring:
         yield from (ReadModelWatch(store, one, readiness, projects=projects) for one in self._projected)
         yield runner
         yield ClockExtender(turned_away, runner.ask)
-        handling = Handling(runner, reads, responder.deliver)
+        handling = Handling(runner, reads, responder.deliver, runner.is_full)
         for plugin in self.plugins:
             yield from plugin.intercept(handling)
-        commands = handling.commands
         if settings.test_controls:
-            scheduler = Scheduler(store, self.read_models, self.clock.now)
-            commands = ClockControl(commands, runner, responder, self.clock, scheduler, reads.freshness)
-        yield Dispatcher(connection, membership, readiness, responder, commands, handling.queries, limit)
+            scheduler, inner = Scheduler(store, self.read_models, self.clock.now), handling.commands
+            handling.commands = ClockControl(inner, runner, responder, self.clock, scheduler, reads.freshness)
+        yield Dispatcher(connection, membership, readiness, responder, handling, limit)
 
     def followers(self, roles: tuple[Role, ...]) -> Iterator[Job]:
         """The roles that follow the log."""
-        store, connection, membership = self.store, self.connection, self.membership
+        store, read_models, connection, peers = self.store, self.read_models, self.connection, self.membership
         if "projections" in roles:
-            yield from (ProjectionRunner(store, one, connection, membership) for one in self._projected)
+            yield from (ProjectionRunner(store, one, connection, peers) for one in self._projected)
         if "relay" in roles:
-            yield RelayRunner(
-                store, self.read_models, self.stream, membership, connection, self.settings.wallet
-            )
+            yield RelayRunner(store, read_models, self.stream, peers, connection, self.settings.wallet)
         if "timers" in roles:
-            yield SchedulerRunner(Scheduler(store, self.read_models, self.clock.now), connection, membership)
+            yield SchedulerRunner(Scheduler(store, read_models, self.clock.now), connection, peers)
         if "archive" in roles:
-            yield from archive_jobs(store, self.settings, membership, self.clock.now)
+            yield from archive_jobs(store, self.settings, peers, self.clock.now)
         for plugin in self.plugins:
             yield from plugin.followers(roles)

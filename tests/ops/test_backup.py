@@ -60,17 +60,17 @@ def test_only_a_backup_is_overwritten_and_only_on_request(embedded, tmp_path):
     path, store, keys = tmp_path / "backup", embedded.store, embedded.keyring.read()
     back_up(store, path, now())
     embedded.player()
-    with pytest.raises(SetupError, match="--overwrite"):
-        back_up(store, path, now())
+    older = path.read_bytes()
+    assert "--overwrite" in craps("backup", path, *embedded.where, status=1) and path.read_bytes() == older
     for target, cause in [
         (embedded.keyring.path, "name of a store's file or key"),
         (tmp_path, "not a file"),
         (tmp_path / "missing/backup", "cannot write"),
     ]:
         with pytest.raises(SetupError, match=cause):
-            back_up(store, target, now(), overwrite=True)
+            back_up(store, target, now())
     assert embedded.keyring.read() == keys
-    back_up(store, path, now(), overwrite=True)
+    back_up(store, path, now())
     assert rows_in(path) == whole_log(store)
 
 

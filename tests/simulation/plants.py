@@ -225,7 +225,7 @@ def never_tick():
 
 @plant("steady time", "fair clocks", needs=clock_stepped)
 def trust_the_wall_clock():
-    return patch.object(StoreClock, "now", lambda clock: clock._wall())
+    return patch.object(StoreClock, "now", lambda clock: clock.wall())
 
 
 @plant("fair clocks")

@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from craps.services.client import Client, Debit, Wager, refusals
-from craps.services.features.wallet.conformance import check_wallet
+from craps.services.features.wallet.cli import check_wallet
 from craps.services.messages.wallet import read_answer
 from tests.support.servers import run_craps
 from tests.support.tools import CHECKOUT

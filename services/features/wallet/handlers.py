@@ -58,9 +58,8 @@ def recording(player: str, *results: CallResult, recover: bool = False) -> Resum
 
     To `recover` is also to roll back the debits that their commands have left.
     """
-    return ResumedRequest(
-        Route("", "wallet", "recover" if recover else "record", player), None, results=results
-    )
+    route = Route("", "wallet", "recover" if recover else "record", player)
+    return ResumedRequest(route, None, results=results)
 
 
 class WalletHandlers(Handlers):
@@ -116,9 +115,8 @@ class WalletHandlers(Handlers):
             house.open_account(player, said.balance or 0)
         if intent := self.unit.account(player).wallet.intent_of(cause):
             if intent.digest != digest:
-                return refuse(
-                    Refusal("id_reused", "this id was used on this subject for a different request")
-                )
+                message = "this id was used on this subject for a different request"
+                return refuse(Refusal("id_reused", message))
             if intent.epoch in house.epochs_in_doubt:
                 message = "this command may have been carried out before a restore, and waits for an operator"
                 return refuse(Refusal("unavailable", message))

@@ -191,13 +191,10 @@ class WalletHouse(House):
         if self.epochs_in_doubt and (state := self.aggregates.table(table)):
             plays = BY_BODY[type(command)].role in ("player", "dealer") or type(command) is cmd.Unseat
             layouts = state.layouts.values() if type(command) is cmd.CloseTable else ()
-            if any(
-                self._is_in_doubt(state, one) for one in ([state.layout_of(player)] if plays else layouts)
-            ):
-                raise Refusal(
-                    "table_paused",
-                    "these bets may have been settled before a restore, and wait for an operator",
-                )
+            touched = [state.layout_of(player)] if plays else layouts
+            if any(self._is_in_doubt(state, layout) for layout in touched):
+                message = "these bets may have been settled before a restore, and wait for an operator"
+                raise Refusal("table_paused", message)
         return super().decide(command, table, player, cause)
 
     def _keep_up(self, table: Table, rounds: Sequence[int]) -> None:
@@ -231,10 +228,8 @@ class WalletHouse(House):
         refused = super().turned_away(table, rounds)
         players = [layout.player for n in rounds if (layout := table.layouts.get(n)) and layout.player]
         self.aggregates.preload(players)
-        times = {
-            p: self.now if self.aggregates.account(p).wallet.failure else refused.get(p) for p in players
-        }
-        return {player: at for player, at in times.items() if at}
+        failing = {player: self.now for player in players if self.aggregates.account(player).wallet.failure}
+        return {player: at for player in players if (at := failing.get(player) or refused.get(player))}
 
     def follows_stakes(self, account: Account) -> bool:
         return True

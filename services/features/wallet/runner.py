@@ -63,10 +63,6 @@ class WalletRunner(Job):
     def busy(self) -> bool:
         return self._commands.busy or self.lanes.waiting > 0
 
-    @property
-    def is_full(self) -> bool:
-        return self._commands.is_full
-
     def submit(self, queued: QueuedRequest) -> None:
         request = queued.request
 

@@ -12,8 +12,6 @@ from ...messages.event_ids import Epoch
 
 READS_AT_ONCE: Final = 500
 
-Place = tuple[int, int]  # The start of an event's epoch, and its position. They rise along the stream.
-
 
 class Extent(Struct, frozen=True):
     """The sequence numbers that a stream still has, and when it began to fill, by its server's clock."""
@@ -30,10 +28,6 @@ class Published(Struct, frozen=True, gc=False):
     epoch: Epoch
     position: int
     state: bytes
-
-    @property
-    def place(self) -> Place:
-        return self.epoch.began_ms, self.position
 
     def __str__(self) -> str:
         return f"event {self.epoch}:{self.position} (message {self.sequence})"
@@ -105,10 +99,10 @@ async def bisect(
     return before, after
 
 
-async def seek(log: PublishedLog, store: str, place: Place, start: int, end: int) -> Published | None:
-    """The first event at or after this place."""
+async def seek(log: PublishedLog, store: str, at: tuple[int, int], start: int, end: int) -> Published | None:
+    """The first event at or after an epoch's start time and a position. That pair rises along the stream."""
 
     async def is_before(event: Published) -> bool:
-        return event.place < place
+        return (event.epoch.began_ms, event.position) < at
 
     return (await bisect(log, store, is_before, start, end))[1]
