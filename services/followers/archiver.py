@@ -4,20 +4,28 @@ A segment is listed in the database before it is written. So all archivers agree
 finish one that another began, and the storage needs no lock and no conditional write.
 """
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any, Final
 
-from ...domain.clock import Time
+from ...domain.clock import Time, later
+from ..bus.membership import Membership
 from ..runtime.errors import DamageError
+from ..runtime.jobs import Job
+from ..runtime.settings import Settings
 from ..store import EventStore, identity
 from ..store.archive import segments
 from ..store.archive.catalogue import Listing
 from ..store.archive.destinations import ArchiveError, Destination, name_of
-from ..store.archive.segments import Header, Segment
+from ..store.archive.segments import ROWS, Header, Segment
 from ..store.database import Entry
 from ..store.identity import Identity
 from ..store.log_copy import pages, read_pulse
+from .pruner import Pruner
+
+_SEGMENT_SECONDS: Final = 4  # The longest wait for a segment to fill. Shorter ones would compress worse.
 
 
 class Archiver:
@@ -127,3 +135,48 @@ class Archiver:
             where = self._destination.location
             session.execute(sql, where, listing.last, listing.last, listing.first, listing.digest)
         self._checked = listing
+
+
+class _Periodic(Job):
+    """Every few seconds, while this worker leads the role, it repeats `work` until that has no more to do."""
+
+    role: str
+    vital = False
+
+    def __init__(self, name: str, role: str, peers: Membership, work: Callable[[], Any]) -> None:
+        self.name, self.role, self._peers, self._work = name, role, peers, work
+
+    async def step(self) -> None:
+        await asyncio.sleep(_SEGMENT_SECONDS)  # Before the work, so after a failure too.
+        while self._peers.leads(self.role) and await self.thread.run(self._work):
+            pass
+
+
+class _Archiving(_Periodic):
+    def __init__(self, store: EventStore, archiver: Archiver, peers: Membership) -> None:
+        super().__init__("the archiver", "archive", peers, lambda: archiver.step() + ROWS <= store.head())
+        self._archiver = archiver
+
+    async def finish(self) -> None:
+        if self._peers.leads(self.role):
+            await self.thread.run(self._archiver.catch_up)
+
+
+def check_archive(store: EventStore, settings: Settings) -> None:
+    """Refuse settings that can never work. An archive that is only out of reach stops no worker."""
+    if settings.archive:
+        destination = store.archive.open(settings.archive)
+        if settings.keep_days is not None and "archive" in settings.roles:
+            Pruner(store, destination).require_rights()
+
+
+def archive_jobs(
+    store: EventStore, settings: Settings, membership: Membership, clock: Callable[[], Time]
+) -> Iterator[Job]:
+    if settings.archive:
+        destination = store.archive.open(settings.archive)
+        yield _Archiving(store, Archiver(store, destination, Path(settings.data), clock), membership)
+        if (days := settings.keep_days) is not None:
+            # It has a leader of its own, since the worker that archives may lack the right to prune.
+            prune = Pruner(store, destination).step
+            yield _Periodic("pruning", "pruning", membership, lambda: prune(later(clock(), -days * 86_400)))

@@ -19,7 +19,7 @@ import structlog
 import uvloop
 from msgspec.structs import replace
 
-from ..followers.archive_runner import check_archive
+from ..followers.archiver import check_archive
 from ..followers.relay.jetstream import UNACKNOWLEDGED
 from ..followers.relay.outbox import StreamError
 from ..people.money import parse_currency

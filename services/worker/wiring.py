@@ -10,7 +10,7 @@ from ..bus.access import connect
 from ..bus.connection import Connection
 from ..bus.membership import Membership
 from ..engine import Engine
-from ..followers.archive_runner import archive_jobs
+from ..followers.archiver import archive_jobs
 from ..followers.projections import ProjectionRunner, ReadModelWatch
 from ..followers.relay.claim import GossipedPeers
 from ..followers.relay.jetstream import JetStream

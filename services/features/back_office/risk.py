@@ -59,6 +59,10 @@ class _Line(Struct):
     vault_needed: int | None  # None if no vault is enough.
     chance_of_bust: float | None  # None unless there is a vault to ask about.
 
+    def cells(self) -> tuple[object, ...]:
+        needed = "none is enough" if self.vault_needed is None else self.vault_needed
+        return self.play, needed, f"{(self.chance_of_bust or 0) * 100:.3g}%"
+
 
 def maximum_plays(rules: Rules, max_bet: int, players: int = 1) -> Iterator[Play]:
     """Each bet at the maximum, made alike by so many players. Odds are played with their line bet."""
@@ -193,17 +197,12 @@ def risk(
         return
     headings = ["play", f"vault for {accepted * 100:.6g}%"]
     headings += [] if vault is None else [f"chance of a bust with {money(vault)}"]
-    say(columns(headings, (_cells(line)[: len(headings)] for line in lines), currency=currency))
+    say(columns(headings, (line.cells()[: len(headings)] for line in lines), currency=currency))
     puck = f"with the point on {roll.point}" if roll.point else "on a come-out"
     who = f" at all {seats} seats" if seats > 1 else ""
     worst = f"The worst single roll is {roll.dice[0]}-{roll.dice[1]} {puck}."
     cost = f"With every bet that it wins at the maximum{who}, it costs the vault up to {money(roll.loss)}."
     console.print("", f"{worst} {cost}", "", *(f"- {assumption}" for assumption in assumed), sep="\n")
-
-
-def _cells(line: _Line) -> tuple[object, ...]:
-    needed = "none is enough" if line.vault_needed is None else line.vault_needed
-    return line.play, needed, f"{(line.chance_of_bust or 0) * 100:.3g}%"
 
 
 def _chance_in(text: str) -> float:
