@@ -1,6 +1,7 @@
 """The signer signs only what extends its last note, whatever has been done to the store."""
 
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -140,3 +141,10 @@ def test_a_key_is_rotated_with_both_signing_for_a_while_and_replaced_when_lost(h
     assert signer.step() is None
     (third,) = run("--lost")
     assert signer.step().signer([third]) == third
+
+
+def test_signing_keys_that_are_added_at_once_are_all_kept(tmp_path):
+    keys = SigningKeys(tmp_path, None)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: keys.add(), range(8)))
+    assert len(keys.read()) == 8

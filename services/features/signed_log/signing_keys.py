@@ -1,11 +1,13 @@
 """The secret keys that sign checkpoints. They are apart from the seed keys, and outside the database."""
 
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
 from ...audit.notes import VerifierKey, sign
 from ...runtime.errors import SetupError
+from ...runtime.files import locking
 from ...store.keyring import Keyring, parse_keys, write_keys
 
 KEY_FILE: Final = "signing.key"
@@ -37,21 +39,22 @@ class SigningKeys:
 
     def add(self, *, first: bool = False) -> None:
         """Of two workers that share a folder and each add a `first` key, the earlier one's stands."""
-        self._write([*self.read(), secrets.token_bytes(32)], replace=not first)
+        self._change(lambda keys: [*keys, secrets.token_bytes(32)], replace=not first)
 
     def keep_newest(self) -> None:
-        self._write(self.read()[-1:], replace=True)
+        self._change(lambda keys: keys[-1:], replace=True)
 
     def _within_limit(self, keys: list[bytes]) -> list[bytes]:
         if len(keys) > MAX_KEYS:
             raise SetupError(f"{self.source} may hold {MAX_KEYS} keys at most: retire the old ones", status=2)
         return keys
 
-    def _write(self, keys: list[bytes], *, replace: bool) -> None:
+    def _change(self, change: Callable[[list[bytes]], list[bytes]], *, replace: bool) -> None:
         if self.path is None:
             raise SetupError(f"the keys are in {VARIABLE}: change that, or unset it to use a file", status=2)
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_keys(self.path, self._within_limit(keys), replace=replace)
+            with locking(self.path.parent):  # Two at once would each drop the other's key.
+                write_keys(self.path, self._within_limit(change(self.read())), replace=replace)
         except OSError as error:
             raise SetupError(f"cannot write {self.path}: {error.strerror}") from None
