@@ -1,4 +1,5 @@
 import signal
+from random import Random
 
 import pytest
 import structlog
@@ -62,3 +63,8 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture
+def same_dice(monkeypatch):
+    monkeypatch.setattr("secrets.token_bytes", Random(0).randbytes)

@@ -1,16 +1,10 @@
 import re
-from random import Random
 
 import psycopg
 import pytest
 
 from craps.services import cli
 from tests.audit.house import GameHouse
-
-
-@pytest.fixture
-def same_dice(monkeypatch):
-    monkeypatch.setattr("secrets.token_bytes", Random(0).randbytes)
 
 
 @pytest.fixture
