@@ -10,11 +10,11 @@ from pathlib import Path
 
 from craps.domain.clock import later
 from craps.services.engine import Engine
-from craps.services.messages.requests import command_request
 from craps.services.messages.subjects import PREFIX
 from craps.services.people.rulebook_files import load_rulebooks
 from craps.services.store import opened
 from craps.services.store.keyring import Keyring
+from tests.support.requests import command_request
 
 START = "2027-01-05T10:00:00.000000Z"
 

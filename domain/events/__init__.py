@@ -87,7 +87,8 @@ __all__ = [
     "RollbackDue", "RollbackRefused", "RoundEnded", "RoundEvent", "RoundExpired", "RoundStarted", "Seat",
     "SelfExcluded", "StakesChanged", "TableClosed", "TableEvent", "TableOpened", "TablePaused",
     "TableReopened", "TableResumed", "TransferAccepted", "TransferEvent", "TransferFailed", "TransferVerb",
-    "TransferWrittenOff", "VaultBusted", "VaultFunded", "VaultSkimmed", "Withdrawn", "WorkingSet", "round_of",
+    "TransferWrittenOff", "VaultBusted", "VaultFunded", "VaultSkimmed", "Withdrawn", "WorkingSet",
+    "bankroll_change", "round_of",
 ]  # fmt: skip
 
 
@@ -106,3 +107,10 @@ AnyEvent: Any = reduce(or_, EVENT_TYPES)  # Their union, for decoders.
 
 def round_of(event: Event) -> int | None:
     return getattr(event, "round", None)
+
+
+def bankroll_change(event: Event) -> int:
+    """What an event adds to its player's bankroll. A `BankrollChanged` only repeats its table's events."""
+    from ..postings import postings  # It is made of these events, so it cannot be imported first.
+
+    return sum(posting.bankroll for posting in postings(event))

@@ -34,15 +34,8 @@ def frame(subject: bytes, body: bytes, headers: bytes = b"", reply: bytes = b"")
     """A message as it is sent. `headers` are whole lines."""
     if not headers:
         return b"PUB %b %b %d\r\n%b\r\n" % (subject, reply, len(body), body)
-    size = len(headers) + 12
-    return b"HPUB %b %b %d %d\r\nNATS/1.0\r\n%b\r\n%b\r\n" % (
-        subject,
-        reply,
-        size,
-        size + len(body),
-        headers,
-        body,
-    )
+    block = b"NATS/1.0\r\n%b\r\n" % headers
+    return b"HPUB %b %b %d %d\r\n%b%b\r\n" % (subject, reply, len(block), len(block) + len(body), block, body)
 
 
 class _Reader(Parser):
@@ -125,9 +118,8 @@ class Connection(LastingClient):
         def within_namespace(subject: bytes, reply: bytes, body: bytes, headers: bytes) -> None:
             handler(subject[skip:], reply, body, headers)
 
-        return await self.listen_as_is(
-            self.access.subject(subject), within_namespace if skip else handler, queue
-        )
+        whole = self.access.subject(subject)
+        return await self.listen_as_is(whole, within_namespace if skip else handler, queue)
 
     async def listen_as_is(self, subject: str, handler: Handler, queue: str = "") -> Subscription:
         """For subjects that belong to no namespace, such as an inbox."""

@@ -6,8 +6,7 @@ from time import perf_counter
 from typing import Final
 
 import structlog
-from eventsourcing.persistence import StoredEvent
-from msgspec import Struct, field
+from msgspec import Struct
 from prometheus_client import Histogram
 
 from ...domain.clock import Time, later
@@ -21,11 +20,12 @@ from ..messages.requests import Deferred, Reply, Request, refuse
 from ..runtime.errors import SetupError
 from ..store import ConflictError, DamageError, EventStore, StoreError
 from ..store.codec import TOPICS, UnknownFormatError
+from ..store.database import NewRows
 from ..store.identity import Identity
 from .handlers import Handlers, streams_of
 from .monitor import NotServingError, StoreMonitor
 from .receipts import Outcome, Receipts, receipt_name
-from .repository import Repository, RewoundError, Stream
+from .repository import Repository, RewoundError
 from .unit_of_work import UnitOfWork
 
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
@@ -37,16 +37,11 @@ MAX_SKEW_SECONDS: Final = 5  # How far another worker's clock is followed, if it
 log = structlog.get_logger()
 
 
-def _commit_histogram() -> Histogram:
-    buckets = [0.00025 * 2**n for n in range(15)]
-    return Histogram("craps_commit_seconds", "An append, with its sync", buckets=buckets, registry=None)
-
-
-class Counts(Struct):
-    appends: int = 0
-    conflicts: int = 0
-    busts: int = 0
-    commit_seconds: Histogram = field(default_factory=_commit_histogram)
+class Counts:
+    def __init__(self) -> None:
+        self.appends = self.conflicts = self.busts = 0
+        text, buckets = "An append, with its sync", [0.00025 * 2**n for n in range(15)]
+        self.commit_seconds = Histogram("craps_commit_seconds", text, buckets=buckets, registry=None)
 
 
 class _RequestBatch(Struct):
@@ -89,7 +84,7 @@ class Engine:
         house: Callable[[UnitOfWork, Mapping[str, Rules], Time, Seeds, Outage, Doubts], House] = House,
         doubts: Callable[[], Doubts] = Doubts,
         handlers: Callable[[House, UnitOfWork, Identity], Handlers] = Handlers,
-        on_commit: Callable[[Sequence[StoredEvent]], None] = lambda rows: None,
+        on_commit: Callable[[NewRows], None] = lambda rows: None,
         on_beat: Callable[[], None] = lambda: None,
     ) -> None:
         self._store, self._rulebooks, self._clock = store, rulebooks, clock
@@ -156,11 +151,11 @@ class Engine:
         self, batch: _RequestBatch, *, under_lock: bool = False, assumed: Mapping[str, int] | None = None
     ) -> list[Reply | Deferred]:
         """The steps of a commit: load, replay receipts, decide, append, reply."""
-        unit = UnitOfWork(self._load_more)
+        unit = UnitOfWork(lambda more: self._repository.fetch(more, self._store.versions(more)))
         receipts = Receipts(unit)
         replies: list[Reply | Deferred] = []
 
-        def load_and_decide() -> list[StoredEvent]:
+        def load_and_decide() -> NewRows:
             self._load(batch, unit, receipts, assumed)
             replies.extend(self._replay_or_decide(batch, unit, receipts))
             return unit.rows
@@ -193,17 +188,12 @@ class Engine:
         if repeated := [name for name in names if versions.get(name)]:
             receipts.load(self._store, repeated)
 
-    def _load_more(self, streams: list[str]) -> dict[str, Stream]:
-        return self._repository.fetch(streams, self._store.versions(streams))
-
     def _replay_or_decide(
         self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts
     ) -> list[Reply | Deferred]:
         """Each request is answered from its receipt, or decided on the state that the earlier ones leave."""
-        monitor, damaged = self._monitor, _damage_in(unit)
-        house = self._house(
-            unit, self._rulebooks, self._now(unit), monitor.seeds(), monitor.outage, self._doubts()
-        )
+        monitor, damaged, now = self._monitor, _damage_in(unit), self._now(unit)
+        house = self._house(unit, self._rulebooks, now, monitor.seeds(), monitor.outage, self._doubts())
         handlers = self._handlers(house, unit, monitor.identity)
         replies = []
         for index, (request, name) in enumerate(zip(batch.requests, batch.receipts, strict=True)):

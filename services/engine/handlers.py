@@ -83,9 +83,7 @@ class Handlers:
 
     def test_control(self, request: Request) -> Outcome | Reply:
         if not self.identity.mode.test:
-            return refuse(
-                Refusal("not_offered", "test controls work only on a store made with --test-controls")
-            )
+            return refuse(Refusal("not_offered", "test controls need a store made with --test-controls"))
         if type(request.body) is AdvanceClock:
             # This only fixes the time to reach. The worker then moves the clock.
             return Outcome(1, [], ClockReply(later(self.house.now, request.body.seconds)))

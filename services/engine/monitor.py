@@ -1,15 +1,14 @@
 """Whether this worker may decide anything on this store, and with which seeds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Final
-
-from eventsourcing.persistence import StoredEvent
 
 from ...domain.clock import Time, later
 from ...domain.dice import TICKET_PERIODS, SeedOrigin, Seeds, period_of
 from ...domain.table.upkeep import Outage
 from ..store import EventStore, StoreError, identity
+from ..store.database import NewRows
 from ..store.event_store import OUTAGE_SECONDS, RECEIPT_TOPIC
 from ..store.identity import Identity
 from ..store.keyring import offer_secret, read_secret
@@ -81,7 +80,7 @@ class StoreMonitor:
         if any(versions.get(name, 0) < version for name, version in self._last_written.items()):
             raise self.rewound("this worker's last commit is gone")
 
-    def wrote(self, rows: Sequence[StoredEvent]) -> None:
+    def wrote(self, rows: NewRows) -> None:
         for row in reversed(rows):
             if row.topic != RECEIPT_TOPIC:  # A receipt may be pruned, and a stream's version never goes back.
                 self._last_written = {str(row.originator_id): row.originator_version}

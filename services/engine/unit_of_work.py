@@ -53,13 +53,13 @@ class UnitOfWork:
         self.size = 0  # In bytes, of the events and their replies.
 
     def table(self, name: str) -> Table | None:
-        stream = self._tables.get(name) or self._tables.setdefault(name, self._stream(table_stream(name)))
+        if (stream := self._tables.get(name)) is None:
+            stream = self._tables[name] = self._stream(table_stream(name))
         return stream.state  # type: ignore[return-value]
 
     def account(self, player: str) -> Account:
-        stream = self._accounts.get(player) or self._accounts.setdefault(
-            player, self._stream(account_stream(player))
-        )
+        if (stream := self._accounts.get(player)) is None:
+            stream = self._accounts[player] = self._stream(account_stream(player))
         return stream.state  # type: ignore[return-value]
 
     def preload(self, players: Iterable[str]) -> None:
@@ -75,16 +75,13 @@ class UnitOfWork:
 
     def sealed(self, name: str, first: int, count: int) -> list[bytes]:
         """The JSON of events that this batch added to a stream, from the version `first`."""
-        if not count:
-            return []
         change = self.changed[name]
         start = first - change.before.version - 1
         return change.events[start : start + count]
 
     def _append(self, name: str, events: Sequence[Event]) -> None:
         stream = self.streams[name]
-        change = self.changed.get(name)
-        if change is None:
+        if (change := self.changed.get(name)) is None:
             before = stream.state and replace(stream.state)
             change = self.changed[name] = _Change(Stream(stream.decider, before, stream.version, stream.link))
         table = stream.state if type(stream.state) is Table else None

@@ -104,10 +104,5 @@ def decode_body(kind: type[_S], data: bytes) -> _S:
         raise Refusal("bad_request", f"the body is not valid UTF-8 JSON: {error}") from None
 
 
-def command_request(subject: str, data: bytes, traceparent: str | None = None) -> Request:
-    route = command_route(subject)
-    return Request(route, decode_body(BODIES[route.role][route.verb], data), traceparent)
-
-
 def tick_request(table: str, tick: Tick) -> Request:
     return Request(Route("", "timer", "tick", table=table), tick)

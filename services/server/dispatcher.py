@@ -27,14 +27,13 @@ from ..runtime.readiness import Readiness
 from .fair_shares import sender_of
 from .penalty_box import PenaltyBox
 from .ports import Handling
-from .queue import QueuedRequest
+from .queue import BROKEN, QueuedRequest
 from .responder import ENDPOINTS, Responder
 
 QUEUE_GROUP: Final = "craps"
 _TRACEPARENT: Final = re.compile(
     rb"\n(?i:traceparent): *((?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}) *\r"
 )
-_FAILED: Final = Refusal("internal", "the request failed; the log has the cause")
 _COMMAND_PREFIXES: Final = tuple(f"{PREFIX}{role}.".encode() for role in COMMANDS)
 
 log = structlog.get_logger()
@@ -154,12 +153,11 @@ class Dispatcher(Job):
                 return
             endpoint = QUERIES[route.verb] if route.role == "query" else None
             body = decode_body(endpoint.request if endpoint else _body_of(route), call.body)
-            queued = QueuedRequest(
-                Request(route, body, call.traceparent), call.reply_to, len(call.body), arrived, then
-            )
+            request = Request(route, body, call.traceparent)
+            queued = QueuedRequest(request, call.reply_to, len(call.body), arrived, then)
             if endpoint and not endpoint.in_engine:
                 self._queries.submit(
-                    queued.request, lambda reply: self._responder.deliver([(queued, reply)]), call.reply_to
+                    request, lambda it: self._responder.deliver([(queued, it)]), call.reply_to
                 )
             else:
                 self._commands.submit(queued)
@@ -169,5 +167,5 @@ class Dispatcher(Job):
             elif route and error.code == "busy" and (sender := sender_of(route, call.reply_to)):
                 self._penalties.add(sender)
             request = Request(route or _unknown(call.subject), body, call.traceparent)
-            reply = refuse(error if isinstance(error, Refusal) else _FAILED)
+            reply = refuse(error) if isinstance(error, Refusal) else BROKEN
             self._responder.deliver([(QueuedRequest(request, call.reply_to, 0, arrived, then), reply)])

@@ -34,9 +34,8 @@ class EngineRunner(Job):
     ) -> None:
         self._responder, self._connection = responder, connection
         self._membership, self._readiness = membership, readiness
-        self.queue = EngineQueue(
-            engine, limit, self._deliver, responder.counts.batch_size.observe, readiness.doubt
-        )
+        on_batch = responder.counts.batch_size.observe
+        self.queue = EngineQueue(engine, limit, self._deliver, on_batch, readiness.doubt)
         self._echoes = self._appends = 0
 
     @property
@@ -48,17 +47,15 @@ class EngineRunner(Job):
 
     def submit(self, queued: QueuedRequest) -> None:
         """Raises Refusal if it cannot be taken."""
-        self._admit()
+        if refusal := self._readiness.refusal:
+            raise Refusal("unavailable", refusal)
         self.queue.submit(queued)
 
     def ask(self, request: Request) -> "asyncio.Future[Reply]":
-        """Run a request of the worker's own."""
-        self._admit()
-        return self.queue.ask(request)
-
-    def _admit(self) -> None:
-        if refusal := self._readiness.refusal:
-            raise Refusal("unavailable", refusal)
+        """Run a request of the worker's own. Raises Refusal if it cannot be taken."""
+        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self.submit(QueuedRequest(request, then=lambda it: None if future.done() else future.set_result(it)))
+        return future
 
     def _deliver(self, done: list[tuple[QueuedRequest, Reply]]) -> None:
         if (appends := self.queue.engine.counts.appends) != self._appends:

@@ -58,25 +58,22 @@ class QueuedRequest(Struct, gc=False):
 
 
 Deliver = Callable[[list[tuple[QueuedRequest, Reply]]], None]
+OnBatch = Callable[[int], None]  # Hears how many commands were decided together.
+OnTrouble = Callable[[str], None]
 
 
 class RequestQueue:
     """Admission control and batching for group commit: a batch is whatever has arrived, in fair shares.
 
-    It has no thread, and no time but `clock`. Whoever drives it calls `take`, runs the batch, and calls
+    It has no thread, and no time but `now`. Whoever drives it calls `take`, runs the batch, and calls
     `finish` or `fail`. `take` may be called from a second thread; nothing else may.
     """
 
     def __init__(
-        self,
-        limit: int,
-        deliver: Deliver,
-        on_batch: Callable[[int], None],
-        on_trouble: Callable[[str], None],
-        clock: Callable[[], float],
+        self, limit: int, deliver: Deliver, on_batch: OnBatch, on_trouble: OnTrouble, now: Callable[[], float]
     ) -> None:
         self.limit, self.on_trouble = limit, on_trouble
-        self._deliver, self._on_batch, self._clock = deliver, on_batch, clock
+        self._deliver, self._on_batch, self._clock = deliver, on_batch, now
         self.depth = 0
         self.stalled = False
         self._bytes = 0
@@ -210,26 +207,13 @@ class EngineQueue(RequestQueue):
     """A RequestQueue for the event loop, whose batches run on the engine's own thread."""
 
     def __init__(
-        self,
-        engine: Engine,
-        limit: int,
-        deliver: Deliver,
-        on_batch: Callable[[int], None],
-        on_trouble: Callable[[str], None] = lambda reason: None,
+        self, engine: Engine, limit: int, deliver: Deliver, on_batch: OnBatch, on_trouble: OnTrouble
     ) -> None:
         super().__init__(limit, deliver, on_batch, on_trouble, time.monotonic)
         self.engine = engine
         self._loop = asyncio.get_running_loop()
         self._handed_over: SimpleQueue[None] = SimpleQueue()
         threading.Thread(target=self._work, name="engine", daemon=True).start()
-
-    def ask(self, request: Request) -> "asyncio.Future[Reply]":
-        """Run a request that has no caller on NATS. Raises Refusal if there is no room for it."""
-        future: asyncio.Future[Reply] = self._loop.create_future()
-        self.submit(
-            QueuedRequest(request, then=lambda reply: None if future.done() else future.set_result(reply))
-        )
-        return future
 
     def _work(self) -> None:
         tidied = time.monotonic()

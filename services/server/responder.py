@@ -84,10 +84,8 @@ def _headers(reply: Reply) -> bytes:
     headers = b"Craps-Replayed: true\r\n" if reply.replayed else b""
     if reply.code:
         message = reply.message.encode("unicode_escape")[:400].strip()  # One short line of ASCII, always.
-        headers += b"Nats-Service-Error: %b\r\nNats-Service-Error-Code: %d\r\n" % (
-            message,
-            STATUS[reply.code],
-        )
+        headers += b"Nats-Service-Error: %b\r\n" % message
+        headers += b"Nats-Service-Error-Code: %d\r\n" % STATUS[reply.code]
     return headers
 
 
@@ -102,8 +100,8 @@ class _LogLine(Struct, gc=False):
     player: str | None
     traceparent: str | None
     event: str
-    level: str
     timestamp: Time
+    level: str = "info"
 
 
 class Responder:
@@ -150,15 +148,9 @@ class Responder:
         outcome = self.counts.count(route, reply, seconds)
         if reply.code and STATUS[reply.code] >= 500 and route.table and (player := player_of(request)):
             self._turned_away.note(route.table, player)
-        is_query = route.role == "query"
-        id = getattr(request.body, "id", None)
-        event = "query" if is_query else "command"
-        line = _LogLine(
-            route.verb, outcome, id, route.table, route.player, request.traceparent, event, "info", at
-        )
-        if (
-            is_query or outcome == "busy"
-        ):  # A line for each `busy` would add to the very load that it reports.
+        id, event = getattr(request.body, "id", None), "query" if route.role == "query" else "command"
+        line = _LogLine(route.verb, outcome, id, route.table, route.player, request.traceparent, event, at)
+        if event == "query" or outcome == "busy":  # A line for each `busy` would add to the overload.
             self._log.debug(**asdict(line))
         else:
             self._lines.append(line)

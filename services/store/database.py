@@ -1,6 +1,6 @@
 """The ports that SQLite and PostgreSQL each implement: an event log, and tables for read models."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Final, Protocol, TypeVar
 
@@ -16,6 +16,8 @@ COLUMNS: Final = "originator_id, originator_version, topic, state"
 
 T = TypeVar("T")
 Entry = tuple[int, str, int, str, bytes]  # Position, stream, version, topic, state.
+NewRows = Sequence[StoredEvent]
+Versions = Mapping[str, int]  # By stream.
 
 
 def batches(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -48,12 +50,7 @@ class Session(Protocol):
     def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
         """Run statements made with `ReadModelTables.upsert`, each with its rows and on a table of its own."""
 
-    def insert(
-        self,
-        events: Sequence[StoredEvent],
-        expected: Mapping[str, int] | None = None,
-        relation: str = "stored_events",
-    ) -> None:
+    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
         """Raises ConflictError unless each stream in `expected` is at that version."""
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
@@ -108,12 +105,8 @@ class EventLog(Connections, Protocol):
     def locked(self) -> AbstractContextManager[Session]:
         """One transaction that holds the writers' lock from its start."""
 
-    def append(self, rows: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         """One commit, which is never tried again: a second try would hide whether the first was written."""
-
-    def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
-        with self.locked() as session:
-            session.insert(decide())
 
     def check_appendable(self) -> None:
         """Raise StoreError if a lock or a missing right would stop an append, though not other writes."""

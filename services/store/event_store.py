@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any, Final
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 from msgspec.structs import astuple
 
 from ...domain.clock import Time, later, seconds_between
@@ -18,7 +17,7 @@ from ..runtime.errors import DamageError, SetupError
 from . import identity, schema
 from .archive.catalogue import Archive
 from .codec import DAMAGE, EVENTS, LINK_BYTES, decode_event, link_of
-from .database import COLUMNS, EventLog, batches, marks
+from .database import COLUMNS, EventLog, NewRows, batches, marks
 from .database import FORMAT as FORMAT
 from .database import RECEIPT_TOPIC as RECEIPT_TOPIC
 from .database import Entry as Entry
@@ -98,7 +97,7 @@ class EventStore:
 
     # Writing
 
-    def append(self, rows: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+    def append(self, rows: NewRows, expected: Mapping[str, int] | None = None) -> None:
         """All or nothing, and durable on return.
 
         Raises ConflictError if a stream is not just before its first row, or not at its `expected` version.
@@ -114,10 +113,11 @@ class EventStore:
         self.database.append(rows, {**before, **(expected or {})})
         self._has_appended = True
 
-    def append_alone(self, decide: Callable[[], Sequence[StoredEvent]]) -> None:
+    def append_alone(self, decide: Callable[[], NewRows]) -> None:
         """Append what `decide` gives, with no other writer between its reads and the commit."""
         self.require_upgraded()
-        self.database.append_alone(decide)
+        with self.database.locked() as session:
+            session.insert(decide())
 
     def record(self, before: Identity, *events: StoreEvent) -> None:
         """Append to the store's own stream, if it is still as `before`."""

@@ -9,7 +9,6 @@ from typing import Any, Final, Self
 import msgspec
 import psycopg
 from eventsourcing import persistence
-from eventsourcing.persistence import StoredEvent
 from eventsourcing.postgres import PostgresDatastore
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
@@ -19,7 +18,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from ...projections.model import Row
 from ..runtime.errors import SetupError
-from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, StoreError
+from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError, Versions
 
 Connection = psycopg.Connection[Any]
 
@@ -196,25 +195,20 @@ class PostgresSession:
             batches = (msgspec.json.encode(rows).decode() for rows in upserts.values())
             self.execute(f"WITH {parts} SELECT", *batches)
 
-    def insert(
-        self,
-        events: Sequence[StoredEvent],
-        expected: Mapping[str, int] | None = None,
-        relation: str = "stored_events",
-    ) -> None:
-        sql = _INSERT.format(relation)
+    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
+        sql = _INSERT.format(into)
         params: list[object] = [
-            " ".join([str(event.originator_id) for event in events]),
-            "{" + ",".join([str(event.originator_version) for event in events]) + "}",
-            " ".join([event.topic for event in events]),
-            _Blobs([event.state for event in events]),
+            " ".join([str(row.originator_id) for row in rows]),
+            "{" + ",".join([str(row.originator_version) for row in rows]) + "}",
+            " ".join([row.topic for row in rows]),
+            _Blobs([row.state for row in rows]),
         ]
-        if relation == "snapshots":
-            self.is_bloated = sum(len(event.state) for event in events) > _LARGE_BYTES
+        if into == "snapshots":
+            self.is_bloated = sum(len(row.state) for row in rows) > _LARGE_BYTES
         if expected:
             sql += _AS_EXPECTED
             params += " ".join(expected), "{" + ",".join(map(str, expected.values())) + "}"
-        if self.cursor.execute(sql, params, prepare=True).rowcount < len(events):
+        if self.cursor.execute(sql, params, prepare=True).rowcount < len(rows):
             raise ConflictError("a stream is not at the expected version")
 
     def copy_in(self, entries: Sequence[Entry]) -> None:

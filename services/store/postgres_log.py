@@ -1,17 +1,16 @@
 """The event log in PostgreSQL, in eventsourcing's tables, and the checks that a server can keep it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Final, Literal
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 from eventsourcing.postgres import PostgresAggregateRecorder, PostgresApplicationRecorder
 
 from ...domain.clock import Time, as_time
 from ..runtime.errors import Finding
-from .database import FORMAT, EventLog, Session
+from .database import FORMAT, EventLog, NewRows, Session, Versions
 from .postgres import LOCK_CLASS, PostgresConnections
 
 _APPEND_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {{}}::oid::integer)"
@@ -123,7 +122,7 @@ class PostgresEventLog(PostgresConnections, EventLog):
             _RIGHTS_TO_FORMAT_3,
         ]
 
-    def append(self, rows: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         """One statement, whose trigger takes the writers' lock: a frozen worker can never be holding it."""
         with self.autocommit() as session:
             session.insert(rows, expected)

@@ -90,4 +90,4 @@ class Snapshots:
         with self._database.writing() as session:
             streams = (snapshot.originator_id for snapshot in snapshots)
             session.execute(f"DELETE FROM snapshots WHERE originator_id IN ({marks(rows)})", *streams)
-            session.insert(rows, relation="snapshots")
+            session.insert(rows, into="snapshots")

@@ -12,13 +12,12 @@ from typing import Any, Final
 
 import msgspec
 from eventsourcing import persistence
-from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
 from msgspec.structs import astuple
 
 from ...projections.model import Row
 from ..runtime.files import locking
-from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, StoreError
+from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError, Versions
 
 _LOCK_SECONDS: Final = 4
 _TOOL_LOCK_SECONDS: Final = 60
@@ -112,17 +111,12 @@ class _Session:
         found = _VERSIONS.decode(self.select(sql, msgspec.json.encode(streams).decode())[0][0])
         return {stream: version for stream, version in found.items() if version}
 
-    def insert(
-        self,
-        events: Sequence[StoredEvent],
-        expected: Mapping[str, int] | None = None,
-        relation: str = "stored_events",
-    ) -> None:
+    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
         if expected and self.versions([*expected]) != {name: at for name, at in expected.items() if at}:
             raise ConflictError("a stream is not at the expected version")
-        values = list(chain.from_iterable(map(_columns, events)))
+        values = list(chain.from_iterable(map(_columns, rows)))
         # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
-        self._insert_all(f"INSERT OR ROLLBACK INTO {relation} VALUES {{}}", len(events), values)
+        self._insert_all(f"INSERT OR ROLLBACK INTO {into} VALUES {{}}", len(rows), values)
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
         sql = f"INSERT INTO stored_events (rowid, {COLUMNS}) VALUES (?, ?, ?, ?, ?)"

@@ -4,16 +4,15 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Final
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
 
 from ..runtime.errors import Finding
-from .database import EventLog, Session, StoreError
+from .database import EventLog, NewRows, Session, StoreError, Versions
 from .holds import hold_on
 from .sqlite import FENCE_FUNCTION, SQLiteConnections
 
@@ -74,7 +73,7 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             found.append(Finding("warning", "database", text, "free some space, or move the folder"))
         return found
 
-    def append(self, rows: Sequence[StoredEvent], expected: Mapping[str, int] | None = None) -> None:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         with self.writing() as session:
             session.insert(rows, expected)
 

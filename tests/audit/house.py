@@ -14,7 +14,7 @@ from craps.domain.clock import later
 from craps.domain.dice import SeedOrigin, Seeds, period_of
 from craps.domain.errors import Refusal
 from craps.domain.table.state import Table, evolve
-from craps.services.messages.requests import Tick, command_request, tick_request
+from craps.services.messages.requests import Tick, tick_request
 from craps.services.people.money import Currency
 from craps.services.store.codec import NO_LINK, seal
 from craps.services.store.event_store import decode_entry
@@ -22,6 +22,7 @@ from craps.services.store.identity import CurrencyFixed
 from craps.services.store.keyring import read_secret
 from tests.store.house import House
 from tests.support.play import SCREEN_WEIGHTS, START, AnyGame, Game, RandomPlayer
+from tests.support.requests import command_request
 
 
 class CausedGame(Game):

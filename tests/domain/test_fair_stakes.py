@@ -4,8 +4,8 @@ import pytest
 
 from craps.domain import commands as cmd
 from craps.domain.clock import later
+from craps.domain.events import bankroll_change
 from craps.domain.house import Doubts
-from craps.domain.postings import postings
 from tests.support.play import START, Game, refused, rulebook, types
 
 DAY = 86_400
@@ -141,4 +141,4 @@ def test_an_owners_funding_and_skim_change_their_bankroll():
     game = Game("vault")
     game.player("ann")
     events = [*game.do(cmd.Fund, 300, "ann"), *game.do(cmd.Skim, 20, "ann"), *game.do(cmd.Fund, 7)]
-    assert [sum(posting.bankroll for posting in postings(event)) for event in events] == [-300, 20, 0]
+    assert [bankroll_change(event) for event in events] == [-300, 20, 0]

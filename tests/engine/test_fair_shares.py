@@ -4,9 +4,10 @@ import json
 
 from craps.domain.errors import Refusal
 from craps.projections.requests import Ask
-from craps.services.messages.requests import Reply, Request, Route, Tick, command_request, tick_request
+from craps.services.messages.requests import Reply, Request, Route, Tick, tick_request
 from craps.services.server import queue
 from craps.services.server.queue import QueuedRequest, RequestQueue
+from tests.support.requests import command_request
 
 WAGER = {"kind": "field", "amount": 1}
 

@@ -3,9 +3,9 @@ import random
 
 from craps.services.engine.receipts import digest_of, read_receipt, receipt_stream
 from craps.services.messages.replies import MAX_REPLY_BYTES
-from craps.services.messages.requests import command_request
 from craps.services.people.rulebook_files import load_rulebooks
 from tests.store.house import PASS_LINE, House, events_of
+from tests.support.requests import command_request
 
 
 def digest(fields):

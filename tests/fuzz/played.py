@@ -3,11 +3,11 @@
 from itertools import count
 
 from craps.services.engine import Engine
-from craps.services.messages.requests import command_request
 from craps.services.store import open_store
 from craps.services.store.keyring import Keyring
 from tests.fuzz.inputs import opening_moves
 from tests.support.play import RULEBOOKS, START
+from tests.support.requests import command_request
 
 
 class Played:

@@ -12,11 +12,12 @@ from craps.domain.errors import Refusal
 from craps.services.audit.whole import audit_store
 from craps.services.bus.connection import is_inbox
 from craps.services.messages.queries import QUERIES, query_route
-from craps.services.messages.requests import answer, command_request, command_route, decode_body, refuse
+from craps.services.messages.requests import answer, command_route, decode_body, refuse
 from craps.services.server.queries.answers import answers
 from craps.services.server.queries.sources import Sources
 from tests.fuzz import inputs
 from tests.fuzz.inputs import fuzz
+from tests.support.requests import command_request
 
 serial = count()
 

@@ -10,9 +10,10 @@ from craps.domain.table.betting import allowed
 from craps.domain.table.decision import Decision
 from craps.domain.views import layout_view
 from craps.projections.requests import Ask
-from craps.services.messages.requests import Request, Route, command_request
+from craps.services.messages.requests import Request, Route
 from tests.simulation.workers import BROKEN
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, Move, RandomPlayer
+from tests.support.requests import command_request
 
 PLAYERS = ("ann", "bob", "cat", "dan")
 

@@ -3,11 +3,11 @@
 import msgspec
 from msgspec.structs import replace
 
-from craps.services.messages.requests import command_request
 from craps.services.ops.losses import find_losses
 from craps.services.store.holds import RestoreHold, change_restore_hold, restore_hold
 from craps.services.store.identity import Recovery
 from tests.simulation.scheduler import require
+from tests.support.requests import command_request
 
 _PATIENCE_SECONDS = 120
 

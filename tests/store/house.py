@@ -5,11 +5,11 @@ import time
 import uuid
 
 from craps.services.engine import Engine
-from craps.services.messages.requests import command_request
 from craps.services.people.rulebook_files import load_rulebooks
 from craps.services.runtime.clock import now as wall_clock
 from craps.services.store import open_store
 from craps.services.store.keyring import Keyring
+from tests.support.requests import command_request
 
 PASS_LINE = [{"kind": "pass_line", "amount": 10}]
 

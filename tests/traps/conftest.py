@@ -3,10 +3,10 @@ from contextlib import ExitStack
 import pytest
 
 from craps.services.engine import Engine
-from craps.services.messages.requests import command_request
 from craps.services.store import open_store
 from craps.services.store.keyring import Keyring
 from tests.support.play import RULEBOOKS, START
+from tests.support.requests import command_request
 from tests.traps.guards import Trap
 
 

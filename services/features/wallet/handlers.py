@@ -3,11 +3,10 @@
 They run on the engine's thread, and never wait for the wallet. None of these steps is stored or sent.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
 from ....domain.account.wallet import Transfer
@@ -21,6 +20,7 @@ from ...engine.receipts import Outcome, digest_of
 from ...engine.unit_of_work import UnitOfWork
 from ...messages.requests import Deferred, Reply, Request, Route, answer, refuse
 from ...messages.wallet import Balance, Debit, WalletAnswer, WalletProblem, WalletRequest
+from ...store.database import NewRows
 from ...store.identity import Identity
 from .house import WalletHouse
 
@@ -145,7 +145,7 @@ class WalletHandlers(Handlers):
 
 def wallet_engine(
     make_engine: Callable[..., Engine],
-    on_commit: Callable[[Sequence[StoredEvent]], None],
+    on_commit: Callable[[NewRows], None],
     timeout_seconds: float,
 ) -> Engine:
     handlers = partial(WalletHandlers, grace_seconds=timeout_seconds + _GRACE_SECONDS)

@@ -1,11 +1,10 @@
 """The wallet's part in a worker, and its metrics. It adds nothing unless the store has an outside wallet."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Final
 
-from eventsourcing.persistence import StoredEvent
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from ....domain.clock import Time, seconds_between
@@ -15,6 +14,7 @@ from ...engine import Engine
 from ...runtime.jobs import Job
 from ...server.ports import Handling
 from ...store.codec import TOPICS, decode_event
+from ...store.database import NewRows
 from ...worker.plugin import Gauges, Plugin, labelled
 from ...worker.wiring import Wiring
 from .handlers import wallet_engine
@@ -39,7 +39,7 @@ class WalletPlugin(Plugin):
         on_commit = partial(self._send_what_is_due, asyncio.get_running_loop())
         return partial(wallet_engine, make_engine, on_commit, settings.wallet_timeout)
 
-    def _send_what_is_due(self, loop: asyncio.AbstractEventLoop, rows: Sequence[StoredEvent]) -> None:
+    def _send_what_is_due(self, loop: asyncio.AbstractEventLoop, rows: NewRows) -> None:
         """On the engine's thread: each transfer is passed on as soon as it is durable, and never before."""
         due = [decode_event(row.state) for row in rows if row.topic in _DUE]
         if due and self._runner and not loop.is_closed():

@@ -202,9 +202,8 @@ class JetStream:
 
         replies = {n: connection.expect_reply(partial(take, n)) for n in range(start, end)}
         try:
-            connection.send(
-                b"".join(frame(subject, b'{"seq":%d}' % n, reply=to) for n, to in replies.items())
-            )
+            frames = (frame(subject, b'{"seq":%d}' % n, reply=to) for n, to in replies.items())
+            connection.send(b"".join(frames))
             with self._translating("read"):
                 await asyncio.wait_for(complete.wait(), seconds)
         finally:
@@ -268,7 +267,6 @@ class JetStream:
         for sequence, message in enumerate(messages, after):
             trace = b"traceparent: %b\r\n" % message.traceparent.encode() if message.traceparent else b""
             headers, body = _HEADERS % (message.id, sequence, trace), fit(message.body, room)
-            frames.append(
-                frame(prefix + message.subject, body, headers, reply if message is last else self._acks)
-            )
+            reply_to = reply if message is last else self._acks
+            frames.append(frame(prefix + message.subject, body, headers, reply_to))
         return b"".join(frames)
