@@ -12,11 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Final
 
-FEATURES: Final = (
-    "wallet",
-    "signed_log",
-    "back_office",
-)
+FEATURES: Final = ("wallet", "signed_log", "back_office")
 
 
 def provided(module: str, name: str) -> list[Any]:

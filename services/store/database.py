@@ -1,6 +1,6 @@
 """The ports that SQLite and PostgreSQL each implement: an event log, and tables for read models."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Final, Protocol, TypeVar
 
@@ -107,6 +107,10 @@ class EventLog(Connections, Protocol):
 
     def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         """One commit, which is never tried again: a second try would hide whether the first was written."""
+
+    def append_alone(self, decide: Callable[[], NewRows]) -> None:
+        with self.locked() as session:
+            session.insert(decide())
 
     def check_appendable(self) -> None:
         """Raise StoreError if a lock or a missing right would stop an append, though not other writes."""

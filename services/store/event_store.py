@@ -116,8 +116,7 @@ class EventStore:
     def append_alone(self, decide: Callable[[], NewRows]) -> None:
         """Append what `decide` gives, with no other writer between its reads and the commit."""
         self.require_upgraded()
-        with self.database.locked() as session:
-            session.insert(decide())
+        self.database.append_alone(decide)
 
     def record(self, before: Identity, *events: StoreEvent) -> None:
         """Append to the store's own stream, if it is still as `before`."""
