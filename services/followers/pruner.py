@@ -14,7 +14,7 @@ from ...domain.subjects import parse_subject
 from ..engine.receipts import LASTING_ROLES, read_receipt, receipt_stream
 from ..engine.repository import take_snapshots
 from ..runtime.errors import SetupError
-from ..store import EventStore
+from ..store import ConflictError, EventStore, StoreError
 from ..store.archive.catalogue import note_positions
 from ..store.archive.destinations import ArchiveError, Destination
 from ..store.archive.segments import stamp_of
@@ -69,7 +69,11 @@ class Pruner:
         if store.entries(reach.pruned, len(rows) + 1, rows[-1][0], everything=True) != rows:
             fault = f"differs from the database in {listing.name}"
             raise ArchiveError(destination.location, fault, "run `craps audit --all`")
-        self._delete(reach.pruned, rows, listing.digest, [*self._spare(rows)])
+        try:
+            self._delete(reach.pruned, rows, listing.digest, [*self._spare(rows)])
+        except (ConflictError, StoreError) as error:
+            self._snapshots.clear()  # A restore may have taken them, and the triggers then refuse.
+            raise StoreError(f"a segment was not pruned: {error}") from error
         return rows[-1][0]
 
     def _spare(self, rows: list[Entry]) -> Iterator[int]:

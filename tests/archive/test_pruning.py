@@ -13,6 +13,7 @@ from eventsourcing.persistence import StoredEvent
 from craps.domain.errors import Refusal
 from craps.services.audit.whole import audit_store
 from craps.services.features.back_office.export import export_to
+from craps.services.followers.pruner import Pruner
 from craps.services.messages.queries import QUERIES
 from craps.services.ops.backup import back_up
 from craps.services.runtime.clock import now
@@ -196,6 +197,18 @@ def test_a_late_writer_cannot_take_a_version_that_was_pruned(house):
     assert not house.store.database.select(kept)
     with pytest.raises(ConflictError):
         house.store.append([StoredEvent("a:ann", 2, topic, state)])
+
+
+def test_a_pruner_that_remembers_snapshots_which_a_restore_took_stops_and_then_goes_on(house):
+    house.play(40)
+    house.archive()
+    before, pruner = whole_log(house.store), Pruner(house.store, house.store.archive.destination())
+    pruner._identity = house.store.identity_version()
+    pruner._snapshots = {row[1]: 10**6 for row in before}
+    with pytest.raises(StoreError, match="append-only"):
+        pruner.catch_up(now())
+    pruner.catch_up(now())
+    assert pruner.deleted and whole_log(house.store) == before
 
 
 def test_the_database_itself_refuses_any_other_delete(house):
