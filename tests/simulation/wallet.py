@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 import msgspec
+from msgspec import convert
 
 from craps.domain import events as ev
 from craps.services.features.wallet import publication
@@ -37,13 +38,17 @@ class SimulatedWallet:
         self._due = defaultdict(list)
         self._current, self._written_off = [], set()
         self.published = set()  # By verb and ref, what the stream has ever had.
+        self.announced = set()  # The same, by the keys in the relay's notices.
 
     @staticmethod
     def key_of(event):
         return _VERBS.get(type(event)), getattr(event, "ref", None)
 
     def saw_published(self, message):
-        self.published.add(self.key_of(decode_event(data_of(message))))
+        event = decode_event(data_of(message))
+        self.published.add(self.key_of(event))
+        if type(event) in _VERBS:
+            self.announced.add(convert(event, publication._Key, from_attributes=True))
 
     def ask(self, player, request):
         world, strikes = self._world, self._world.faults.strikes
@@ -222,8 +227,9 @@ class WalletWork:
         """The relay's notices are few here, so that the look-up does much of the work."""
         world = self._world
         give_up = world.now + publication.WAIT_SECONDS
+        key = convert(event, publication._Key, from_attributes=True)
         while world.now < give_up:
-            if world.random.random() < 0.7 and world.wallet.key_of(event) in world.wallet.published:
+            if world.random.random() < 0.7 and key in world.wallet.announced:
                 return True
             with suppress(StoreError, StreamError, MismatchError):
                 through = published_through(self._store, await world.stream.peek())

@@ -102,5 +102,6 @@ def test_an_event_that_a_failover_replaced_does_not_count_as_published(tmp_path)
         assert not publication.is_published(store, intent, position - 1)
         assert not publication.is_published(store, replace(intent, ref="lost"), store.head())
         assert not publication.is_published(store, replace(intent, version=99), store.head())
+        assert not publication.is_published(store, replace(intent, at="2020-01-01T00:00:00Z"), store.head())
         rollback = RollbackDue(2, intent.at, None, "ann", intent.ref, 10, "t", None)  # It was taken instead.
         assert not publication.is_published(store, rollback, store.head())

@@ -13,6 +13,7 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
+from ....domain.clock import Time
 from ....domain.events import TransferEvent
 from ...bus.connection import Connection
 from ...bus.membership import INTERNAL
@@ -35,10 +36,11 @@ _MAX_LOOKED_UP: Final = 256
 
 
 class _Key(Struct, frozen=True, gc=False):
-    """Unlike a position, it cannot mean another event after a failover."""
+    """A lost history can have had the same ref at the same version, but not at the same time too."""
 
     ref: str
     version: int
+    at: Time
 
 
 class _Envelope(Struct, gc=False):
@@ -60,8 +62,7 @@ def is_published(store: EventStore, event: TransferEvent, through: int) -> bool:
     stream, version = account_stream(event.player), event.version
     if store.positions(stream, [version]).get(version, through + 1) > through:
         return False
-    stored = map(decode_event, store.pick(stream, [version]).values())  # A failover may have replaced it.
-    return any(isinstance(one, type(event)) and one.ref == event.ref for one in stored)
+    return event in map(decode_event, store.pick(stream, [version]).values())  # A failover may replace it.
 
 
 class Publication(Job):
@@ -82,7 +83,7 @@ class Publication(Job):
 
     async def wait_for(self, event: TransferEvent) -> bool:
         """Whether the stream has it, now or soon."""
-        if (key := _Key(event.ref, event.version)) in self._published:
+        if (key := _Key(event.ref, event.version, event.at)) in self._published:
             return True
         self._waiting[key] = event, (released := asyncio.Event())
         self._wanted.set()
