@@ -29,6 +29,7 @@ from tests.simulation.network import Gossip
 from tests.simulation.scheduler import Mailbox, finish
 from tests.simulation.storage import Link
 from tests.simulation.wallet import WalletWork
+from tests.support.inline import Inline
 from tests.support.play import RULEBOOKS
 
 HEALTH = Request(Route("", "query", "health"), Ask())
@@ -42,16 +43,6 @@ class Author(NamedTuple):
     began: int = 0
     now: str = ""
     real_seconds: float = 0.0
-
-
-class Inline:
-    """In place of `Threads`: a simulated thread may block."""
-
-    def __init__(self, *_):
-        pass
-
-    async def run(self, job, *args):
-        return job(*args)
 
 
 class Process:

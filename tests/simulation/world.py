@@ -34,7 +34,8 @@ from tests.simulation.scheduler import Scheduler, Violation, require
 from tests.simulation.storage import Disks
 from tests.simulation.strays import run_release_before
 from tests.simulation.wallet import SimulatedWallet
-from tests.simulation.workers import Author, Inline, Worker
+from tests.simulation.workers import Author, Worker
+from tests.support.inline import Inline
 
 START = datetime(2027, 1, 31, 23, 59, 56, tzinfo=UTC)  # A day, a week and a month are about to end.
 PLAY_SECONDS = 8

@@ -16,7 +16,7 @@ from craps.services.followers.relay.jetstream import JetStream
 from craps.services.followers.relay.outbox import MismatchError, Relay, StreamError
 from craps.services.messages.subjects import STREAM
 from craps.services.runtime.settings import StreamSettings
-from tests.simulation.workers import Inline
+from tests.support.inline import Inline
 from tests.traps.test_nats import connected
 
 

@@ -12,8 +12,8 @@ from craps.services.followers.relay.outbox import MismatchError, Relay
 from craps.services.ops.restore import Restore
 from craps.services.runtime.settings import StreamSettings
 from tests.ops.helpers import check_the_books, lose_commits
-from tests.simulation.workers import Inline
 from tests.store.house import code_of
+from tests.support.inline import Inline
 from tests.traps.test_nats import connected
 from tests.worker.in_process import calling, ready, running, until
 
