@@ -49,25 +49,27 @@ async def offer(stream, messages, after):
 
 
 async def test_a_repeat_is_kept_out_after_the_server_has_forgotten_its_id(trap, stream):
-    unguarded = jetstream._HEADERS.replace(b"Nats-Expected-Last-Sequence", b"Ignored")
-    with trap(patch.object(jetstream, "_HEADERS", unguarded)):
+    with trap(patch.object(jetstream, "_AFTER_SEQUENCE", b"Ignored: %d")):
         await stream.publish([message(b"a")], 0)
         await offer(stream, [message(b"an id that it has not seen", b"a")], 0)
         assert await stream.bodies() == [b"a"]
 
 
+async def send_at_once(stream, messages, after):
+    stream._acks = b"_INBOX.nobody"
+    await stream._send(messages, after)
+
+
 async def test_the_rest_of_a_refused_batch_is_refused_though_its_sequence_fits(trap, stream):
-    with trap(patch.object(JetStream, "publish", JetStream._send)):
+    stream._is_lone = False  # As in a cluster.
+    with trap(patch.object(JetStream, "publish", send_at_once)):
         await stream.publish([message(b"theirs")], 0)
         await offer(stream, [message(b"a"), message(b"b")], 0)
         assert await stream.bodies() == [b"theirs"]
 
 
-@pytest.mark.parametrize("relay_dies", [False, True])
-async def test_an_event_whose_place_another_message_took_is_published_again(
-    trap, stream, new_bank, relay_dies
-):
-    bank, frames = new_bank(), stream._frames
+async def balances_around_a_foreign_message(stream, bank, relay_dies):
+    frames = stream._frames
 
     def interrupted(messages, after, reply):
         ours = frames(messages, after, reply)
@@ -76,17 +78,31 @@ async def test_an_event_whose_place_another_message_took_is_published_again(
 
     for number in range(5):
         bank.deposit(number)
-    unguarded = (Relay, "_resume", forgetful) if relay_dies else (JetStream, "_hear_ack", lambda *_: None)
-    with trap(patch.object(*unguarded)):
-        copying = Relay(bank.store, stream, Inline().run)
-        with patch.object(stream, "_frames", interrupted), suppress(StreamError):
+    copying = Relay(bank.store, stream, Inline().run)
+    with patch.object(stream, "_frames", interrupted), suppress(StreamError):
+        await copying.step()
+    copying = Relay(bank.store, stream, Inline().run) if relay_dies else copying
+    while copying.position < bank.store.head():
+        await asyncio.sleep(0.05)  # JetStream drops a repeated id for a second.
+        with suppress(StreamError):
             await copying.step()
-        copying = Relay(bank.store, stream, Inline().run) if relay_dies else copying
-        while copying.position < bank.store.head():
-            await asyncio.sleep(0.05)  # JetStream drops a repeated id for a second.
-            with suppress(StreamError):
-                await copying.step()
-        balances = [json.loads(body).get("data", {}).get("balance") for body in await stream.bodies()]
+    return [json.loads(body).get("data", {}).get("balance") for body in await stream.bodies()]
+
+
+@pytest.mark.parametrize("relay_dies", [False, True])
+async def test_on_a_lone_server_another_message_takes_no_events_place(trap, stream, new_bank, relay_dies):
+    with trap(patch.object(jetstream, "_is_clustered", return_value=True)):
+        balances = await balances_around_a_foreign_message(stream, new_bank(), relay_dies)
+        assert balances == [10, 20, 30, None, 40, 50]
+
+
+@pytest.mark.parametrize("relay_dies", [False, True])
+async def test_in_a_cluster_an_event_whose_place_was_taken_is_published_again(
+    trap, stream, new_bank, relay_dies
+):
+    unguarded = (Relay, "_resume", forgetful) if relay_dies else (JetStream, "_hear_ack", lambda *_: None)
+    with patch.object(jetstream, "_is_clustered", return_value=True), trap(patch.object(*unguarded)):
+        balances = await balances_around_a_foreign_message(stream, new_bank(), relay_dies)
         assert balances == [10, 20, 30, None, 50, 40, 50]
 
 

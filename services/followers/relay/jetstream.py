@@ -30,9 +30,9 @@ _NO_SUCH_MESSAGE: Final = 10037
 _LOOK_BACK: Final = 1000  # Messages from others, at the stream's end, that are passed over.
 # Sequence numbers keep repeats out. A longer window would only fill the server's memory with ids.
 _DUPLICATE_SECONDS: Final = 1
-_HEADERS: Final = (
-    b"Content-Type: application/cloudevents+json\r\nNats-Msg-Id: %b\r\nNats-Expected-Last-Sequence: %d\r\n%b"
-)
+_HEADERS: Final = b"Content-Type: application/cloudevents+json\r\nNats-Msg-Id: %b\r\n%b\r\n"
+_AFTER_SEQUENCE: Final = b"Nats-Expected-Last-Sequence: %d"
+_AFTER_ID: Final = b"Nats-Expected-Last-Msg-Id: %b"
 _HEADER_ROOM: Final = 512
 _CLAIM: Final = re.compile(r" ?\[craps epoch ([0-9a-f]+-[0-9a-f]+-[0-9]+)\]")  # In the stream's description.
 _NO_JETSTREAM: Final = (
@@ -74,6 +74,10 @@ def _claim_in(info: StreamInfo | None) -> str | None:
     return found[1] if found else None
 
 
+def _is_clustered(info: StreamInfo | None) -> bool:
+    return bool(info and info.cluster and info.cluster.name)
+
+
 def _limits(settings: StreamSettings, info: StreamInfo | None) -> dict[str, Any]:
     default = settings.default_max_bytes
     if default and info:  # What it holds stays, since a restore may need it.
@@ -107,7 +111,8 @@ class JetStream:
         self._manager = connection.jsm(prefix=connection.access.jetstream_api, timeout=_API_SECONDS)
         self.name = connection.access.stream(STREAM)
         self._configured = False
-        self._acks = b""  # The subject for all but a batch's last.
+        self._is_lone = False  # Whether the stream is known to be on a server that has no cluster.
+        self._acks = b""  # In a cluster, the subject for all but a batch's last.
         self._refusal = b""
         self.on_stored: Callable[[list[Message]], None] = lambda messages: None
 
@@ -115,6 +120,7 @@ class JetStream:
         info = await self.info()
         if self._settings and not (info and self._configured):
             info = await self._configure(info, {})
+        self._is_lone = not _is_clustered(info)
         return await self._tail_of(info)
 
     async def peek(self) -> Tail:
@@ -146,7 +152,7 @@ class JetStream:
             with self._translating("create"):
                 info = await self._manager.add_stream(config.evolve(**changes))
         elif (config := info.config.evolve(**changes)) != info.config:
-            if changes.get("num_replicas", 1) > 1 and not (info.cluster and info.cluster.name):
+            if changes.get("num_replicas", 1) > 1 and not _is_clustered(info):
                 # A lone server refuses this for a new stream, but for an update 2.9 only notes the number.
                 raise StreamSetupError(
                     f"one NATS server cannot keep replicas of {self.name}: {_CURES[10074]}"
@@ -234,10 +240,11 @@ class JetStream:
             ) from None
 
     async def publish(self, messages: list[Message], after: int) -> None:
-        """Each message names the sequence number before it, so the rest need not wait for one another.
+        """Each message names the one before it, so they need not wait for one another.
 
-        The first goes alone. If the stream had moved on by one, the second would fit in its place.
-        Nats-Expected-Last-Msg-Id would stop that too, but a replica that catches up loses track of that id.
+        A lone server checks that one's id, so the last acknowledgement stands for all. A replica that catches
+        up loses track of the id, so a cluster checks the sequence number, and acknowledges every message.
+        The first goes alone: if the stream had moved on by one, the second would fit in its place.
         """
         if not self._acks:
             inbox = self._connection.new_inbox()
@@ -262,11 +269,14 @@ class JetStream:
         self.on_stored(messages)
 
     def _frames(self, messages: list[Message], after: int, reply: bytes) -> bytes:
-        frames, last = [], messages[-1]
+        frames, last, acks = [], messages[-1], b"" if self._is_lone else self._acks
         prefix, room = self._connection.prefix, self._connection.max_payload - _HEADER_ROOM
-        for sequence, message in enumerate(messages, after):
-            trace = b"traceparent: %b\r\n" % message.traceparent.encode() if message.traceparent else b""
-            headers, body = _HEADERS % (message.id, sequence, trace), fit(message.body, room)
-            reply_to = reply if message is last else self._acks
-            frames.append(frame(prefix + message.subject, body, headers, reply_to))
+        expected = _AFTER_SEQUENCE % after
+        for sequence, message in enumerate(messages, after + 1):
+            headers = _HEADERS % (message.id, expected)
+            if message.traceparent:
+                headers += b"traceparent: %b\r\n" % message.traceparent.encode()
+            reply_to = reply if message is last else acks
+            frames.append(frame(prefix + message.subject, fit(message.body, room), headers, reply_to))
+            expected = _AFTER_SEQUENCE % sequence if acks else _AFTER_ID % message.id
         return b"".join(frames)
