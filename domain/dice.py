@@ -4,7 +4,6 @@ import hashlib
 import hmac
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from itertools import count
 from typing import Annotated, Final
 
 from msgspec import Meta, Struct
@@ -19,7 +18,8 @@ PERIOD_SECONDS: Final = 120  # Each period's seeds come from a secret of its own
 STALE_PERIODS: Final = 5  # A seed this old serves one more roll, since a copy of the database may give it.
 TICKET_PERIODS: Final = 60  # No ticket is good for more than two hours.
 
-_FAIR_BYTES = 252  # The largest multiple of 6 in a byte: higher values would favour the low faces.
+_FACE_OF_BYTE: Final = bytes(byte % 6 + 1 for byte in range(256))
+_UNFAIR_BYTES: Final = bytes(range(252, 256))  # Past the last multiple of 6, they would favour the low faces.
 
 
 def period_of(time: Time) -> int:
@@ -32,16 +32,13 @@ def commitment_to(seed: bytes) -> str:
 
 def throw(seed: bytes, table: str, round: int, roll: int, client_seed: str) -> Dice:
     """`round` is 0 for a ticketed roll: the house numbers that round after it has the client seed."""
-    faces: list[int] = []
-    for block in count():
+    faces, block = b"", 0
+    while len(faces) < 2:
         message = f"{table}:{round}:{roll}:{block}:{client_seed}".encode()
         # Not `hmac.digest`, which gives up the interpreter's lock and must wait to get it back.
-        for byte in hmac.new(seed, message, "sha256").digest():
-            if byte < _FAIR_BYTES:
-                faces.append(byte % 6 + 1)
-                if len(faces) == 2:
-                    return faces[0], faces[1]
-    raise AssertionError("count() does not end")
+        faces += hmac.HMAC(seed, message, "sha256").digest().translate(_FACE_OF_BYTE, _UNFAIR_BYTES)
+        block += 1
+    return faces[0], faces[1]
 
 
 class SeedOrigin(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -100,8 +97,8 @@ class Seeds(Struct, frozen=True):
                     return None
                 raise Refusal("unavailable", "seed_secrets has lost a row: run `craps restore --in-place`")
             message = f"{message}:{secret}"
-        self.derived[of] = hashlib.blake2b(message.encode(), key=key, digest_size=32, person=person).digest()
-        return self.derived[of]
+        seed = hashlib.blake2b(message.encode(), key=key, digest_size=32, person=person).digest()
+        return self.derived.setdefault(of, seed)
 
     def reveal(self, origin: SeedOrigin, table: str, round: int, commitment: str | None) -> bytes | None:
         """A secret that a failover lost may have been drawn again, and would give a seed that never was."""

@@ -15,7 +15,7 @@ from .commands import CloseTable, Command, OpenTable, Void
 from .decider import ACCOUNT, TABLE, Context
 from .dice import Seeds
 from .errors import Refusal
-from .events import AccountEvent, BetPlaced, BetSettled, Cause, Event, StakesChanged, TableEvent
+from .events import AccountEvent, BetPlaced, BetSettled, Cause, DiceRolled, Event, StakesChanged, TableEvent
 from .postings import bankroll_changed, movements
 from .rulebooks.rules import Rules
 from .table import upkeep
@@ -106,12 +106,12 @@ class House:
 
     def apply(self, table: str, step: Sequence[TableEvent]) -> Collection[str]:
         """Append one step of a table, and then what it does to each account. Gives those players."""
-        aggregates, moved = self.aggregates, movements(step)
-        bettors = {one.player: None for one in step if type(one) is BetPlaced or type(one) is BetSettled}
-        if not (bettors or moved):  # Most rolls.
+        aggregates = self.aggregates
+        if len(step) == 1 and type(step[0]) is DiceRolled:  # Most rolls decide nothing.
             aggregates.append_to_table(table, step)
             return ()
-        players = bettors | moved
+        bettors = {one.player: None for one in step if type(one) is BetPlaced or type(one) is BetSettled}
+        players = bettors | (moved := movements(step))
         if len(players) > 1:
             aggregates.preload(players)
         carried, before = self._carried(table, bettors), {}
@@ -177,14 +177,12 @@ class House:
             self._keep_up(table, [])
         return table
 
-    def layout(self, table: str, player: str | None, bets: list[BetView] | None = None) -> LayoutView:
+    def layout(self, table: Table, player: str | None, bets: list[BetView] | None = None) -> LayoutView:
         """The layout as it stands. It appends nothing, so ask after `handle`, `table` or `allowed`."""
-        state = self.aggregates.table(table)
-        assert state is not None
-        view = layout_view(state, player, self.now, bets)
-        if player and view.round is None and state.dice_source == "fair":
-            serial = self.aggregates.account(player).ticket_serial(table)
-            return replace(view, next=self.seeds.ticket(table, player, serial))
+        view = layout_view(table, player, self.now, bets)
+        if view.round is None and player and table.dice_source == "fair":
+            serial = self.aggregates.account(player).ticket_serial(table.name)
+            return replace(view, next=self.seeds.ticket(table.name, player, serial))
         return view
 
     def allowed(self, table: str, player: str) -> list[Allowed]:

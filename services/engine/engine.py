@@ -20,12 +20,12 @@ from ..messages.requests import Deferred, Reply, Request, refuse
 from ..runtime.errors import SetupError
 from ..store import ConflictError, DamageError, EventStore, StoreError
 from ..store.codec import TOPICS, UnknownFormatError
-from ..store.database import NewRows
+from ..store.database import Head, NewRows
 from ..store.identity import Identity
 from .handlers import Handlers, streams_of
 from .monitor import NotServingError, StoreMonitor
 from .receipts import Outcome, Receipts, receipt_name
-from .repository import Repository, RewoundError
+from .repository import Repository, RewoundError, Stream
 from .unit_of_work import UnitOfWork
 
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
@@ -92,7 +92,7 @@ class Engine:
         self._doubts = doubts
         self._repository = Repository(store)
         self._monitor = StoreMonitor(store, read_keys, new_salt, self._repository.clear, on_beat)
-        self._trust_cache_from = 0
+        self._trust_cache_from, self._head = 0, Head()
         self.counts = Counts()
         self.trouble: str | None = None  # Why the last batch could not be served.
 
@@ -148,26 +148,26 @@ class Engine:
                 raise self._monitor.rewound(str(error)) from None
 
     def _attempt(
-        self, batch: _RequestBatch, *, under_lock: bool = False, assumed: Mapping[str, int] | None = None
+        self, batch: _RequestBatch, *, under_lock: bool = False, cached: dict[str, Stream] | None = None
     ) -> list[Reply | Deferred]:
         """The steps of a commit: load, replay receipts, decide, append, reply."""
         unit = UnitOfWork(lambda more: self._repository.fetch(more, self._store.versions(more)))
         receipts = Receipts(unit)
+        assumed = self._assume(batch, unit, cached) if cached else {}
         replies: list[Reply | Deferred] = []
 
         def load_and_decide() -> NewRows:
-            self._load(batch, unit, receipts, assumed)
+            if not cached:
+                self._load(batch, unit, receipts)
             replies.extend(self._replay_or_decide(batch, unit, receipts))
             return unit.rows
 
         try:
             if under_lock:
                 self._store.append_alone(load_and_decide)
-            elif rows := load_and_decide():
-                started = perf_counter()
-                self._store.append(rows, assumed)
-                self.counts.commit_seconds.observe(perf_counter() - started)
-            elif assumed:
+            elif load_and_decide():
+                self._append(unit, assumed)
+            elif cached:
                 raise ConflictError("there is no append to check the versions with")
         except BaseException:
             unit.roll_back()
@@ -176,17 +176,34 @@ class Engine:
             self._committed(unit)
         return replies
 
-    def _load(
-        self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts, assumed: Mapping[str, int] | None
-    ) -> None:
+    def _load(self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts) -> None:
         """Bring the requests' tables and accounts up to date, and find the ids that have an outcome."""
         streams, names = batch.streams, list(filter(None, batch.receipts))
         # One read, made after the requests arrived: so even a refusal, which no version checks, is current.
-        versions = assumed or self._store.versions([*self._monitor.versions(), *streams, *names])
+        versions = self._store.versions([*self._monitor.versions(), *streams, *names])
         self._monitor.check(versions)
         unit.streams |= self._repository.fetch(streams, versions)
         if repeated := [name for name in names if versions.get(name)]:
             receipts.load(self._store, repeated)
+
+    def _assume(self, batch: _RequestBatch, unit: UnitOfWork, cached: dict[str, Stream]) -> dict[str, int]:
+        """In place of a load: take the cache as current and the ids as new. Gives what the append checks."""
+        versions = self._monitor.versions()
+        self._monitor.check(versions)
+        unit.streams |= cached
+        versions |= dict.fromkeys(filter(None, batch.receipts), 0)
+        return versions | {name: stream.version for name, stream in cached.items()}
+
+    def _append(self, unit: UnitOfWork, assumed: dict[str, int]) -> None:
+        """While no other worker appends, what was checked once stays true."""
+        started, turn, streams = perf_counter(), self._head.turn, unit.streams.values()
+        expected = {name: change.before.version for name, change in unit.changed.items()} | assumed
+        # The primary key keeps a repeated id out. But a restore can leave an id's second receipt alone.
+        is_known = len(self.identity.epochs) == 1 and {stream.checked_in for stream in streams} == {turn}
+        self._head = self._store.append(unit.rows, expected, self._head, is_known or not assumed)
+        self.counts.commit_seconds.observe(perf_counter() - started)
+        for stream in streams:
+            stream.checked_in = turn
 
     def _replay_or_decide(
         self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts
@@ -220,11 +237,10 @@ class Engine:
         """Save a round trip: assume that the cache is current, and let the append check it."""
         if not any(batch.receipts) or self.counts.appends < self._trust_cache_from:
             return None
-        if not (cached := self._repository.cached_versions(batch.streams)):
+        if not (cached := self._repository.cached(batch.streams)):
             return None
-        no_receipts = dict.fromkeys(filter(None, batch.receipts), 0)
         try:
-            return self._attempt(batch, assumed=no_receipts | self._monitor.versions() | cached)
+            return self._attempt(batch, cached=cached)
         except (ConflictError, _RequestError):  # A repeated id, or another worker's append.
             self._trust_cache_from = self.counts.appends + _APPENDS_AFTER_CONFLICT
             return None

@@ -13,7 +13,7 @@ from ...domain.events import Cause
 from ...domain.house import Handled, House
 from ...domain.views import LayoutView, protection_view, table_brief, table_view, with_throws
 from ..messages import replies
-from ..messages.requests import Deferred, Reply, Request, answer, refuse
+from ..messages.requests import Deferred, Reply, Request, Route, answer, refuse
 from ..messages.subjects import BODIES, AdvanceClock, ClockReply
 from ..store.event_store import account_stream, table_stream
 from ..store.identity import Identity
@@ -54,21 +54,19 @@ class Handlers:
 
     def handle(self, request: Request) -> Outcome | Reply | Deferred:
         """An Outcome gets a receipt, as does a Refusal that is raised. A Reply goes out as it is."""
-        role = request.route.role
-        if role == "test":
-            return self.test_control(request)
-        if role in BODIES:
-            return self.command(request)
-        return self.tick(request) if role == "timer" else self.query(request)
+        route = request.route
+        if route.role not in BODIES:
+            return self.tick(request) if route.role == "timer" else self.query(request)
+        if route.role == "test" and not self.identity.mode.test:
+            return refuse(Refusal("not_offered", "test controls need a store made with --test-controls"))
+        if type(command := request.body) is AdvanceClock:
+            # This only fixes the time to reach. The worker then moves the clock.
+            return Outcome(1, [], ClockReply(later(self.house.now, command.seconds)))
+        player = player_of(request)
+        return self.outcome(route, player, self.house.handle(command, route.table, player, cause_of(request)))
 
-    def command(self, request: Request) -> Outcome:
-        handled = self.house.handle(request.body, request.route.table, player_of(request), cause_of(request))
-        return self.outcome(request, handled)
-
-    def outcome(self, request: Request, handled: Handled) -> Outcome:
-        route, player = request.route, player_of(request)
+    def outcome(self, route: Route, player: str | None, handled: Handled) -> Outcome:
         stream = table_stream(route.table) if route.table else account_stream(player or "")
-        events = self.unit.sealed(stream, handled.first, len(handled.events))
         balance, vault = handled.balance or 0, handled.vault or 0
         rest: replies.RoleReply
         if route.table is None:
@@ -79,15 +77,7 @@ class Handlers:
             rest = replies.DealerReply(vault, self._layout(route.table, player))
         else:
             rest = replies.OperatorReply(vault)
-        return Outcome(handled.first, events, rest)
-
-    def test_control(self, request: Request) -> Outcome | Reply:
-        if not self.identity.mode.test:
-            return refuse(Refusal("not_offered", "test controls need a store made with --test-controls"))
-        if type(request.body) is AdvanceClock:
-            # This only fixes the time to reach. The worker then moves the clock.
-            return Outcome(1, [], ClockReply(later(self.house.now, request.body.seconds)))
-        return self.command(request)
+        return Outcome(handled.first, self.unit.sealed(stream, handled.first, len(handled.events)), rest)
 
     def tick(self, request: Request) -> Reply:
         before = len(self.unit.rows)
@@ -125,5 +115,5 @@ class Handlers:
 
     def _layout(self, table: str, player: str | None) -> LayoutView:
         state = self.unit.table(table)
-        bets = encoded_bets(state, player) if state and state.rules.shared else None
-        return self.house.layout(table, player, bets)
+        assert state is not None
+        return self.house.layout(state, player, encoded_bets(state, player) if state.rules.shared else None)

@@ -44,17 +44,20 @@ class Stream(Struct, gc=False):
     saved: int = 0  # The version of its last snapshot.
     damage: str | None = None
     at: Time = ""  # Of the last event that this worker applied.
+    checked_in: int = 0  # This worker's last turn at appending in which it was known to be current.
 
     @classmethod
     def empty(cls, name: str) -> "Stream":
         decider: Decider[Any, Any] = ACCOUNT if name[0] == "a" else TABLE
         return cls(decider, decider.initial(name[2:]))
 
-    def evolve(self, event: Event) -> None:
-        state = self.state = self.decider.evolve(self.state, event)
-        self.version, self.at = event.version, event.at
-        if type(event) is TableOpened:
-            state.rules = shared_rules(event.rules)
+    def evolve(self, events: Sequence[Event]) -> None:
+        state, evolve = self.state, self.decider.evolve
+        for event in events:
+            state = evolve(state, event)
+            if type(event) is TableOpened:
+                state.rules = shared_rules(event.rules)
+        self.state, self.version, self.at = state, event.version, event.at
 
     def snapshot_interval(self) -> int:
         # In step with the table's size, so that a snapshot costs the same for each event.
@@ -85,12 +88,16 @@ class Repository:
         for kept in self._kept.values():
             kept.clear()
 
-    def cached_versions(self, names: Iterable[str]) -> dict[str, int] | None:
+    def cached(self, names: Iterable[str]) -> dict[str, Stream] | None:
         """None unless every one is in memory."""
-        try:
-            return {name: self._kept[name[0]][name].version for name in names}
-        except KeyError:
-            return None
+        found = {}
+        for name in names:
+            kept = self._kept[name[0]]
+            if name not in kept:
+                return None
+            kept.move_to_end(name)
+            found[name] = kept[name]
+        return found
 
     def fetch(self, names: Iterable[str], versions: Mapping[str, int]) -> dict[str, Stream]:
         """These streams, at least as far on as `versions`, which was just read from the store."""
@@ -212,7 +219,7 @@ def _replay(name: str, stream: Stream, states: Iterable[bytes]) -> None:
             stream.damage = f"the hash chain of {name} breaks after version {stream.version}"
             return
         try:
-            stream.evolve(decode_event(state))
+            stream.evolve([decode_event(state)])
         except UnknownFormatError:
             raise
         except Exception as error:

@@ -10,14 +10,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final
 
-import msgspec
 from eventsourcing import persistence
 from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
 from msgspec.structs import astuple
 
 from ...projections.model import Row
 from ..runtime.files import locking
-from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError, Versions
+from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError
 
 _LOCK_SECONDS: Final = 4
 _TOOL_LOCK_SECONDS: Final = 60
@@ -28,7 +27,6 @@ _CACHE_BYTES: Final = 4 * 2**20  # Of pages, for each connection.
 _WAL_BYTES: Final = 32 * 2**20  # A longer write-ahead log is checkpointed, and then cut back to this.
 # The read models' log is synced only at a checkpoint, and an append's own sync waits for the disk meanwhile.
 _UNSYNCED_WAL_BYTES: Final = 4 * 2**20
-_VERSIONS: Final = msgspec.json.Decoder(dict[str, int | None])
 # An upgraded store's triggers name this function, so a connection without it cannot append.
 FENCE_FUNCTION: Final = f"needs_craps_format_{FORMAT}"
 
@@ -104,16 +102,7 @@ class _Session:
         for upsert, rows in upserts.items():
             self._insert_all(upsert, len(rows), list(chain.from_iterable(map(astuple, rows))))
 
-    def versions(self, streams: list[str]) -> dict[str, int]:
-        sql = """SELECT json_group_object(value, (
-                     SELECT max(originator_version) FROM stored_events WHERE originator_id = value
-                 )) FROM json_each(?)"""
-        found = _VERSIONS.decode(self.select(sql, msgspec.json.encode(streams).decode())[0][0])
-        return {stream: version for stream, version in found.items() if version}
-
-    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
-        if expected and self.versions([*expected]) != {name: at for name, at in expected.items() if at}:
-            raise ConflictError("a stream is not at the expected version")
+    def insert(self, rows: NewRows, into: str = "stored_events") -> None:
         values = list(chain.from_iterable(map(_columns, rows)))
         # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
         self._insert_all(f"INSERT OR ROLLBACK INTO {into} VALUES {{}}", len(rows), values)

@@ -11,8 +11,9 @@ from typing import Final
 import msgspec
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
 
+from ...projections.model import Reader
 from ..runtime.errors import Finding
-from .database import EventLog, NewRows, Session, StoreError, Versions
+from .database import ConflictError, EventLog, Head, NewRows, Session, StoreError, Versions
 from .holds import hold_on
 from .sqlite import FENCE_FUNCTION, SQLiteConnections
 
@@ -26,6 +27,14 @@ _ONLY_PRUNING_DELETES: Final = f"""CREATE TRIGGER stored_events_no_delete BEFORE
         SELECT 1 FROM stored_events
         WHERE originator_id = OLD.originator_id AND originator_version > OLD.originator_version
     ) {_REFUSE}"""
+
+
+def _versions(reader: Reader, streams: list[str]) -> dict[str, int]:
+    sql = """SELECT json_group_object(value, (
+                 SELECT coalesce(max(originator_version), 0) FROM stored_events WHERE originator_id = value
+             )) FROM json_each(?)"""
+    found = reader.select(sql, msgspec.json.encode(streams).decode())[0][0]
+    return msgspec.json.decode(found, type=dict[str, int])
 
 
 class SQLiteEventLog(SQLiteConnections, EventLog):
@@ -73,9 +82,14 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             found.append(Finding("warning", "database", text, "free some space, or move the folder"))
         return found
 
-    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
+    def append(self, rows: NewRows, expected: Versions, head: Head, checked: bool) -> Head:
         with self.writing() as session:
-            session.insert(rows, expected)
+            last = session.select("SELECT rowid, state FROM stored_events ORDER BY rowid DESC LIMIT 1")
+            was_last = last == [(head.position, head.state)]
+            if not (checked and was_last) and _versions(session, [*expected]) != expected:
+                raise ConflictError("a stream is not at the expected version")
+            session.insert(rows)
+            return head.moved_to(session.cursor.lastrowid or 0, rows, was_last=was_last)
 
     def locked(self) -> AbstractContextManager[Session]:
         return self.writing()  # SQLite has one writer at a time.
@@ -86,8 +100,7 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             raise StoreError(hold.explain(self.description))
 
     def versions(self, streams: list[str]) -> dict[str, int]:
-        with self.autocommit() as session:
-            return session.versions(streams)
+        return {stream: version for stream, version in _versions(self, streams).items() if version}
 
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         sql = f"""SELECT e.originator_id, e.originator_version, e.topic, e.state

@@ -33,7 +33,7 @@ def force(game, *throws):
 
 
 def shown(game, player):
-    return with_throws(game._house().layout("t", player), game.table)
+    return with_throws(game._house().layout(game.table, player), game.table)
 
 
 def random_play(book, seed, kind=Game, **weights):

@@ -16,7 +16,7 @@ from eventsourcing.sqlite import SQLiteConnectionPool
 from craps.projections.bankroll import BankrollRow
 from craps.projections.projector import Watermark
 from craps.services.engine import Engine, repository
-from craps.services.engine.receipts import Receipts
+from craps.services.engine.receipts import Receipts, receipt_stream
 from craps.services.store import (
     EVENTS_FILE,
     ConflictError,
@@ -26,8 +26,11 @@ from craps.services.store import (
 )
 from craps.services.store import postgres as pg
 from craps.services.store.codec import decode_event
+from craps.services.store.database import RECEIPT_TOPIC, Head
 from craps.services.store.postgres_log import PostgresEventLog
 from tests.simulation.plants import checkpoint_without_compare_and_set, split_the_append, trust_a_stale_cache
+from tests.support.play import RULEBOOKS, START
+from tests.support.requests import command_request
 
 
 def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank):
@@ -47,6 +50,31 @@ def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank)
         assert reply.code == "unavailable"
 
 
+def test_what_another_worker_wrote_is_seen_however_many_appends_ago(trap, new_bank, db_url):
+    bank = new_bank(db_url)
+    other = Engine(bank.store, RULEBOOKS, bank.keyring.read, lambda: START)
+    with trap(patch.object(Head, "moved_to", lambda _, at, rows, was_last: Head(at, rows[-1].state))):
+        bank.deposit(1)
+        bank.deposit(2)
+        other.run([command_request("craps.v1.cashier.ann.deposit", b'{"id":"3","amount":10}')])
+        for id in range(3):
+            bank.send("cashier.bob.deposit", f'{{"id":"{id}","amount":10}}')
+        assert bank.send("cashier.ann.withdraw", '{"id":"4","amount":30}').code is None
+
+
+def test_a_second_receipt_that_a_restore_left_alone_still_stops_a_repeat(new_bank, db_url):
+    bank = new_bank(db_url)
+    bank.deposit(1)
+    state = bank.store.read(receipt_stream("craps.v1.cashier.ann.deposit", "1"))[0]
+    name = receipt_stream("craps.v1.cashier.ann.deposit", "recovered")
+    bank.store.append([StoredEvent(name, 2, RECEIPT_TOPIC, state)], {})
+    identity = bank.store.identity()
+    bank.store.record(identity, identity.next_epoch(START, bank.store.head()))
+    for id in (2, 3, 4, "recovered"):
+        bank.deposit(id)
+    assert len(bank.store.read("a:ann")) == 4
+
+
 def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
     bank = new_bank()
     with bank.store.database.writing() as session:
@@ -61,7 +89,7 @@ def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
 def test_a_conflict_is_not_taken_to_mean_that_nothing_was_written(trap, new_bank, db_url):
     bank, append = new_bank(db_url), EventStore.append
 
-    def commit_and_retry(store, rows, expected=None):
+    def commit_and_retry(store, rows, *_):
         append(store, rows)
         append(store, rows)
 

@@ -88,7 +88,7 @@ class WalletHandlers(Handlers):
         if route.table is None:
             return super().handle(request)
         result = self._command(request, route.table, player, answers)
-        return self.outcome(request, result) if isinstance(result, Handled) else result
+        return self.outcome(route, player, result) if isinstance(result, Handled) else result
 
     def _record(self, player: str, results: tuple[CallResult, ...]) -> dict[str | None, WalletAnswer]:
         """Store what became of credits and rollbacks. Gives debits' answers by `ref`, and the balance's."""
