@@ -70,9 +70,9 @@ def test_a_second_receipt_that_a_restore_left_alone_still_stops_a_repeat(new_ban
     bank.store.append([StoredEvent(name, 2, RECEIPT_TOPIC, state)], {})
     identity = bank.store.identity()
     bank.store.record(identity, identity.next_epoch(START, bank.store.head()))
-    for id in (2, 3, 4, "recovered"):
+    for id in (*range(2, 61), "recovered"):  # So many that the cache is trusted again.
         bank.deposit(id)
-    assert len(bank.store.read("a:ann")) == 4
+    assert len(bank.store.read("a:ann")) == 60
 
 
 def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
