@@ -195,12 +195,11 @@ class Engine:
         return versions | {name: stream.version for name, stream in cached.items()}
 
     def _append(self, unit: UnitOfWork, assumed: dict[str, int]) -> None:
-        """While no other worker appends, what was checked once stays true."""
+        """While no other worker appends, a version that was checked once stays true."""
         started, turn, streams = perf_counter(), self._head.turn, unit.streams.values()
         expected = {name: change.before.version for name, change in unit.changed.items()} | assumed
-        # The primary key keeps a repeated id out. But a restore can leave an id's second receipt alone.
-        is_known = len(self.identity.epochs) == 1 and {stream.checked_in for stream in streams} == {turn}
-        self._head = self._store.append(unit.rows, expected, self._head, is_known or not assumed)
+        checked = not assumed or {stream.checked_in for stream in streams} == {turn}
+        self._head = self._store.append(unit.rows, expected, self._head, checked)
         self.counts.commit_seconds.observe(perf_counter() - started)
         for stream in streams:
             stream.checked_in = turn
@@ -235,9 +234,8 @@ class Engine:
 
     def _attempt_from_cache(self, batch: _RequestBatch) -> list[Reply | Deferred] | None:
         """Save a round trip: assume that the cache is current, and let the append check it."""
-        if not any(batch.receipts) or self.counts.appends < self._trust_cache_from:
-            return None
-        if not (cached := self._repository.cached(batch.streams)):
+        is_worth_trying = any(batch.receipts) and self.counts.appends >= self._trust_cache_from
+        if not (is_worth_trying and (cached := self._repository.cached(batch.streams))):
             return None
         try:
             return self._attempt(batch, cached=cached)

@@ -105,7 +105,7 @@ class EventStore:
 
         By default, each is expected just before its first row. The primary key is not enough: the row that a
         late writer would collide with may have been pruned. If they were `checked` in the turn of `head`,
-        and that is still the store's last row, they are not looked up again.
+        and that is still the store's last row, only those that should not exist are looked up.
         """
         self.require_upgraded()
         self._has_appended = False

@@ -19,10 +19,10 @@ _APPEND: Final = f"""WITH head (is_last) AS (
     FROM stored_events ORDER BY notification_id DESC LIMIT 1
 ), added AS (
     {INSERT.format("stored_events")}
-    WHERE %s AND (TABLE head) OR NOT EXISTS (
+    WHERE NOT EXISTS (
         SELECT FROM unnest(string_to_array(%s, ' '), %s::text::bigint[]) expected (stream, version)
-        WHERE version <> coalesce(
-            (SELECT max(originator_version) FROM stored_events WHERE originator_id = stream), 0))
+        WHERE CASE WHEN version > 0 AND %s AND (TABLE head) THEN false ELSE version <> coalesce(
+            (SELECT max(originator_version) FROM stored_events WHERE originator_id = stream), 0) END)
     RETURNING notification_id
 ) SELECT max(notification_id), (TABLE head) FROM added"""
 # The database itself keeps these promises, so they hold whatever a session's or the sequence's state is.
@@ -136,7 +136,7 @@ class PostgresEventLog(PostgresConnections, EventLog):
     def append(self, rows: NewRows, expected: Versions, head: Head, checked: bool) -> Head:
         """One statement, whose trigger takes the writers' lock: a frozen worker can never be holding it."""
         with self.autocommit() as session:
-            check = checked, " ".join(expected), array_of([*expected.values()])
+            check = " ".join(expected), array_of([*expected.values()]), checked
             params = head.position, head.state, *as_arrays(rows), *check
             ((position, was_last),) = session.cursor.execute(_APPEND, params, prepare=True)
         if position is None:

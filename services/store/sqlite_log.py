@@ -85,8 +85,9 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
     def append(self, rows: NewRows, expected: Versions, head: Head, checked: bool) -> Head:
         with self.writing() as session:
             last = session.select("SELECT rowid, state FROM stored_events ORDER BY rowid DESC LIMIT 1")
-            was_last = last == [(head.position, head.state)]
-            if not (checked and was_last) and _versions(session, [*expected]) != expected:
+            if (was_last := last == [(head.position, head.state)]) and checked:
+                expected = {stream: 0 for stream, version in expected.items() if not version}
+            if _versions(session, [*expected]) != expected:
                 raise ConflictError("a stream is not at the expected version")
             session.insert(rows)
             return head.moved_to(session.cursor.lastrowid or 0, rows, was_last=was_last)

@@ -176,7 +176,8 @@ class Link(Memory):
         was_last = last == [(head.position, head.state)]
         if checked and was_last:
             world.counts["append that was not checked again"] += 1
-        elif store.versions([*expected]) != {s: v for s, v in expected.items() if v}:
+            expected = {stream: 0 for stream, version in expected.items() if not version}
+        if store.versions([*expected]) != {s: v for s, v in expected.items() if v}:
             raise ConflictError("a stream is not at the expected version")
         if self._strikes("commit failed"):
             raise StoreError("database or disk is full")

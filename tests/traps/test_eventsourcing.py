@@ -62,17 +62,29 @@ def test_what_another_worker_wrote_is_seen_however_many_appends_ago(trap, new_ba
         assert bank.send("cashier.ann.withdraw", '{"id":"4","amount":30}').code is None
 
 
-def test_a_second_receipt_that_a_restore_left_alone_still_stops_a_repeat(new_bank, db_url):
+def test_a_repeated_id_is_found_though_deciding_it_again_would_write_no_receipt(new_bank, db_url):
+    bank = new_bank(db_url)
+    for id in range(3):
+        bank.deposit(id)
+    bank.send("operator.t.open", '{"id":"open","rulebook":"vault","vault":1000}')
+    assert bank.send("player.ann.t.bet", '{"id":"x","bets":[{"kind":"pass_line","amount":1}]}').code is None
+    batch = [
+        ("player.ann.t.bet", b'{"id":"x","bets":[{"kind":"no_such_kind","amount":1}]}'),
+        ("cashier.ann.withdraw", b'{"id":"y","amount":1}'),
+    ]
+    replies = bank.engine.run([command_request(f"craps.v1.{subject}", body) for subject, body in batch])
+    assert [reply.code for reply in replies] == ["id_reused", None]
+
+
+def test_a_second_receipt_that_pruning_left_alone_still_stops_a_repeat(new_bank, db_url):
     bank = new_bank(db_url)
     bank.deposit(1)
     state = bank.store.read(receipt_stream("craps.v1.cashier.ann.deposit", "1"))[0]
     name = receipt_stream("craps.v1.cashier.ann.deposit", "recovered")
     bank.store.append([StoredEvent(name, 2, RECEIPT_TOPIC, state)], {})
-    identity = bank.store.identity()
-    bank.store.record(identity, identity.next_epoch(START, bank.store.head()))
-    for id in (*range(2, 61), "recovered"):  # So many that the cache is trusted again.
+    for id in (2, 3, 4, "recovered"):
         bank.deposit(id)
-    assert len(bank.store.read("a:ann")) == 60
+    assert len(bank.store.read("a:ann")) == 4
 
 
 def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
