@@ -61,9 +61,8 @@ def test_the_domain_never_opens_a_file_prints_or_asks_the_time():
     assert [call for call in calls if call[-1] in IMPURE_CALLS] == []
 
 
-def test_outside_the_store_only_the_row_type_of_eventsourcing_is_used():
+def test_only_the_store_uses_eventsourcing():
     outside = (
         found for layer in LAYERS for found in imports(layer) if not found[0].startswith("services/store")
     )
-    used = {name for _, name, _ in outside if name.startswith("eventsourcing")}
-    assert used <= {"eventsourcing.persistence.StoredEvent"}
+    assert [name for _, name, _ in outside if name.startswith("eventsourcing")] == []

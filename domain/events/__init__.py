@@ -9,73 +9,10 @@ from types import ModuleType
 from typing import Any
 
 from . import account, table, wallet
-from .account import (
-    AccountEvent,
-    AccountFrozen,
-    AccountUnfrozen,
-    BankrollChanged,
-    Deposited,
-    LimitKind,
-    Period,
-    PlayerLimitSet,
-    SelfExcluded,
-    StakesChanged,
-    Withdrawn,
-)
+from .account import *
 from .base import Cause, Event
-from .table import (
-    BetEvent,
-    BetMoved,
-    BetPlaced,
-    BetsClosed,
-    BetSettled,
-    BetsOpened,
-    ClockExtended,
-    ClockRestarted,
-    DiceForced,
-    DicePassed,
-    DiceRolled,
-    DiceSource,
-    DrainStarted,
-    EndReason,
-    LabelsSet,
-    LimitsSet,
-    PayoutAdjusted,
-    PlayerJoined,
-    PlayerLeft,
-    RestartReason,
-    RoundEnded,
-    RoundEvent,
-    RoundExpired,
-    RoundStarted,
-    Seat,
-    TableClosed,
-    TableEvent,
-    TableOpened,
-    TablePaused,
-    TableReopened,
-    TableResumed,
-    VaultBusted,
-    VaultFunded,
-    VaultSkimmed,
-    WorkingSet,
-)
-from .wallet import (
-    AccountOpened,
-    CreditDue,
-    CreditReason,
-    DebitReason,
-    DebitRefused,
-    DebitRequested,
-    DebitTaken,
-    RollbackDue,
-    RollbackRefused,
-    TransferAccepted,
-    TransferEvent,
-    TransferFailed,
-    TransferVerb,
-    TransferWrittenOff,
-)
+from .table import *
+from .wallet import *
 
 __all__ = [
     "ACCOUNT_EVENTS", "EVENT_TYPES", "TABLE_EVENTS", "WALLET_EVENTS", "AccountEvent", "AccountFrozen",

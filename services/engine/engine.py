@@ -33,6 +33,7 @@ OPTIMISTIC_ATTEMPTS: Final = 2  # After these, keep the other writers out, so th
 _ATTEMPTS: Final = 5
 _APPENDS_AFTER_CONFLICT: Final = 50  # After a conflict, skip `_attempt_from_cache` for so many appends.
 MAX_SKEW_SECONDS: Final = 5  # How far another worker's clock is followed, if it is ahead of this one's.
+BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
 
 log = structlog.get_logger()
 
@@ -283,6 +284,5 @@ def _decide(
 
 
 def _internal(error: BaseException | None) -> Reply:
-    known = isinstance(error, DamageError)
-    message = f"{error}: run `craps audit --all`" if known else "the request failed; the log has the cause"
-    return refuse(Refusal("internal", message))
+    is_known = isinstance(error, DamageError)
+    return refuse(Refusal("internal", f"{error}: run `craps audit --all`")) if is_known else BROKEN

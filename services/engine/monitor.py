@@ -83,7 +83,7 @@ class StoreMonitor:
     def wrote(self, rows: NewRows) -> None:
         for row in reversed(rows):
             if row.topic != RECEIPT_TOPIC:  # A receipt may be pruned, and a stream's version never goes back.
-                self._last_written = {str(row.originator_id): row.originator_version}
+                self._last_written = {row.originator_id: row.originator_version}
                 return
 
     def rewound(self, sign: str) -> NotServingError:

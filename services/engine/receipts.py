@@ -24,8 +24,9 @@ from ..messages.requests import Deferred, Reply, Request, Route, encode, refuse
 from ..messages.subjects import BODIES, ClockReply
 from ..store import DamageError, EventStore
 from ..store.archive.destinations import ArchiveError
-from ..store.event_store import RECEIPT_TOPIC, account_stream, table_stream
-from .unit_of_work import UnitOfWork, new_row
+from ..store.database import RECEIPT_TOPIC, NewRow
+from ..store.event_store import account_stream, table_stream
+from .unit_of_work import UnitOfWork
 
 _DELTA_WORK: Final = 16  # A chain of deltas is up to 32 receipts long.
 LASTING_ROLES: Final = ("cashier", "operator")  # Their receipts are never pruned.
@@ -117,7 +118,7 @@ class Receipts:
         if name is not None:
             digest, lapses = digest_of(request.body), not count and request.route.role not in LASTING_ROLES
             state = _packed(StoredReceipt(digest, first, count, rest, None, lapses))
-            self._unit.rows.append(new_row(name, 1, RECEIPT_TOPIC, state))
+            self._unit.rows.append(NewRow(name, 1, RECEIPT_TOPIC, state))
             self._unit.size += len(reply.body)
             self._known[name] = digest, reply
         return reply

@@ -1,9 +1,7 @@
 """The unit of work: the events of one append, and the way to undo them in memory if it fails."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Final, cast
 
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,20 +11,9 @@ from ...domain.table.layout import Layout
 from ...domain.table.state import Table
 from ..store import DamageError
 from ..store.codec import TOPICS, seal
+from ..store.database import NewRow
 from ..store.event_store import account_stream, table_stream
 from .repository import Stream
-
-
-class _Row(Struct, gc=False):
-    """A StoredEvent's fields. The library's frozen dataclass takes ten times as long to make."""
-
-    originator_id: str
-    originator_version: int
-    topic: str
-    state: bytes
-
-
-new_row: Final = cast(type[StoredEvent], _Row)
 
 
 class _Change(Struct, gc=False):
@@ -49,7 +36,7 @@ class UnitOfWork:
         self._tables: dict[str, Stream] = {}  # By their own names, since each command asks several times.
         self._accounts: dict[str, Stream] = {}
         self.changed: dict[str, _Change] = {}
-        self.rows: list[StoredEvent] = []
+        self.rows: list[NewRow] = []
         self.size = 0  # In bytes, of the events and their replies.
 
     def table(self, name: str) -> Table | None:
@@ -92,7 +79,7 @@ class UnitOfWork:
             state, link = seal(event, link)
             change.events.append(state)
             self.size += len(state)
-            self.rows.append(new_row(name, event.version, TOPICS[type(event)], state))
+            self.rows.append(NewRow(name, event.version, TOPICS[type(event)], state))
         if events:
             stream.link = link
             stream.evolve(events)

@@ -17,7 +17,7 @@ from ..runtime.errors import SetupError
 from ..store import ConflictError, EventStore, StoreError
 from ..store.archive.catalogue import note_positions
 from ..store.archive.destinations import ArchiveError, Destination
-from ..store.archive.segments import stamp_of
+from ..store.codec import stamp_of
 from ..store.database import RECEIPT_TOPIC, Entry, batches, marks
 from ..store.event_store import is_play
 from ..store.holds import refuse_if_held
@@ -69,8 +69,9 @@ class Pruner:
         if store.entries(reach.pruned, len(rows) + 1, rows[-1][0], everything=True) != rows:
             fault = f"differs from the database in {listing.name}"
             raise ArchiveError(destination.location, fault, "run `craps audit --all`")
+        spare = [*self._spare(rows)]
         try:
-            self._delete(reach.pruned, rows, listing.digest, [*self._spare(rows)])
+            self._delete(reach.pruned, rows, listing.digest, spare)
         except (ConflictError, StoreError) as error:
             self._snapshots.clear()  # A restore may have taken them, and the triggers then refuse.
             raise StoreError(f"a segment was not pruned: {error}") from error

@@ -19,7 +19,7 @@ from ..messages.event_ids import Epoch
 from ..runtime.clock import now
 from ..runtime.errors import SetupError
 from ..store import ConflictError, EventStore, ReadModelStore, StoreError
-from ..store.archive.segments import stamp_of
+from ..store.codec import stamp_of
 from ..store.event_store import Entry, decode_entry, is_play
 from ..store.holds import RestoreHold, change_restore_hold
 from ..store.identity import STREAM, EpochStarted, Identity, KeyActivated, KeyRetired, Recovery, StoreEvent

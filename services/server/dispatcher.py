@@ -18,6 +18,7 @@ from ...domain.subjects import tokens_of
 from ..bus.connection import Connection, is_inbox
 from ..bus.forwarding import Call, Forwarder
 from ..bus.membership import READ_MODELS, TICKS, Membership
+from ..engine.engine import BROKEN
 from ..messages.queries import QUERIES, query_route
 from ..messages.replies import MAX_BODY_BYTES
 from ..messages.requests import Reply, Request, Route, Tick, check_names, command_route, decode_body, refuse
@@ -27,7 +28,7 @@ from ..runtime.readiness import Readiness
 from .fair_shares import sender_of
 from .penalty_box import PenaltyBox
 from .ports import Handling
-from .queue import BROKEN, QueuedRequest
+from .queue import QueuedRequest
 from .responder import ENDPOINTS, Responder
 
 QUEUE_GROUP: Final = "craps"

@@ -12,7 +12,7 @@ import structlog
 from msgspec import Struct
 
 from ...domain.errors import Refusal
-from ..engine.engine import Engine
+from ..engine.engine import BROKEN, Engine
 from ..messages.requests import Deferred, Reply, Request, refuse
 from ..messages.subjects import BODIES
 from .fair_shares import CHEAP_WORK, FairShares, is_internal, sender_of
@@ -35,7 +35,6 @@ _INTERNAL_PLACES: Final = 1000
 _TIDY_SECONDS: Final = 0.5
 _STALLED: Final = refuse(Refusal("unavailable", "the database is not answering"))
 _LATE: Final = refuse(Refusal("unavailable", f"the database did not answer within {QUERY_SECONDS} seconds"))
-BROKEN: Final = refuse(Refusal("internal", "the request failed; the log has the cause"))
 
 log = structlog.get_logger()
 

@@ -10,12 +10,12 @@ from hashlib import sha256
 from typing import Any, Final, Generic, TypeVar, get_args
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
-from ...domain.events import AnyEvent, Event
+from ...domain.clock import Time
+from ...domain.events import AnyEvent, Cause, Event
 from ..runtime.errors import SetupError
-from .database import batches
+from .database import NewRow, batches
 
 E = TypeVar("E", bound=Struct)
 Upcaster = Callable[[dict[str, Any]], None]  # Changes an old event's JSON in place, and leaves a new one's.
@@ -50,6 +50,24 @@ def follows(state: bytes, previous: bytes) -> bool:
     return state[-LINK_BYTES:] == b',"link":"%b"}' % link
 
 
+class Stamp(Struct, frozen=True, gc=False):
+    """What the events of one command share."""
+
+    at: Time = ""
+    cause: Cause | None = None
+
+
+_decode_stamp: Final = msgspec.json.Decoder(Stamp).decode
+
+
+def stamp_of(state: bytes) -> Stamp:
+    """An empty one for a row that is no readable event."""
+    try:
+        return _decode_stamp(state)
+    except DAMAGE:
+        return Stamp()
+
+
 class UnknownFormatError(SetupError):
     """A newer release wrote this. Going on would drop what it says, so the reader has to stop."""
 
@@ -67,12 +85,12 @@ class EventCodec(Generic[E]):
         self._decode: Callable[[bytes], E] = msgspec.json.Decoder(union).decode
         self._decode_lines: Callable[[bytes], list[E]] = msgspec.json.Decoder(union).decode_lines
 
-    def to_stored_events(self, stream: str, events: Sequence[Any], link: bytes) -> list[StoredEvent]:
+    def to_stored_events(self, stream: str, events: Sequence[Any], link: bytes) -> list[NewRow]:
         """Several at once, since each is sealed with the link of the one before it."""
         rows = []
         for event in events:
             state, link = seal(event, link)
-            rows.append(StoredEvent(stream, event.version, self.topics[type(event)], state))
+            rows.append(NewRow(stream, event.version, self.topics[type(event)], state))
         return rows
 
     def decode(self, state: bytes) -> E:

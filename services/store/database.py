@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Final, Protocol, TypeVar
 
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
 from ...domain.clock import Time
@@ -17,8 +16,19 @@ COLUMNS: Final = "originator_id, originator_version, topic, state"
 
 T = TypeVar("T")
 Entry = tuple[int, str, int, str, bytes]  # Position, stream, version, topic, state.
-NewRows = Sequence[StoredEvent]
 Versions = Mapping[str, int]  # By stream.
+
+
+class NewRow(Struct, gc=False):
+    """The fields of eventsourcing's StoredEvent, a frozen dataclass that takes ten times as long to make."""
+
+    originator_id: str
+    originator_version: int
+    topic: str
+    state: bytes
+
+
+NewRows = Sequence[NewRow]
 
 
 def batches(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

@@ -110,7 +110,7 @@ class EventStore:
         self.require_upgraded()
         self._has_appended = False
         if expected is None:
-            expected = {str(row.originator_id): row.originator_version - 1 for row in reversed(rows)}
+            expected = {row.originator_id: row.originator_version - 1 for row in reversed(rows)}
         head = self.database.append(rows, expected, head, checked)
         self._has_appended = True
         return head

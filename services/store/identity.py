@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Final
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from ..messages.event_ids import Epoch
 from ..people.money import Currency
 from ..runtime.errors import DamageError, SetupError
 from .codec import NO_LINK, EventCodec, link_of
+from .database import NewRow
 
 STREAM: Final = "store"
 
@@ -159,7 +159,7 @@ class Identity(Struct, frozen=True):
     def epoch_at(self, position: int) -> Epoch:
         return next((epoch for epoch in reversed(self.epochs) if epoch.base < position), self.epochs[0])
 
-    def rows_for(self, events: Iterable[StoreEvent]) -> list[StoredEvent]:
+    def rows_for(self, events: Iterable[StoreEvent]) -> list[NewRow]:
         """As the stream's next events. They get their versions here."""
         numbered = [replace(event, version=version) for version, event in enumerate(events, self.version + 1)]
         return STORE_EVENTS.to_stored_events(STREAM, numbered, self.link)

@@ -63,7 +63,7 @@ psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)
 def as_arrays(rows: NewRows) -> tuple[object, ...]:
     """The parameters of INSERT."""
     return (
-        " ".join([str(row.originator_id) for row in rows]),
+        " ".join([row.originator_id for row in rows]),
         array_of([row.originator_version for row in rows]),
         " ".join([row.topic for row in rows]),
         _Blobs([row.state for row in rows]),

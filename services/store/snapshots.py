@@ -6,14 +6,13 @@ from hashlib import sha256
 from typing import Final
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 from msgspec.inspect import Metadata, type_info
 from msgspec.structs import astuple
 
 from ...domain.account.state import Account
 from ...domain.table.state import Table
-from .database import EventLog, marks
+from .database import EventLog, NewRow, marks
 
 _SUM_DIGITS: Final = 32
 
@@ -52,11 +51,11 @@ def _checksum(stream: str, version: int, body: bytes) -> bytes:
     return digest.hexdigest()[:_SUM_DIGITS].encode()
 
 
-def _encode(snapshot: Snapshot) -> StoredEvent:
+def _encode(snapshot: Snapshot) -> NewRow:
     stream, version = snapshot.originator_id, snapshot.originator_version
     body = msgspec.json.encode((snapshot.link.decode(), snapshot.state))
     topic = _TOPICS[type(snapshot.state)]
-    return StoredEvent(stream, version, topic, _checksum(stream, version, body) + body)
+    return NewRow(stream, version, topic, _checksum(stream, version, body) + body)
 
 
 class Snapshots:

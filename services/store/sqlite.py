@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final
 
 from eventsourcing import persistence
 from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from ...projections.model import Row
@@ -21,7 +21,6 @@ from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRow
 _LOCK_SECONDS: Final = 4
 _TOOL_LOCK_SECONDS: Final = 60
 _ROWS_PER_INSERT: Final = (128, 32, 8, 4, 3, 2, 1)  # Few shapes, so that each stays prepared.
-_columns = attrgetter("originator_id", "originator_version", "topic", "state")
 _BEGIN: Final = "BEGIN IMMEDIATE"  # A deferred transaction can fail as "locked" without waiting.
 _CACHE_BYTES: Final = 4 * 2**20  # Of pages, for each connection.
 _WAL_BYTES: Final = 32 * 2**20  # A longer write-ahead log is checkpointed, and then cut back to this.
@@ -100,23 +99,23 @@ class _Session:
 
     def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
         for upsert, rows in upserts.items():
-            self._insert_all(upsert, len(rows), list(chain.from_iterable(map(astuple, rows))))
+            self._insert_all(upsert, rows)
 
     def insert(self, rows: NewRows, into: str = "stored_events") -> None:
-        values = list(chain.from_iterable(map(_columns, rows)))
         # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
-        self._insert_all(f"INSERT OR ROLLBACK INTO {into} VALUES {{}}", len(rows), values)
+        self._insert_all(f"INSERT OR ROLLBACK INTO {into} VALUES {{}}", rows)
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
         sql = f"INSERT INTO stored_events (rowid, {COLUMNS}) VALUES (?, ?, ?, ?, ?)"
         self.cursor.executemany(sql, entries)
 
-    def _insert_all(self, statement: str, rows: int, values: list[Any]) -> None:
+    def _insert_all(self, statement: str, rows: Sequence[Struct]) -> None:
         """In few statements: each one gives up the interpreter's lock, and waits to get it back."""
-        width, done = len(values) // max(1, rows), 0
-        while left := rows - done:
+        done = 0
+        while left := len(rows) - done:
             size = next(size for size in _ROWS_PER_INSERT if size <= left)
-            sql, some = _for_rows(statement, size, width), values[done * width : (done + size) * width]
+            some = [*chain.from_iterable(map(astuple, rows[done : done + size]))]
+            sql = _for_rows(statement, size, len(some) // size)
             try:
                 self.cursor.execute(sql, some)
             except OverflowError:  # Raised before anything is written.

@@ -9,6 +9,7 @@ import structlog
 
 from ...domain.clock import Time, seconds_between
 from ...domain.errors import Refusal
+from ..engine.engine import BROKEN
 from ..followers.timers import Scheduler
 from ..messages.requests import Reply, Request, Tick, refuse, tick_request
 from ..messages.subjects import AdvanceClock, ClockReply
@@ -16,7 +17,7 @@ from ..runtime.jobs import Threads
 from ..server.engine_runner import EngineRunner
 from ..server.freshness import Freshness
 from ..server.ports import Commands
-from ..server.queue import BROKEN, BUSY, QueuedRequest
+from ..server.queue import BUSY, QueuedRequest
 from ..server.responder import Responder
 from ..store import StoreError
 from .clock import StoreClock

@@ -8,7 +8,6 @@ from functools import partial
 
 import msgspec
 import pytest
-from eventsourcing.persistence import StoredEvent
 
 from craps.domain.errors import Refusal
 from craps.services.audit.whole import audit_store
@@ -21,6 +20,7 @@ from craps.services.server.queries.answers import answers
 from craps.services.server.queries.sources import Sources
 from craps.services.store import ConflictError, StoreError, opened
 from craps.services.store.archive.destinations import ArchiveError, Folder
+from craps.services.store.database import NewRow
 from tests.archive.house import PLAYERS, TABLES, ArchivedHouse, restored, rows_in
 from tests.store.house import code_of, events_of, until, whole_log
 
@@ -196,7 +196,7 @@ def test_a_late_writer_cannot_take_a_version_that_was_pruned(house):
     kept = "SELECT 1 FROM stored_events WHERE originator_id = 'a:ann' AND originator_version = 2"
     assert not house.store.database.select(kept)
     with pytest.raises(ConflictError):
-        house.store.append([StoredEvent("a:ann", 2, topic, state)])
+        house.store.append([NewRow("a:ann", 2, topic, state)])
 
 
 def test_a_pruner_that_remembers_snapshots_which_a_restore_took_stops_and_then_goes_on(house):

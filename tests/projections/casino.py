@@ -3,7 +3,6 @@
 import random
 from functools import cache
 
-from eventsourcing.persistence import StoredEvent
 from msgspec.structs import replace
 
 from craps.domain import events as ev
@@ -14,6 +13,7 @@ from craps.domain.table.operating import open_table
 from craps.domain.table.state import Table, evolve
 from craps.domain.table.upkeep import Outage
 from craps.services.store.codec import NO_LINK, TOPICS, seal
+from craps.services.store.database import NewRow
 from craps.services.store.event_store import account_stream, table_stream
 from craps.services.store.read_models import columns_of
 from tests.support.play import RULEBOOKS, SCREEN_WEIGHTS, SEEDS, START, AnyGame, Game, RandomPlayer, opening
@@ -43,7 +43,7 @@ class Casino:
             at_table = isinstance(event, ev.TableEvent)
             stream = table_stream(event.table) if at_table else account_stream(event.player)
             state, self._links[stream] = seal(event, self._links.get(stream, NO_LINK))
-            rows.append(StoredEvent(stream, event.version, TOPICS[type(event)], state))
+            rows.append(NewRow(stream, event.version, TOPICS[type(event)], state))
         if rows:
             store.append(rows)
         self._saved += len(unsaved)

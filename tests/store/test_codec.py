@@ -1,13 +1,13 @@
 """Events can change: old ones are upcast as they are read, and newer ones stop the reader."""
 
 import pytest
-from eventsourcing.persistence import StoredEvent
 from msgspec import Struct
 
 from craps.services.runtime.clock import now
 from craps.services.runtime.settings import Settings
 from craps.services.store import UnknownFormatError
 from craps.services.store.codec import NO_LINK, EventCodec, follows, link_of
+from craps.services.store.database import NewRow
 from craps.services.worker.doctor import check_store
 from tests.store.house import House, code_of
 
@@ -116,7 +116,7 @@ def test_a_worker_stops_when_a_later_release_upgrades_the_store(tmp_path, db_url
 def test_an_unreadable_row_of_the_stores_own_stream_stops_commands_with_its_cause(tmp_path, state, says):
     with House(tmp_path) as house:
         house.player()
-        house.store.append([StoredEvent("store", 3, "v1.Test", state)])
+        house.store.append([NewRow("store", 3, "v1.Test", state)])
         assert code_of(house.command("cashier.ann.deposit", amount=1)) == "unavailable"
         assert says in house.engine.trouble
         (found,) = (one for one in check_store(Settings(str(tmp_path))) if one.level == "error")

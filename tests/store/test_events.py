@@ -5,17 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import pytest
-from eventsourcing.persistence import StoredEvent
 
 from craps.services.runtime.errors import SetupError
 from craps.services.store import ConflictError, StoreError, opened
-from craps.services.store.database import Head
+from craps.services.store.database import Head, NewRow
 from tests.store.house import House, whole_log
 from tests.support.servers import PostgresServer
 
 
 def row(stream, version, state=b"{}"):
-    return StoredEvent(stream, version, "v1.Test", state)
+    return NewRow(stream, version, "v1.Test", state)
 
 
 def test_the_database_itself_refuses_to_change_or_remove_an_event(store, db_url):
@@ -56,7 +55,7 @@ def test_an_append_with_one_conflict_writes_nothing(store, size):
 def test_any_bytes_come_back_in_the_order_of_their_append(store):
     rows = [row(f"t:{n % 3}", n // 3 + 1, bytes([n % 256, 0, 39, 92])) for n in range(6500)]
     store.append(rows)
-    assert [StoredEvent(*entry[1:]) for entry in whole_log(store)] == rows
+    assert [NewRow(*entry[1:]) for entry in whole_log(store)] == rows
     assert list(store.stream("t:1")) == [r.state for r in rows[1::3]]
 
 

@@ -8,13 +8,13 @@ from urllib.parse import quote, urlsplit
 
 import psycopg
 import pytest
-from eventsourcing.persistence import StoredEvent
 from psycopg.sql import SQL, Identifier
 
 from craps.services.ops.backup import back_up
 from craps.services.runtime.clock import now
 from craps.services.runtime.settings import Settings
 from craps.services.store import StoreError, open_store, opened
+from craps.services.store.database import NewRow
 from craps.services.store.postgres import MAX_CONNECTIONS
 from craps.services.worker.doctor import check_store
 from tests.compatibility import rows
@@ -159,7 +159,7 @@ def test_an_append_and_a_heartbeat_are_one_round_trip_each(tmp_path, postgres, m
     store.pulse(now())
     sent, execute = [], psycopg.Cursor.execute
     monkeypatch.setattr(psycopg.Cursor, "execute", lambda *a, **k: sent.append(a[1]) or execute(*a, **k))
-    store.append([StoredEvent("a:ann", 1, "v1.Test", b"{}")], {"store": 0})
+    store.append([NewRow("a:ann", 1, "v1.Test", b"{}")], {"store": 0})
     store.pulse(now())
     assert len(sent) == 2
     store.close()
@@ -240,7 +240,7 @@ class TestWithItsOwnServer:
             assert back_up(store, data / "backup", now())[1] == []
             assert read_models.watermarks()
             with pytest.raises(StoreError, match="permission denied"):
-                store.append([StoredEvent("a:ann", 1, "v1.Test", b"{}")])
+                store.append([NewRow("a:ann", 1, "v1.Test", b"{}")])
 
     def check_pruner(self, server, data, serve):
         done = self.psql(server, "pruner.sql", DB_PRUNER_PASSWORD="p")

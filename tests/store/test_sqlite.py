@@ -4,17 +4,17 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from eventsourcing.persistence import StoredEvent
 
 from craps.services.runtime.settings import Settings
 from craps.services.store import EVENTS_FILE, opened, sqlite
+from craps.services.store.database import NewRow
 from craps.services.worker.doctor import check_store
 from tests.store.house import House, until
 
 
 def append(store, size=10):
     version = store.versions(["a:ann"]).get("a:ann", 0) + 1
-    store.append([StoredEvent("a:ann", version, "v1.Test", b"x" * size)])
+    store.append([NewRow("a:ann", version, "v1.Test", b"x" * size)])
 
 
 def restarts(data):

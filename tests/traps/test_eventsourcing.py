@@ -9,7 +9,6 @@ from threading import Barrier, BrokenBarrierError
 from unittest.mock import patch
 
 import psycopg
-from eventsourcing.persistence import StoredEvent
 from eventsourcing.postgres import PostgresDatastore
 from eventsourcing.sqlite import SQLiteConnectionPool
 
@@ -26,7 +25,7 @@ from craps.services.store import (
 )
 from craps.services.store import postgres as pg
 from craps.services.store.codec import decode_event
-from craps.services.store.database import RECEIPT_TOPIC, Head
+from craps.services.store.database import RECEIPT_TOPIC, Head, NewRow
 from craps.services.store.postgres_log import PostgresEventLog
 from tests.simulation.plants import checkpoint_without_compare_and_set, split_the_append, trust_a_stale_cache
 from tests.support.play import RULEBOOKS, START
@@ -81,7 +80,7 @@ def test_a_second_receipt_that_pruning_left_alone_still_stops_a_repeat(new_bank,
     bank.deposit(1)
     state = bank.store.read(receipt_stream("craps.v1.cashier.ann.deposit", "1"))[0]
     name = receipt_stream("craps.v1.cashier.ann.deposit", "recovered")
-    bank.store.append([StoredEvent(name, 2, RECEIPT_TOPIC, state)], {})
+    bank.store.append([NewRow(name, 2, RECEIPT_TOPIC, state)], {})
     for id in (2, 3, 4, "recovered"):
         bank.deposit(id)
     assert len(bank.store.read("a:ann")) == 4
@@ -132,8 +131,8 @@ def test_on_postgres_no_position_is_seen_before_an_earlier_one_commits(trap, new
         if not trap.guarded:
             other.execute("DROP TRIGGER stored_events_in_order ON stored_events")
         with trap(), store.database.writing() as slow:
-            slow.insert([StoredEvent("a:slow", 1, "v1.Test", b"{}")])
-            quick = pool.submit(store.append, [StoredEvent("a:quick", 1, "v1.Test", b"{}")])
+            slow.insert([NewRow("a:slow", 1, "v1.Test", b"{}")])
+            quick = pool.submit(store.append, [NewRow("a:quick", 1, "v1.Test", b"{}")])
             waiting = """SELECT 1 FROM pg_stat_activity
                          WHERE datname = current_database() AND wait_event_type = 'Lock'"""
             while not (quick.done() or other.execute(waiting).fetchone()):

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
-from eventsourcing.persistence import StoredEvent
 
 from craps.services.bus.membership import HELLO
 from craps.services.followers import projections as projection_runner
@@ -21,6 +20,7 @@ from craps.services.followers.relay.outbox import StreamError
 from craps.services.runtime.jobs import Job
 from craps.services.runtime.readiness import Readiness
 from craps.services.store import opened
+from craps.services.store.database import NewRow
 from craps.services.store.keyring import Keyring
 from craps.services.worker import worker as supervision
 from tests.compatibility.rows import load
@@ -37,7 +37,7 @@ def unready_because(worker, cause):
 
 def add_row(house, stream, state):
     version = house.store.versions([stream]).get(stream, 0) + 1
-    house.store.append([StoredEvent(stream, version, "v1.Added", state)])
+    house.store.append([NewRow(stream, version, "v1.Added", state)])
 
 
 def newer_format(house):

@@ -15,9 +15,9 @@ from ....domain.account.wallet import Transfer, settles
 from ....domain.commands import Command
 from ....domain.errors import Refusal
 from ....domain.events import CreditDue, DebitRequested, TransferEvent
+from ...engine.engine import BROKEN
 from ...messages.requests import Reply, Request, refuse
 from ...messages.wallet import Balance, Credit, Debit, DebitedBet, Rollback, WalletAnswer, WalletRequest
-from ...server.queue import BROKEN
 from .handlers import CallResult, NeedsWallet, recording, resumed
 
 MAX_PASSES: Final = 6  # A command starts again if its cost changes while its debit is on the way.

@@ -5,13 +5,13 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from ....domain.events import Cause
 from ...messages.subjects import PREFIX
-from ...store import DamageError
-from ...store.event_store import Entry
+from ...store.codec import stamp_of
+from ...store.event_store import Entry, decode_entry
 
 _PREFIX: Final = PREFIX.encode()
 _NEVER_OMITTED: Final = frozenset({"type", "table", "player", "version", "at", "link"})
+_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _ENVELOPE: Final = (
     b'{"specversion":"1.0","id":"%b","source":"/craps/%b/%b","type":"craps.v1.%b","time":"%b",'
     b'"datacontenttype":"application/json"%b,"data":%b}'
@@ -27,24 +27,10 @@ class Message(Struct, frozen=True, gc=False):
     traceparent: str | None
 
 
-class _Stamp(Struct, gc=False):
-    at: str
-    cause: Cause | None
-
-
-_stamp_of = msgspec.json.Decoder(_Stamp).decode
-_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-
-
 def cloud_event(entry: Entry, epoch: bytes) -> Message:
     """The stored JSON goes out as it is, so that its link can be checked."""
-    position, stream, version, topic, state = entry
-    try:
-        stamp = _stamp_of(state)
-    except (ValueError, TypeError) as error:
-        raise DamageError(
-            f"{stream} version {version} (position {position}) is unreadable: {error}"
-        ) from None
+    position, stream, _, topic, state = entry
+    stamp = found if (found := stamp_of(state)).at else decode_entry(entry)  # That names the damage.
     traceparent = stamp.cause.traceparent if stamp.cause else None
     trace = b',"traceparent":"%b"' % traceparent.encode() if traceparent else b""
     kind, name, event = b"table" if stream[0] == "t" else b"account", stream[2:].encode(), topic[3:].encode()

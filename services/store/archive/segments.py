@@ -14,9 +14,8 @@ import zstandard
 from msgspec import Struct
 
 from ....domain.clock import Time
-from ....domain.events import Cause
 from ...runtime.errors import DamageError
-from ..codec import UnknownFormatError
+from ..codec import UnknownFormatError, stamp_of
 from ..database import FORMAT, RECEIPT_TOPIC, Entry
 
 ROWS: Final = 4096  # About what a segment holds. It is read whole, so more would slow a look-up.
@@ -102,24 +101,6 @@ def _unpack(frame: bytes) -> bytes:
     if zstandard.frame_content_size(frame) > MAX_BYTES:
         raise ValueError(f"it holds over {MAX_BYTES} bytes")
     return zstandard.decompress(frame)
-
-
-class Stamp(Struct, frozen=True, gc=False):
-    """What the events of one command share."""
-
-    at: Time = ""
-    cause: Cause | None = None
-
-
-_decode_stamp: Final = msgspec.json.Decoder(Stamp).decode
-
-
-def stamp_of(state: bytes) -> Stamp:
-    """An empty one for a row that is no readable event."""
-    try:
-        return _decode_stamp(state)
-    except (ValueError, RecursionError):
-        return Stamp()
 
 
 def whole_commands(pages: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
