@@ -18,7 +18,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from ...projections.model import Row
 from ..runtime.errors import SetupError
-from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError
+from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError, Versions
 
 Connection = psycopg.Connection[Any]
 
@@ -36,8 +36,14 @@ LOCK_CLASS: Final = 1668440432  # The first key of our advisory locks spells "cr
 _THIS_SCHEMA: Final = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
 _SCHEMA_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {_THIS_SCHEMA}::integer)"
 _LARGE_BYTES: Final = 8 * 2**20
-INSERT: Final = f"""INSERT INTO {{}} ({COLUMNS})
+_INSERT: Final = f"""
+    INSERT INTO {{}} ({COLUMNS})
     SELECT * FROM unnest(string_to_array(%s, ' '), %s::text::bigint[], string_to_array(%s, ' '), %b)"""
+_AS_EXPECTED: Final = """
+    WHERE NOT EXISTS (
+        SELECT FROM unnest(string_to_array(%s, ' '), %s::text::bigint[]) expected (stream, version)
+        WHERE version <> coalesce(
+            (SELECT max(originator_version) FROM stored_events WHERE originator_id = stream), 0))"""
 
 
 class _Blobs(msgspec.Struct):
@@ -58,20 +64,6 @@ class _BlobsDumper(Dumper):
 
 
 psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)
-
-
-def as_arrays(rows: NewRows) -> tuple[object, ...]:
-    """The parameters of INSERT."""
-    return (
-        " ".join([row.originator_id for row in rows]),
-        array_of([row.originator_version for row in rows]),
-        " ".join([row.topic for row in rows]),
-        _Blobs([row.state for row in rows]),
-    )
-
-
-def array_of(numbers: list[int]) -> str:
-    return "{" + msgspec.json.encode(numbers)[1:-1].decode() + "}"
 
 
 @lru_cache(maxsize=512)
@@ -203,9 +195,21 @@ class PostgresSession:
             batches = (msgspec.json.encode(rows).decode() for rows in upserts.values())
             self.execute(f"WITH {parts} SELECT", *batches)
 
-    def insert(self, rows: NewRows, into: str = "stored_events") -> None:
-        self.is_bloated = into == "snapshots" and sum(len(row.state) for row in rows) > _LARGE_BYTES
-        self.cursor.execute(INSERT.format(into), as_arrays(rows), prepare=True)
+    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
+        sql = _INSERT.format(into)
+        params: list[object] = [
+            " ".join([str(row.originator_id) for row in rows]),
+            "{" + ",".join([str(row.originator_version) for row in rows]) + "}",
+            " ".join([row.topic for row in rows]),
+            _Blobs([row.state for row in rows]),
+        ]
+        if into == "snapshots":
+            self.is_bloated = sum(len(row.state) for row in rows) > _LARGE_BYTES
+        if expected:
+            sql += _AS_EXPECTED
+            params += " ".join(expected), "{" + ",".join(map(str, expected.values())) + "}"
+        if self.cursor.execute(sql, params, prepare=True).rowcount < len(rows):
+            raise ConflictError("a stream is not at the expected version")
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
         sql = f"COPY stored_events (notification_id, {COLUMNS}) FROM STDIN (FORMAT BINARY)"
@@ -313,8 +317,7 @@ class PostgresReadModels(PostgresConnections):
         "total": "numeric",
     }
     add = "{0} + {1}"
-    # A row of text that grows with each batch would be compressed anew each time.
-    table_options = " WITH (fillfactor = 80, toast_tuple_target = 8160)"
+    table_options = " WITH (fillfactor = 80)"
 
     def frozen(self) -> AbstractContextManager[PostgresSession]:
         return self._transaction(

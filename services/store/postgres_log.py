@@ -10,21 +10,10 @@ from eventsourcing.postgres import PostgresAggregateRecorder, PostgresApplicatio
 
 from ...domain.clock import Time, as_time
 from ..runtime.errors import Finding
-from .database import FORMAT, ConflictError, EventLog, Head, NewRows, Session, Versions
-from .postgres import INSERT, LOCK_CLASS, PostgresConnections, array_of, as_arrays
+from .database import FORMAT, EventLog, NewRows, Session, Versions
+from .postgres import LOCK_CLASS, PostgresConnections
 
 _APPEND_LOCK: Final = f"pg_advisory_xact_lock({LOCK_CLASS}, {{}}::oid::integer)"
-_APPEND: Final = f"""WITH head (is_last) AS (
-    SELECT notification_id = %s::bigint AND state = %b
-    FROM stored_events ORDER BY notification_id DESC LIMIT 1
-), added AS (
-    {INSERT.format("stored_events")}
-    WHERE NOT EXISTS (
-        SELECT FROM unnest(string_to_array(%s, ' '), %s::text::bigint[]) expected (stream, version)
-        WHERE CASE WHEN version > 0 AND %s AND (TABLE head) THEN false ELSE version <> coalesce(
-            (SELECT max(originator_version) FROM stored_events WHERE originator_id = stream), 0) END)
-    RETURNING notification_id
-) SELECT max(notification_id), (TABLE head) FROM added"""
 # The database itself keeps these promises, so they hold whatever a session's or the sequence's state is.
 _TAKE_TURNS: Final = f"""CREATE OR REPLACE FUNCTION craps_take_turns() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog AS $$
@@ -133,15 +122,10 @@ class PostgresEventLog(PostgresConnections, EventLog):
             _RIGHTS_TO_FORMAT_3,
         ]
 
-    def append(self, rows: NewRows, expected: Versions, head: Head, checked: bool) -> Head:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         """One statement, whose trigger takes the writers' lock: a frozen worker can never be holding it."""
         with self.autocommit() as session:
-            check = " ".join(expected), array_of([*expected.values()]), checked
-            params = head.position, head.state, *as_arrays(rows), *check
-            ((position, was_last),) = session.cursor.execute(_APPEND, params, prepare=True)
-        if position is None:
-            raise ConflictError("a stream is not at the expected version")
-        return head.moved_to(position, rows, was_last=bool(was_last))
+            session.insert(rows, expected)
 
     def locked(self) -> AbstractContextManager[Session]:
         return self._transaction("SELECT " + _APPEND_LOCK.format("'stored_events'::regclass"))

@@ -11,9 +11,8 @@ from typing import Final
 import msgspec
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
 
-from ...projections.model import Reader
 from ..runtime.errors import Finding
-from .database import ConflictError, EventLog, Head, NewRows, Session, StoreError, Versions
+from .database import EventLog, NewRows, Session, StoreError, Versions
 from .holds import hold_on
 from .sqlite import FENCE_FUNCTION, SQLiteConnections
 
@@ -27,14 +26,6 @@ _ONLY_PRUNING_DELETES: Final = f"""CREATE TRIGGER stored_events_no_delete BEFORE
         SELECT 1 FROM stored_events
         WHERE originator_id = OLD.originator_id AND originator_version > OLD.originator_version
     ) {_REFUSE}"""
-
-
-def _versions(reader: Reader, streams: list[str]) -> dict[str, int]:
-    sql = """SELECT json_group_object(value, (
-                 SELECT coalesce(max(originator_version), 0) FROM stored_events WHERE originator_id = value
-             )) FROM json_each(?)"""
-    found = reader.select(sql, msgspec.json.encode(streams).decode())[0][0]
-    return msgspec.json.decode(found, type=dict[str, int])
 
 
 class SQLiteEventLog(SQLiteConnections, EventLog):
@@ -82,15 +73,9 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             found.append(Finding("warning", "database", text, "free some space, or move the folder"))
         return found
 
-    def append(self, rows: NewRows, expected: Versions, head: Head, checked: bool) -> Head:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         with self.writing() as session:
-            last = session.select("SELECT rowid, state FROM stored_events ORDER BY rowid DESC LIMIT 1")
-            if (was_last := last == [(head.position, head.state)]) and checked:
-                expected = {stream: 0 for stream, version in expected.items() if not version}
-            if _versions(session, [*expected]) != expected:
-                raise ConflictError("a stream is not at the expected version")
-            session.insert(rows)
-            return head.moved_to(session.cursor.lastrowid or 0, rows, was_last=was_last)
+            session.insert(rows, expected)
 
     def locked(self) -> AbstractContextManager[Session]:
         return self.writing()  # SQLite has one writer at a time.
@@ -101,7 +86,8 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
             raise StoreError(hold.explain(self.description))
 
     def versions(self, streams: list[str]) -> dict[str, int]:
-        return {stream: version for stream, version in _versions(self, streams).items() if version}
+        with self.autocommit() as session:
+            return session.versions(streams)
 
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         sql = f"""SELECT e.originator_id, e.originator_version, e.topic, e.state

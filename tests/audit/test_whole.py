@@ -261,12 +261,12 @@ def test_an_account_that_another_worker_changes_under_a_command_is_no_problem(ho
     ann = house.open("t", "italian").player("ann", sit=False)
     other, append = History(house.store, house.data), house.store.append
 
-    def overtaken(rows, *_):
+    def overtaken(rows, expected=None):
         monkeypatch.undo()
         other.run(
             [other.request("cashier.ann.deposit", amount=5), other.request("cashier.ann.freeze", reason="x")]
         )
-        return append(rows)
+        append(rows)
 
     monkeypatch.setattr(house.store, "append", overtaken)
     assert types(ann.do(cmd.Join)) == ["Deposited", "AccountFrozen", "PlayerJoined", "DicePassed"]

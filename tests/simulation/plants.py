@@ -27,7 +27,6 @@ from craps.services.ops.replayer import Replayer
 from craps.services.runtime.clock import SteadyClock
 from craps.services.server.fair_shares import FairShares
 from craps.services.store import EventStore, ReadModelStore, StoreError, schema
-from craps.services.store.database import Head
 from craps.services.worker import fence
 from craps.services.worker.clock import StoreClock
 from tests.simulation.archive import history_pruned
@@ -78,10 +77,9 @@ def reply_before_the_commit():
     """The replies go out whatever becomes of the append."""
     real = EventStore.append
 
-    def append(store, rows, *more):
+    def append(store, rows, expected=None):
         with suppress(StoreError):
-            return real(store, rows, *more)
-        return Head()
+            real(store, rows, expected)
 
     return patch.object(EventStore, "append", append)
 
@@ -118,12 +116,11 @@ def split_the_append():
     """The tables' events are committed first, and the accounts' after them."""
     real = EventStore.append
 
-    def append(store, rows, expected=None, *_):
+    def append(store, rows, expected=None):
         for tables in (True, False):
             if part := [row for row in rows if row.originator_id.startswith("t:") == tables]:
                 real(store, part, expected)
                 expected = None
-        return Head()
 
     return patch.object(EventStore, "append", append)
 

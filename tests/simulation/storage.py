@@ -7,7 +7,6 @@ from functools import cache
 from eventsourcing.sqlite import SQLiteConnection
 
 from craps.services.store import ConflictError, EventStore, ReadModelStore, StoreError, sqlite
-from craps.services.store.database import Head
 from craps.services.store.sqlite_log import SQLiteEventLog
 
 LOCK_SECONDS = 4
@@ -156,7 +155,7 @@ class Link(Memory):
         self._world.counts["append with the others locked out"] += 1
         try:
             if rows := decide():
-                self.append(rows, {}, Head(), False)
+                self.append(rows)
         finally:
             self._disks.locked_by = None
 
@@ -167,17 +166,11 @@ class Link(Memory):
                 raise StoreError("database is locked")
             self._world.sleep(0.05)
 
-    def append(self, rows, expected, head, checked):
+    def append(self, rows, expected=None):
         world, author, rows = self._world, self._process.author(), list(rows)
         self._travel()
         self._wait_for_lock()
-        store = self._disks.store
-        last = store.database.select("SELECT rowid, state FROM stored_events ORDER BY rowid DESC LIMIT 1")
-        was_last = last == [(head.position, head.state)]
-        if checked and was_last:
-            world.counts["append that was not checked again"] += 1
-            expected = {stream: 0 for stream, version in expected.items() if not version}
-        if store.versions([*expected]) != {s: v for s, v in expected.items() if v}:
+        if expected and self._disks.store.versions([*expected]) != {s: v for s, v in expected.items() if v}:
             raise ConflictError("a stream is not at the expected version")
         if self._strikes("commit failed"):
             raise StoreError("database or disk is full")
@@ -185,7 +178,6 @@ class Link(Memory):
             self._commit_later(rows, author)
             raise StoreError("the connection was lost")
         self._disks.commit(rows, author, skip=3 * (world.postgres and self._strikes("positions skipped")))
-        head = head.moved_to(store.head(), rows, was_last=was_last)
         if self._strikes("worker crashed after a commit"):
             self._process.crash()
         self._travel()
@@ -193,7 +185,6 @@ class Link(Memory):
             raise StoreError("the connection was lost")
         if self._strikes("commit reported as a conflict"):
             raise ConflictError("a retry met its own rows")
-        return head
 
     def _commit_later(self, rows, author):
         disks, restores = self._disks, self._disks.restores

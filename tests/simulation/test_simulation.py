@@ -15,7 +15,6 @@ from tests.support.play import RULEBOOKS
 SEEDS = 100
 RARE_PATHS = (
     "append conflict",
-    "append that was not checked again",
     "append with the others locked out",
     "backup restored with no word to the workers",
     "batch of several",

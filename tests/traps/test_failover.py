@@ -17,12 +17,12 @@ async def test_what_was_queued_when_the_database_failed_does_not_get_past_the_gu
     bank, hanging, failed_over, queued = new_bank(), Event(), Event(), []
     append, submit = EventStore.append, EngineQueue.submit
 
-    def hang_once(store, rows, *more):
+    def hang_once(store, rows, expected=None):
         if not hanging.is_set():
             hanging.set()
             failed_over.wait(60)
             raise StoreError("the connection timed out")
-        return append(store, rows, *more)
+        append(store, rows, expected)
 
     def compare(*_):
         if failed_over.is_set():

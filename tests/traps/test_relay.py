@@ -106,6 +106,18 @@ async def test_in_a_cluster_an_event_whose_place_was_taken_is_published_again(
         assert balances == [10, 20, 30, None, 50, 40, 50]
 
 
+@pytest.mark.parametrize("is_lone", [True, False])
+@pytest.mark.parametrize("pause", [0, 1.5], ids=["at once", "once the id is forgotten"])
+async def test_another_historys_event_with_our_id_is_not_taken_for_ours(stream, is_lone, pause):
+    stream._is_lone, stream.on_stored = is_lone, (stored := []).extend
+    await stream.publish([message(b"1")], 0)
+    await stream.publish([message(b"2", b"theirs")], 1)
+    await asyncio.sleep(pause)
+    with pytest.raises(StreamError):
+        await stream._send([message(b"2", b"ours"), message(b"3")], 1)
+    assert [one.body for one in stored] == [b"1", b"theirs"]
+
+
 async def forgetful(relay):
     tail = await relay._stream.tail()
     relay._go_back_to(tail, [])

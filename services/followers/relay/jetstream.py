@@ -28,7 +28,7 @@ _PUBLISH_SECONDS: Final = 2.5
 _READ_SECONDS: Final = 10
 _NO_SUCH_MESSAGE: Final = 10037
 _LOOK_BACK: Final = 1000  # Messages from others, at the stream's end, that are passed over.
-# Sequence numbers keep repeats out. A longer window would only fill the server's memory with ids.
+# The expected predecessor keeps repeats out. A longer window would only fill the server's memory with ids.
 _DUPLICATE_SECONDS: Final = 1
 _HEADERS: Final = b"Content-Type: application/cloudevents+json\r\nNats-Msg-Id: %b\r\n%b\r\n"
 _AFTER_SEQUENCE: Final = b"Nats-Expected-Last-Sequence: %d"
@@ -92,7 +92,8 @@ def _limits(settings: StreamSettings, info: StreamInfo | None) -> dict[str, Any]
 
 def _check_stored(ack: bytes, sequence: int) -> None:
     result = msgspec.json.decode(ack, type=dict)
-    if "error" in result or result.get("seq") != sequence:
+    # A duplicate has our id, but after a failover it may be another event.
+    if "error" in result or "duplicate" in result or result.get("seq") != sequence:
         why = result.get("error", {}).get("description", "the stream has moved on")
         raise StreamError(f"JetStream did not store a batch: {why}")
 
@@ -112,7 +113,7 @@ class JetStream:
         self.name = connection.access.stream(STREAM)
         self._configured = False
         self._is_lone = False  # Whether the stream is known to be on a server that has no cluster.
-        self._acks = b""  # In a cluster, the subject for all but a batch's last.
+        self._acks = b""  # The subject for all acknowledgements but a batch's last.
         self._refusal = b""
         self.on_stored: Callable[[list[Message]], None] = lambda messages: None
 
@@ -120,7 +121,7 @@ class JetStream:
         info = await self.info()
         if self._settings and not (info and self._configured):
             info = await self._configure(info, {})
-        self._is_lone = not _is_clustered(info)
+        self._is_lone = not (_is_clustered(info) or self._connection.is_clustered)
         return await self._tail_of(info)
 
     async def peek(self) -> Tail:
@@ -242,8 +243,8 @@ class JetStream:
     async def publish(self, messages: list[Message], after: int) -> None:
         """Each message names the one before it, so they need not wait for one another.
 
-        A lone server checks that one's id, so the last acknowledgement stands for all. A replica that catches
-        up loses track of the id, so a cluster checks the sequence number, and acknowledges every message.
+        A lone server checks that one's id, so only a chain's two ends are acknowledged. A replica that
+        catches up loses track of the id, so a cluster checks the sequence number, and acknowledges each.
         The first goes alone: if the stream had moved on by one, the second would fit in its place.
         """
         if not self._acks:
@@ -256,7 +257,7 @@ class JetStream:
 
     def _hear_ack(self, _subject: bytes, _reply: bytes, body: bytes, _headers: bytes) -> None:
         """The last alone would not show that another's message took the place of one in the middle."""
-        if b'"error"' in body:
+        if b'"error"' in body or b'"duplicate"' in body:
             self._refusal = body
 
     async def _send(self, messages: list[Message], after: int) -> None:
@@ -269,14 +270,15 @@ class JetStream:
         self.on_stored(messages)
 
     def _frames(self, messages: list[Message], after: int, reply: bytes) -> bytes:
-        frames, last, acks = [], messages[-1], b"" if self._is_lone else self._acks
+        frames, last = [], messages[-1]
         prefix, room = self._connection.prefix, self._connection.max_payload - _HEADER_ROOM
-        expected = _AFTER_SEQUENCE % after
+        expected, acks = _AFTER_SEQUENCE % after, self._acks
         for sequence, message in enumerate(messages, after + 1):
             headers = _HEADERS % (message.id, expected)
             if message.traceparent:
                 headers += b"traceparent: %b\r\n" % message.traceparent.encode()
             reply_to = reply if message is last else acks
             frames.append(frame(prefix + message.subject, fit(message.body, room), headers, reply_to))
-            expected = _AFTER_SEQUENCE % sequence if acks else _AFTER_ID % message.id
+            acks = b"" if self._is_lone else acks
+            expected = _AFTER_ID % message.id if self._is_lone else _AFTER_SEQUENCE % sequence
         return b"".join(frames)
