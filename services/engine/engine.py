@@ -20,7 +20,7 @@ from ..messages.requests import Deferred, Reply, Request, refuse
 from ..runtime.errors import SetupError
 from ..store import ConflictError, DamageError, EventStore, StoreError
 from ..store.codec import TOPICS, UnknownFormatError
-from ..store.database import Head, NewRows
+from ..store.database import NewRows
 from ..store.identity import Identity
 from .handlers import Handlers, streams_of
 from .monitor import NotServingError, StoreMonitor
@@ -93,7 +93,7 @@ class Engine:
         self._doubts = doubts
         self._repository = Repository(store)
         self._monitor = StoreMonitor(store, read_keys, new_salt, self._repository.clear, on_beat)
-        self._trust_cache_from, self._head = 0, Head()
+        self._trust_cache_from = 0
         self.counts = Counts()
         self.trouble: str | None = None  # Why the last batch could not be served.
 
@@ -167,7 +167,9 @@ class Engine:
             if under_lock:
                 self._store.append_alone(load_and_decide)
             elif load_and_decide():
-                self._append(unit, assumed)
+                started = perf_counter()
+                self._store.append(unit.rows, unit.versions_before() | assumed)
+                self.counts.commit_seconds.observe(perf_counter() - started)
             elif cached:
                 raise ConflictError("there is no append to check the versions with")
         except BaseException:
@@ -194,16 +196,6 @@ class Engine:
         unit.streams |= cached
         versions |= dict.fromkeys(filter(None, batch.receipts), 0)
         return versions | {name: stream.version for name, stream in cached.items()}
-
-    def _append(self, unit: UnitOfWork, assumed: dict[str, int]) -> None:
-        """While no other worker appends, a version that was checked once stays true."""
-        started, turn, streams = perf_counter(), self._head.turn, unit.streams.values()
-        expected = {name: change.before.version for name, change in unit.changed.items()} | assumed
-        checked = not assumed or {stream.checked_in for stream in streams} == {turn}
-        self._head = self._store.append(unit.rows, expected, self._head, checked)
-        self.counts.commit_seconds.observe(perf_counter() - started)
-        for stream in streams:
-            stream.checked_in = turn
 
     def _replay_or_decide(
         self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts

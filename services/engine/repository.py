@@ -44,7 +44,6 @@ class Stream(Struct, gc=False):
     saved: int = 0  # The version of its last snapshot.
     damage: str | None = None
     at: Time = ""  # Of the last event that this worker applied.
-    checked_in: int = 0  # This worker's last turn at appending in which it was known to be current.
 
     @classmethod
     def empty(cls, name: str) -> "Stream":

@@ -50,18 +50,6 @@ class ConflictError(Exception):
     """Optimistic concurrency: a stream has moved on, so nothing was written."""
 
 
-class Head(Struct, frozen=True):
-    """The last row that a writer appended. Its `turn` goes on for as long as nobody else appends."""
-
-    position: int = 0
-    state: bytes = b""
-    turn: int = 1
-
-    def moved_to(self, position: int, rows: NewRows, *, was_last: bool) -> "Head":
-        follows = was_last and position == self.position + len(rows)
-        return Head(position, rows[-1].state, self.turn if follows else self.turn + 1)
-
-
 class Session(Protocol):
     """SQL with `?` placeholders, on one connection."""
 
@@ -73,8 +61,8 @@ class Session(Protocol):
     def merge_all(self, upserts: Mapping[str, Sequence[Row]]) -> None:
         """Run statements made with `ReadModelTables.upsert`, each with its rows and on a table of its own."""
 
-    def insert(self, rows: NewRows, into: str = "stored_events") -> None:
-        """Raises ConflictError if a row's version is taken."""
+    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
+        """Raises ConflictError unless each stream in `expected` is at that version."""
 
     def copy_in(self, entries: Sequence[Entry]) -> None:
         """Insert events at the positions that they had in another store."""
@@ -128,7 +116,7 @@ class EventLog(Connections, Protocol):
     def locked(self) -> AbstractContextManager[Session]:
         """One transaction that holds the writers' lock from its start."""
 
-    def append(self, rows: NewRows, expected: Versions, head: Head, checked: bool) -> Head:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         """One commit, which is never tried again: a second try would hide whether the first was written."""
 
     def append_alone(self, decide: Callable[[], NewRows]) -> None:
@@ -168,3 +156,6 @@ class ReadModelTables(Connections, Protocol):
         """Reads that all see one moment."""
 
     def upsert(self, relation: str, conflict: str) -> str: ...
+
+    def lock(self, session: Session, relation: str) -> None:
+        """Keep other writers off a table until the transaction ends."""

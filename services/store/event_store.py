@@ -17,7 +17,7 @@ from ..runtime.errors import DamageError, SetupError
 from . import identity, schema
 from .archive.catalogue import Archive
 from .codec import DAMAGE, EVENTS, LINK_BYTES, decode_event, link_of
-from .database import COLUMNS, EventLog, Head, NewRows, Versions, batches, marks
+from .database import COLUMNS, EventLog, NewRows, Versions, batches, marks
 from .database import FORMAT as FORMAT
 from .database import RECEIPT_TOPIC as RECEIPT_TOPIC
 from .database import Entry as Entry
@@ -29,7 +29,6 @@ END: Final = 2**62  # Past every position and version.
 OUTAGE_SECONDS: Final = 10
 _RELAPSE_SECONDS: Final = 60  # Outages this close are merged, since an idle table only learns of the last.
 _PAGE: Final = 2000
-_NO_HEAD: Final = Head()
 _PLAY: Final = f"AND topic <> '{RECEIPT_TOPIC}' AND originator_id <> '{identity.STREAM}'"
 _ENDING: Final = f"substr(state, length(state) - {LINK_BYTES})"
 _Page = list[tuple[int, bytes]]  # Of a stream: each version, and its JSON.
@@ -98,22 +97,18 @@ class EventStore:
 
     # Writing
 
-    def append(
-        self, rows: NewRows, expected: Versions | None = None, head: Head = _NO_HEAD, checked: bool = False
-    ) -> Head:
+    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
         """All or nothing, and durable on return. Raises ConflictError unless the streams are as `expected`.
 
         By default, each is expected just before its first row. The primary key is not enough: the row that a
-        late writer would collide with may have been pruned. If they were `checked` in the turn of `head`,
-        and that is still the store's last row, only those that should not exist are looked up.
+        late writer would collide with may have been pruned.
         """
         self.require_upgraded()
         self._has_appended = False
         if expected is None:
             expected = {row.originator_id: row.originator_version - 1 for row in reversed(rows)}
-        head = self.database.append(rows, expected, head, checked)
+        self.database.append(rows, expected)
         self._has_appended = True
-        return head
 
     def append_alone(self, decide: Callable[[], NewRows]) -> None:
         """Append what `decide` gives, with no other writer between its reads and the commit."""

@@ -18,7 +18,17 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from ...projections.model import Row
 from ..runtime.errors import SetupError
-from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError, Versions
+from .database import (
+    COLUMNS,
+    FORMAT,
+    ConflictError,
+    Connections,
+    Entry,
+    NewRows,
+    Session,
+    StoreError,
+    Versions,
+)
 
 Connection = psycopg.Connection[Any]
 
@@ -198,7 +208,7 @@ class PostgresSession:
     def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
         sql = _INSERT.format(into)
         params: list[object] = [
-            " ".join([str(row.originator_id) for row in rows]),
+            " ".join([row.originator_id for row in rows]),
             "{" + ",".join([str(row.originator_version) for row in rows]) + "}",
             " ".join([row.topic for row in rows]),
             _Blobs([row.state for row in rows]),
@@ -317,13 +327,17 @@ class PostgresReadModels(PostgresConnections):
         "total": "numeric",
     }
     add = "{0} + {1}"
-    table_options = " WITH (fillfactor = 80)"
+    # Text that grows with each batch would be compressed anew each time.
+    table_options = " WITH (fillfactor = 80, toast_tuple_target = 8160)"
 
     def frozen(self) -> AbstractContextManager[PostgresSession]:
         return self._transaction(
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
             "SET LOCAL idle_in_transaction_session_timeout = 0",
         )
+
+    def lock(self, session: Session, relation: str) -> None:
+        session.execute(f"LOCK TABLE {relation} IN EXCLUSIVE MODE")
 
     def upsert(self, relation: str, conflict: str) -> str:
         rows = f"json_populate_recordset(NULL::{relation}, ?::json)"

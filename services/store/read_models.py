@@ -252,6 +252,7 @@ class ReadModelStore:
         """Not while the live models are further on: a query must never see them go back."""
         move = f"{_MOVE} WHERE model = ? AND position <= ?"
         with suppress(_MovedError), self.database.changing_schema() as session:
+            self.database.lock(session, "checkpoints")  # Row by row, it could deadlock with a projector.
             pairs = [*zip(self._find(session).values(), shadow._find(session).values(), strict=True)]
             for live, built in pairs:
                 at = built.watermark

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Final
 
+import msgspec
 from eventsourcing import persistence
 from eventsourcing.sqlite import SQLiteConnection, SQLiteConnectionPool
 from msgspec import Struct
@@ -16,7 +17,7 @@ from msgspec.structs import astuple
 
 from ...projections.model import Row
 from ..runtime.files import locking
-from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError
+from .database import COLUMNS, FORMAT, ConflictError, Connections, Entry, NewRows, StoreError, Versions
 
 _LOCK_SECONDS: Final = 4
 _TOOL_LOCK_SECONDS: Final = 60
@@ -101,7 +102,17 @@ class _Session:
         for upsert, rows in upserts.items():
             self._insert_all(upsert, rows)
 
-    def insert(self, rows: NewRows, into: str = "stored_events") -> None:
+    def versions(self, streams: list[str]) -> dict[str, int]:
+        """With 0 for each that does not exist."""
+        sql = """SELECT json_group_object(value, (
+                    SELECT coalesce(max(originator_version), 0) FROM stored_events WHERE originator_id = value
+                 )) FROM json_each(?)"""
+        found = self.select(sql, msgspec.json.encode(streams).decode())[0][0]
+        return msgspec.json.decode(found, type=dict[str, int])
+
+    def insert(self, rows: NewRows, expected: Versions | None = None, into: str = "stored_events") -> None:
+        if expected and self.versions([*expected]) != expected:
+            raise ConflictError("a stream is not at the expected version")
         # OR ROLLBACK: no statement journal is needed, as a conflict ends the whole transaction.
         self._insert_all(f"INSERT OR ROLLBACK INTO {into} VALUES {{}}", rows)
 
@@ -258,6 +269,9 @@ class SQLiteReadModels(SQLiteConnections):
                     f"{self.description} is damaged ({error}). It holds only copies: "
                     "stop the server, and run `craps rebuild`"
                 ) from error
+
+    def lock(self, session: object, relation: str) -> None:
+        """A transaction that writes has the whole file."""
 
     def upsert(self, relation: str, conflict: str) -> str:
         return f"INSERT OR ROLLBACK INTO {relation} AS old VALUES {{}} {conflict}"

@@ -87,7 +87,7 @@ class SQLiteEventLog(SQLiteConnections, EventLog):
 
     def versions(self, streams: list[str]) -> dict[str, int]:
         with self.autocommit() as session:
-            return session.versions(streams)
+            return {stream: version for stream, version in session.versions(streams).items() if version}
 
     def select_after(self, relation: str, after: Mapping[str, int]) -> list[tuple[str, int, str, bytes]]:
         sql = f"""SELECT e.originator_id, e.originator_version, e.topic, e.state

@@ -8,7 +8,7 @@ import pytest
 
 from craps.services.runtime.errors import SetupError
 from craps.services.store import ConflictError, StoreError, opened
-from craps.services.store.database import Head, NewRow
+from craps.services.store.database import NewRow
 from tests.store.house import House, whole_log
 from tests.support.servers import PostgresServer
 
@@ -159,25 +159,3 @@ def test_a_store_from_a_newer_format_is_refused(store, tmp_path, db_url):
         sql.execute("UPDATE store_format SET version = 4")
     with pytest.raises(SetupError, match=r"is in format 4, .*: upgrade"):
         House(tmp_path, db_url)
-
-
-def test_a_writers_turn_lasts_until_another_appends(store):
-    first = store.append([row("t:a", 1, b"1")])
-    second = store.append([row("t:a", 2, b"2"), row("a:ann", 1, b"3")], None, first)
-    store.append([row("t:b", 1, b"4")])
-    third = store.append([row("t:a", 3, b"5")], None, second)
-    assert [head.position for head in (first, second, third)] == [1, 3, 5]
-    assert first.turn == second.turn != third.turn
-
-
-@pytest.mark.parametrize(
-    ("checked", "position", "state", "is_taken"),
-    [(True, 2, b"2", True), (False, 2, b"2", False), (True, 1, b"1", False), (True, 2, b"lost", False)],
-)
-def test_versions_are_taken_as_checked_only_after_the_writers_own_last_row(
-    store, checked, position, state, is_taken
-):
-    store.append([row("t:a", 1, b"1"), row("t:a", 2, b"2")])
-    with nullcontext() if is_taken else pytest.raises(ConflictError):
-        store.append([row("r:1", 1)], {"t:a": 1}, Head(position, state), checked)
-    assert len(whole_log(store)) == 2 + is_taken

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.parse import quote, urlsplit
@@ -318,3 +319,16 @@ class TestWithItsOwnServer:
             )
             until(lambda names=names: run(server.url, "SHOW synchronous_standby_names") == [(names,)])
             assert ("1 of 2 standbys" in problems(tmp_path, server.url, "warning")) == warns
+
+
+def test_a_rebuild_waits_for_a_projector_whatever_order_that_moves_its_watermarks_in(postgres, tmp_path):
+    url, move = postgres.new_database(), "UPDATE checkpoints SET fault = NULL WHERE model = %s"
+    with opened(tmp_path, url, create=True) as (store, read_models), ThreadPoolExecutor(1) as thread:
+        read_models.prepare(store)
+        with psycopg.connect(url) as projector:
+            projector.execute(move, [read_models.models[-1].name])
+            rebuild = thread.submit(read_models.rebuild, store)
+            while not (rebuild.done() or store.database.select("SELECT 1 FROM pg_locks WHERE NOT granted")):
+                time.sleep(0.01)
+            projector.execute(move, [read_models.models[0].name])
+        assert rebuild.result() is None

@@ -25,7 +25,7 @@ from craps.services.store import (
 )
 from craps.services.store import postgres as pg
 from craps.services.store.codec import decode_event
-from craps.services.store.database import RECEIPT_TOPIC, Head, NewRow
+from craps.services.store.database import RECEIPT_TOPIC, NewRow
 from craps.services.store.postgres_log import PostgresEventLog
 from tests.simulation.plants import checkpoint_without_compare_and_set, split_the_append, trust_a_stale_cache
 from tests.support.play import RULEBOOKS, START
@@ -49,16 +49,15 @@ def test_no_gap_is_written_though_the_primary_key_would_take_one(trap, new_bank)
         assert reply.code == "unavailable"
 
 
-def test_what_another_worker_wrote_is_seen_however_many_appends_ago(trap, new_bank, db_url):
+def test_what_another_worker_wrote_is_seen_however_many_appends_ago(new_bank, db_url):
     bank = new_bank(db_url)
     other = Engine(bank.store, RULEBOOKS, bank.keyring.read, lambda: START)
-    with trap(patch.object(Head, "moved_to", lambda _, at, rows, was_last: Head(at, rows[-1].state))):
-        bank.deposit(1)
-        bank.deposit(2)
-        other.run([command_request("craps.v1.cashier.ann.deposit", b'{"id":"3","amount":10}')])
-        for id in range(3):
-            bank.send("cashier.bob.deposit", f'{{"id":"{id}","amount":10}}')
-        assert bank.send("cashier.ann.withdraw", '{"id":"4","amount":30}').code is None
+    bank.deposit(1)
+    bank.deposit(2)
+    other.run([command_request("craps.v1.cashier.ann.deposit", b'{"id":"3","amount":10}')])
+    for id in range(3):
+        bank.send("cashier.bob.deposit", f'{{"id":"{id}","amount":10}}')
+    assert bank.send("cashier.ann.withdraw", '{"id":"4","amount":30}').code is None
 
 
 def test_a_repeated_id_is_found_though_deciding_it_again_would_write_no_receipt(new_bank, db_url):
