@@ -15,7 +15,7 @@ from .commands import CloseTable, Command, OpenTable, Void
 from .decider import ACCOUNT, TABLE, Context
 from .dice import Seeds
 from .errors import Refusal
-from .events import AccountEvent, BetPlaced, BetSettled, Cause, DiceRolled, Event, StakesChanged, TableEvent
+from .events import AccountEvent, BetPlaced, BetSettled, Cause, Event, StakesChanged, TableEvent
 from .postings import bankroll_changed, movements
 from .rulebooks.rules import Rules
 from .table import upkeep
@@ -106,12 +106,12 @@ class House:
 
     def apply(self, table: str, step: Sequence[TableEvent]) -> Collection[str]:
         """Append one step of a table, and then what it does to each account. Gives those players."""
-        aggregates = self.aggregates
-        if len(step) == 1 and type(step[0]) is DiceRolled:  # Most rolls decide nothing.
+        aggregates, moved = self.aggregates, movements(step)
+        bettors = {one.player: None for one in step if type(one) is BetPlaced or type(one) is BetSettled}
+        if not (bettors or moved):  # Most rolls.
             aggregates.append_to_table(table, step)
             return ()
-        bettors = {one.player: None for one in step if type(one) is BetPlaced or type(one) is BetSettled}
-        players = bettors | (moved := movements(step))
+        players = bettors | moved
         if len(players) > 1:
             aggregates.preload(players)
         carried, before = self._carried(table, bettors), {}

@@ -30,7 +30,7 @@ from ..messages.round_audit import AskRound
 from ..messages.subjects import PREFIX, AdvanceClock
 from ..messages.wallet import Credit, Debit, Rollback, WalletAnswer, WalletRequest
 from ..runtime.errors import SetupError
-from ..runtime.settings import DEFAULT_PORT, NatsAccess
+from ..runtime.settings import DEFAULT_PORT, NatsAccess, check_namespace
 from .consumer import Consumer
 from .decoding import UnknownEvent, read
 from .errors import OutcomeUnknown
@@ -75,12 +75,12 @@ class History(PagedPeriod, total=False):
 
 
 def _access(nats: str | NatsAccess | Nats, namespace: str | None) -> NatsAccess:
-    urls: Any = nats if isinstance(nats, str) else ()
+    urls = tuple(nats.replace(",", " ").split()) if isinstance(nats, str) else ()
     access = nats if isinstance(nats, NatsAccess) else NatsAccess(urls)
     if namespace and access.namespace not in (None, namespace):
         raise refused("bad_request", f"two namespaces are given: {access.namespace} and {namespace}")
     try:
-        return replace(access, namespace=namespace) if namespace else access
+        return replace(access, namespace=check_namespace(namespace)) if namespace else access
     except SetupError as error:
         raise refused("bad_request", str(error)) from None
 

@@ -50,13 +50,11 @@ class Stream(Struct, gc=False):
         decider: Decider[Any, Any] = ACCOUNT if name[0] == "a" else TABLE
         return cls(decider, decider.initial(name[2:]))
 
-    def evolve(self, events: Sequence[Event]) -> None:
-        state, evolve = self.state, self.decider.evolve
-        for event in events:
-            state = evolve(state, event)
-            if type(event) is TableOpened:
-                state.rules = shared_rules(event.rules)
-        self.state, self.version, self.at = state, event.version, event.at
+    def evolve(self, event: Event) -> None:
+        state = self.state = self.decider.evolve(self.state, event)
+        self.version, self.at = event.version, event.at
+        if type(event) is TableOpened:
+            state.rules = shared_rules(event.rules)
 
     def snapshot_interval(self) -> int:
         # In step with the table's size, so that a snapshot costs the same for each event.
@@ -218,7 +216,7 @@ def _replay(name: str, stream: Stream, states: Iterable[bytes]) -> None:
             stream.damage = f"the hash chain of {name} breaks after version {stream.version}"
             return
         try:
-            stream.evolve([decode_event(state)])
+            stream.evolve(decode_event(state))
         except UnknownFormatError:
             raise
         except Exception as error:

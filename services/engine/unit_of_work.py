@@ -74,18 +74,16 @@ class UnitOfWork:
         if (change := self.changed.get(name)) is None:
             before = stream.state and replace(stream.state)
             change = self.changed[name] = _Change(Stream(stream.decider, before, stream.version, stream.link))
-        table, link = stream.state if type(stream.state) is Table else None, stream.link
+        table = stream.state if type(stream.state) is Table else None
         for event in events:
             if table and (number := getattr(event, "round", None)) and number not in change.layouts_before:
                 layout = table.layouts.get(number)
-                change.layouts_before[number] = layout and layout.copy()
-            state, link = seal(event, link)
+                change.layouts_before[number] = layout.copy() if layout else None
+            stream.evolve(event)
+            state, stream.link = seal(event, stream.link)
             change.events.append(state)
             self.size += len(state)
             self.rows.append(NewRow(name, event.version, TOPICS[type(event)], state))
-        if events:
-            stream.link = link
-            stream.evolve(events)
 
     def roll_back(self) -> None:
         for name, change in self.changed.items():

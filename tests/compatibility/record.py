@@ -198,7 +198,7 @@ def save_snapshots(data):
         for name in LONG_STREAMS:
             stream, states = Stream.empty(name), [*store.stream(name)]
             for state in states:
-                stream.evolve([decode_event(state)])
+                stream.evolve(decode_event(state))
             if name not in store.snapshots.latest([name]):
                 store.snapshots.save([Snapshot(name, stream.version, link_of(states[-1]), stream.state)])
 
