@@ -25,7 +25,7 @@ from ..store.identity import Identity
 from .handlers import Handlers, streams_of
 from .monitor import NotServingError, StoreMonitor
 from .receipts import Outcome, Receipts, receipt_name
-from .repository import Repository, RewoundError, Stream
+from .repository import Repository, RewoundError
 from .unit_of_work import UnitOfWork
 
 MAX_APPEND_BYTES: Final = 8 * 2**20  # Past this, the remaining requests wait for the next append.
@@ -149,28 +149,26 @@ class Engine:
                 raise self._monitor.rewound(str(error)) from None
 
     def _attempt(
-        self, batch: _RequestBatch, *, under_lock: bool = False, cached: dict[str, Stream] | None = None
+        self, batch: _RequestBatch, *, under_lock: bool = False, assumed: Mapping[str, int] | None = None
     ) -> list[Reply | Deferred]:
         """The steps of a commit: load, replay receipts, decide, append, reply."""
         unit = UnitOfWork(lambda more: self._repository.fetch(more, self._store.versions(more)))
         receipts = Receipts(unit)
-        assumed = self._assume(batch, unit, cached) if cached else {}
         replies: list[Reply | Deferred] = []
 
         def load_and_decide() -> NewRows:
-            if not cached:
-                self._load(batch, unit, receipts)
+            self._load(batch, unit, receipts, assumed)
             replies.extend(self._replay_or_decide(batch, unit, receipts))
             return unit.rows
 
         try:
             if under_lock:
                 self._store.append_alone(load_and_decide)
-            elif load_and_decide():
+            elif rows := load_and_decide():
                 started = perf_counter()
-                self._store.append(unit.rows, unit.versions_before() | assumed)
+                self._store.append(rows, assumed)
                 self.counts.commit_seconds.observe(perf_counter() - started)
-            elif cached:
+            elif assumed:
                 raise ConflictError("there is no append to check the versions with")
         except BaseException:
             unit.roll_back()
@@ -179,23 +177,17 @@ class Engine:
             self._committed(unit)
         return replies
 
-    def _load(self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts) -> None:
+    def _load(
+        self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts, assumed: Mapping[str, int] | None
+    ) -> None:
         """Bring the requests' tables and accounts up to date, and find the ids that have an outcome."""
         streams, names = batch.streams, list(filter(None, batch.receipts))
         # One read, made after the requests arrived: so even a refusal, which no version checks, is current.
-        versions = self._store.versions([*self._monitor.versions(), *streams, *names])
+        versions = assumed or self._store.versions([*self._monitor.versions(), *streams, *names])
         self._monitor.check(versions)
         unit.streams |= self._repository.fetch(streams, versions)
         if repeated := [name for name in names if versions.get(name)]:
             receipts.load(self._store, repeated)
-
-    def _assume(self, batch: _RequestBatch, unit: UnitOfWork, cached: dict[str, Stream]) -> dict[str, int]:
-        """In place of a load: take the cache as current and the ids as new. Gives what the append checks."""
-        versions = self._monitor.versions()
-        self._monitor.check(versions)
-        unit.streams |= cached
-        versions |= dict.fromkeys(filter(None, batch.receipts), 0)
-        return versions | {name: stream.version for name, stream in cached.items()}
 
     def _replay_or_decide(
         self, batch: _RequestBatch, unit: UnitOfWork, receipts: Receipts
@@ -227,11 +219,13 @@ class Engine:
 
     def _attempt_from_cache(self, batch: _RequestBatch) -> list[Reply | Deferred] | None:
         """Save a round trip: assume that the cache is current, and let the append check it."""
-        is_worth_trying = any(batch.receipts) and self.counts.appends >= self._trust_cache_from
-        if not (is_worth_trying and (cached := self._repository.cached(batch.streams))):
+        if not any(batch.receipts) or self.counts.appends < self._trust_cache_from:
             return None
+        if not (cached := self._repository.cached_versions(batch.streams)):
+            return None
+        no_receipts = dict.fromkeys(filter(None, batch.receipts), 0)
         try:
-            return self._attempt(batch, cached=cached)
+            return self._attempt(batch, assumed=no_receipts | self._monitor.versions() | cached)
         except (ConflictError, _RequestError):  # A repeated id, or another worker's append.
             self._trust_cache_from = self.counts.appends + _APPENDS_AFTER_CONFLICT
             return None

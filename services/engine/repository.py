@@ -85,16 +85,12 @@ class Repository:
         for kept in self._kept.values():
             kept.clear()
 
-    def cached(self, names: Iterable[str]) -> dict[str, Stream] | None:
+    def cached_versions(self, names: Iterable[str]) -> dict[str, int] | None:
         """None unless every one is in memory."""
-        found = {}
-        for name in names:
-            kept = self._kept[name[0]]
-            if name not in kept:
-                return None
-            kept.move_to_end(name)
-            found[name] = kept[name]
-        return found
+        try:
+            return {name: self._kept[name[0]][name].version for name in names}
+        except KeyError:
+            return None
 
     def fetch(self, names: Iterable[str], versions: Mapping[str, int]) -> dict[str, Stream]:
         """These streams, at least as far on as `versions`, which was just read from the store."""

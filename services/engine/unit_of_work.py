@@ -66,9 +66,6 @@ class UnitOfWork:
         start = first - change.before.version - 1
         return change.events[start : start + count]
 
-    def versions_before(self) -> dict[str, int]:
-        return {name: change.before.version for name, change in self.changed.items()}
-
     def _append(self, name: str, events: Sequence[Event]) -> None:
         stream = self.streams[name]
         if (change := self.changed.get(name)) is None:

@@ -17,7 +17,7 @@ from ..runtime.errors import DamageError, SetupError
 from . import identity, schema
 from .archive.catalogue import Archive
 from .codec import DAMAGE, EVENTS, LINK_BYTES, decode_event, link_of
-from .database import COLUMNS, EventLog, NewRows, Versions, batches, marks
+from .database import COLUMNS, EventLog, NewRows, batches, marks
 from .database import FORMAT as FORMAT
 from .database import RECEIPT_TOPIC as RECEIPT_TOPIC
 from .database import Entry as Entry
@@ -97,17 +97,20 @@ class EventStore:
 
     # Writing
 
-    def append(self, rows: NewRows, expected: Versions | None = None) -> None:
-        """All or nothing, and durable on return. Raises ConflictError unless the streams are as `expected`.
+    def append(self, rows: NewRows, expected: Mapping[str, int] | None = None) -> None:
+        """All or nothing, and durable on return.
 
-        By default, each is expected just before its first row. The primary key is not enough: the row that a
-        late writer would collide with may have been pruned.
+        Raises ConflictError if a stream is not just before its first row, or not at its `expected` version.
         """
         self.require_upgraded()
         self._has_appended = False
-        if expected is None:
-            expected = {row.originator_id: row.originator_version - 1 for row in reversed(rows)}
-        self.database.append(rows, expected)
+        # The primary key is not enough: the row that a late writer would collide with may have been pruned.
+        before = {
+            row.originator_id: row.originator_version - 1
+            for row in reversed(rows)
+            if row.topic != RECEIPT_TOPIC
+        }
+        self.database.append(rows, {**before, **(expected or {})})
         self._has_appended = True
 
     def append_alone(self, decide: Callable[[], NewRows]) -> None:

@@ -327,8 +327,7 @@ class PostgresReadModels(PostgresConnections):
         "total": "numeric",
     }
     add = "{0} + {1}"
-    # Text that grows with each batch would be compressed anew each time.
-    table_options = " WITH (fillfactor = 80, toast_tuple_target = 8160)"
+    table_options = " WITH (fillfactor = 80)"
 
     def frozen(self) -> AbstractContextManager[PostgresSession]:
         return self._transaction(

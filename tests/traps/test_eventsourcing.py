@@ -79,7 +79,7 @@ def test_a_second_receipt_that_pruning_left_alone_still_stops_a_repeat(new_bank,
     bank.deposit(1)
     state = bank.store.read(receipt_stream("craps.v1.cashier.ann.deposit", "1"))[0]
     name = receipt_stream("craps.v1.cashier.ann.deposit", "recovered")
-    bank.store.append([NewRow(name, 2, RECEIPT_TOPIC, state)], {})
+    bank.store.append([NewRow(name, 2, RECEIPT_TOPIC, state)])
     for id in (2, 3, 4, "recovered"):
         bank.deposit(id)
     assert len(bank.store.read("a:ann")) == 4
@@ -99,7 +99,7 @@ def test_a_snapshot_that_cannot_be_saved_fails_nothing(trap, new_bank):
 def test_a_conflict_is_not_taken_to_mean_that_nothing_was_written(trap, new_bank, db_url):
     bank, append = new_bank(db_url), EventStore.append
 
-    def commit_and_retry(store, rows, *_):
+    def commit_and_retry(store, rows, expected=None):
         append(store, rows)
         append(store, rows)
 

@@ -122,7 +122,7 @@ class Relay:
         self._sequence: int | None = None
         self._whole_through = 0  # No event was displaced up to this sequence number.
         self._identity = Identity()
-        self._last: Entry | None = None  # The event that the next batch follows.
+        self._last: list[Entry] = []  # The event that the next batch follows, if there is one.
         self.position = self._head = 0
         self.last_id: str | None = None
 
@@ -172,26 +172,28 @@ class Relay:
                 due = store.entries(event.position, 1, self.position)
                 if due and due[0][0] not in stored:
                     self.position = event.position
-        self._last = next(iter(store.entries(self.position - 1, 1, self.position)), None)
+        self._last = store.entries(self.position - 1, 1, self.position)
 
-    def _next_batch(self) -> tuple[list[Message], Entry | None, int] | None:
+    def _next_batch(self) -> tuple[list[Message], list[Entry], int] | None:
         """The messages, the last one's event and the position reached. None if we have to resume."""
         store = self._store
         head = self._head = store.head()
         if head == self.position:
-            return [], None, head
+            return [], [], head
         # In a new epoch, or after a failover, our position may mean something else. So start one event early.
-        last = self._last
-        entries = store.entries(last[0] - 1 if last else self.position, bool(last) + BATCH_EVENTS, head)
-        has_parted = head < self.position or (last and (not entries or entries.pop(0) != last))
-        if has_parted or store.identity_version() != self._identity.version:
+        known = len(self._last)
+        entries = store.entries(self._last[0][0] - 1 if known else self.position, known + BATCH_EVENTS, head)
+        if head < self.position or entries[:known] != self._last:
             return None
+        if store.identity_version() != self._identity.version:
+            return None
+        del entries[:known]
         current = self._identity.epoch
         name = str(current).encode()
-        messages, size, entry = [], 0, None
+        messages, size = [], 0
         for entry in entries:
             epoch = name if entry[0] > current.base else str(self._identity.epoch_at(entry[0])).encode()
             messages.append(cloud_event(entry, epoch))
             if (size := size + len(entry[4])) > BATCH_BYTES:
-                return messages, entry, entry[0]
-        return messages, entry, entries[-1][0] if len(entries) == BATCH_EVENTS else head
+                return messages, [entry], entry[0]
+        return messages, entries[-1:], entries[-1][0] if len(entries) == BATCH_EVENTS else head
